@@ -1,0 +1,1 @@
+"""Patient maps, clusters, guided trees and comorbidity risk models from an EHR extract."""

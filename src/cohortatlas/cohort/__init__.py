@@ -1,0 +1,1 @@
+"""From files to the cohort that every method shares."""

@@ -1,0 +1,54 @@
+"""Which patient has which code, as a sparse matrix."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+
+@dataclass(frozen=True)
+class Codes:
+    """Presence of codes, in compressed sparse rows."""
+
+    vocabulary: pd.DataFrame
+    """system, code and title of each column, indexed by keys such as `icd9cm:250`, sorted."""
+    indptr: np.ndarray
+    indices: np.ndarray
+
+    @classmethod
+    def from_matrix(cls, vocabulary: pd.DataFrame, matrix: sparse.csr_array) -> Self:
+        return cls(vocabulary, matrix.indptr, matrix.indices)
+
+    @property
+    def matrix(self) -> sparse.csr_array:
+        """Ones and zeros, of shape (n_patients, n_codes)."""
+        ones = np.ones(len(self.indices), np.float32)
+        shape = (len(self.indptr) - 1, len(self.vocabulary))
+        return sparse.csr_array((ones, self.indices, self.indptr), shape=shape)
+
+    def take(self, rows: np.ndarray) -> Self:
+        return self.from_matrix(self.vocabulary, self.matrix[rows])
+
+    def counts(self) -> pd.Series:
+        """Patients with each code that occurs here. The vocabulary also lists codes that do not,
+        so a model takes its codes from the counts of training rows."""
+        counts = np.bincount(self.indices, minlength=len(self.vocabulary))
+        return pd.Series(counts, self.vocabulary.index)[counts > 0]
+
+    def select(self, keys: Sequence[str]) -> sparse.csr_array:
+        """The matrix with exactly these columns; a code that nobody here has is all zeros."""
+        columns = self.vocabulary.index.get_indexer(list(keys))
+        known = np.flatnonzero(columns >= 0)
+        picker = sparse.csr_array(
+            (np.ones(len(known), np.float32), (columns[known], known)),
+            shape=(len(self.vocabulary), len(keys)),
+        )
+        return (self.matrix @ picker).sorted_indices()
+
+    def labels(self, keys: Sequence[str]) -> list[str]:
+        """Such as `250 Diabetes mellitus`; a code without a title is labelled by itself."""
+        rows = self.vocabulary.loc[list(keys)]
+        return (rows["code"] + " " + rows["title"]).str.strip().tolist()

@@ -1,0 +1,125 @@
+"""Patients with their columns, codes and measurements."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+import pandas as pd
+
+from cohortatlas.cohort.codes import Codes
+from cohortatlas.cohort.names import key
+from cohortatlas.cohort.spec import CohortSpec
+from cohortatlas.cohort.values import as_flag, as_labels, as_numbers
+from cohortatlas.errors import InputError, did_you_mean
+
+Rule = Literal["first", "last", "mean", "median", "min", "max", "sum"]
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """Rows are patients or visits, in the order of the patients file."""
+
+    spec: CohortSpec
+    identity: pd.DataFrame
+    """`id` and `person` of each row, as text. They differ only where rows are visits."""
+    table: pd.DataFrame
+    """The patients file's other columns, and the flags."""
+    codes: Codes
+    measurements: pd.DataFrame
+    """One column for each thing measured, indexed by the patient's `row` and by `time`, sorted."""
+    never_features: list[str]
+    """Columns that describe no patient, such as row numbers, or that the config sets aside."""
+
+    def __len__(self) -> int:
+        return len(self.identity)
+
+    @property
+    def ids(self) -> pd.Series:
+        return self.identity["id"]
+
+    @property
+    def simulated(self) -> bool:
+        return self.spec.simulate is not None
+
+    @property
+    def age_column(self) -> str | None:
+        return self.spec.patients.age if self.spec.patients else None
+
+    @property
+    def sex_column(self) -> str | None:
+        return self.spec.patients.sex if self.spec.patients else None
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        return {key(name): name for name in [*self.measurements, *self.table]}
+
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(map(self.spelling, [*self.table, *self.measurements])))
+
+    def has(self, name: str) -> bool:
+        return key(name) in self._spellings
+
+    def spelling(self, name: str) -> str:
+        """The column's name as the files spell it."""
+        if not self.has(name):
+            known = self._spellings.values()
+            raise InputError(f"The cohort has no column '{name}'.{did_you_mean(name, known)}")
+        return self._spellings[key(name)]
+
+    def is_measured(self, name: str) -> bool:
+        """Whether the column is in the measurements, and not in the patients table."""
+        return self.spelling(name) not in self.table
+
+    def column(self, name: str) -> pd.Series:
+        """The column as stored: a value for each patient, or for each measurement row."""
+        return (self.measurements if self.is_measured(name) else self.table)[self.spelling(name)]
+
+    def numbers(self, name: str, rule: Rule = "mean") -> np.ndarray:
+        """A float for each patient, NaN if unknown. The rule reduces a patient's measurements."""
+        numbers = as_numbers(self.column(name))
+        return self.per_patient(numbers, rule) if self.is_measured(name) else numbers
+
+    def flag(self, name: str) -> np.ndarray:
+        """1, 0 or NaN for each patient. A measured flag is 1 if it ever was."""
+        flag = as_flag(self.column(name))
+        return self.per_patient(flag, "max") if self.is_measured(name) else flag
+
+    def labels(self, name: str) -> pd.Categorical:
+        """A category for each patient; of measurements, the first."""
+        column = self.column(name)
+        if self.is_measured(name):
+            column = column.groupby(level="row").first().reindex(range(len(self)))
+        return as_labels(column)
+
+    @property
+    def measured_rows(self) -> np.ndarray:
+        """The patient to whom each measurement row belongs."""
+        return self.measurements.index.get_level_values("row").to_numpy(np.int64)
+
+    def per_patient(self, numbers: np.ndarray, rule: Rule) -> np.ndarray:
+        """Reduce a number for each measurement row to one for each patient, skipping gaps."""
+        known = ~np.isnan(numbers)
+        reduced = pd.Series(numbers[known]).groupby(self.measured_rows[known]).agg(rule)
+        return reduced.reindex(range(len(self))).to_numpy(np.float64, copy=True)
+
+    def take(self, rows: np.ndarray) -> Self:
+        """The cohort of these distinct row positions, in their order."""
+        new_row = np.full(len(self), -1)
+        new_row[rows] = np.arange(len(rows))
+        owners = new_row[self.measured_rows]
+        kept = np.flatnonzero(owners >= 0)
+        kept = kept[np.argsort(owners[kept], kind="stable")]
+        measurements = self.measurements.iloc[kept]
+        times = measurements.index.get_level_values("time")
+        return replace(
+            self,
+            identity=self.identity.iloc[rows].reset_index(drop=True),
+            table=self.table.iloc[rows].reset_index(drop=True),
+            codes=self.codes.take(rows),
+            measurements=measurements.set_axis(measurement_index(owners[kept], times)),
+        )
+
+
+def measurement_index(rows: np.ndarray, times: np.ndarray | pd.Index) -> pd.MultiIndex:
+    return pd.MultiIndex.from_arrays([rows, times], names=["row", "time"])

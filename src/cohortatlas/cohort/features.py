@@ -1,0 +1,95 @@
+"""Columns and codes as a matrix of numbers, by a coding learned from training rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from cohortatlas.cohort.cohort import Cohort
+from cohortatlas.cohort.flags import with_sources
+from cohortatlas.cohort.names import key, matching
+from cohortatlas.cohort.values import holds_numbers
+from cohortatlas.errors import InputError
+
+
+def feature_columns(
+    cohort: Cohort, listed: Sequence[str] | None, excluded: Sequence[str], outcomes: Sequence[str]
+) -> list[str]:
+    """The listed columns, or else every plain column of numbers or categories.
+
+    Outcomes are never features, nor are the columns and flags that would give them away.
+    """
+    columns = cohort.columns()
+    hidden = set(matching(with_sources(outcomes, cohort), columns))
+    barred = {
+        c for c in columns if hidden.intersection(matching(with_sources([c], cohort), hidden))
+    }
+    barred.update(matching(excluded, columns))
+    if listed is not None:
+        return [c for c in matching(listed, columns) if c not in barred]
+    barred.update(matching([*cohort.never_features, *cohort.spec.flags], columns))
+    return [c for c in columns if c not in barred and _is_plain(cohort.column(c))]
+
+
+def _is_plain(column: pd.Series) -> bool:
+    return isinstance(column.dtype, pd.CategoricalDtype) or pd.api.types.is_numeric_dtype(column)
+
+
+@dataclass(frozen=True)
+class Coding:
+    """Numbers as they are, categories one-hot, then codes. Gaps stay NaN."""
+
+    levels: dict[str, list[str] | None]
+    """Each column's training categories; None for a column of numbers."""
+    codes: dict[str, str]
+    """Each code's key and label."""
+
+    @classmethod
+    def fit(cls, training: Cohort, columns: Sequence[str], codes: Sequence[str] = ()) -> Self:
+        """Columns that do not vary among the training rows are dropped."""
+        levels: dict[str, list[str] | None] = {}
+        for name in columns:
+            if holds_numbers(training.column(name)):
+                numbers = training.numbers(name)
+                if np.fmax.reduce(numbers) > np.fmin.reduce(numbers):
+                    levels[name] = None
+            elif len(categories := training.labels(name).categories) > 1:
+                levels[name] = list(categories)
+        if not levels and not len(codes):
+            raise InputError("No feature varies among the training patients.")
+        return cls(levels, dict(zip(codes, training.codes.labels(codes), strict=True)))
+
+    def features(self) -> pd.DataFrame:
+        """The `variable` that each column of the matrix comes from, and its `label`."""
+        rows: list[tuple[str, str]] = []
+        for name, levels in self.levels.items():
+            labels = [name] if levels is None else [f"{name}: {level}" for level in levels]
+            rows += [(name, label) for label in labels]
+        return pd.DataFrame([*rows, *self.codes.items()], columns=["variable", "label"])
+
+    def matrix(self, cohort: Cohort) -> np.ndarray:
+        """Shape (n_patients, n_features). A category not seen in training is a gap."""
+        blocks = []
+        for name, levels in self.levels.items():
+            if levels is None:
+                blocks.append(cohort.numbers(name)[:, None])
+            else:
+                position = _positions(cohort.labels(name), levels)[:, None]
+                blocks.append(np.where(position < 0, np.nan, position == np.arange(len(levels))))
+        blocks.append(cohort.codes.select(list(self.codes)).toarray())
+        return np.concatenate([block.T for block in blocks], dtype=np.float64).T
+
+    def has_unseen_category(self, cohort: Cohort) -> np.ndarray:
+        unseen = np.zeros(len(cohort), bool)
+        for name, levels in self.levels.items():
+            if levels is not None:
+                labels = cohort.labels(name)
+                unseen |= labels.notna() & (_positions(labels, levels) < 0)
+        return unseen
+
+
+def _positions(labels: pd.Categorical, levels: Sequence[str]) -> np.ndarray:
+    known = {key(level): position for position, level in enumerate(levels)}
+    return np.array([*(known.get(key(label), -1) for label in labels.categories), -1])[labels.codes]

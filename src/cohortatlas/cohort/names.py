@@ -1,0 +1,21 @@
+"""Column names and categories match whatever their letter case and padding."""
+
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+
+
+def key(name: str) -> str:
+    return " ".join(name.split()).casefold()
+
+
+def find(name: str, among: Iterable[str]) -> str | None:
+    """How the name is spelled among the others, if it is there."""
+    wanted = key(name)
+    return next((other for other in among if key(other) == wanted), None)
+
+
+def matching(patterns: Iterable[str], among: Iterable[str]) -> list[str]:
+    """The names that equal one of the patterns or, where it has a `*`, fit it."""
+    keys = {key(pattern) for pattern in patterns}
+    globs = [pattern.replace("[", "[[]") for pattern in keys if "*" in pattern]
+    return [n for n in among if key(n) in keys or any(fnmatchcase(key(n), g) for g in globs)]

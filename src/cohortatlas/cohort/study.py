@@ -1,0 +1,80 @@
+"""The rows of one analysis, split by patient."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from cohortatlas.cohort.cohort import Cohort
+from cohortatlas.cohort.conditions import evaluate
+from cohortatlas.cohort.names import find, matching
+from cohortatlas.errors import InputError, did_you_mean
+from cohortatlas.seeds import seed_for
+from cohortatlas.settings import Grouping, Selection, Split
+
+Part = Literal["train", "validation", "test"]
+PARTS: tuple[Part, ...] = ("train", "validation", "test")
+MIN_PATIENTS = 20
+
+
+@dataclass(frozen=True)
+class Study:
+    """Fit on `train`, choose on `validation`, report on `test`."""
+
+    cohort: Cohort
+    """Only the selected rows."""
+    split: np.ndarray
+    """Each row's position in PARTS."""
+    seed: int
+
+    def rows(self, part: Part) -> np.ndarray:
+        return np.flatnonzero(self.split == PARTS.index(part))
+
+    def part(self, part: Part) -> Cohort:
+        return self.cohort.take(self.rows(part))
+
+    def take(self, rows: np.ndarray) -> "Study":
+        return Study(self.cohort.take(rows), self.split[rows], self.seed)
+
+
+def select_study(cohort: Cohort, selection: Selection, grouping: Grouping, seed: int) -> Study:
+    selected = np.ones(len(cohort), bool)
+    if selection.where:
+        selected &= evaluate(selection.where, cohort) == 1
+    if grouping.group:
+        selected &= _in_classes(cohort.labels(grouping.group), grouping)
+    chosen = cohort.take(np.flatnonzero(selected))
+    if chosen.identity["person"].nunique() < MIN_PATIENTS:
+        raise InputError(
+            f"An analysis needs at least {MIN_PATIENTS} patients, and this one has fewer. "
+            "Check its `where` and `classes`, if it has them."
+        )
+    return Study(chosen, split_by_person(chosen, selection.split, seed), seed)
+
+
+def _in_classes(groups: pd.Categorical, grouping: Grouping) -> np.ndarray:
+    if grouping.classes is None:
+        return groups.notna()
+    for name in grouping.classes:
+        if find(name, groups.categories) is None:
+            hint = did_you_mean(name, groups.categories)
+            raise InputError(f"Nobody has the class '{name}' in column '{grouping.group}'.{hint}")
+    return groups.isin(matching(grouping.classes, groups.categories))
+
+
+def split_by_person(cohort: Cohort, split: Split, seed: int) -> np.ndarray:
+    place = person_lottery(cohort, seed, "split")
+    return np.digitize(place, [1 - split.validation - split.test, 1 - split.test]).astype(np.int8)
+
+
+def person_lottery(cohort: Cohort, seed: int, purpose: str) -> np.ndarray:
+    """Each row's person's place in a random order, between 0 and 1.
+
+    The order comes from a hash of the ids, so it does not depend on the order of the file or on
+    anything recorded about anyone.
+    """
+    person, names = pd.factorize(cohort.identity["person"])
+    salt = f"{seed_for(seed, purpose):016d}"
+    tickets = pd.util.hash_array(names.to_numpy(object), hash_key=salt, categorize=False)
+    return (tickets.argsort().argsort()[person] + 0.5) / len(names)

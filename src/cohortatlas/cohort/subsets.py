@@ -1,0 +1,46 @@
+"""The subsets over which one analysis fans out."""
+
+import re
+
+import numpy as np
+
+from cohortatlas.cohort.cohort import Cohort
+from cohortatlas.cohort.conditions import evaluate
+from cohortatlas.cohort.names import matching
+from cohortatlas.cohort.study import Study
+from cohortatlas.cohort.values import holds_numbers
+from cohortatlas.errors import InputError
+from cohortatlas.settings import Subsets
+
+
+def find_subsets(study: Study, settings: Subsets) -> dict[str, str]:
+    """Each subset's condition under a name fit for a folder, commonest first."""
+    training = study.part("train")
+    excluded = matching(settings.exclude, training.columns())
+    columns = [c for c in matching(settings.columns, training.columns()) if c not in excluded]
+    candidates = [pair for column in columns for pair in _conditions(column, training)]
+    shares = [np.mean(evaluate(condition, training) == 1) for _, condition in candidates]
+    subsets: dict[str, str] = {}
+    for position in np.argsort(np.negative(shares), kind="stable"):
+        if shares[position] >= settings.min_share:
+            label, condition = candidates[position]
+            name = re.sub(r"[^a-z0-9]+", "_", label.lower()).strip("_")[:60]
+            while not name or name in subsets:
+                name += "_"
+            subsets[name] = condition
+    if not subsets:
+        raise InputError(
+            f"No subset from {', '.join(settings.columns)} holds {settings.min_share:.0%} of rows."
+        )
+    return subsets
+
+
+def _conditions(column: str, cohort: Cohort) -> list[tuple[str, str]]:
+    if holds_numbers(cohort.column(column)):
+        return [(column, f"`{column}` >= 1")]
+    return [(label, f"`{column}` == {label!r}") for label in cohort.labels(column).categories]
+
+
+def take_subset(study: Study, condition: str) -> Study:
+    """The subset keeps the whole analysis's split, which chose it on training rows."""
+    return study.take(np.flatnonzero(evaluate(condition, study.cohort) == 1))

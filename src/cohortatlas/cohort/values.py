@@ -1,0 +1,55 @@
+"""One column read as numbers, as yes/no, or as labels."""
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
+
+from cohortatlas.cohort.names import key
+from cohortatlas.errors import InputError
+
+_YES_NO = {"yes": 1, "y": 1, "true": 1, "t": 1, "no": 0, "n": 0, "false": 0, "f": 0}
+
+
+def holds_numbers(column: pd.Series) -> bool:
+    """True of numbers, and of words for yes and no."""
+    if is_numeric_dtype(column):
+        return True
+    # A lone F or N is as likely to mean female or normal, and there are no other words to tell.
+    words = {key(str(word)) for word in column.dropna().unique()}
+    return words <= _YES_NO.keys() and words not in ({"f"}, {"n"})
+
+
+def as_numbers(column: pd.Series) -> np.ndarray:
+    """Floats with NaN for gaps; yes is 1 and no is 0."""
+    if is_numeric_dtype(column):
+        return column.to_numpy(np.float64, na_value=np.nan)
+    codes, words = pd.factorize(column)
+    numbers = [_YES_NO.get(key(str(word))) for word in words]
+    if None in numbers:
+        raise InputError(
+            f"Column '{column.name}' must hold numbers or yes/no here, but it holds "
+            f"{words[numbers.index(None)]!r}. To use a category as yes/no, define a flag with "
+            f"`where: \"{column.name} == '...'\"`."
+        )
+    return np.array([*numbers, np.nan], np.float64)[codes]
+
+
+def as_flag(column: pd.Series) -> np.ndarray:
+    """1, 0, or NaN for unknown."""
+    numbers = as_numbers(column)
+    other = numbers[(numbers != 0) & (numbers != 1) & ~np.isnan(numbers)]
+    if len(other):
+        raise InputError(
+            f"Column '{column.name}' must be yes/no here, but it holds {other[0]:g}. Say which "
+            f'value is yes with a flag, such as `where: "{column.name} == 1"`.'
+        )
+    return numbers
+
+
+def as_labels(column: pd.Series) -> pd.Categorical:
+    """Categories as text, sorted, with none unused. Whole numbers have no decimal point."""
+    if not is_numeric_dtype(column):
+        codes, labels = pd.factorize(column.astype("str"), sort=True)
+        return pd.Categorical.from_codes(codes, labels)
+    codes, numbers = pd.factorize(as_numbers(column), sort=True)
+    return pd.Categorical.from_codes(codes, pd.Index([f"{n:.15g}" for n in numbers], dtype="str"))

@@ -1,0 +1,12 @@
+"""One folder for each method; docs/adding-a-method.md gives the modules that each must have."""
+
+import importlib
+import pkgutil
+from types import ModuleType
+
+METHODS = tuple(module.name for module in pkgutil.iter_modules(__path__) if module.ispkg)
+
+
+def method_module(method: str, module: str) -> ModuleType:
+    """Import one part of a method, so that a job pays only for the libraries it uses."""
+    return importlib.import_module(f"{__name__}.{method}.{module}")

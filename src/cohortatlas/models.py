@@ -1,0 +1,87 @@
+"""Model folders: what the report, the app and `apply` all load."""
+
+import json
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+import pandas as pd
+
+from cohortatlas import storage
+from cohortatlas.cohort.cohort import Cohort
+from cohortatlas.cohort.spec import CohortSpec
+from cohortatlas.cohort.study import PARTS, Study
+from cohortatlas.errors import InputError
+from cohortatlas.methods import METHODS, method_module
+
+FORMAT_VERSION = 1
+MANIFEST = "model.json"
+
+
+class Model(Protocol):
+    def predict(self, cohort: Cohort) -> pd.DataFrame:
+        """A row for each patient, which does not depend on who else is in the cohort.
+
+        An optional `excluded` column says why a patient gets no answer, and an optional `warning`
+        column why an answer deserves doubt.
+        """
+
+
+@dataclass(frozen=True)
+class Manifest:
+    method: str
+    cohort: CohortSpec
+    """The layout of the training files, which new patients' files must share."""
+
+
+def save_model(model: Model, trained_on: Cohort, folder: Path | str) -> None:
+    storage.save(model, folder)
+    manifest = {
+        "format_version": FORMAT_VERSION,
+        "written_by": f"cohortatlas {version('cohortatlas')}",
+        "method": type(model).__module__.split(".")[-2],
+        "cohort": trained_on.spec.model_dump(mode="json"),
+    }
+    Path(folder, MANIFEST).write_text(json.dumps(manifest, indent=2), encoding="utf-8")
+
+
+def read_manifest(folder: Path | str) -> Manifest:
+    path = Path(folder, MANIFEST)
+    if not path.is_file():
+        raise InputError(f"{folder} is not a model folder: it has no {MANIFEST}.")
+    manifest = json.loads(path.read_text(encoding="utf-8"))
+    if manifest["format_version"] > FORMAT_VERSION or manifest["method"] not in METHODS:
+        raise InputError(
+            f"{folder} was written by {manifest['written_by']} in a newer format than this "
+            "release reads. Upgrade cohortatlas."
+        )
+    return Manifest(manifest["method"], CohortSpec.model_validate(manifest["cohort"]))
+
+
+def load_model(folder: Path | str) -> Model:
+    return storage.load(method_module(read_manifest(folder).method, "model").Model, folder)
+
+
+def score_patients(model: Model, study: Study) -> pd.DataFrame:
+    """The study's rows of patients.parquet; those whom the model excludes become `unused`."""
+    answers = model.predict(study.cohort)
+    split = np.array(PARTS, object)[study.split]
+    if "excluded" in answers:
+        split[answers["excluded"].notna()] = "unused"
+    identity = pd.DataFrame({"id": study.cohort.ids, "split": pd.array(split, "str")})
+    return pd.concat([identity, answers], axis=1)
+
+
+def with_unselected(patients: pd.DataFrame, all_ids: pd.Series) -> pd.DataFrame:
+    """A row for everyone in the cohort, in the files' order."""
+    nullable = dict.fromkeys(patients.select_dtypes("integer"), "Int64")
+    nullable |= dict.fromkeys(patients.select_dtypes("bool"), "boolean")
+    everyone = patients.astype(nullable).set_index("id").reindex(pd.Index(all_ids, name="id"))
+    return everyone.fillna({"split": "unused"}).reset_index()
+
+
+def read_patients(path: Path | str, study: Study) -> pd.DataFrame:
+    """The rows of a patients.parquet that belong to the study, in the study's order."""
+    return pd.read_parquet(path).set_index("id").loc[study.cohort.ids].reset_index()

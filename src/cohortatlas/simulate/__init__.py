@@ -1,0 +1,1 @@
+"""Seeded cohorts with known answers, shaped by the five papers' published figures."""

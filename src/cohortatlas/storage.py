@@ -1,0 +1,64 @@
+"""Dataclasses on disk as JSON, Parquet and safetensors. Nothing is pickled, so loading runs no code.
+
+Fields may be arrays, data frames, settings, further dataclasses, plain values, and lists, tuples
+and dicts (with text keys) of these.
+"""
+
+import dataclasses
+import json
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+import safetensors.numpy
+from pydantic import BaseModel, ConfigDict, TypeAdapter
+
+T = TypeVar("T")
+
+CONTENTS = "contents.json"
+ARRAYS = "arrays.safetensors"
+
+
+def save(value: object, folder: Path | str) -> None:
+    folder = Path(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    arrays: dict[str, np.ndarray] = {}
+    frames: dict[str, pd.DataFrame] = {}
+
+    def to_json(part: Any) -> object:
+        if isinstance(part, np.ndarray):
+            arrays[key := str(len(arrays))] = np.asarray(part, order="C")
+            return {"$array": key}
+        if isinstance(part, pd.DataFrame):
+            frames[key := f"{len(frames)}.parquet"] = part
+            return {"$frame": key}
+        if isinstance(part, np.generic):
+            return part.item()
+        if isinstance(part, BaseModel):
+            return part.model_dump(mode="json")
+        return {field.name: getattr(part, field.name) for field in dataclasses.fields(part)}
+
+    contents = json.dumps(value, default=to_json)
+    for name, frame in frames.items():
+        frame.to_parquet(folder / name)
+    safetensors.numpy.save_file(arrays, folder / ARRAYS)
+    (folder / CONTENTS).write_text(contents, encoding="utf-8")
+
+
+def load(kind: type[T], folder: Path | str) -> T:
+    folder = Path(folder)
+    arrays = safetensors.numpy.load_file(folder / ARRAYS)
+
+    def from_json(part: dict[str, Any]) -> object:
+        if part.keys() == {"$array"}:
+            return arrays[part["$array"]]
+        if part.keys() == {"$frame"}:
+            return pd.read_parquet(folder / Path(part["$frame"]).name)
+        return part
+
+    contents = json.loads((folder / CONTENTS).read_text(encoding="utf-8"), object_hook=from_json)
+    # pydantic takes a config for a container of dataclasses, but not for a bare one.
+    container: Any = list.__class_getitem__(kind)
+    adapter = TypeAdapter(container, config=ConfigDict(arbitrary_types_allowed=True))
+    return adapter.validate_python([contents])[0]
