@@ -1,0 +1,33 @@
+import json
+from pathlib import Path
+
+from cohortatlas.dag.job import job
+from cohortatlas.dag.paths import work
+from cohortatlas.report.page import Section, private_pictures, public_pictures, write_page
+from cohortatlas.results.findings import Caption, Findings
+from cohortatlas.storage import load
+
+
+def captions(analysis: str, kind: str) -> list[Caption]:
+    folder = Path(work(kind).format(analysis=analysis))
+    return load(list[Caption], folder) if analysis in step.params.fitted else []
+
+
+with job() as step:
+    public, private = [], []
+    folders = zip(step.input.disclosed, step.input.findings, strict=True)
+    for (name, about), (disclosed, whole) in zip(
+        step.params.sections.items(), folders, strict=True
+    ):
+        shared = captions(name, "captions")
+        pictures = public_pictures(name, shared)
+        public.append(Section(name, **about, findings=load(Findings, disclosed), pictures=pictures))
+        pictures = private_pictures(name, shared, captions(name, "private_captions"))
+        private.append(Section(name, **about, findings=load(Findings, whole), pictures=pictures))
+
+    checksums: dict[str, str] = {}
+    for file in step.input.checksums:
+        checksums |= json.loads(Path(file).read_text())
+    seed = step.params.seed
+    write_page(public, step.output.report, seed=seed, checksums=checksums, private=False)
+    write_page(private, step.output.private, seed=seed, checksums=checksums, private=True)

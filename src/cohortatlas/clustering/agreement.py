@@ -1,0 +1,47 @@
+"""How well two labellings of the same patients agree. Labels count from 0."""
+
+from itertools import combinations
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+
+def contingency(a: np.ndarray, b: np.ndarray, k: int | None = None) -> np.ndarray:
+    """Patients by their label in a (rows) and in b (columns); square, with k labels at least."""
+    k = max(k or 0, int(a.max()) + 1, int(b.max()) + 1)
+    return np.bincount(a.astype(np.int64) * k + b, minlength=k * k).reshape(k, k)
+
+
+def adjusted_rand(a: np.ndarray, b: np.ndarray) -> float:
+    """The adjusted Rand index, without the checks that dominate scikit-learn's time in a sweep."""
+    table = contingency(a, b).astype(float)
+    both, in_a, in_b, pairs = (
+        np.sum(n * (n - 1)) for n in (table, table.sum(1), table.sum(0), table.sum())
+    )
+    expected = in_a * in_b / max(pairs, 1)
+    best = (in_a + in_b) / 2
+    return 1.0 if best == expected else float((both - expected) / (best - expected))
+
+
+def mean_agreement(labellings: np.ndarray) -> np.ndarray:
+    """Each labelling's mean adjusted Rand index with the others; (n_labellings, n_patients) in."""
+    total = np.zeros(len(labellings))
+    for i, j in combinations(range(len(labellings)), 2):
+        total[[i, j]] += adjusted_rand(labellings[i], labellings[j])
+    return total / (len(labellings) - 1)
+
+
+def match_clusters(
+    reference: np.ndarray, other: np.ndarray, k: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each of the reference's k clusters, its one partner in the other and their Jaccard index."""
+    shared = contingency(reference, other, k)
+    union = shared.sum(1, keepdims=True) + shared.sum(0, keepdims=True) - shared
+    jaccard = shared / np.maximum(union, 1)
+    clusters, partners = linear_sum_assignment(jaccard, maximize=True)
+    return partners[:k], jaccard[clusters, partners][:k]
+
+
+def jaccard_stability(reference: np.ndarray, others: np.ndarray, k: int) -> np.ndarray:
+    """Each reference cluster's mean Jaccard index with its partners in the other labellings."""
+    return np.mean([match_clusters(reference, other, k)[1] for other in others], axis=0)

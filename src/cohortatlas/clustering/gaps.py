@@ -1,0 +1,171 @@
+"""The test for any clusters at all: are held-out patients scarce along a cluster's border?
+
+Stability is not evidence, since one stretched cloud splits the same way every time. But cut one
+cloud anywhere, and patients are at least as dense at the cut as on its sparser side. So each
+patient's signed distance from a cluster's border is measured, three windows on that scale (outside,
+border, inside) are fixed on training patients, and held-out patients are counted in them. Unless
+there is a gap, the border's count is binomially no smaller than one of the others.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy.special import bdtr, xlogy
+
+from cohortatlas.clustering.gaussians import Gaussians
+
+ERROR_RATE = 0.01
+"""The chance of finding clusters where there are none, after any search."""
+
+MAX_DIMENSIONS = 64
+MAX_LANDMARKS = 2_000
+# How thin the border must be, as a share of the density on either side. Distances from a curved
+# border are approximate, and nearest-patient distances can halve the density there by themselves.
+GAUSSIAN_DEPTH = 0.85
+NEAREST_DEPTH = 0.3
+N_BORDERS = 3
+
+
+def resolution(matrix: np.ndarray) -> np.ndarray:
+    """Each column's typical step between neighbouring values: 1 for flags and counts."""
+    steps = [np.diff(np.unique(column[~np.isnan(column)])) for column in matrix.T]
+    return np.array([np.median(step) if len(step) else 0.0 for step in steps])
+
+
+def has_clusters(p_values: np.ndarray, searched: int) -> bool:
+    """Whether any cluster's gap survives Bonferroni's correction over `searched` labellings."""
+    return bool(p_values.min() * len(p_values) * searched <= ERROR_RATE)
+
+
+def is_set_apart(p_values: np.ndarray) -> np.ndarray:
+    """Which clusters have a gap of their own, once `has_clusters` has established that some do."""
+    return p_values <= ERROR_RATE
+
+
+@dataclass(frozen=True)
+class GapTest:
+    """Prepared once for a set of patients, then asked about any labelling of the training ones."""
+
+    points: np.ndarray
+    """Principal components of the training patients, then of the held-out ones."""
+    n_training: int
+
+    @classmethod
+    def prepare(
+        cls, training: np.ndarray, held_out: np.ndarray, steps: np.ndarray, rng: np.random.Generator
+    ) -> Self:
+        """Both matrices are (n_patients, n_features); held-out patients had no part in the labels.
+
+        Each value is spread evenly over its `steps`, and each NaN is filled from a random training
+        patient. The space between yes and no, or a heap of imputed means, is then no gap.
+        """
+        matrix = np.vstack([training, held_out]).astype(np.float32)
+        for column in matrix.T:
+            known = column[: len(training)][~np.isnan(column[: len(training)])]
+            gaps = np.isnan(column)
+            column[gaps] = rng.choice(known, gaps.sum()) if len(known) else 0
+        matrix += (rng.random(matrix.shape, np.float32) - 0.5) * steps
+        matrix -= matrix[: len(training)].mean(axis=0)
+        fitted = matrix[: len(training)].astype(float)
+        axes = np.linalg.eigh(fitted.T @ fitted).eigenvectors[:, ::-1]
+        n_dims = int(np.clip(len(training) // 20, 2, MAX_DIMENSIONS))
+        return cls(matrix @ axes[:, :n_dims].astype(np.float32), len(training))
+
+    def p_values(self, labels: np.ndarray, k: int) -> np.ndarray:
+        """For each cluster, the p-value of a gap around it, corrected for the kinds of border."""
+        p_values = np.ones(k)
+        sizes = np.bincount(labels, minlength=k)
+        if np.count_nonzero(sizes) < 2:
+            return p_values
+        for depths, thinness in self._depths(labels, k):
+            for cluster in np.flatnonzero(sizes):
+                training, held_out = np.split(depths[:, cluster], [self.n_training])
+                p_value = N_BORDERS * _valley_p_value(training, held_out, thinness)
+                p_values[cluster] = min(p_values[cluster], p_value)
+        return p_values
+
+    def _depths(self, labels: np.ndarray, k: int) -> Iterator[tuple[np.ndarray, float]]:
+        """How far inside each cluster each patient lies, for flat, curved and free-form borders."""
+        spread = self.points[: self.n_training].std(axis=0)
+        sphered = self.points / np.maximum(spread, 1e-3 * spread.max())
+        for shared in (True, False):
+            classes = Gaussians.from_labels(sphered[: self.n_training], labels, k, shared=shared)
+            yield _discriminant_depths(classes, sphered), GAUSSIAN_DEPTH
+        landmarks, distances = self._landmark_distances
+        nearest = np.stack(
+            [distances[labels[landmarks] == c].min(axis=0, initial=1e30) for c in range(k)], axis=1
+        )
+        first, second = np.sort(nearest, axis=1)[:, :2].T[:, :, None]
+        yield np.where(nearest == first, second, first) - nearest, NEAREST_DEPTH
+
+    @cached_property
+    def _landmark_distances(self) -> tuple[np.ndarray, np.ndarray]:
+        """Some training patients, and their distances (n_landmarks, n_points) to everyone else."""
+        rows = np.unique(np.linspace(0, self.n_training - 1, MAX_LANDMARKS).astype(int))
+        lengths = np.square(self.points).sum(axis=1)
+        squares = lengths[rows, None] + lengths - 2 * self.points[rows] @ self.points.T
+        squares[np.arange(len(rows)), rows] = np.inf
+        return rows, np.sqrt(squares.clip(min=0))
+
+
+def _discriminant_depths(classes: Gaussians, points: np.ndarray) -> np.ndarray:
+    """To first order, the distance to a border is the log-odds divided by their slope."""
+    k = len(classes.weights)
+    whitened = [classes.whitened(points, c) for c in range(k)]
+    scores = classes.log_peaks() - np.stack([np.einsum("nd,nd->n", w, w) for w in whitened], 1) / 2
+    whiteners = classes.whiteners.astype(points.dtype)
+    slopes = np.stack([w @ whiteners[c].T for c, w in enumerate(whitened)], axis=1)
+    products = slopes @ slopes.swapaxes(1, 2)
+    own = np.diagonal(products, axis1=1, axis2=2)
+    steepness = np.sqrt(np.maximum(own[:, :, None] + own[:, None, :] - 2 * products, 1e-12))
+    depths = (scores[:, :, None] - scores[:, None, :]) / steepness
+    depths[:, np.eye(k, dtype=bool) | (classes.weights == 0)] = np.inf
+    return depths.min(axis=2)
+
+
+def _valley_p_value(training: np.ndarray, held_out: np.ndarray, thinness: float) -> float:
+    """Fix the three most telling windows on training depths, and test the held-out counts."""
+    outside, inside = np.sort(-training[training <= 0]), np.sort(training[training > 0])
+    smaller = min(len(outside), len(inside))
+    if smaller < 5:
+        return 1.0
+    edges = np.unique(np.concatenate([-_edges(outside, smaller), _edges(inside, smaller)]))
+    starts, ends = (edges[positions] for positions in np.triu_indices(len(edges), 1))
+
+    def counts(depths: np.ndarray) -> np.ndarray:
+        ordered = np.sort(depths)
+        return np.searchsorted(ordered, ends) - np.searchsorted(ordered, starts)
+
+    seen, widths = counts(training), ends - starts
+    # A border window that held more could reach across a neighbour, to somebody else's gap.
+    borders = np.flatnonzero((starts <= 0) & (ends > 0) & (seen <= 0.5 * smaller))
+    if not len(borders):
+        return 1.0
+    chance = 1 / (1 + widths / (thinness * widths[borders, None]))
+    evidence = _deviance(seen[borders, None] + 1, seen, chance)
+    before = np.where(ends <= starts[borders, None], evidence, -1)
+    after = np.where(starts >= ends[borders, None], evidence, -1)
+    best = np.minimum(before.max(axis=1), after.max(axis=1)).argmax()
+    if min(before[best].max(), after[best].max()) <= 0:
+        return 1.0
+    sides = [before[best].argmax(), after[best].argmax()]
+    found = counts(held_out)
+    in_border = found[borders[best]]
+    return float(bdtr(in_border, in_border + found[sides], chance[best, sides]).max())
+
+
+def _edges(depths: np.ndarray, smaller: int) -> np.ndarray:
+    """Candidate window edges on one side of the border, closer together near it."""
+    near = smaller * np.array([0.005, 0.02, 0.05, 0.1, 0.17, 0.25, 0.45, 0.7, 0.9])
+    far = len(depths) * np.array([0.25, 0.5, 0.75, 0.95])
+    return depths[np.concatenate([near, far]).astype(int)].astype(float)
+
+
+def _deviance(border: np.ndarray, side: np.ndarray, chance: np.ndarray) -> np.ndarray:
+    """The binomial evidence that the border holds less than its share; 0 if it does not."""
+    expected = (border + side) * chance
+    evidence = xlogy(border, border / expected) + xlogy(side, side / (border + side - expected))
+    return np.where(border < expected, evidence, 0)

@@ -1,0 +1,71 @@
+"""A Gaussian for each cluster: a mixture's components, or a discriminant's classes."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Gaussians:
+    weights: np.ndarray
+    """Shape (k,). An empty cluster has weight 0 and is never predicted."""
+    means: np.ndarray
+    """Shape (k, n_dims)."""
+    whiteners: np.ndarray
+    """Shape (k, n_dims, n_dims); triangular, and `(x - mean) @ whitener` has unit covariance."""
+
+    @classmethod
+    def from_moments(cls, mass: np.ndarray, means: np.ndarray, covariances: np.ndarray) -> Self:
+        whiteners = np.linalg.inv(np.linalg.cholesky(covariances)).swapaxes(1, 2)
+        return cls(mass / mass.sum(), means, whiteners)
+
+    @classmethod
+    def from_labels(
+        cls, points: np.ndarray, labels: np.ndarray, k: int, *, shared: bool = False
+    ) -> Self:
+        """A quadratic discriminant, or a linear one if the covariance is shared.
+
+        Each covariance is shrunk to the pooled one by as many patients as there are dimensions, so
+        that small clusters stay well conditioned.
+        """
+        n_dims = points.shape[1]
+        sizes = np.bincount(labels, minlength=k).astype(float)
+        means, scatters = np.zeros((k, n_dims)), np.zeros((k, n_dims, n_dims))
+        for cluster in np.flatnonzero(sizes):
+            members = points[labels == cluster]
+            means[cluster] = mean = members.mean(axis=0)
+            scatters[cluster] = (members - mean).T @ (members - mean)
+        pooled = scatters.sum(axis=0) / len(points)
+        own = (scatters + n_dims * pooled) / (sizes + n_dims)[:, None, None]
+        ridge = 1e-4 * (np.trace(pooled) + sizes @ np.square(means).sum(1) / len(points)) / n_dims
+        covariances = np.broadcast_to(pooled, own.shape) if shared else own
+        return cls.from_moments(sizes, means, covariances + (ridge + 1e-12) * np.eye(n_dims))
+
+    def whitened(self, points: np.ndarray, cluster: int) -> np.ndarray:
+        whitener = self.whiteners[cluster].astype(points.dtype)
+        return (points - self.means[cluster].astype(points.dtype)) @ whitener
+
+    def log_peaks(self) -> np.ndarray:
+        """Log of weight times density at each mean, up to a constant."""
+        log_scales = np.log(np.diagonal(self.whiteners, axis1=1, axis2=2)).sum(axis=1)
+        return np.log(np.maximum(self.weights, 1e-300)) + log_scales
+
+    def log_joint(self, points: np.ndarray) -> np.ndarray:
+        """Shape (n_points, k), up to a constant."""
+        distances = np.full((len(self.weights), len(points)), np.inf)
+        for cluster in np.flatnonzero(self.weights).tolist():
+            whitened = self.whitened(points, cluster)
+            distances[cluster] = np.einsum("nd,nd->n", whitened, whitened)
+        return self.log_peaks() - distances.T / 2
+
+    def labels(self, points: np.ndarray) -> np.ndarray:
+        return self.log_joint(points).argmax(axis=1)
+
+    def probabilities(self, points: np.ndarray) -> np.ndarray:
+        log_joint = self.log_joint(points)
+        odds = np.exp(log_joint - log_joint.max(axis=1, keepdims=True))
+        return odds / odds.sum(axis=1, keepdims=True)
+
+    def reordered(self, order: np.ndarray) -> Self:
+        return type(self)(self.weights[order], self.means[order], self.whiteners[order])

@@ -1,0 +1,1 @@
+"""Clusters that reproduce across training folds, or the answer that there are none."""

@@ -1,0 +1,67 @@
+"""Every clustering that one fold proposes."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from cohortatlas.clustering.gaps import MAX_DIMENSIONS
+from cohortatlas.clustering.gaussians import Gaussians
+from cohortatlas.methods.stable_clusters.folds import Fold
+from cohortatlas.methods.stable_clusters.mixture import Histogram
+from cohortatlas.methods.stable_clusters.settings import MixtureSettings
+
+REFINEMENTS = 2
+ROWS_PER_DIMENSION = 20
+
+
+@dataclass(frozen=True)
+class Candidate:
+    layout: int
+    k: int
+    assignment: Literal["map", "features"]
+    """Patients go to the likeliest component on the map, or to the class of a quadratic
+    discriminant that learned the map's labels from the features."""
+    mixture: Gaussians | None
+    """None if the fold has fewer than k distinct positions."""
+    row_labels: np.ndarray
+    validation_labels: np.ndarray
+
+
+def propose(fold: Fold, settings: MixtureSettings, seed: int) -> list[Candidate]:
+    """Candidates in an order that is the same for every fold."""
+    points = leading_components(fold).astype(np.float32)
+    validation = fold.validation_points[:, : points.shape[1]].astype(np.float32)
+    candidates = []
+    for number, layout in enumerate(fold.layouts):
+        histogram = Histogram.of(layout.anchors, fold.multiplicity)
+        for k in settings.k.values():
+            mixture = histogram.fit_mixture(k, seed)
+            labels, held_out = np.zeros(len(points), int), np.zeros(len(validation), int)
+            if mixture:
+                labels = mixture.labels(layout.anchors)[fold.anchor_of_row]
+                held_out = mixture.labels(layout.validation)
+            candidates.append(Candidate(number, k, "map", mixture, *_compact(labels, held_out)))
+            if layout.n_neighbors is not None:
+                classes = refine(points, labels, k)
+                refined = _compact(classes.labels(points), classes.labels(validation))
+                candidates.append(Candidate(number, k, "features", mixture, *refined))
+    return candidates
+
+
+def leading_components(fold: Fold) -> np.ndarray:
+    """The fold's rows in as many dimensions as a discriminant can learn from them."""
+    n_dims = int(np.clip(len(fold.rows) // ROWS_PER_DIMENSION, 2, MAX_DIMENSIONS))
+    return fold.anchors[fold.anchor_of_row, :n_dims]
+
+
+def refine(points: np.ndarray, labels: np.ndarray, k: int) -> Gaussians:
+    """A discriminant of the labels, refitted to its own predictions to shed the map's mistakes."""
+    classes = Gaussians.from_labels(points, labels, k)
+    for _ in range(REFINEMENTS - 1):
+        classes = Gaussians.from_labels(points, classes.labels(points), k)
+    return classes
+
+
+def _compact(*labellings: np.ndarray) -> list[np.ndarray]:
+    return [labels.astype(np.int8) for labels in labellings]

@@ -1,0 +1,140 @@
+"""The report's figures, drawn from disclosed tables."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from cohortatlas.plots.figure import Figure, panels
+from cohortatlas.plots.maps import cluster_legend, draw_cluster_cells
+from cohortatlas.plots.style import INK, NEUTRAL, cluster_colour, colour, shorten
+from cohortatlas.results.findings import Findings
+
+TOP_FEATURES = 8
+MAX_OUTCOME_PANELS = 8
+
+
+def draw(findings: Findings) -> Iterator[Figure]:
+    tables = findings.frames()
+    k, fold = findings.summary["n_clusters"], findings.summary["saved_fold"]
+    yield _map(tables["maps"], k, fold)
+    yield _agreement(tables["grid"])
+    if k > 1:
+        yield _sizes_and_outcomes(tables["clusters"], tables.get("outcomes"))
+        yield _distinguishing_features(tables["cluster_characteristics"], k)
+    yield _fold_maps(tables["maps"], k)
+
+
+def cluster_names(k: int) -> dict[int, str]:
+    return {c: f"Cluster {c}" for c in range(1, k + 1)} if k > 1 else {1: "All patients"}
+
+
+def _map(cells: pd.DataFrame, k: int, fold: int) -> Figure:
+    canvas, axes = panels(2, height=3.7, sharex=True, sharey=True)
+    for ax, part in zip(axes, ("training", "test"), strict=True):
+        draw_cluster_cells(ax, cells[cells["panel"] == f"Fold {fold}, {part}"])
+        ax.set_title(f"{part.capitalize()} patients")
+    cluster_legend(canvas, cluster_names(k))
+    caption = (
+        "The saved UMAP map. Each cell has the colour of its commonest cluster and is paler where it "
+        "holds fewer patients; cells with too few are left out."
+    )
+    return Figure("map", caption, canvas, "maps", "Figures 3 and 6 to 9")
+
+
+def _fold_maps(cells: pd.DataFrame, k: int) -> Figure:
+    names = [name for name in cells["panel"].unique() if name.startswith("Fold")]
+    canvas, axes = panels(len(names), columns=4, height=1.9)
+    for ax, name in zip(axes, names, strict=False):
+        draw_cluster_cells(ax, cells[cells["panel"] == name])
+        ax.set_title(name)
+    cluster_legend(canvas, cluster_names(k))
+    caption = "Each fold's own map, with its clusters matched to those of the saved fold."
+    return Figure("fold_maps", caption, canvas, "maps", "Figure 10")
+
+
+def _agreement(grid: pd.DataFrame) -> Figure:
+    scores = {"pairwise_ari": "ARI between folds", "ari_to_truth": "ARI to the known classes"}
+    scores = {column: label for column, label in scores.items() if column in grid}
+    sizes, distances = (
+        sorted(grid[name].dropna().unique()) for name in ("n_neighbors", "min_dist")
+    )
+    canvas, axes = panels(
+        len(scores) * len(sizes), len(sizes), height=2.6, sharex=True, sharey=True
+    )
+    for row, (score, label) in enumerate(scores.items()):
+        for ax, size in zip(axes[row * len(sizes) :], sizes, strict=False):
+            _curve(ax, grid[grid["map"] == "PCA"], score, NEUTRAL, ":")
+            settings = grid[grid["n_neighbors"] == size].groupby(["min_dist", "assignment"])
+            for (distance, assignment), rows in settings:
+                style = "-" if assignment == "map" else "--"
+                _curve(ax, rows, score, colour(distances.index(distance)), style)
+            ax.set(title=f"{size} neighbours" if row == 0 else "", ylim=(-0.04, 1.06))
+            ax.set_xlabel("Number of clusters" if row == len(scores) - 1 else "")
+            ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+        axes[row * len(sizes)].set_ylabel(label)
+    handles = [
+        Line2D([], [], color=colour(i), label=f"min_dist {d:g}") for i, d in enumerate(distances)
+    ]
+    handles += [
+        Line2D([], [], color=INK, linestyle="-", label="Assigned on the map"),
+        Line2D([], [], color=INK, linestyle="--", label="Assigned by features"),
+        Line2D([], [], color=NEUTRAL, linestyle=":", label="PCA"),
+    ]
+    canvas.legend(handles=handles, loc="outside lower center", ncols=min(len(handles), 6))
+    caption = (
+        "Adjusted Rand index (ARI) on validation patients. Dots mark settings without empty or tiny "
+        "clusters, and a ring marks the chosen one, if any."
+    )
+    return Figure("agreement", caption, canvas, "grid", "Figures 4 and 5")
+
+
+def _curve(ax: Axes, rows: pd.DataFrame, score: str, shade: str, style: str) -> None:
+    ax.plot(rows["k"], rows[score], color=shade, linestyle=style, linewidth=0.9)
+    allowed, chosen = rows[rows["ruled_out"].isna()], rows[rows["chosen"]]
+    ax.scatter(allowed["k"], allowed[score], 5, shade)
+    ax.scatter(chosen["k"], chosen[score], 70, "none", edgecolors=INK, zorder=3)
+
+
+def _sizes_and_outcomes(clusters: pd.DataFrame, outcomes: pd.DataFrame | None) -> Figure:
+    parts = [("Share of patients", clusters, "share")]
+    if outcomes is not None:
+        parts += [
+            (str(name), rows, "rate") for name, rows in outcomes.groupby("outcome", sort=False)
+        ]
+    parts = parts[: MAX_OUTCOME_PANELS + 1]
+    canvas, axes = panels(len(parts), height=1 + 0.22 * len(clusters), sharey=True)
+    for ax, (title, rows, value) in zip(axes, parts, strict=True):
+        colours = [cluster_colour(cluster) for cluster in rows["cluster"]]
+        ax.hlines(rows["cluster"], rows[f"{value}_low"], rows[f"{value}_high"], colours)
+        ax.scatter(rows[value], rows["cluster"], 22, colours)
+        ax.set(title=shorten(title, 32), ylim=(len(clusters) + 0.6, 0.4))
+        ax.set_yticks(clusters["cluster"], cluster_names(len(clusters)).values())
+        ax.set_xlim(left=0)
+        ax.xaxis.set_major_formatter(PercentFormatter(1))
+    caption = "Cluster sizes and outcome rates among test patients, with 95% intervals."
+    numbers = "clusters" if outcomes is None else "outcomes"
+    return Figure("sizes_and_outcomes", caption, canvas, numbers, "Section 4.2")
+
+
+def _distinguishing_features(characteristics: pd.DataFrame, k: int) -> Figure:
+    canvas, axes = panels(k, columns=2, height=1.7, sharex=True)
+    for cluster, ax in enumerate(axes, start=1):
+        rows = characteristics[characteristics["group"] == str(cluster)]
+        rows = rows[np.isfinite(rows["smd"])].sort_values("smd", key=abs).tail(TOP_FEATURES)
+        ax.barh(range(len(rows)), rows["smd"], color=cluster_colour(cluster))
+        ax.set_yticks(range(len(rows)), [shorten(name, 32) for name in rows["feature"]])
+        ax.axvline(0, color=INK, linewidth=0.6)
+        ax.set_title(f"Cluster {cluster}")
+        ax.tick_params(labelbottom=True)
+    canvas.supxlabel("Standardised difference from all other patients", size=8.5)
+    caption = (
+        "The features that set each cluster apart among test patients. Those whose counts are "
+        "withheld are left out."
+    )
+    return Figure(
+        "distinguishing_features", caption, canvas, "cluster_characteristics", "Section 3.5"
+    )

@@ -1,0 +1,120 @@
+"""The method's answer in words and numbers."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from cohortatlas.clustering.gaps import ERROR_RATE, is_set_apart
+from cohortatlas.cohort.features import Coding
+from cohortatlas.methods.stable_clusters.choice import AGREEMENT_TOLERANCE, MIN_AGREEMENT
+from cohortatlas.methods.stable_clusters.evaluation import Evaluation
+from cohortatlas.methods.stable_clusters.settings import MethodSettings
+from cohortatlas.methods.stable_clusters.tables import tables
+from cohortatlas.results.disclosure import count_text
+from cohortatlas.results.findings import Findings
+
+STABLE_JACCARD = 0.75
+FEW_TEST_ROWS = 60
+
+
+def findings(evaluation: Evaluation, coding: Coding, settings: MethodSettings) -> Findings:
+    chosen = evaluation.grid.loc[evaluation.choice.row]
+    summary = {
+        "n_clusters": evaluation.k,
+        "n_neighbors": int(chosen["n_neighbors"]),
+        "min_dist": chosen["min_dist"],
+        "assignment": chosen["assignment"] if evaluation.k > 1 else None,
+        "saved_fold": evaluation.choice.fold + 1,
+        "gap_p": chosen["gap_p"] if evaluation.k > 1 else evaluation.grid["gap_p"].min(),
+        **evaluation.scores,
+    }
+    return Findings(
+        _answer(evaluation),
+        list(_trust(evaluation, chosen)),
+        _methods(evaluation, coding, settings),
+        summary,
+        list(tables(evaluation, coding, settings.outcomes)),
+        private={"maps": evaluation.maps},
+    )
+
+
+def _answer(evaluation: Evaluation) -> str:
+    if evaluation.k == 1:
+        return (
+            "No clusters were found. No reproducible division of these patients follows a gap "
+            "between them, so the map is best read as one continuous population."
+        )
+    scores = evaluation.scores
+    return (
+        f"The patients fall into {evaluation.k} clusters. On {count_text(len(evaluation.test))} "
+        f"test rows, separately trained folds agree with an adjusted Rand index (ARI) of "
+        f"{scores['pairwise_ari']:.2f} (95% interval {scores['pairwise_ari_low']:.2f} to "
+        f"{scores['pairwise_ari_high']:.2f}), where 1 is full agreement and 0 is chance."
+    )
+
+
+def _trust(evaluation: Evaluation, chosen: pd.Series) -> Iterator[str]:
+    scores, clusters = evaluation.scores, evaluation.clusters
+    if evaluation.k > 1:
+        yield (
+            "Held-out patients are scarce along a border between clusters. One cloud of patients "
+            f"would show this less than {ERROR_RATE:.0%} of the time, after the search over settings."
+        )
+        if vague := _numbers(clusters, ~is_set_apart(clusters["gap_p"].to_numpy())):
+            yield f"Not set apart by a gap, and so possibly parts of one group: {vague}."
+        if unstable := _numbers(clusters, clusters["jaccard"] < STABLE_JACCARD):
+            yield f"Unstable between folds (Jaccard index below {STABLE_JACCARD}): {unstable}."
+        for variable in clusters["explained_by"].dropna().unique():
+            which = _numbers(clusters, clusters["explained_by"] == variable)
+            yield f"Explained almost entirely by {variable}: {which}."
+    else:
+        if pd.isna(chosen["ruled_out"]):
+            yield (
+                f"The most reproducible division, into {chosen['k']}, has a validation ARI of "
+                f"{chosen['pairwise_ari']:.2f}. One stretched cloud can score as high, so agreement "
+                "alone is not evidence of clusters."
+            )
+        if variables := evaluation.rejected_split_explained_by:
+            yield f"Parts of that division merely restate {' and '.join(variables)}."
+        yield "Groups that overlap heavily, or that are very small, would not be detected."
+    if len(evaluation.test) < FEW_TEST_ROWS:
+        yield "With so few patients, only very distinct clusters could be confirmed."
+    yield (
+        "For comparison, the best mixture on a PCA map has a test ARI of "
+        f"{scores['pca_pairwise_ari']:.2f} between folds."
+    )
+    if "ari_to_truth" in scores:
+        yield (
+            f"Against the known classes, the test ARI is {scores['ari_to_truth']:.2f} "
+            f"(PCA: {scores['pca_ari_to_truth']:.2f})."
+        )
+
+
+def _numbers(clusters: pd.DataFrame, which: object) -> str:
+    numbers = clusters.loc[which, "cluster"].astype(str).tolist()
+    return f"cluster{'s' * (len(numbers) > 1)} {', '.join(numbers)}" if numbers else ""
+
+
+def _methods(evaluation: Evaluation, coding: Coding, settings: MethodSettings) -> str:
+    scaling = {"range": "scaled to unit range", "standard": "standardised", "none": "centred"}
+    return (
+        f"Patients were split into training, validation and test sets. In each of {settings.folds} "
+        f"training folds, {len(coding.levels)} variables and {len(coding.codes)} codes were one-hot "
+        f"coded, {scaling[settings.scale]}, mean-imputed and reduced to at most 100 principal "
+        f"components. Up to {settings.sample:,} rows were laid out with UMAP (neighbours "
+        f"{_listed(settings.n_neighbors)}; minimum distance {_listed(settings.min_dist)}), and other "
+        "patients were placed at the weighted geometric median of their nearest laid-out patients. "
+        f"Full-covariance Gaussian mixtures with {settings.k.min} to {settings.k.max} components were "
+        "fitted to each map; patients were assigned on the map, or by a quadratic discriminant trained "
+        f"on the map's labels. Settings leaving clusters below {settings.min_cluster_share:.1%} of "
+        f"patients, or with a mean pairwise ARI between folds below {MIN_AGREEMENT} on validation "
+        "patients, were ruled out. Clusters were accepted only if held-out patients were scarce along "
+        f"a border (binomial test, Bonferroni-corrected over all settings at {ERROR_RATE:.0%}). Among "
+        "settings with a gap around every cluster, the one with most clusters and an ARI within "
+        f"{AGREEMENT_TOLERANCE} of the best was chosen. Results are for "
+        f"{count_text(len(evaluation.test))} test rows, after Hurley et al. (2019)."
+    )
+
+
+def _listed(values: list[int] | list[float]) -> str:
+    return ", ".join(f"{value:g}" for value in values)

@@ -1,0 +1,55 @@
+"""The saved model: one fold's map and clusters."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from cohortatlas.clustering.gaussians import Gaussians
+from cohortatlas.cohort.cohort import Cohort
+from cohortatlas.methods.stable_clusters.placement import Neighbourhoods
+from cohortatlas.methods.stable_clusters.space import Space
+from cohortatlas.results.reasons import reasons
+
+BATCH_ROWS = 20_000
+
+
+@dataclass(frozen=True)
+class Model:
+    space: Space
+    anchors: np.ndarray
+    multiplicity: np.ndarray
+    layout: np.ndarray
+    clusters: Gaussians
+    """On the map, or in the leading components if `by_features`."""
+    by_features: bool
+
+    @property
+    def n_clusters(self) -> int:
+        return len(self.clusters.weights)
+
+    def predict(self, cohort: Cohort) -> pd.DataFrame:
+        """x, y, cluster (from 1), its membership probability, and a warning."""
+        batches = np.split(np.arange(len(cohort)), range(BATCH_ROWS, len(cohort), BATCH_ROWS))
+        return pd.concat([self._predict(cohort.take(rows)) for rows in batches], ignore_index=True)
+
+    def _predict(self, cohort: Cohort) -> pd.DataFrame:
+        matrix = self.space.coding.matrix(cohort)
+        points = self.space.points(matrix)
+        positions = Neighbourhoods.find(self.anchors, self.multiplicity, points).place(self.layout)
+        evidence = points[:, : self.clusters.means.shape[1]] if self.by_features else positions
+        probabilities = self.clusters.probabilities(evidence)
+        doubts = {
+            "unseen category": self.space.coding.has_unseen_category(cohort),
+            "far outside the training range": self.space.is_far_outside(matrix),
+        }
+        return pd.DataFrame(
+            {
+                "x": positions[:, 0],
+                "y": positions[:, 1],
+                "cluster": probabilities.argmax(axis=1) + 1,
+                # Rounded past the digits in which matrix products vary with the batch.
+                "probability": probabilities.max(axis=1).round(8),
+                "warning": reasons(doubts),
+            }
+        )

@@ -1,0 +1,46 @@
+"""Maps with a point for each patient."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from cohortatlas.cohort.study import Study
+from cohortatlas.methods.stable_clusters.figures import cluster_names
+from cohortatlas.plots.figure import Figure, panels
+from cohortatlas.plots.maps import cluster_legend, draw_points
+from cohortatlas.results.findings import Findings
+
+
+def draw(
+    findings: Findings, study: Study, model: object, patients: pd.DataFrame
+) -> Iterator[Figure]:
+    maps = findings.private["maps"]
+    is_pca = maps["panel"] == "PCA, test"
+    saved = maps[maps["panel"] == f"Fold {findings.summary['saved_fold']}, test"]
+    yield _test_patients(saved, "UMAP", "Figure 3")
+    yield _test_patients(maps[is_pca], "PCA", "Figure 2")
+    yield _folds(maps[~is_pca], findings.summary["n_clusters"])
+
+
+def _test_patients(rows: pd.DataFrame, kind: str, paper: str) -> Figure:
+    colourings = {"Without labels": None}
+    if "truth" in rows:
+        colourings["Known classes"] = pd.factorize(rows["truth"], sort=True)[0] + 1
+    colourings["Clusters found"] = rows["cluster"].to_numpy()
+    canvas, axes = panels(len(colourings), height=7.6 / len(colourings))
+    for ax, (title, labels) in zip(axes, colourings.items(), strict=True):
+        draw_points(ax, rows[["x", "y"]].to_numpy(), labels)
+        ax.set_title(title)
+    caption = f"Test patients on the saved fold's {kind} map. Each panel has its own colours."
+    return Figure(f"{kind.lower()}_points", caption, canvas, rows, paper)
+
+
+def _folds(maps: pd.DataFrame, k: int) -> Figure:
+    by_panel = maps.groupby("panel", sort=False)
+    canvas, axes = panels(by_panel.ngroups, columns=4, height=1.9)
+    for ax, (name, rows) in zip(axes, by_panel, strict=True):
+        draw_points(ax, rows[["x", "y"]].to_numpy(), rows["cluster"].to_numpy())
+        ax.set_title(str(name))
+    cluster_legend(canvas, cluster_names(k))
+    caption = "Training and test patients on each fold's map, with clusters matched between folds."
+    return Figure("fold_points", caption, canvas, maps, "Figures 6 to 10")

@@ -1,0 +1,60 @@
+"""Settings of stable_clusters; the defaults are the paper's grid."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from cohortatlas.settings import Analysis, Closed, OneOrMany, Span
+
+
+class MapSettings(Closed):
+    outcomes: Annotated[list[str], OneOrMany] = []
+    """Columns compared between clusters. They are never features."""
+    truth: str | None = None
+    """A column of known classes, against which the clusters are scored. It is never a feature."""
+    features: Annotated[list[str], OneOrMany] | None = None
+    """Columns or patterns such as `lab_*`. By default, every column of numbers or categories and
+    the commonest codes. Measurements are averaged."""
+    exclude: Annotated[list[str], OneOrMany] = []
+    """Columns or patterns that are not features."""
+    max_codes: int = Field(500, ge=0, le=5_000)
+    """How many of the commonest codes are features, when `features` is not given."""
+    scale: Literal["range", "standard", "none"] = "range"
+    """Divide each feature by its training range, by its standard deviation, or by nothing."""
+    n_neighbors: Annotated[list[Annotated[int, Field(ge=2, le=500)]], OneOrMany] = Field(
+        [2, 15, 150], min_length=1, max_length=10
+    )
+    """UMAP's neighbourhood sizes."""
+    min_dist: Annotated[list[Annotated[float, Field(ge=0, le=1)]], OneOrMany] = Field(
+        [0, 0.1, 0.25], min_length=1, max_length=10
+    )
+    """UMAP's minimum distances."""
+    folds: int = Field(5, ge=2, le=20)
+    """How many training folds are compared."""
+    sample: int = Field(10_000, ge=100, le=200_000)
+    """The most rows of a fold that UMAP lays out; the rest are placed among them."""
+
+
+class MixtureSettings(Closed):
+    k: Span = Span(min=2, max=20)
+    """The numbers of clusters tried."""
+
+
+class ChoiceSettings(Closed):
+    min_cluster_share: float = Field(0.01, ge=0, lt=0.5)
+    """Settings that leave a cluster smaller than this are ruled out."""
+
+
+class MethodSettings(MapSettings, MixtureSettings, ChoiceSettings):
+    """All that the Methods paragraph reports."""
+
+
+class Settings(Analysis, MethodSettings):
+    """Which clusters of these visits are reproducible, if any?"""
+
+    def columns(self) -> list[str]:
+        return [*(self.features or []), *self.exclude, *self.outcomes, *filter(None, [self.truth])]
+
+
+def fold_numbers(settings: MapSettings) -> range:
+    return range(settings.folds)

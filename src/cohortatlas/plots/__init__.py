@@ -1,0 +1,1 @@
+"""One style for every figure, and the plots that several methods draw."""

@@ -1,0 +1,70 @@
+"""A figure with its caption, and how it is saved."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure as Canvas
+
+from cohortatlas.plots.style import NEUTRAL, PAGE_WIDTH, use_style
+from cohortatlas.results.files import write_csv
+from cohortatlas.results.findings import Caption
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    caption: str
+    canvas: Canvas
+    numbers: str | pd.DataFrame
+    """The name of the table that it was drawn from or, for a private figure, the rows."""
+    paper: str = ""
+    """What it corresponds to in the method's paper, such as "Figure 4"."""
+
+
+def panels(
+    count: int = 1,
+    columns: int = 3,
+    height: float = 2.4,
+    *,
+    sharex: bool = False,
+    sharey: bool = False,
+) -> tuple[Canvas, list[Axes]]:
+    """A page-wide canvas of panels; `height` is a row's, in inches."""
+    count = max(count, 1)
+    columns = min(columns, count)
+    rows = math.ceil(count / columns)
+    canvas = Canvas(figsize=(PAGE_WIDTH, height * rows), layout="constrained")
+    axes = list(canvas.subplots(rows, columns, sharex=sharex, sharey=sharey, squeeze=False).flat)
+    for unused in axes[count:]:
+        unused.remove()
+    return canvas, axes[:count]
+
+
+def save_figures(
+    figures: Iterable[Figure], folder: Path | str, *, dpi: int, simulated: bool
+) -> list[Caption]:
+    """Write each figure as PNG and PDF. Given a generator, they are drawn in the house style."""
+    use_style()
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    captions = []
+    for figure in figures:
+        stem = Path(folder, figure.name)
+        if simulated:
+            figure.canvas.text(
+                1, 1, "Simulated data", ha="right", va="bottom", size=7, color=NEUTRAL
+            )
+        figure.canvas.savefig(f"{stem}.png", dpi=dpi, bbox_inches="tight")
+        # The layout is settled, and working it out again would double the time.
+        figure.canvas.set_layout_engine("none")
+        figure.canvas.savefig(
+            f"{stem}.pdf", dpi=dpi, bbox_inches="tight", metadata={"CreationDate": None}
+        )
+        if isinstance(figure.numbers, pd.DataFrame):
+            write_csv(figure.numbers, f"{stem}.csv", simulated=simulated)
+        table = figure.numbers if isinstance(figure.numbers, str) else None
+        captions.append(Caption(figure.name, figure.caption, table, figure.paper))
+    return captions

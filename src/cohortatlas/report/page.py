@@ -1,0 +1,95 @@
+"""One HTML page over all analyses. It opens from disk and asks nothing of the network."""
+
+import numbers
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+import jinja2
+import numpy as np
+import pandas as pd
+
+from cohortatlas.results.disclosure import SMALLEST_COUNT
+from cohortatlas.results.findings import Caption, Findings
+
+MAX_ROWS_ON_PAGE = 200
+LIBRARIES = (
+    *("cohortatlas", "snakemake", "numpy", "pandas", "scikit-learn", "torch"),
+    *("pytorch-lightning", "umap-learn", "openTSNE"),
+)
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A saved figure, with links relative to the page."""
+
+    stem: str
+    caption: str
+    numbers: str
+    paper: str
+
+
+@dataclass(frozen=True)
+class Section:
+    name: str
+    method: str
+    cohort: str
+    simulated: bool
+    findings: Findings
+    pictures: list[Picture]
+
+
+def public_pictures(analysis: str, captions: list[Caption], report: str = "") -> list[Picture]:
+    folder = f"{report}{analysis}/figures"
+    return [
+        Picture(f"{folder}/{c.name}", c.caption, f"{analysis}/tables/{c.table}.csv", c.paper)
+        for c in captions
+    ]
+
+
+def private_pictures(analysis: str, shared: list[Caption], own: list[Caption]) -> list[Picture]:
+    """The figures that show individuals, then the report's."""
+    stems = [f"{analysis}/figures/{c.name}" for c in own]
+    pictures = [Picture(s, c.caption, f"{s}.csv", c.paper) for s, c in zip(stems, own, strict=True)]
+    return pictures + public_pictures(analysis, shared, report="../report/")
+
+
+def write_page(
+    sections: list[Section],
+    path: Path | str,
+    *,
+    seed: int,
+    checksums: dict[str, str],
+    private: bool,
+) -> None:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("cohortatlas.report"),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    environment.filters["cell"] = _cell
+    page = environment.get_template("page.html").render(
+        sections=sections,
+        private=private,
+        seed=seed,
+        checksums=checksums,
+        versions={library: version(library) for library in LIBRARIES},
+        max_rows=MAX_ROWS_ON_PAGE,
+        smallest_count=SMALLEST_COUNT,
+    )
+    Path(path).write_text(page, encoding="utf-8")
+
+
+def _cell(value: object) -> str:
+    match value:
+        case _ if pd.isna(value):
+            return "–"
+        case bool() | np.bool_():
+            return "yes" if value else "no"
+        case numbers.Integral():
+            return f"{int(value):,}"
+        case float() | np.floating():
+            return f"{value:,.0f}" if abs(float(value)) >= 1000 else f"{value:.3g}"
+    return str(value)

@@ -1,0 +1,1 @@
+"""What a method hands over: findings, their statistics, and disclosure control."""

@@ -1,0 +1,17 @@
+"""The `warning` and `excluded` columns of a model's answers."""
+
+import numpy as np
+import pandas as pd
+
+
+def reasons(applies: dict[str, np.ndarray]) -> pd.Series:
+    """For each patient, the reasons whose masks hold, joined by semicolons; missing if none do."""
+    patterns, pattern_of_row = np.unique(
+        sum(mask.astype(np.int64) << bit for bit, mask in enumerate(applies.values())),
+        return_inverse=True,
+    )
+    texts = [
+        "; ".join(reason for bit, reason in enumerate(applies) if pattern >> bit & 1) or None
+        for pattern in patterns
+    ]
+    return pd.Series(pd.array(texts, "str")[pattern_of_row])

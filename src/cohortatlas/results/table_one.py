@@ -1,0 +1,61 @@
+"""Table 1: each group's characteristics, with standardised differences from everyone else."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+
+from cohortatlas.results.disclosure import safe_quantiles
+from cohortatlas.results.findings import Count
+
+QUARTILES = ("q1", "median", "q3")
+
+
+def table_one(
+    matrix: np.ndarray, features: list[str], groups: dict[str, np.ndarray]
+) -> pd.DataFrame:
+    """A row for each group and feature. Yes/no features get a count, others their quartiles.
+
+    `matrix` is (n_patients, n_features) with NaN for gaps; groups are masks, and may overlap.
+    """
+    is_flag = ((matrix == 0) | (matrix == 1) | np.isnan(matrix)).all(axis=0)
+    parts = []
+    for name, members in groups.items():
+        inside = matrix[members]
+        quartiles = np.full((len(features), 3), np.nan)
+        for column in np.flatnonzero(~is_flag):
+            quartiles[column] = safe_quantiles(inside[:, column], [0.25, 0.5, 0.75])
+        mean, difference = _mean_and_standardised_difference(inside, matrix[~members])
+        part = {
+            "group": name,
+            "feature": features,
+            "n": len(inside),
+            "known": (~np.isnan(inside)).sum(axis=0),
+            "count": pd.array(np.where(is_flag, np.nansum(inside, axis=0), np.nan), "Int64"),
+            "mean": mean,
+            **dict(zip(QUARTILES, quartiles.T, strict=True)),
+            "smd": difference,
+        }
+        parts.append(pd.DataFrame(part))
+    return pd.concat(parts, ignore_index=True)
+
+
+def table_one_counts(*, disjoint: bool, differences: bool = True) -> tuple[Count, ...]:
+    """How the table is disclosed. Disjoint groups add up to the whole."""
+    totals = (("feature",),) if disjoint else ()
+    means = ("mean", "smd") if differences else ("mean",)
+    return (
+        Count("n", adds_up_within=totals),
+        Count("known", of="n", derived=(*means, *QUARTILES), adds_up_within=totals),
+        Count("count", of="known", derived=means, adds_up_within=totals),
+    )
+
+
+def _mean_and_standardised_difference(
+    inside: np.ndarray, outside: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    # A feature that nobody in a group has is NaN, which needs no warning.
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        mean = np.nanmean(inside, axis=0)
+        spread = np.sqrt((np.nanvar(inside, axis=0) + np.nanvar(outside, axis=0)) / 2)
+        return mean, (mean - np.nanmean(outside, axis=0)) / spread

@@ -1,0 +1,105 @@
+# From files to each analysis's rows. These steps go first, so that bad input shows early.
+
+from cohortatlas.settings import Grouping, Selection
+
+
+rule simulate:
+    """Write a simulated cohort as ordinary files."""
+    output:
+        directory(cohort_file("simulated")),
+    log:
+        LOGS / "_cohorts/{cohort}/simulate.log",
+    priority: 100
+    params:
+        simulation=lambda w: plan.cohort(w.cohort).simulate.model_dump(),
+        seed=plan.config.seed,
+        code=source_of("cohorts/simulate.py"),
+    script:
+        "../../scripts/cohorts/simulate.py"
+
+
+rule read_cohort:
+    """Read, check and join a cohort's tables."""
+    input:
+        cohort_inputs,
+    output:
+        cohort=directory(cohort_file("cohort")),
+        ids=cohort_file("ids.parquet"),
+        checksums=cohort_file("checksums.json"),
+    log:
+        LOGS / "_cohorts/{cohort}/read.log",
+    priority: 100
+    params:
+        spec=lambda w: plan.cohort(w.cohort).model_dump_json(),
+        code=source_of("cohorts/read.py"),
+    script:
+        "../../scripts/cohorts/read.py"
+
+
+rule select_rows:
+    """Select an analysis's rows and split them by patient."""
+    input:
+        cohort=plan.cohort_of,
+    output:
+        study=directory(STUDY),
+    log:
+        log_file("select_rows"),
+    wildcard_constraints:
+        analysis=plan.whole_analyses(),
+    priority: 100
+    params:
+        selection=plan.settings(Selection),
+        grouping=plan.settings(Grouping),
+        seed=plan.config.seed,
+        code=source_of("cohorts/select_rows.py"),
+    script:
+        "../../scripts/cohorts/select_rows.py"
+
+
+checkpoint find_subsets:
+    """List the subsets that hold enough of the training rows."""
+    input:
+        study=STUDY,
+    output:
+        work("subsets.json"),
+    log:
+        log_file("find_subsets"),
+    priority: 100
+    params:
+        subsets=lambda w: plan.analysis(w.analysis).subsets.model_dump(),
+        code=source_of("cohorts/find_subsets.py"),
+    script:
+        "../../scripts/cohorts/find_subsets.py"
+
+
+rule select_subset:
+    """Take one subset's rows."""
+    input:
+        study=STUDY,
+        subsets=work("subsets.json"),
+    output:
+        study=directory(STUDY.format(analysis=f"{{analysis}}{SUBSET_MARK}{{subset}}")),
+    log:
+        log_file("select_subset_{subset}"),
+    wildcard_constraints:
+        analysis=plan.whole_analyses(fanned_out=True),
+        subset=r"\w+",
+    params:
+        code=source_of("cohorts/select_subset.py"),
+    script:
+        "../../scripts/cohorts/select_subset.py"
+
+
+rule undersample:
+    """Draw as many training patients from each group as the smallest has."""
+    input:
+        study=STUDY,
+    output:
+        rows=BALANCED,
+    log:
+        log_file("undersample"),
+    params:
+        group=lambda w: plan.analysis(w.analysis).group,
+        code=source_of("cohorts/undersample.py"),
+    script:
+        "../../scripts/cohorts/undersample.py"

@@ -1,0 +1,53 @@
+# The checked config, and the names that every rule file uses.
+
+import json
+import sys
+from pathlib import Path
+
+from cohortatlas.config import parse_config
+from cohortatlas.dag.paths import BALANCED, FINDINGS, MODEL, PATIENTS, STUDY
+from cohortatlas.dag.paths import cohort_file, log_file, private, public, work
+from cohortatlas.dag.plan import SUBSET_MARK, Plan
+from cohortatlas.dag.sources import source_of
+from cohortatlas.errors import InputError
+
+try:
+    plan = Plan(parse_config(config, check_files=workflow.is_main_process))
+except InputError as error:
+    sys.exit(str(error))
+
+
+wildcard_constraints:
+    analysis=r"[A-Za-z0-9][\w.-]*",
+    cohort=r"[\w-]+",
+
+
+def cohort_inputs(wildcards):
+    spec = plan.cohort(wildcards.cohort)
+    return cohort_file("simulated") if spec.simulate else spec.files()
+
+
+def subsets_of(analysis):
+    """The names of an analysis's subsets, which are known only once its cohort has been read."""
+    if not plan.analysis(analysis).subsets:
+        return []
+    listing = Path(checkpoints.find_subsets.get(analysis=analysis).output[0])
+    return [f"{analysis}{SUBSET_MARK}{name}" for name in json.loads(listing.read_text())]
+
+
+def sections():
+    """Every analysis, each followed by its subsets."""
+    return [name for whole in plan.config.analyses for name in (whole, *subsets_of(whole))]
+
+
+def fitted_sections():
+    """An analysis that fans out has models and figures only in its subsets."""
+    return [name for whole in plan.config.analyses for name in subsets_of(whole) or [whole]]
+
+
+def in_every_section(pattern):
+    return lambda _: expand(pattern, analysis=sections())
+
+
+def in_every_fitted_section(pattern):
+    return lambda _: expand(pattern, analysis=fitted_sections())

@@ -1,0 +1,141 @@
+# From each method's model and findings to patients' answers, tables, figures and pages.
+
+
+rule score_patients:
+    """Apply the saved model to every selected patient."""
+    input:
+        model=MODEL,
+        study=STUDY,
+        ids=plan.ids_of,
+    output:
+        patients=PATIENTS,
+    log:
+        log_file("score_patients"),
+    params:
+        code=plan.method_source("report/score_patients.py", "model"),
+    script:
+        "../../scripts/report/score_patients.py"
+
+
+rule compare_subsets:
+    """Put the results of an analysis's subsets side by side."""
+    input:
+        subsets=work("subsets.json"),
+        findings=lambda w: expand(FINDINGS, analysis=subsets_of(w.analysis)),
+    output:
+        findings=directory(FINDINGS),
+    log:
+        log_file("compare_subsets"),
+    wildcard_constraints:
+        analysis=plan.whole_analyses(fanned_out=True),
+    params:
+        code=source_of("report/compare_subsets.py"),
+    script:
+        "../../scripts/report/compare_subsets.py"
+
+
+rule disclose:
+    """Withhold small counts, and write the tables and the summary."""
+    input:
+        findings=FINDINGS,
+    output:
+        disclosed=directory(work("disclosed")),
+        tables=report(
+            directory(public("tables")),
+            patterns=["{name}.csv"],
+            caption="../report/table.rst",
+            category="{analysis}",
+            subcategory="Tables",
+        ),
+        private_tables=directory(private("tables")),
+        summary=public("summary.json"),
+    log:
+        log_file("disclose"),
+    params:
+        about=lambda w: plan.about(w.analysis),
+        code=source_of("report/disclose.py"),
+    script:
+        "../../scripts/report/disclose.py"
+
+
+rule draw_figures:
+    """Draw the report's figures. They see only what disclosure control let through."""
+    input:
+        disclosed=work("disclosed"),
+    output:
+        figures=report(
+            directory(public("figures")),
+            patterns=["{name}.png"],
+            caption="../report/figure.rst",
+            category="{analysis}",
+            subcategory="Figures",
+        ),
+        captions=directory(work("captions")),
+    log:
+        log_file("draw_figures"),
+    params:
+        about=lambda w: plan.about(w.analysis),
+        dpi=plan.config.figures.dpi,
+        code=plan.method_source("report/draw_figures.py", "figures"),
+    script:
+        "../../scripts/report/draw_figures.py"
+
+
+rule draw_private_figures:
+    """Draw the figures that show individual patients."""
+    input:
+        study=STUDY,
+        model=MODEL,
+        patients=PATIENTS,
+        findings=FINDINGS,
+    output:
+        figures=directory(private("figures")),
+        captions=directory(work("private_captions")),
+    log:
+        log_file("draw_private_figures"),
+    params:
+        about=lambda w: plan.about(w.analysis),
+        dpi=plan.config.figures.dpi,
+        code=plan.method_source("report/draw_private_figures.py", "private_figures"),
+    script:
+        "../../scripts/report/draw_private_figures.py"
+
+
+rule figures:
+    """Every figure and table of the papers, for the configured analyses."""
+    input:
+        in_every_section(public("tables")),
+        in_every_fitted_section(public("figures")),
+        in_every_fitted_section(private("figures")),
+
+
+rule write_pages:
+    """Write the report, and the researcher's private page."""
+    input:
+        findings=in_every_section(FINDINGS),
+        disclosed=in_every_section(work("disclosed")),
+        summaries=in_every_section(public("summary.json")),
+        tables=in_every_section(public("tables")),
+        private_tables=in_every_section(private("tables")),
+        patients=in_every_fitted_section(PATIENTS),
+        models=in_every_fitted_section(MODEL),
+        figures=in_every_fitted_section(public("figures")),
+        private_figures=in_every_fitted_section(private("figures")),
+        captions=in_every_fitted_section(work("captions")),
+        private_captions=in_every_fitted_section(work("private_captions")),
+        checksums=expand(
+            cohort_file("checksums.json"),
+            cohort=sorted({analysis.cohort for analysis in plan.config.analyses.values()}),
+        ),
+    output:
+        report=REPORT / "index.html",
+        private=PRIVATE / "index.html",
+    log:
+        LOGS / "write_pages.log",
+    params:
+        sections=lambda _: {name: plan.about(name) for name in sections()},
+        fitted=lambda _: fitted_sections(),
+        seed=plan.config.seed,
+        code=source_of("report/write_pages.py"),
+    script:
+        "../../scripts/report/write_pages.py"
