@@ -13,10 +13,10 @@ from umap import UMAP
 from cohortatlas.cohort.study import Study, person_lottery
 from cohortatlas.errors import InputError
 from cohortatlas.methods.stable_clusters.folds import Fold, Layout
-from cohortatlas.methods.stable_clusters.placement import Neighbourhoods
 from cohortatlas.methods.stable_clusters.settings import MapSettings
 from cohortatlas.methods.stable_clusters.space import Space
 from cohortatlas.neighbours import nearest
+from cohortatlas.placement import Neighbourhoods
 from cohortatlas.seeds import at_most, rng_for, seed_for
 
 COLD_EPOCHS, WARM_EPOCHS = 200, 50

@@ -7,8 +7,8 @@ import pandas as pd
 
 from cohortatlas.clustering.gaussians import Gaussians
 from cohortatlas.cohort.cohort import Cohort
-from cohortatlas.methods.stable_clusters.placement import Neighbourhoods
 from cohortatlas.methods.stable_clusters.space import Space
+from cohortatlas.placement import Neighbourhoods
 from cohortatlas.results.reasons import reasons
 
 BATCH_ROWS = 20_000

@@ -1,6 +1,6 @@
 """Placing patients on a finished map, each independently of all others.
 
-`UMAP.transform` optimises a batch jointly, so its answer depends on who else is in the batch.
+UMAP and openTSNE optimise a batch jointly, so their answers depend on who else is in it.
 """
 
 from dataclasses import dataclass
