@@ -7,7 +7,7 @@ INSTALLED := $(VENV)/.installed
 .PHONY: demo test lint format bench
 
 demo: $(INSTALLED)
-	@$(BIN)/snakemake --cores $(CORES) --quiet rules host
+	@$(BIN)/cohortatlas run --cores $(CORES)
 
 test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
@@ -29,6 +29,8 @@ bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks $(ONLY)
 
 $(INSTALLED): pyproject.toml envs/constraints.txt
-	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --constraint envs/constraints.txt --editable '.[dev]'
-	touch $@
+	@echo "Installing into $(VENV). This takes a few minutes, once."
+	@test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	@$(BIN)/pip install --quiet --disable-pip-version-check \
+		--constraint envs/constraints.txt --editable '.[dev]'
+	@touch $@

@@ -1,10 +1,12 @@
 # cohortatlas: from an EHR extract to maps, clusters, trees and risk models.
 # With no --configfile this runs the demo, config/config.yaml.
 
-import time
+import os
 
-from cohortatlas.dag.environment import job_prefix
-from cohortatlas.dag.job import failures
+from cohortatlas.dag import housekeeping
+from cohortatlas.dag.console import Console
+from cohortatlas.dag.environment import BRIEF, job_prefix
+from cohortatlas.dag.job import close_private_folder
 from cohortatlas.dag.paths import DAG_ROOT, LOGS, PRIVATE, REPORT
 from cohortatlas.methods import METHODS
 
@@ -14,8 +16,10 @@ if not workflow.overwrite_configfiles:
     configfile: DAG_ROOT / "config/config.yaml"
 
 
-STARTED = time.time()
 shell.prefix(job_prefix())
+if workflow.is_main_process:
+    console = Console(logger, workflow.output_settings, brief=BRIEF in os.environ)
+    housekeeping.release_dead_locks()
 
 
 # Used only with --software-deployment-method apptainer.
@@ -35,15 +39,22 @@ for method in METHODS:
 rule all:
     default_target: True
     input:
-        REPORT / "index.html",
-        PRIVATE / "index.html",
+        housekeeping.PAGES,
+
+
+onstart:
+    close_private_folder()
+    due = [file for job in workflow.dag.needrun_jobs() for file in job.output]
+    housekeeping.withdraw_stale(
+        sections(known_subsets_of), fitted_sections(known_subsets_of), due
+    )
 
 
 onsuccess:
-    if (REPORT / "index.html").exists():
-        print(f"\nThe report is at {(REPORT / 'index.html').resolve()}")
+    housekeeping.close_private_files()
+    console.succeeded()
 
 
 onerror:
-    for cause in failures(LOGS, STARTED):
-        print(f"\n{cause}", file=sys.stderr)
+    housekeeping.close_private_files()
+    console.failed()

@@ -4,17 +4,22 @@ import json
 import sys
 from pathlib import Path
 
+from snakemake.exceptions import IncompleteCheckpointException
+
 from cohortatlas.config import parse_config
 from cohortatlas.dag.paths import BALANCED, FINDINGS, MODEL, PATIENTS, STUDY
 from cohortatlas.dag.paths import cohort_file, log_file, private, public, work
 from cohortatlas.dag.plan import SUBSET_MARK, Plan
-from cohortatlas.dag.sources import source_of
+from cohortatlas.dag.resources import HEAVY, LIGHT, on_gpu, threads_by_size
+from cohortatlas.dag.sources import contents_of, source_of
 from cohortatlas.errors import InputError
 
 try:
     plan = Plan(parse_config(config, check_files=workflow.is_main_process))
 except InputError as error:
     sys.exit(str(error))
+
+ON_GPU = on_gpu(workflow.resource_settings.default_resources)
 
 
 wildcard_constraints:
@@ -35,14 +40,23 @@ def subsets_of(analysis):
     return [f"{analysis}{SUBSET_MARK}{name}" for name in json.loads(listing.read_text())]
 
 
-def sections():
+def known_subsets_of(analysis):
+    try:
+        return subsets_of(analysis)
+    except IncompleteCheckpointException:
+        return []
+
+
+def sections(subsets=subsets_of):
     """Every analysis, each followed by its subsets."""
-    return [name for whole in plan.config.analyses for name in (whole, *subsets_of(whole))]
+    return [name for whole in plan.config.analyses for name in (whole, *subsets(whole))]
 
 
-def fitted_sections():
+def fitted_sections(subsets=subsets_of):
     """An analysis that fans out has models and figures only in its subsets."""
-    return [name for whole in plan.config.analyses for name in subsets_of(whole) or [whole]]
+    return [
+        name for name in sections(subsets) if SUBSET_MARK in name or not plan.analysis(name).subsets
+    ]
 
 
 def in_every_section(pattern):

@@ -1,14 +1,36 @@
 import os
 import sys
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
+from cohortatlas.dag.environment import BRIEF, fallback_caches
 from cohortatlas.dag.paths import DAG_ROOT
+from cohortatlas.errors import InputError
 
 CONTEXT = {"allow_extra_args": True, "ignore_unknown_options": True}
 
 
-def run(context: typer.Context) -> None:
+def run(
+    context: typer.Context,
+    workflow_profile: Annotated[
+        Path | None, typer.Option(help="`slurm`, or the folder of a profile of your own.")
+    ] = None,
+) -> None:
     """Run the DAG in this folder. Takes Snakemake's arguments, such as --configfile FILE."""
-    snakemake = [sys.executable, "-m", "snakemake", "--cores", "all"]
-    os.execv(sys.executable, [*snakemake, f"--snakefile={DAG_ROOT / 'Snakefile'}", *context.args])
+    if workflow_profile:
+        defaults = [f"--workflow-profile={_find_profile(workflow_profile)}"]
+    else:
+        defaults = ["--workflow-profile=none", "--cores=all", "--scheduler=greedy"]
+    snakemake = [sys.executable, "-m", "snakemake", f"--snakefile={DAG_ROOT / 'Snakefile'}"]
+    os.environ.update(fallback_caches() | {BRIEF: "1"})
+    os.execv(sys.executable, [*snakemake, *defaults, "--rerun-incomplete", *context.args])
+
+
+def _find_profile(name: Path) -> Path:
+    # Snakemake passes over a profile that it cannot find, and would then train on the login node.
+    for folder in (Path.cwd(), DAG_ROOT, DAG_ROOT / "workflow/profiles"):
+        if (folder / name).exists():
+            return folder / name
+    raise InputError(f"There is no profile {name}. Give `slurm`, or the path of your own.")

@@ -1,19 +1,27 @@
 """The environment in which jobs start."""
 
 import os
+import shlex
 from pathlib import Path
 
-_FALLBACK_CACHES = {"NUMBA_CACHE_DIR": "numba", "MPLCONFIGDIR": "matplotlib"}
+BRIEF = "COHORTATLAS_BRIEF"
+"""Set by `cohortatlas run`, to show progress in place of Snakemake's account of every job."""
+
+_CACHES = {"NUMBA_CACHE_DIR": "numba", "MPLCONFIGDIR": "matplotlib", "XDG_CACHE_HOME": ""}
+
+
+def fallback_caches() -> dict[str, str]:
+    """Variables that move caches into the working folder, if the home folder is read-only."""
+    if os.access(Path.home(), os.W_OK):
+        return {}
+    cache = Path(".snakemake/cache").resolve()
+    return {name: str(cache / folder) for name, folder in _CACHES.items() if name not in os.environ}
 
 
 def job_prefix() -> str:
     """Shell commands that go before every job."""
-    # Snakemake limits OpenMP and BLAS to the job's threads, but does not know numba.
-    exports = ["NUMBA_NUM_THREADS=$OMP_NUM_THREADS"]
-    if not os.access(Path.home(), os.W_OK):
-        exports += [
-            f'{variable}="$PWD/.snakemake/cache/{folder}"'
-            for variable, folder in _FALLBACK_CACHES.items()
-            if variable not in os.environ
-        ]
-    return f"set -euo pipefail; export {' '.join(exports)}; "
+    # Snakemake limits OpenMP and BLAS, which torch and Arrow follow, but not numba or joblib.
+    exports = [f"{name}=$OMP_NUM_THREADS" for name in ("NUMBA_NUM_THREADS", "LOKY_MAX_CPU_COUNT")]
+    exports += [f"{name}={shlex.quote(folder)}" for name, folder in fallback_caches().items()]
+    # Python's hashes of text, and so the order of its sets, otherwise change with every process.
+    return f"set -euo pipefail; export PYTHONHASHSEED=0 {' '.join(exports)}; "

@@ -1,44 +1,63 @@
-"""What every script does around its work: log, explain failures, keep private files private."""
+"""What every script does around its work: keep a log, and say in plain words why it failed."""
 
+import errno
+import resource
 import sys
+import time
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import Any
 
+from cohortatlas.dag.devices import hand_on_gpus
 from cohortatlas.dag.paths import PRIVATE
 from cohortatlas.errors import InputError
 
 FAILURE_MARK = "FAILED: "
+DISK_FULL = "The disk or your quota is full. Free some space."
 
 
 @contextmanager
 def job() -> Iterator[Any]:
     """Yield the script's Snakemake object, with all printing sent to the job's log."""
-    snakemake = sys.modules["__main__"].snakemake
+    step = sys.modules["__main__"].snakemake
+    started = time.monotonic()
+    try:
+        close_private_folder()
+        with Path(step.log[0]).open("w", buffering=1) as log:
+            with redirect_stdout(log), redirect_stderr(log), _explained():
+                yield step
+                hand_on_gpus(step.input, step.output)
+            peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+            print(f"Done in {time.monotonic() - started:.0f} s and {peak_mb:,} MB.", file=log)
+    except OSError as error:
+        sys.exit(_in_plain_words(error))  # the log itself cannot be written
+
+
+def close_private_folder() -> None:
+    """Nothing inside can be reached by others, however a run ends."""
     PRIVATE.mkdir(parents=True, exist_ok=True)
     PRIVATE.chmod(0o700)
-    with Path(snakemake.log[0]).open("w") as log, redirect_stdout(log), redirect_stderr(log):
-        try:
-            yield snakemake
-        except (InputError, OSError, MemoryError) as error:
-            print(f"{FAILURE_MARK}{str(error) or 'Out of memory.'}")
-            sys.exit(1)
-        except Exception as error:
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if not isinstance(error, InputError):
             traceback.print_exc()
-            print(f"{FAILURE_MARK}An unexpected {type(error).__name__}, traced in the log: {error}")
-            sys.exit(1)
-    for output in map(Path, snakemake.output):
-        if output.is_relative_to(PRIVATE):
-            for path in (output, *output.rglob("*"), *output.parents[:-2]):
-                path.chmod(path.stat().st_mode & 0o700)
+        print(f"{FAILURE_MARK}{_in_plain_words(error)}")
+        sys.exit(1)
 
 
-def failures(logs: Path, since: float) -> Iterator[str]:
-    """The cause of each job that failed in this run, wherever it ran."""
-    for log in sorted(logs.rglob("*.log")):
-        if log.stat().st_mtime >= since:
-            _, failed, cause = log.read_text(errors="replace").partition(FAILURE_MARK)
-            if failed:
-                yield f"{cause.strip()}\n  (from {log})"
+def _in_plain_words(error: Exception) -> str:
+    match error:
+        case OSError(errno=errno.ENOSPC | errno.EDQUOT):
+            return DISK_FULL
+        case MemoryError():
+            return "It ran out of memory."
+        case InputError() | OSError():
+            return str(error)
+    return f"An unexpected {type(error).__name__}, traced in the log: {error}"

@@ -1,16 +1,24 @@
-"""Fingerprints of the code that a job runs, so that a change reruns exactly what it affects.
+"""Fingerprints of a job's code and files, so that a change reruns exactly what it affects.
 
 Snakemake watches a rule's script, but not the library behind it.
 """
 
 import ast
 import hashlib
+from collections.abc import Iterable, Iterator
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 
 from cohortatlas.dag.paths import DAG_ROOT
 
 PACKAGE = Path(__file__).parents[1]
+MAX_HASHED_BYTES = 20_000_000
+# The libraries whose release can change a result, by the names under which they are imported.
+_LIBRARIES = {
+    **{name: name for name in ("matplotlib", "numba", "numpy", "openTSNE", "pandas", "scipy")},
+    **{"seaborn": "seaborn", "sklearn": "scikit-learn", "torch": "torch", "umap": "umap-learn"},
+}
 
 
 @cache
@@ -21,27 +29,55 @@ def source_of(script: str, *modules: str) -> str:
     while waiting:
         if (file := waiting.pop()) not in found:
             found.add(file)
-            waiting += _imported_files(file)
+            waiting += filter(None, map(_file_of, _imports(file)))
     return hashlib.sha256("".join(sorted(map(_digest, found))).encode()).hexdigest()[:16]
+
+
+def contents_of(files: Iterable[Path]) -> list[str]:
+    """For `params`: Snakemake alone would not notice a file replaced by an older one."""
+    return [_contents(file) for file in files if file.is_file()]
+
+
+def _contents(file: Path) -> str:
+    status = file.stat()
+    if status.st_size > MAX_HASHED_BYTES:
+        return f"{status.st_size} bytes at {status.st_mtime_ns}"
+    return hashlib.sha256(file.read_bytes()).hexdigest()
 
 
 @cache
 def _digest(file: Path) -> str:
     templates = sorted(file.with_name("templates").glob("*"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in (file, *templates))).hexdigest()
+    libraries = sorted({module.partition(".")[0] for module in _imports(file)} & set(_LIBRARIES))
+    parts = [path.read_bytes() for path in (file, *templates)] + list(map(_release, libraries))
+    return hashlib.sha256(b"".join(parts)).hexdigest()
 
 
 @cache
-def _imported_files(file: Path) -> list[Path]:
+def _release(library: str) -> bytes:
+    return version(_LIBRARIES[library]).encode()
+
+
+@cache
+def _imports(file: Path) -> list[str]:
     modules = []
-    for node in ast.walk(ast.parse(file.read_bytes())):
+    for node in _statements(ast.parse(file.read_bytes())):
         if isinstance(node, ast.Import):
             modules += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom) and node.module:
             modules += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
-    return list(filter(None, map(_file_of, modules)))
+    return modules
 
 
+def _statements(node: ast.AST) -> Iterator[ast.AST]:
+    """Like ast.walk, but quicker for passing over expressions, which hold no import."""
+    for child in ast.iter_child_nodes(node):
+        if not isinstance(child, ast.expr):
+            yield child
+            yield from _statements(child)
+
+
+@cache
 def _file_of(module: str) -> Path | None:
     top, *inner = module.split(".")
     if top != PACKAGE.name:

@@ -1,0 +1,58 @@
+"""What jobs ask of a cluster. A rule names its kind, as in `resources: **LIGHT`."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet
+
+MAX_THREADS = 8
+MB_PER_THREAD = 50
+_COMPRESSED = {".gz", ".bz2", ".zst", ".zip", ".xlsx", ".xlsm", ".xlsb", ".ods"}
+_COMPRESSION_RATIO = 8
+
+
+def sized(*, mem_mb: int, copies: int, minutes: int, minutes_per_gb: int) -> dict[str, Any]:
+    """Memory for so many copies of the input, and time to match. Both double at every retry."""
+
+    def growing(base: int, per_mb: float) -> Callable[..., int]:
+        return lambda _, input, attempt: (
+            math.ceil(base + per_mb * unpacked_mb(input)) * 2 ** (attempt - 1)
+        )
+
+    return {"mem_mb": growing(mem_mb, copies), "runtime": growing(minutes, minutes_per_gb / 1000)}
+
+
+LIGHT = sized(mem_mb=1500, copies=4, minutes=10, minutes_per_gb=10)
+HEAVY = sized(mem_mb=3000, copies=8, minutes=40, minutes_per_gb=120)
+
+
+def on_gpu(defaults: Mapping[str, Any] | None) -> dict[str, Any]:
+    """HEAVY with a GPU, if Snakemake's default resources name a `gpu_partition`."""
+    if not defaults or "gpu_partition" not in defaults:
+        return HEAVY
+    return HEAVY | {"gpu": 1, "slurm_partition": str(defaults["gpu_partition"].raw).strip("'\"")}
+
+
+def threads_by_size(_: object, input: Iterable[str]) -> int:
+    """Threads stay the same at a retry, since they can change the last digits of a result."""
+    return min(MAX_THREADS, 1 + int(unpacked_mb(input) / MB_PER_THREAD))
+
+
+def unpacked_mb(paths: Iterable[str]) -> float:
+    """About how much memory files and folders fill once read; 0 for those not yet written."""
+    files = (file for path in map(Path, paths) for file in (path, *path.rglob("*")))
+    return sum(_unpacked_bytes(file) for file in files if file.is_file()) / 1e6
+
+
+def _unpacked_bytes(file: Path) -> int:
+    suffix = file.suffix.lower()
+    if suffix in (".parquet", ".pq"):
+        try:
+            shape = pyarrow.parquet.read_metadata(file)
+        except pa.ArrowInvalid:
+            return 0  # left half written by a killed job, and about to be replaced
+        return 8 * shape.num_rows * shape.num_columns
+    return file.stat().st_size * (_COMPRESSION_RATIO if suffix in _COMPRESSED else 1)

@@ -1,0 +1,26 @@
+# snakemake --workflow-profile workflow/profiles/slurm --configfile FILE
+# Set the partitions and the account; docs/cluster.md explains the rest.
+default-resources:
+  slurm_partition: cpu
+  gpu_partition: gpu  # remove this line to train without GPUs
+  # slurm_account: my_lab
+
+executor: slurm
+jobs: 50
+cores: 8  # the most that one job asks for
+local-cores: 1
+retries: 2  # each with twice the memory and time
+rerun-incomplete: true
+scheduler: greedy
+latency-wait: 60
+slurm-status-command: squeue  # sacct never notices a cancelled job
+slurm-init-seconds-before-status-checks: 10
+
+# Short steps that follow one another share one job.
+groups:
+  select_rows: select
+  undersample: select
+  disclose: publish
+  draw_figures: publish
+  score_patients: score
+  draw_private_figures: score
