@@ -2,7 +2,7 @@ from cohortatlas.cohort.study import Study
 from cohortatlas.dag.job import job
 from cohortatlas.methods.stable_clusters.candidates import Candidate
 from cohortatlas.methods.stable_clusters.choice import Choice
-from cohortatlas.methods.stable_clusters.evaluation import evaluate
+from cohortatlas.methods.stable_clusters.evaluation import Evaluation
 from cohortatlas.methods.stable_clusters.findings import findings
 from cohortatlas.methods.stable_clusters.folds import Fold
 from cohortatlas.methods.stable_clusters.settings import MethodSettings
@@ -13,5 +13,5 @@ with job() as step:
     folds = [load(Fold, folder) for folder in step.input.folds]
     proposals = [load(list[Candidate], folder) for folder in step.input.candidates]
     choice = load(Choice, step.input.choice)
-    evaluation = evaluate(load(Study, step.input.study), folds, proposals, choice, settings.truth)
-    save(findings(evaluation, folds[choice.fold].space.coding, settings), step.output.findings)
+    evaluation = Evaluation(load(Study, step.input.study), folds, proposals, choice, settings.truth)
+    save(findings(evaluation, settings), step.output.findings)

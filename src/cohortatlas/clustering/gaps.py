@@ -5,16 +5,20 @@ cloud anywhere, and patients are at least as dense at the cut as on its sparser 
 patient's signed distance from a cluster's border is measured, three windows on that scale (outside,
 border, inside) are fixed on training patients, and held-out patients are counted in them. Unless
 there is a gap, the border's count is binomially no smaller than one of the others.
+
+Where all features are sparse codes, cooccurrence.py adds its own evidence.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 from typing import Self
 
 import numpy as np
 from scipy.special import bdtr, xlogy
 
+from cohortatlas.clustering.cooccurrence import cooccurrence_p_value, is_sparse_codes
 from cohortatlas.clustering.gaussians import Gaussians
 
 ERROR_RATE = 0.01
@@ -24,7 +28,7 @@ MAX_DIMENSIONS = 64
 MAX_LANDMARKS = 2_000
 # How thin the border must be, as a share of the density on either side. Distances from a curved
 # border are approximate, and nearest-patient distances can halve the density there by themselves.
-GAUSSIAN_DEPTH = 0.85
+GAUSSIAN_DEPTH = 0.75
 NEAREST_DEPTH = 0.3
 N_BORDERS = 3
 
@@ -41,7 +45,7 @@ def has_clusters(p_values: np.ndarray, searched: int) -> bool:
 
 
 def is_set_apart(p_values: np.ndarray) -> np.ndarray:
-    """Which clusters have a gap of their own, once `has_clusters` has established that some do."""
+    """Which gaps count, once `has_clusters` has established that there are clusters."""
     return p_values <= ERROR_RATE
 
 
@@ -52,6 +56,8 @@ class GapTest:
     points: np.ndarray
     """Principal components of the training patients, then of the held-out ones."""
     n_training: int
+    codes: np.ndarray | None
+    """The same patients' features as booleans, if they are all sparse codes."""
 
     @classmethod
     def prepare(
@@ -63,6 +69,7 @@ class GapTest:
         patient. The space between yes and no, or a heap of imputed means, is then no gap.
         """
         matrix = np.vstack([training, held_out]).astype(np.float32)
+        codes = matrix == 1 if is_sparse_codes(matrix) else None
         for column in matrix.T:
             known = column[: len(training)][~np.isnan(column[: len(training)])]
             gaps = np.isnan(column)
@@ -72,34 +79,62 @@ class GapTest:
         fitted = matrix[: len(training)].astype(float)
         axes = np.linalg.eigh(fitted.T @ fitted).eigenvectors[:, ::-1]
         n_dims = int(np.clip(len(training) // 20, 2, MAX_DIMENSIONS))
-        return cls(matrix @ axes[:, :n_dims].astype(np.float32), len(training))
+        return cls(matrix @ axes[:, :n_dims].astype(np.float32), len(training), codes)
 
     def p_values(self, labels: np.ndarray, k: int) -> np.ndarray:
-        """For each cluster, the p-value of a gap around it, corrected for the kinds of border."""
-        p_values = np.ones(k)
-        sizes = np.bincount(labels, minlength=k)
-        if np.count_nonzero(sizes) < 2:
-            return p_values
+        """For each cluster, the p-value of a gap along its border with all other patients."""
+        clusters = np.unique(labels)
+        p_values = np.ones((N_BORDERS + (self.codes is not None), k))
+        if len(clusters) < 2:
+            return p_values[0]
+        for kind, (depths, thinness) in enumerate(self._depths(labels, k)):
+            inside = depths.min(axis=2)
+            for cluster in clusters:
+                training, held_out = np.split(inside[:, cluster], [self.n_training])
+                p_values[kind, cluster] = _valley_p_value(training, held_out, thinness)
+        if self.codes is not None:
+            training, held_out = np.split(self.codes, [self.n_training])
+            for cluster in clusters:
+                p_values[-1, cluster] = cooccurrence_p_value(training, labels == cluster, held_out)
+        return np.minimum(1, p_values.min(axis=0) * len(p_values))
+
+    def pair_p_values(self, labels: np.ndarray, k: int) -> np.ndarray:
+        """For each two clusters, the p-value of a gap between them; (k, k), with 0 on the diagonal.
+
+        Two parts of one cloud that do not touch also have a gap between them. So this shows where a
+        labelling cuts through a group, but it is no evidence that groups exist.
+        """
+        p_values = 1 - np.eye(k)
+        is_training = np.arange(len(self.points)) < self.n_training
         for depths, thinness in self._depths(labels, k):
-            for cluster in np.flatnonzero(sizes):
-                training, held_out = np.split(depths[:, cluster], [self.n_training])
-                p_value = N_BORDERS * _valley_p_value(training, held_out, thinness)
-                p_values[cluster] = min(p_values[cluster], p_value)
+            home = depths.min(axis=2).argmax(axis=1)
+            for a, b in combinations(np.unique(labels), 2):
+                if not is_set_apart(p_values[a, b]):
+                    across, in_pair = depths[:, a, b], (home == a) | (home == b)
+                    parts = across[in_pair & is_training], across[in_pair & ~is_training]
+                    p_value = N_BORDERS * _valley_p_value(*parts, thinness)
+                    p_values[a, b] = p_values[b, a] = min(p_values[a, b], p_value)
         return p_values
 
     def _depths(self, labels: np.ndarray, k: int) -> Iterator[tuple[np.ndarray, float]]:
-        """How far inside each cluster each patient lies, for flat, curved and free-form borders."""
+        """How far each patient lies on one cluster's side of its border with another.
+
+        Shape (n_points, k, k), for flat, curved and free-form borders in turn.
+        """
+        no_border = np.eye(k, dtype=bool) | (np.bincount(labels, minlength=k) == 0)
         spread = self.points[: self.n_training].std(axis=0)
         sphered = self.points / np.maximum(spread, 1e-3 * spread.max())
         for shared in (True, False):
             classes = Gaussians.from_labels(sphered[: self.n_training], labels, k, shared=shared)
-            yield _discriminant_depths(classes, sphered), GAUSSIAN_DEPTH
+            yield (
+                np.where(no_border, np.inf, _discriminant_depths(classes, sphered)),
+                GAUSSIAN_DEPTH,
+            )
         landmarks, distances = self._landmark_distances
         nearest = np.stack(
             [distances[labels[landmarks] == c].min(axis=0, initial=1e30) for c in range(k)], axis=1
         )
-        first, second = np.sort(nearest, axis=1)[:, :2].T[:, :, None]
-        yield np.where(nearest == first, second, first) - nearest, NEAREST_DEPTH
+        yield np.where(no_border, np.inf, nearest[:, None, :] - nearest[:, :, None]), NEAREST_DEPTH
 
     @cached_property
     def _landmark_distances(self) -> tuple[np.ndarray, np.ndarray]:
@@ -121,9 +156,7 @@ def _discriminant_depths(classes: Gaussians, points: np.ndarray) -> np.ndarray:
     products = slopes @ slopes.swapaxes(1, 2)
     own = np.diagonal(products, axis1=1, axis2=2)
     steepness = np.sqrt(np.maximum(own[:, :, None] + own[:, None, :] - 2 * products, 1e-12))
-    depths = (scores[:, :, None] - scores[:, None, :]) / steepness
-    depths[:, np.eye(k, dtype=bool) | (classes.weights == 0)] = np.inf
-    return depths.min(axis=2)
+    return (scores[:, :, None] - scores[:, None, :]) / steepness
 
 
 def _valley_p_value(training: np.ndarray, held_out: np.ndarray, thinness: float) -> float:

@@ -27,6 +27,13 @@ class Candidate:
     row_labels: np.ndarray
     validation_labels: np.ndarray
 
+    def size_order(self) -> np.ndarray:
+        """The clusters from largest to smallest, which is how the saved model numbers them."""
+        return np.argsort(-np.bincount(self.row_labels, minlength=self.k), kind="stable")
+
+    def ranked_labels(self) -> np.ndarray:
+        return np.argsort(self.size_order())[self.row_labels]
+
 
 def propose(fold: Fold, settings: MixtureSettings, seed: int) -> list[Candidate]:
     """Candidates in an order that is the same for every fold."""

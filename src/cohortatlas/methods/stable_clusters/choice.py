@@ -1,6 +1,6 @@
 """Choosing among the folds' candidates on validation rows, or choosing none."""
 
-from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
@@ -13,7 +13,7 @@ from cohortatlas.clustering.gaussians import Gaussians
 from cohortatlas.cohort.study import Study
 from cohortatlas.methods.stable_clusters.candidates import Candidate, leading_components, refine
 from cohortatlas.methods.stable_clusters.folds import Fold
-from cohortatlas.methods.stable_clusters.model import Model
+from cohortatlas.methods.stable_clusters.model import Anchors, Model
 from cohortatlas.methods.stable_clusters.settings import ChoiceSettings
 from cohortatlas.seeds import rng_for
 
@@ -32,48 +32,62 @@ class Choice:
     fold: int
     """The fold that agrees best with the others."""
     gap_p_values: list[float]
-    """Of the candidate's clusters in that fold; empty if there are no clusters."""
+    """For each cluster, of the gap to its least distinct neighbour; empty if there are none."""
 
 
 def choose(
     study: Study, folds: list[Fold], proposals: list[list[Candidate]], settings: ChoiceSettings
 ) -> Choice:
-    """The most clusters that are all set apart by gaps and reproduce nearly as well as any do.
-
-    Failing that, the most reproducible candidate with any gap; failing that, no clusters.
-    """
+    """UMAP's best supported candidate, unless PCA's sets more clusters apart."""
     by_setting = list(zip(*proposals, strict=True))
     grid = pd.DataFrame([_score(across, folds[0], settings) for across in by_setting])
-    ranked = grid[grid["ruled_out"].isna() & (grid["map"] == "UMAP")]
-    ranked = ranked.sort_values("pairwise_ari", ascending=False, kind="stable")
-    searched = int((grid["map"] == "UMAP").sum()) * len(folds)
+    allowed = grid[grid["ruled_out"].isna()].sort_values(
+        "pairwise_ari", ascending=False, kind="stable"
+    )
     gap_test = cache(lambda fold: _gap_test(study, folds[fold], fold))
+    separation: dict[int, np.ndarray] = {}
 
-    tried: Counter[tuple[int, str]] = Counter()
-    with_gaps: dict[int, np.ndarray] = {}
-    complete: list[int] = []
-    floor = MIN_AGREEMENT
-    for row, k, assignment, agreement, fold in ranked[
-        ["k", "assignment", "pairwise_ari", "best_fold"]
-    ].itertuples():
-        if agreement < floor:
-            break
-        tried[k, assignment] += 1
-        if tried[k, assignment] > TESTS_PER_K or (complete and k <= grid.at[complete[-1], "k"]):
-            continue
-        p_values = gap_test(fold).p_values(by_setting[row][fold].row_labels, k)
-        grid.at[row, "gap_p"] = min(1.0, p_values.min() * k * searched)
-        grid.at[row, "clusters_set_apart"] = is_set_apart(p_values).sum()
+    def question(row: int) -> tuple[GapTest, np.ndarray, int]:
+        fold = grid.at[row, "best_fold"]
+        return gap_test(fold), by_setting[row][fold].row_labels, grid.at[row, "k"]
+
+    def set_apart(row: int) -> np.ndarray:
+        if row not in separation:
+            separation[row] = GapTest.pair_p_values(*question(row)).max(axis=1)
+        return is_set_apart(separation[row])
+
+    on_umap, on_pca = (allowed[allowed["map"] == name] for name in ("UMAP", "PCA"))
+    complete = [*_most_set_apart(on_umap, set_apart), *_most_set_apart(on_pca, set_apart)]
+    complete.sort(key=lambda row: -grid.at[row, "k"])
+    partial = sorted(separation, key=lambda row: np.sum(~set_apart(row)))
+    grid["clusters_set_apart"] = pd.Series({row: set_apart(row).sum() for row in separation})
+    grid[["gap_p", "chosen"]] = np.nan, False
+
+    searched = len(grid) * len(folds)
+    for row in dict.fromkeys([*complete, *partial]):
+        p_values = GapTest.p_values(*question(row))
+        grid.at[row, "gap_p"] = min(1, p_values.min() * len(p_values) * searched)
         if has_clusters(p_values, searched):
-            with_gaps[row] = p_values
-            if is_set_apart(p_values).all():
-                complete.append(row)
-                floor = max(floor, agreement - AGREEMENT_TOLERANCE)
+            row = complete[0] if complete else row
+            grid.at[row, "chosen"] = True
+            return Choice(grid, row, int(grid.at[row, "best_fold"]), list(separation[row]))
+    row = [*on_umap.index, len(grid) - 1][0]
+    return Choice(grid, row, int(grid.at[row, "best_fold"]), [])
 
-    fallbacks = [*with_gaps, *ranked.index, len(grid) - 1]
-    row = complete[-1] if complete else fallbacks[0]
-    grid["chosen"] = (grid.index == row) & (row in with_gaps)
-    return Choice(grid, row, int(grid.at[row, "best_fold"]), list(with_gaps.get(row, [])))
+
+def _most_set_apart(ranked: pd.DataFrame, set_apart: Callable[[int], np.ndarray]) -> list[int]:
+    """The row with the most clusters, all set apart, that agrees nearly as well as any such row.
+
+    Empty if there is none. Gap tests are costly, so rows that could not win are not tested.
+    """
+    best: list[int] = []
+    floor = MIN_AGREEMENT
+    for row in ranked.groupby(["k", "assignment"]).head(TESTS_PER_K).index:
+        k, agreement = ranked.loc[row, ["k", "pairwise_ari"]]
+        could_win = agreement >= floor and all(k > ranked.at[other, "k"] for other in best)
+        if could_win and set_apart(row).all():
+            best, floor = [row], max(floor, agreement - AGREEMENT_TOLERANCE)
+    return best
 
 
 def _score(
@@ -99,8 +113,6 @@ def _score(
         "clusters_present": present.mean(),
         "ruled_out": ruled_out,
         "best_fold": best_fold,
-        "gap_p": np.nan,
-        "clusters_set_apart": np.nan,
     }
 
 
@@ -121,7 +133,7 @@ def _gap_test(study: Study, fold: Fold, number: int) -> GapTest:
     )
     rng = rng_for(study.seed, "gaps", number)
     return GapTest.prepare(
-        space.scaled(training), space.scaled(held_out), space.steps(training), rng
+        training / space.scales, held_out / space.scales, space.steps(training), rng
     )
 
 
@@ -141,9 +153,7 @@ def build_model(fold: Fold, candidate: Candidate, *, clustered: bool) -> Model:
         if by_features:
             on_map = clusters.labels(layout)[fold.anchor_of_row]
             clusters = refine(leading_components(fold).astype(np.float32), on_map, candidate.k)
-        clusters = clusters.reordered(size_order(candidate))
-    return Model(fold.space, fold.anchors, fold.multiplicity, layout, clusters, by_features)
-
-
-def size_order(candidate: Candidate) -> np.ndarray:
-    return np.argsort(-np.bincount(candidate.row_labels, minlength=candidate.k), kind="stable")
+        clusters = clusters.reordered(candidate.size_order())
+    is_umap = fold.layouts[candidate.layout].n_neighbors is not None
+    anchors = Anchors(fold.anchors, fold.multiplicity, layout) if is_umap else None
+    return Model(fold.space, anchors, clusters, by_features)

@@ -1,6 +1,8 @@
 """How the chosen setting does on test rows, which nothing before this step has seen."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -12,9 +14,10 @@ from cohortatlas.clustering.agreement import (
     mean_agreement,
 )
 from cohortatlas.cohort.cohort import Cohort
+from cohortatlas.cohort.features import Coding
 from cohortatlas.cohort.study import Study
 from cohortatlas.methods.stable_clusters.candidates import Candidate
-from cohortatlas.methods.stable_clusters.choice import Choice, build_model, size_order
+from cohortatlas.methods.stable_clusters.choice import Choice, build_model
 from cohortatlas.methods.stable_clusters.explanation import explanations
 from cohortatlas.methods.stable_clusters.folds import Fold
 from cohortatlas.results.intervals import bootstrap
@@ -25,117 +28,136 @@ MAX_TEST_ROWS = 20_000
 
 @dataclass(frozen=True)
 class Evaluation:
+    study: Study
+    folds: list[Fold]
+    proposals: list[list[Candidate]]
     choice: Choice
-    k: int
-    test: Cohort
-    labels: np.ndarray
-    """Each test row's cluster in the saved fold, from 0."""
-    maps: pd.DataFrame
-    """id, panel, x, y, cluster and truth: each fold's training and test maps, and PCA's."""
-    clusters: pd.DataFrame
-    """Each cluster's stability, gap and explanation."""
-    scores: dict[str, float]
-    rejected_split_explained_by: list[str]
-    grid: pd.DataFrame
+    truth: str | None
 
+    @property
+    def candidate(self) -> Candidate:
+        return self.proposals[self.choice.fold][self.choice.row]
 
-def evaluate(
-    study: Study,
-    folds: list[Fold],
-    proposals: list[list[Candidate]],
-    choice: Choice,
-    truth: str | None,
-) -> Evaluation:
-    clustered = bool(choice.gap_p_values)
-    saved, candidate = folds[choice.fold], proposals[choice.fold][choice.row]
-    k = candidate.k if clustered else 1
-    rng = rng_for(study.seed, "evaluation")
-    test_rows = at_most(MAX_TEST_ROWS, study.rows("test"), rng)
-    test = study.cohort.take(test_rows)
-    answers = [
-        build_model(fold, proposed[choice.row], clustered=clustered).predict(test)
-        for fold, proposed in zip(folds, proposals, strict=True)
-    ]
-    labellings = np.stack([answer["cluster"].to_numpy() - 1 for answer in answers])
-    labels = labellings[choice.fold]
-    classes = study.cohort.labels(truth) if truth else None
+    @property
+    def k(self) -> int:
+        return self.candidate.k if self.choice.gap_p_values else 1
 
-    def panel(
-        name: str, rows: np.ndarray, positions: np.ndarray, clusters: np.ndarray
-    ) -> pd.DataFrame:
-        columns = {"id": study.cohort.ids.iloc[rows].array, "panel": name, "cluster": clusters + 1}
-        known = {} if classes is None else {"truth": np.asarray(classes[rows])}
-        return pd.DataFrame(columns | {"x": positions[:, 0], "y": positions[:, 1]} | known)
+    @property
+    def coding(self) -> Coding:
+        return self.folds[self.choice.fold].space.coding
 
-    maps = []
-    for number, (fold, answer) in enumerate(zip(folds, answers, strict=True)):
-        own = proposals[number][choice.row]
-        renamed = np.argsort(match_clusters(labels, labellings[number], k)[0])
-        trained = np.argsort(size_order(own))[own.row_labels] * clustered
-        positions = fold.layouts[own.layout].anchors[fold.anchor_of_row]
-        maps.append(panel(f"Fold {number + 1}, training", fold.rows, positions, renamed[trained]))
-        positions = answer[["x", "y"]].to_numpy()
-        maps.append(
-            panel(f"Fold {number + 1}, test", test_rows, positions, renamed[labellings[number]])
+    @cached_property
+    def test(self) -> Cohort:
+        rng = rng_for(self.study.seed, "test rows")
+        return self.study.cohort.take(at_most(MAX_TEST_ROWS, self.study.rows("test"), rng))
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        """Each test row's cluster in the saved fold, from 0."""
+        return _labellings(self._answers)[self.choice.fold]
+
+    @cached_property
+    def scores(self) -> dict[str, float]:
+        chosen, on_pca = _labellings(self._answers), _labellings(self._pca_answers)
+        scores = {}
+        if self.k > 1:
+            rng = rng_for(self.study.seed, "bootstrap")
+            low, high = bootstrap(
+                lambda i: mean_agreement(chosen[:, i]).mean(), len(self.test), rng
+            )
+            scores["pairwise_ari"] = mean_agreement(chosen).mean()
+            scores |= {"pairwise_ari_low": low, "pairwise_ari_high": high}
+        scores["pca_pairwise_ari"] = mean_agreement(on_pca).mean()
+        if self.truth:
+            classes = self.test.labels(self.truth)
+            scores["ari_to_truth"] = _ari_to(classes, self.labels)
+            scores["pca_ari_to_truth"] = _ari_to(classes, on_pca[self.choice.fold])
+        return scores
+
+    @cached_property
+    def grid(self) -> pd.DataFrame:
+        if not self.truth:
+            return self.choice.grid
+        classes = self.study.cohort.labels(self.truth)[self.folds[0].validation_rows]
+        to_truth = [
+            [_ari_to(classes, c.validation_labels) for c in fold] for fold in self.proposals
+        ]
+        return self.choice.grid.assign(ari_to_truth=np.mean(to_truth, axis=0))
+
+    @cached_property
+    def explained_by(self) -> dict[int, str]:
+        """Single variables behind the candidate's clusters, even if those were rejected."""
+        laid_out = self.study.cohort.take(self.folds[self.choice.fold].rows)
+        variables = self.coding.features()["variable"]
+        return explanations(self.coding.matrix(laid_out), variables, self.candidate.ranked_labels())
+
+    @cached_property
+    def clusters(self) -> pd.DataFrame:
+        """Each cluster's stability, gap and explanation."""
+        clusters = pd.DataFrame({"cluster": np.arange(self.k) + 1})
+        if self.k == 1:
+            return clusters
+        probability = self._answers[self.choice.fold].groupby("cluster")["probability"].mean()
+        others = np.delete(_labellings(self._answers), self.choice.fold, axis=0)
+        return clusters.assign(
+            mean_probability=clusters["cluster"].map(probability),
+            jaccard=jaccard_stability(self.labels, others, self.k),
+            gap_p=np.array(self.choice.gap_p_values)[self.candidate.size_order()],
+            explained_by=pd.array([self.explained_by.get(c) for c in range(self.k)], "str"),
         )
 
-    scores = {}
-    if clustered:
-        low, high = bootstrap(lambda i: mean_agreement(labellings[:, i]).mean(), len(test), rng)
-        agreement = mean_agreement(labellings).mean()
-        scores = {"pairwise_ari": agreement, "pairwise_ari_low": low, "pairwise_ari_high": high}
-    pca_positions, pca_labellings = _pca_comparison(test, folds, proposals, choice)
-    maps.append(panel("PCA, test", test_rows, pca_positions, pca_labellings[choice.fold]))
-    scores["pca_pairwise_ari"] = mean_agreement(pca_labellings).mean()
-    grid = choice.grid
-    if classes is not None:
-        scores["ari_to_truth"] = _ari_to(classes[test_rows], labels)
-        scores["pca_ari_to_truth"] = _ari_to(classes[test_rows], pca_labellings[choice.fold])
-        known = classes[saved.validation_rows]
-        to_truth = [
-            [_ari_to(known, c.validation_labels) for c in proposed] for proposed in proposals
+    @cached_property
+    def maps(self) -> pd.DataFrame:
+        """Every patient on each fold's training and test map, and on PCA's."""
+        panels = []
+        for name, cohort, positions, labels in self._panels():
+            panel = pd.DataFrame(positions, columns=["x", "y"])
+            panel = panel.assign(cluster=labels + 1, id=cohort.ids, panel=name)
+            panels.append(panel.assign(truth=cohort.labels(self.truth)) if self.truth else panel)
+        return pd.concat(panels, ignore_index=True)
+
+    def _panels(self) -> Iterator[tuple[str, Cohort, np.ndarray, np.ndarray]]:
+        for number, (fold, answer) in enumerate(zip(self.folds, self._answers, strict=True)):
+            own, tested = self.proposals[number][self.choice.row], answer["cluster"].to_numpy() - 1
+            as_saved = np.argsort(match_clusters(self.labels, tested, self.k)[0])
+            trained = own.ranked_labels() * (self.k > 1)
+            positions = fold.layouts[own.layout].anchors[fold.anchor_of_row]
+            laid_out = self.study.cohort.take(fold.rows)
+            yield f"Fold {number + 1}, training", laid_out, positions, as_saved[trained]
+            yield (
+                f"Fold {number + 1}, test",
+                self.test,
+                answer[["x", "y"]].to_numpy(),
+                as_saved[tested],
+            )
+        on_pca = self._pca_answers[self.choice.fold]
+        yield (
+            "PCA, test",
+            self.test,
+            on_pca[["x", "y"]].to_numpy(),
+            on_pca["cluster"].to_numpy() - 1,
+        )
+
+    @cached_property
+    def _answers(self) -> list[pd.DataFrame]:
+        return self._answers_at(self.choice.row, clustered=self.k > 1)
+
+    @cached_property
+    def _pca_answers(self) -> list[pd.DataFrame]:
+        """At the k on which PCA's folds agree best, as the paper would choose it."""
+        pca = self.choice.grid[self.choice.grid["map"] == "PCA"]
+        row = (pca["pairwise_ari"].fillna(-1) + 2 * pca["ruled_out"].isna()).idxmax()
+        return self._answers_at(row, clustered=True)
+
+    def _answers_at(self, row: int, *, clustered: bool) -> list[pd.DataFrame]:
+        return [
+            build_model(fold, proposed[row], clustered=clustered).predict(self.test)
+            for fold, proposed in zip(self.folds, self.proposals, strict=True)
         ]
-        grid = grid.assign(ari_to_truth=np.mean(to_truth, axis=0))
-
-    explained = explanations(
-        saved.space.coding.matrix(study.cohort.take(saved.rows)),
-        saved.space.coding.features()["variable"],
-        np.argsort(size_order(candidate))[candidate.row_labels],
-    )
-    clusters = pd.DataFrame({"cluster": np.arange(k) + 1})
-    if clustered:
-        others = np.delete(labellings, choice.fold, axis=0)
-        probability = answers[choice.fold].groupby("cluster")["probability"].mean()
-        clusters["mean_probability"] = clusters["cluster"].map(probability)
-        clusters["jaccard"] = jaccard_stability(labels, others, k)
-        clusters["gap_p"] = np.array(choice.gap_p_values)[size_order(candidate)]
-        clusters["explained_by"] = pd.array([explained.get(c) for c in range(k)], "str")
-    rejected = [] if clustered else sorted(set(explained.values()))
-    return Evaluation(
-        choice,
-        k,
-        test,
-        labels,
-        pd.concat(maps, ignore_index=True),
-        clusters,
-        scores,
-        rejected,
-        grid,
-    )
 
 
-def _pca_comparison(
-    test: Cohort, folds: list[Fold], proposals: list[list[Candidate]], choice: Choice
-) -> tuple[np.ndarray, np.ndarray]:
-    """Test positions on the saved fold's PCA map, and every fold's labels at PCA's best k."""
-    pca = choice.grid[choice.grid["map"] == "PCA"]
-    row = (pca["pairwise_ari"].fillna(-1) + 2 * pca["ruled_out"].isna()).idxmax()
-    positions = [fold.space.points(fold.space.coding.matrix(test))[:, :2] for fold in folds]
-    labellings = [
-        mixture.labels(points) if (mixture := proposed[row].mixture) else np.zeros(len(test), int)
-        for proposed, points in zip(proposals, positions, strict=True)
-    ]
-    return positions[choice.fold], np.stack(labellings)
+def _labellings(answers: list[pd.DataFrame]) -> np.ndarray:
+    return np.stack([answer["cluster"].to_numpy() - 1 for answer in answers])
 
 
 def _ari_to(classes: pd.Categorical, labels: np.ndarray) -> float:

@@ -39,7 +39,7 @@ def _map(cells: pd.DataFrame, k: int, fold: int) -> Figure:
         ax.set_title(f"{part.capitalize()} patients")
     cluster_legend(canvas, cluster_names(k))
     caption = (
-        "The saved UMAP map. Each cell has the colour of its commonest cluster and is paler where it "
+        "The saved map. Each cell has the colour of its commonest cluster and is paler where it "
         "holds fewer patients; cells with too few are left out."
     )
     return Figure("map", caption, canvas, "maps", "Figures 3 and 6 to 9")

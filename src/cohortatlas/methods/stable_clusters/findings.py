@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import pandas as pd
 
 from cohortatlas.clustering.gaps import ERROR_RATE, is_set_apart
-from cohortatlas.cohort.features import Coding
 from cohortatlas.methods.stable_clusters.choice import AGREEMENT_TOLERANCE, MIN_AGREEMENT
 from cohortatlas.methods.stable_clusters.evaluation import Evaluation
 from cohortatlas.methods.stable_clusters.settings import MethodSettings
@@ -17,23 +16,24 @@ STABLE_JACCARD = 0.75
 FEW_TEST_ROWS = 60
 
 
-def findings(evaluation: Evaluation, coding: Coding, settings: MethodSettings) -> Findings:
+def findings(evaluation: Evaluation, settings: MethodSettings) -> Findings:
     chosen = evaluation.grid.loc[evaluation.choice.row]
     summary = {
         "n_clusters": evaluation.k,
-        "n_neighbors": int(chosen["n_neighbors"]),
+        "map": chosen["map"],
+        "n_neighbors": int(chosen["n_neighbors"]) if chosen["map"] == "UMAP" else None,
         "min_dist": chosen["min_dist"],
         "assignment": chosen["assignment"] if evaluation.k > 1 else None,
         "saved_fold": evaluation.choice.fold + 1,
-        "gap_p": chosen["gap_p"] if evaluation.k > 1 else evaluation.grid["gap_p"].min(),
+        "gap_p": evaluation.grid["gap_p"].min(),
         **evaluation.scores,
     }
     return Findings(
         _answer(evaluation),
         list(_trust(evaluation, chosen)),
-        _methods(evaluation, coding, settings),
+        _methods(evaluation, settings),
         summary,
-        list(tables(evaluation, coding, settings.outcomes)),
+        list(tables(evaluation, settings.outcomes)),
         private={"maps": evaluation.maps},
     )
 
@@ -60,6 +60,8 @@ def _trust(evaluation: Evaluation, chosen: pd.Series) -> Iterator[str]:
             "Held-out patients are scarce along a border between clusters. One cloud of patients "
             f"would show this less than {ERROR_RATE:.0%} of the time, after the search over settings."
         )
+        if chosen["map"] == "PCA":
+            yield "The PCA map was chosen, because it sets more clusters apart than any UMAP map."
         if vague := _numbers(clusters, ~is_set_apart(clusters["gap_p"].to_numpy())):
             yield f"Not set apart by a gap, and so possibly parts of one group: {vague}."
         if unstable := _numbers(clusters, clusters["jaccard"] < STABLE_JACCARD):
@@ -74,7 +76,7 @@ def _trust(evaluation: Evaluation, chosen: pd.Series) -> Iterator[str]:
                 f"{chosen['pairwise_ari']:.2f}. One stretched cloud can score as high, so agreement "
                 "alone is not evidence of clusters."
             )
-        if variables := evaluation.rejected_split_explained_by:
+        if variables := sorted(set(evaluation.explained_by.values())):
             yield f"Parts of that division merely restate {' and '.join(variables)}."
         yield "Groups that overlap heavily, or that are very small, would not be detected."
     if len(evaluation.test) < FEW_TEST_ROWS:
@@ -95,7 +97,8 @@ def _numbers(clusters: pd.DataFrame, which: object) -> str:
     return f"cluster{'s' * (len(numbers) > 1)} {', '.join(numbers)}" if numbers else ""
 
 
-def _methods(evaluation: Evaluation, coding: Coding, settings: MethodSettings) -> str:
+def _methods(evaluation: Evaluation, settings: MethodSettings) -> str:
+    coding = evaluation.coding
     scaling = {"range": "scaled to unit range", "standard": "standardised", "none": "centred"}
     return (
         f"Patients were split into training, validation and test sets. In each of {settings.folds} "
@@ -111,7 +114,8 @@ def _methods(evaluation: Evaluation, coding: Coding, settings: MethodSettings) -
         "patients, were ruled out. Clusters were accepted only if held-out patients were scarce along "
         f"a border (binomial test, Bonferroni-corrected over all settings at {ERROR_RATE:.0%}). Among "
         "settings with a gap around every cluster, the one with most clusters and an ARI within "
-        f"{AGREEMENT_TOLERANCE} of the best was chosen. Results are for "
+        f"{AGREEMENT_TOLERANCE} of the best was chosen; a PCA map was preferred only if it "
+        "gave more such clusters. Results are for "
         f"{count_text(len(evaluation.test))} test rows, after Hurley et al. (2019)."
     )
 

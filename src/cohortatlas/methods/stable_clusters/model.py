@@ -15,11 +15,22 @@ BATCH_ROWS = 20_000
 
 
 @dataclass(frozen=True)
-class Model:
-    space: Space
-    anchors: np.ndarray
+class Anchors:
+    """The distinct patients whom UMAP laid out."""
+
+    points: np.ndarray
     multiplicity: np.ndarray
     layout: np.ndarray
+
+    def place(self, points: np.ndarray) -> np.ndarray:
+        return Neighbourhoods.find(self.points, self.multiplicity, points).place(self.layout)
+
+
+@dataclass(frozen=True)
+class Model:
+    space: Space
+    anchors: Anchors | None
+    """None if the map is PCA's."""
     clusters: Gaussians
     """On the map, or in the leading components if `by_features`."""
     by_features: bool
@@ -36,7 +47,7 @@ class Model:
     def _predict(self, cohort: Cohort) -> pd.DataFrame:
         matrix = self.space.coding.matrix(cohort)
         points = self.space.points(matrix)
-        positions = Neighbourhoods.find(self.anchors, self.multiplicity, points).place(self.layout)
+        positions = self.anchors.place(points) if self.anchors else points[:, :2].round(9)
         evidence = points[:, : self.clusters.means.shape[1]] if self.by_features else positions
         probabilities = self.clusters.probabilities(evidence)
         doubts = {

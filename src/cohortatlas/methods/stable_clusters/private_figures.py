@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import pandas as pd
+from matplotlib.figure import Figure as Canvas
 
 from cohortatlas.cohort.study import Study
 from cohortatlas.methods.stable_clusters.figures import cluster_names
@@ -17,12 +18,14 @@ def draw(
     maps = findings.private["maps"]
     is_pca = maps["panel"] == "PCA, test"
     saved = maps[maps["panel"] == f"Fold {findings.summary['saved_fold']}, test"]
-    yield _test_patients(saved, "UMAP", "Figure 3")
-    yield _test_patients(maps[is_pca], "PCA", "Figure 2")
+    caption = f"Test patients on the saved {findings.summary['map']} map."
+    yield Figure("points", caption, _test_patients(saved), saved, "Figure 3")
+    caption = "Test patients on the PCA map, with the mixture on which its folds agree best."
+    yield Figure("pca_points", caption, _test_patients(maps[is_pca]), maps[is_pca], "Figure 2")
     yield _folds(maps[~is_pca], findings.summary["n_clusters"])
 
 
-def _test_patients(rows: pd.DataFrame, kind: str, paper: str) -> Figure:
+def _test_patients(rows: pd.DataFrame) -> Canvas:
     colourings = {"Without labels": None}
     if "truth" in rows:
         colourings["Known classes"] = pd.factorize(rows["truth"], sort=True)[0] + 1
@@ -31,8 +34,7 @@ def _test_patients(rows: pd.DataFrame, kind: str, paper: str) -> Figure:
     for ax, (title, labels) in zip(axes, colourings.items(), strict=True):
         draw_points(ax, rows[["x", "y"]].to_numpy(), labels)
         ax.set_title(title)
-    caption = f"Test patients on the saved fold's {kind} map. Each panel has its own colours."
-    return Figure(f"{kind.lower()}_points", caption, canvas, rows, paper)
+    return canvas
 
 
 def _folds(maps: pd.DataFrame, k: int) -> Figure:

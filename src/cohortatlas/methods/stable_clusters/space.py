@@ -47,12 +47,9 @@ class Space:
         # A map needs two axes even where there is one feature.
         return cls(coding, means, scales, bounds, np.pad(axes, [(0, 0), (0, int(len(means) == 1))]))
 
-    def scaled(self, matrix: np.ndarray) -> np.ndarray:
-        return (matrix - self.means) / self.scales
-
     def points(self, matrix: np.ndarray) -> np.ndarray:
         """Principal components of a coded matrix; a gap takes the training mean."""
-        return np.nan_to_num(self.scaled(matrix), copy=False) @ self.axes
+        return np.nan_to_num((matrix - self.means) / self.scales, copy=False) @ self.axes
 
     def steps(self, matrix: np.ndarray) -> np.ndarray:
         """Each scaled feature's resolution. A change of category moves two one-hot columns."""

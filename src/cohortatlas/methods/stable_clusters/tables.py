@@ -14,8 +14,8 @@ from cohortatlas.results.intervals import RATE_COLUMNS, wilson, with_rates
 from cohortatlas.results.table_one import table_one, table_one_counts
 
 
-def tables(evaluation: Evaluation, coding: Coding, outcomes: list[str]) -> Iterator[Table]:
-    test, labels = evaluation.test, evaluation.labels
+def tables(evaluation: Evaluation, outcomes: list[str]) -> Iterator[Table]:
+    test, labels, coding = evaluation.test, evaluation.labels, evaluation.coding
     levels = {name: _levels(evaluation, name) for name in outcomes}
     outcome_coding = Coding(levels, {})
     outcome_matrix = outcome_coding.matrix(test)
@@ -62,7 +62,7 @@ def _clusters(evaluation: Evaluation) -> Table:
     return Table(
         "clusters",
         "Clusters among the test patients, with 95% intervals. Jaccard is the mean overlap with the "
-        "matching cluster of other folds; gap p tests for a gap around the cluster, uncorrected.",
+        "matching cluster of other folds; gap p tests for a gap to the least distinct other cluster.",
         pd.concat([rows[["cluster"]], shares, rows.drop(columns="cluster")], axis=1),
         (
             Count(
