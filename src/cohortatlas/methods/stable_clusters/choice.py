@@ -126,15 +126,9 @@ def _clusters_present(candidate: Candidate, settings: ChoiceSettings) -> int:
 
 
 def _gap_test(study: Study, fold: Fold, number: int) -> GapTest:
-    space = fold.space
-    training, held_out = (
-        space.coding.matrix(study.cohort.take(rows))
-        for rows in (fold.rows, np.concatenate([fold.validation_rows, fold.left_out]))
-    )
+    held_out = study.cohort.take(np.concatenate([fold.validation_rows, fold.left_out]))
     rng = rng_for(study.seed, "gaps", number)
-    return GapTest.prepare(
-        training / space.scales, held_out / space.scales, space.steps(training), rng
-    )
+    return fold.space.gap_test(study.cohort.take(fold.rows), held_out, rng)
 
 
 def chosen_model(folds: list[Fold], proposals: list[list[Candidate]], choice: Choice) -> Model:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-MIN_CORRELATION = 0.9
+MIN_CORRELATION = 0.8
 MAX_BINS = 32
 MISSING = "which values are missing"
 

@@ -68,7 +68,7 @@ def _trust(evaluation: Evaluation, chosen: pd.Series) -> Iterator[str]:
             yield f"Unstable between folds (Jaccard index below {STABLE_JACCARD}): {unstable}."
         for variable in clusters["explained_by"].dropna().unique():
             which = _numbers(clusters, clusters["explained_by"] == variable)
-            yield f"Explained almost entirely by {variable}: {which}."
+            yield f"Explained largely by {variable}: {which}."
     else:
         if pd.isna(chosen["ruled_out"]):
             yield (

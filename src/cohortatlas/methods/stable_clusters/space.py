@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from cohortatlas.clustering.gaps import resolution
+from cohortatlas.clustering.gaps import GapTest, resolution
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.features import Coding, feature_columns
 from cohortatlas.cohort.flags import codes_behind
@@ -51,10 +51,15 @@ class Space:
         """Principal components of a coded matrix; a gap takes the training mean."""
         return np.nan_to_num((matrix - self.means) / self.scales, copy=False) @ self.axes
 
-    def steps(self, matrix: np.ndarray) -> np.ndarray:
-        """Each scaled feature's resolution. A change of category moves two one-hot columns."""
-        is_one_hot = self.coding.features()["variable"].duplicated(keep=False).to_numpy()
-        return resolution(matrix) * (1 + is_one_hot) / self.scales
+    def gap_test(self, training: Cohort, held_out: Cohort, rng: np.random.Generator) -> GapTest:
+        """A change of category moves two one-hot columns, so those are blurred twice as wide. Of two
+        categories, one column says it all."""
+        by_variable = self.coding.features().groupby("variable")
+        width, position = by_variable["label"].transform("size"), by_variable.cumcount()
+        kept = ((width != 2) | (position == 0)).to_numpy()
+        matrices = [(self.coding.matrix(c) / self.scales)[:, kept] for c in (training, held_out)]
+        steps = resolution(matrices[0]) * np.where(width > 2, 2, 1)[kept]
+        return GapTest.prepare(matrices[0], matrices[1], steps, rng)
 
     def is_far_outside(self, matrix: np.ndarray) -> np.ndarray:
         """Whether any feature lies beyond its training range by more than half that range."""

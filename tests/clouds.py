@@ -1,36 +1,9 @@
-"""The method's steps in one process, and cohorts whose right answer is known."""
+"""Clouds of points whose clusters, or lack of them, are known."""
 
 import numpy as np
-import pandas as pd
-from support import cohort_of, study_of
 
-from cohortatlas.methods.stable_clusters.candidates import propose
-from cohortatlas.methods.stable_clusters.choice import choose, chosen_model
-from cohortatlas.methods.stable_clusters.evaluation import Evaluation
-from cohortatlas.methods.stable_clusters.findings import findings
-from cohortatlas.methods.stable_clusters.layout import lay_out_fold
-from cohortatlas.methods.stable_clusters.settings import MethodSettings
-
-QUICK = {"n_neighbors": [15], "min_dist": [0.1], "folds": 3, "k": {"min": 2, "max": 6}}
-
-
-def fit(study, **options):
-    """The saved model, and a function that gives the findings."""
-    settings = MethodSettings(**(QUICK | options))
-    folds = [lay_out_fold(study, number, settings) for number in range(settings.folds)]
-    proposals = [propose(fold, settings, seed) for seed, fold in enumerate(folds)]
-    choice = choose(study, folds, proposals, settings)
-
-    def report():
-        evaluation = Evaluation(study, folds, proposals, choice, settings.truth)
-        return findings(evaluation, settings)
-
-    return chosen_model(folds, proposals, choice), report
-
-
-def study_from(matrix, seed=1, **columns):
-    table = pd.DataFrame(matrix).add_prefix("x").assign(**columns)
-    return study_of(cohort_of(table), seed)
+SHAPES = ["stretched", "correlated", "skewed", "uniform"]
+HARDER_SHAPES = ["heavy_tailed", "skewed_and_correlated", "flags", "counts", "gappy"]
 
 
 def cluster_free(shape, n, width, rng):
