@@ -1,0 +1,76 @@
+"""The map in hexagonal cells. Every value rests on enough patients to be published."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy.spatial.distance import cdist
+
+from cohortatlas.methods.latent_map.metrics import has_enough_cases
+from cohortatlas.results.binned import cell_size, hexagons
+from cohortatlas.results.disclosure import SMALLEST_COUNT
+
+CELL = ["x", "y", "width", "height"]
+KERNEL_REACH = 2
+"""In bandwidths: how near cases must be to count towards showing a density."""
+
+
+@dataclass(frozen=True)
+class Atlas:
+    positions: np.ndarray
+
+    @cached_property
+    def cell_of(self) -> pd.DataFrame:
+        return hexagons(self.positions, cell_size(self.positions))
+
+    @cached_property
+    def counts(self) -> pd.DataFrame:
+        return self.cell_of.groupby(CELL).size().rename("n").reset_index()
+
+    @cached_property
+    def cells(self) -> pd.DataFrame:
+        """Those that are not sparse."""
+        return self.counts.loc[self.counts["n"] >= SMALLEST_COUNT, CELL].reset_index(drop=True)
+
+    def means(self, values: np.ndarray) -> pd.DataFrame:
+        """A variable's `mean` in each cell where it is known for enough patients."""
+        cells = self.cell_of.assign(value=values).groupby(CELL)["value"].agg(["count", "mean"])
+        means = cells["mean"][cells["count"] >= SMALLEST_COUNT]
+        return means.map(lambda mean: float(f"{mean:.3g}")).reset_index()
+
+    def phenotype(self, status: np.ndarray, neighbours: int) -> pd.DataFrame:
+        """Each cell's `density` of cases and `risk`; no rows for a phenotype that is too rare."""
+        if not has_enough_cases(status) or self.cells.empty:
+            return self.cells[:0].assign(density=np.nan, risk=np.nan)
+        density = case_density(self.positions[status == 1], self.cells[["x", "y"]].to_numpy())
+        return self.cells.assign(density=density.round(2), risk=self._risk(status, neighbours))
+
+    @cached_property
+    def _by_distance(self) -> list[np.ndarray]:
+        centres = self.cells[["x", "y"]].to_numpy()
+        return [cdist([centre], self.positions)[0].argsort().astype(np.int32) for centre in centres]
+
+    def _risk(self, status: np.ndarray, neighbours: int) -> list[float]:
+        """The circle around a cell grows until it holds enough cases and enough non-cases."""
+        risks = []
+        for order in self._by_distance:
+            outwards = status[order]
+            outwards = outwards[~np.isnan(outwards)]
+            reached = (np.flatnonzero(outwards == side)[SMALLEST_COUNT - 1] + 1 for side in (0, 1))
+            risks.append(float(f"{outwards[: max(neighbours, *reached)].mean():.2g}"))
+        return risks
+
+
+def case_density(
+    cases: np.ndarray, places: np.ndarray, min_near: int = SMALLEST_COUNT
+) -> np.ndarray:
+    """A Gaussian kernel estimate by Scott's rule, as a share of its peak; NaN where cases are few."""
+    variances, axes = np.linalg.eigh(np.cov(cases.T) * len(cases) ** (-1 / 3))
+    whiten = axes / np.sqrt(variances.clip(min=1e-12 * variances.max() or 1))
+    cases, density = cases @ whiten, np.full(len(places), np.nan)
+    for row, place in enumerate(places @ whiten):
+        squares = cdist([place], cases, "sqeuclidean")
+        if np.sum(squares < KERNEL_REACH**2) >= min_near:
+            density[row] = np.exp(-squares / 2).sum()
+    return density / np.fmax.reduce(density)

@@ -1,0 +1,94 @@
+"""The rule of choice: the tightest phenotype among the maps that keep distances well enough."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from cohortatlas.errors import InputError
+from cohortatlas.methods.latent_map.grid import SETTING, TrainedRun, networks
+from cohortatlas.methods.latent_map.network import Network
+from cohortatlas.methods.latent_map.scoring import AUTOENCODER
+from cohortatlas.methods.latent_map.settings import ChoiceSettings
+
+PAPER_SPEARMAN = 0.83
+SHARE_OF_BEST = 0.9
+# Settings that explain less than this share of what the best does have barely left their random start.
+LEARNED_SHARE = 0.5
+CHOSEN, FAITHFUL, TIGHTEST = "Chosen", "Best distances", "Tightest"
+
+
+@dataclass(frozen=True)
+class Choice:
+    grid: pd.DataFrame
+    min_spearman: float
+    by_density: bool
+    """False if no phenotype could be scored, so that distances alone decided."""
+    rows: dict[str, int]
+    networks: dict[str, Network]
+    """The grid's rows and networks for CHOSEN, FAITHFUL and, if by density, TIGHTEST."""
+
+
+def choose(
+    scores: list[pd.DataFrame],
+    baselines: pd.DataFrame,
+    trained: list[TrainedRun],
+    settings: ChoiceSettings,
+) -> Choice:
+    grid = pd.concat([part for part in scores if len(part)]).sort_values(SETTING, ignore_index=True)
+    usable = grid["spearman"].notna()
+    wanted = _matches(grid, settings)
+    if not (usable & wanted).any():
+        raise InputError(
+            "No setting gave a map: each diverged or put all patients at one point. Lower "
+            "`learning_rate`, add `layers`, or loosen `choose`."
+        )
+    explained = grid["variance_explained"]
+    best = explained[usable & wanted].max()
+    learned = usable & ~(explained < best - (1 - LEARNED_SHARE) * abs(best))
+    top = grid["spearman"][wanted & learned].max()
+    floor = min(PAPER_SPEARMAN, top - (1 - SHARE_OF_BEST) * abs(top))
+    floor = floor if settings.min_spearman is None else min(settings.min_spearman, top)
+    faults = {
+        "diverged or collapsed": ~usable,
+        "not as in `choose`": ~wanted,
+        "barely trained": ~learned,
+        "distances distorted": grid["spearman"] < floor,
+    }
+    ruled_out = pd.Series(np.select(list(faults.values()), list(faults), ""), dtype="str")
+    allowed = grid[ruled_out == ""]
+    rows = {CHOSEN: allowed["spearman"].idxmax(), FAITHFUL: grid["spearman"].idxmax()}
+    if by_density := bool(allowed["gmm_ratio"].notna().any()):
+        rows |= {
+            CHOSEN: allowed["gmm_ratio"].idxmin(),
+            TIGHTEST: grid["gmm_ratio"][learned].idxmin(),
+        }
+
+    by_setting = {tuple(setting[c] for c in SETTING): net for setting, net in networks(trained)}
+    picked = {role: by_setting[tuple(grid.loc[row, SETTING])] for role, row in rows.items()}
+    grid = grid.assign(
+        ruled_out=ruled_out.replace("", None),
+        on_front=grid.index.isin(front(grid[learned])),
+        chosen=grid.index == rows[CHOSEN],
+    )
+    others = baselines.assign(on_front=False, chosen=False)
+    grid = pd.concat([grid, others], ignore_index=True)
+    grid = grid.astype({"batch_size": "Int64", "epochs": "Int64"})
+    return Choice(grid, float(floor), by_density, {r: int(i) for r, i in rows.items()}, picked)
+
+
+def front(grid: pd.DataFrame) -> pd.Index:
+    """The settings that no other beats in both Spearman's correlation and the GMM ratio."""
+    ordered = grid.sort_values(["spearman", "gmm_ratio"], ascending=[False, True])
+    ratios = ordered["gmm_ratio"].dropna()
+    return ratios.index[ratios < ratios.cummin().shift(fill_value=np.inf)]
+
+
+def _matches(grid: pd.DataFrame, settings: ChoiceSettings) -> pd.Series:
+    wanted = grid["map"] == AUTOENCODER
+    for name, value in settings.choose.fixed().items():
+        wanted &= grid[name] == (str(value) if name == "layers" else value)
+        if not wanted.any():
+            tried = ", ".join(map(str, grid[name].unique()))
+            raise InputError(f"choose.{name} must be one of the grid's values: {tried}.")
+    return wanted

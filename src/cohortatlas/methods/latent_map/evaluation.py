@@ -1,0 +1,112 @@
+"""Everything that is reported about the chosen map."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from cohortatlas.cohort.cohort import Cohort
+from cohortatlas.cohort.study import Study
+from cohortatlas.methods.latent_map.accuracy import risk_accuracy
+from cohortatlas.methods.latent_map.choice import Choice
+from cohortatlas.methods.latent_map.comparison import (
+    compare,
+    compared_maps,
+    shepard_bands,
+    spearman_interval,
+)
+from cohortatlas.methods.latent_map.examples import examples
+from cohortatlas.methods.latent_map.held_out import Baseline, scored_rows
+from cohortatlas.methods.latent_map.model import Model
+from cohortatlas.methods.latent_map.phenotypes import defined_by_features, patient_status
+from cohortatlas.methods.latent_map.scoring import Judge
+from cohortatlas.methods.latent_map.settings import MethodSettings
+from cohortatlas.methods.latent_map.space import Profiles, worst_status
+from cohortatlas.seeds import at_most, rng_for
+
+MAX_TEST_ROWS = 20_000
+MAX_DRAWN_PAIRS = 5_000
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    settings: MethodSettings
+    model: Model
+    choice: Choice
+    seed: int
+    exclusions: pd.Series
+    """For everyone in the study."""
+    patients: Cohort
+    """Those who are not excluded, as in the next two."""
+    positions: np.ndarray
+    status: pd.DataFrame
+    given_away: list[str]
+    """Phenotypes that are defined by a feature."""
+    comparison: pd.DataFrame
+    spearman_interval: tuple[float, float]
+    shepard: pd.DataFrame
+    accuracy: pd.DataFrame
+    calibration: pd.DataFrame
+    private: dict[str, pd.DataFrame]
+
+
+def evaluate(
+    study: Study,
+    profiles: Profiles,
+    model: Model,
+    choice: Choice,
+    baselines: list[Baseline],
+    settings: MethodSettings,
+) -> Evaluation:
+    judge = Judge.of(study, profiles, settings, "test")
+    maps = compared_maps(choice, baselines, judge)
+    patients = study.cohort.take(profiles.rows)
+    status = patient_status(patients, settings)
+    given_away = defined_by_features(patients, settings, model.space.features)
+    tested = at_most(MAX_TEST_ROWS, profiles.rows_of("test"), rng_for(study.seed, "accuracy"))
+    tested = profiles.rows.searchsorted(tested)
+    accuracy, calibration = risk_accuracy(
+        model, profiles.points[tested], status.iloc[tested].drop(columns=given_away), study.seed
+    )
+    ids = study.cohort.ids.array[scored_rows(profiles, "test", study.seed)]
+    private = examples(study, profiles, model, settings) | _points(maps, ids, judge, study.seed)
+    return Evaluation(
+        settings=settings,
+        model=model,
+        choice=choice,
+        seed=study.seed,
+        exclusions=model.space.exclusions(worst_status(study.cohort, model.space.rules)),
+        patients=patients,
+        positions=model.network.encode(profiles.points),
+        status=status,
+        given_away=given_away,
+        comparison=compare(maps, choice, judge, study.seed),
+        spearman_interval=spearman_interval(maps, judge, study.seed),
+        shepard=pd.DataFrame(shepard_bands(maps, judge)),
+        accuracy=accuracy,
+        calibration=calibration,
+        private=private,
+    )
+
+
+def _points(
+    maps: dict[str, np.ndarray], ids: object, judge: Judge, seed: int
+) -> dict[str, pd.DataFrame]:
+    """Each compared map's test patients, and a sample of their pairs."""
+    reference = judge.reference
+    drawn = at_most(MAX_DRAWN_PAIRS, np.arange(len(reference.distances)), rng_for(seed, "drawn"))
+    points, pairs = [], []
+    for name, positions in maps.items():
+        x, y = positions.T
+        points.append(
+            pd.DataFrame({"map": name, "id": ids, "x": x, "y": y, "status": judge.status})
+        )
+        distances = {
+            "feature_distance": reference.distances[drawn],
+            "map_distance": reference.map_distances(positions)[drawn],
+        }
+        pairs.append(pd.DataFrame({"map": name} | distances))
+    return {
+        "maps": pd.concat(points, ignore_index=True),
+        "pairs": pd.concat(pairs, ignore_index=True),
+    }

@@ -1,0 +1,56 @@
+"""The patients whose trajectories and similar patients are drawn."""
+
+import numpy as np
+import pandas as pd
+
+from cohortatlas.cohort.study import Study
+from cohortatlas.errors import InputError
+from cohortatlas.methods.latent_map.model import Model
+from cohortatlas.methods.latent_map.phenotypes import daily_status, patient_status
+from cohortatlas.methods.latent_map.settings import MethodSettings
+from cohortatlas.methods.latent_map.space import Profiles, daily_profiles
+from cohortatlas.seeds import rng_for
+
+EXAMPLES = 6
+CANDIDATES = 2_000
+ENOUGH_DAYS = 4
+
+
+def examples(
+    study: Study, profiles: Profiles, model: Model, settings: MethodSettings
+) -> dict[str, pd.DataFrame]:
+    """The `shown` patients, and their `trajectories`, with the focus's status ever and on the day."""
+    rows = _named(study, settings) if settings.show_patients else _some(study, profiles, settings)
+    shown = study.cohort.take(rows)
+    patients = model.predict(shown)[["x", "y"]].assign(id=shown.ids, status=np.nan)
+    days = model.trajectories(shown).assign(status=np.nan)
+    if focus := settings.focus_label():
+        patients["status"] = patient_status(shown, settings)[focus]
+        on_the_day = daily_status(shown, settings)[focus]
+        days["status"] = on_the_day.reindex(daily_profiles(shown, model.space.rules).index).array
+    # A single profile is no trajectory.
+    return {"shown": patients, "trajectories": days[days["id"].duplicated(keep=False)]}
+
+
+def _named(study: Study, settings: MethodSettings) -> np.ndarray:
+    rows = pd.Index(study.cohort.ids).get_indexer(settings.show_patients)
+    if (rows < 0).any():
+        raise InputError(
+            f"Entry {np.argmax(rows < 0) + 1} of `show_patients` is not an id in this analysis. "
+            "Put ids in quotes, with their leading zeros."
+        )
+    return pd.unique(rows)
+
+
+def _some(study: Study, profiles: Profiles, settings: MethodSettings) -> np.ndarray:
+    """Random test patients, cases and others by turns, preferring those seen on several days."""
+    rows = rng_for(study.seed, "examples").permutation(profiles.rows_of("test"))[:CANDIDATES]
+    candidates = study.cohort.take(rows)
+    owners = daily_profiles(candidates, profiles.space.rules).index.get_level_values("row")
+    days = np.bincount(owners.to_numpy(int), minlength=len(rows)).clip(max=ENOUGH_DAYS)
+    focus = settings.focus_label()
+    is_case = patient_status(candidates, settings)[focus] == 1 if focus else False
+    ranked = pd.DataFrame({"row": rows, "days": days, "is_case": is_case})
+    ranked["turn"] = ranked.groupby(["days", "is_case"]).cumcount()
+    ranked = ranked.sort_values(["days", "turn", "is_case"], ascending=[False, True, False])
+    return ranked["row"].to_numpy()[:EXAMPLES]

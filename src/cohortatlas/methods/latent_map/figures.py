@@ -1,0 +1,132 @@
+"""The report's figures, drawn from disclosed tables."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure as Canvas
+from matplotlib.ticker import PercentFormatter
+
+from cohortatlas.methods.latent_map import map_figures
+from cohortatlas.plots.figure import Figure, panels
+from cohortatlas.plots.style import INK, NEUTRAL, colour, shorten
+from cohortatlas.results.findings import Findings
+
+BASELINE_MARKERS = {"PCA": "s", "t-SNE": "^", "UMAP": "D"}
+ACTIVATIONS = {"relu": "ReLU", "sigmoid": "Sigmoid"}
+
+
+def draw(findings: Findings) -> Iterator[Figure]:
+    tables = findings.frames()
+    outline = tables["map"]
+    yield map_figures.patient_map(outline)
+    if "mean_maps" in tables:
+        yield from map_figures.mean_maps(tables["mean_maps"], outline)
+    if len(risks := tables.get("risk_maps", outline[:0])):
+        yield from map_figures.density_maps(risks, outline)
+        yield map_figures.risk_maps(risks, outline)
+    if "calibration" in tables:
+        yield _calibration(tables["calibration"], tables["risk"])
+    yield _front(tables["grid"], findings.summary)
+    yield _shepard(tables["shepard"], tables["comparison"])
+
+
+def map_titles(comparison: pd.DataFrame) -> dict[str, str]:
+    """Each compared map's name, with its network if it has one."""
+    return {
+        row.map: row.map
+        + ("" if pd.isna(row.layers) else f": {row.layers} {ACTIVATIONS[row.activation]}")
+        for row in comparison.itertuples()
+    }
+
+
+def label_shepard_axes(canvas: Canvas) -> None:
+    canvas.supxlabel("Distance between scaled features", size=8.5)
+    canvas.supylabel("Distance on the map", size=8.5)
+
+
+def _front(grid: pd.DataFrame, summary: dict[str, Any]) -> Figure:
+    by_density = grid["on_front"].any()
+    score = "gmm_ratio" if by_density else "trustworthiness"
+    canvas, (ax,) = panels(height=4.4)
+    is_untrained = grid["ruled_out"] == "barely trained"
+
+    def mark(rows: pd.DataFrame, size: float, **style: Any) -> None:
+        if len(rows):
+            ax.scatter(rows["spearman"], rows[score], size, **style)
+
+    for position, (activation, label) in enumerate(ACTIVATIONS.items()):
+        rows = grid[(grid["activation"] == activation) & ~is_untrained]
+        mark(rows, 12, color=colour(position), alpha=0.6, linewidths=0, label=label)
+    for name, marker in BASELINE_MARKERS.items():
+        mark(grid[grid["map"] == name], 36, color=INK, marker=marker, label=name, zorder=3)
+    mark(grid[grid["chosen"]], 130, color="none", edgecolors=INK, label="Chosen", zorder=4)
+    if by_density:
+        front = grid[grid["on_front"]].sort_values("spearman")
+        ax.step(front["spearman"], front[score], color=INK, linewidth=0.8, label="Front")
+        ax.axvline(summary["min_spearman"], color=NEUTRAL, linestyle=":", label="Lowest allowed")
+    ax.set_xlabel("Spearman correlation of distances (higher is better)")
+    focus = shorten(str(summary["focus"]), 24)
+    ax.set_ylabel(f"GMM ratio of {focus} (lower is tighter)" if by_density else "Trustworthiness")
+    canvas.legend(loc="outside lower center", ncols=8, columnspacing=1, handletextpad=0.3)
+    caption = "The settings on validation patients, without those that barely trained."
+    if by_density:
+        caption += " No setting is better than one on the front in both respects."
+    return Figure("front", caption, canvas, "grid")
+
+
+def _shepard(bands: pd.DataFrame, comparison: pd.DataFrame) -> Figure:
+    titles, spearman = map_titles(comparison), comparison.set_index("map")["spearman"]
+    canvas, axes = map_figures.map_panels(len(titles), sharex=True)
+    for ax, (name, title) in zip(axes, titles.items(), strict=True):
+        rows = bands[bands["map"] == name]
+        x = rows["feature_distance"]
+        for low, high in (("p5", "p95"), ("q1", "q3")):
+            ax.fill_between(x, rows[low], rows[high], color=colour(0), alpha=0.25, linewidth=0)
+        ax.plot(x, rows["median"], ".-", color=colour(0), markersize=3)
+        ax.text(
+            0.04, 0.96, f"Spearman {spearman[name]:.2f}", va="top", size=7.5, transform=ax.transAxes
+        )
+        ax.set(title=title, xlim=(0, None), ylim=(0, None))
+    label_shepard_axes(canvas)
+    caption = (
+        "Shepard diagrams for pairs of test patients: the median, with the middle 50% and 90%. The "
+        "narrower the band, the better the map keeps distances."
+    )
+    return Figure("shepard", caption, canvas, "shepard", "Figure 3, A to C")
+
+
+def _calibration(groups: pd.DataFrame, scores: pd.DataFrame) -> Figure:
+    by_phenotype = list(groups.groupby("phenotype", sort=False))[: map_figures.MAX_PANELS]
+    aucs = scores.set_index(["phenotype", "risk_from"])["auc"]
+    canvas, axes = map_figures.map_panels(len(by_phenotype))
+    for ax, (name, both) in zip(axes, by_phenotype, strict=True):
+        for position, (source, rows) in enumerate(both.groupby("risk_from", sort=False)):
+            style: dict[str, Any] = {"color": colour(position), "linewidth": 0.9}
+            ax.vlines(rows["predicted"], rows["rate_low"], rows["rate_high"], **style)
+            ax.plot(
+                rows["predicted"],
+                rows["rate"],
+                "o-",
+                markersize=3,
+                label=source.capitalize(),
+                **style,
+            )
+            text = f"AUC {aucs[name, source]:.2f}"
+            ax.text(
+                0.04,
+                0.9 - 0.09 * position,
+                text,
+                color=colour(position),
+                size=7.5,
+                transform=ax.transAxes,
+            )
+        top = min(1, 1.1 * both[["predicted", "rate_high"]].max(axis=None))
+        ax.axline((0, 0), slope=1, color=NEUTRAL, linestyle=":", linewidth=0.8)
+        ax.set(title=shorten(str(name), 28), xlim=(0, top), ylim=(0, top), xlabel="Predicted risk")
+        for axis in (ax.xaxis, ax.yaxis):
+            axis.set_major_formatter(PercentFormatter(1))
+    canvas.supylabel("Observed rate", size=8.5)
+    canvas.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
+    caption = "Calibration among test patients, with 95% intervals. The dotted line is perfect."
+    return Figure("calibration", caption, canvas, "calibration")

@@ -1,0 +1,29 @@
+"""The held-out patients on whom maps are scored: the same ones for every map."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cohortatlas.cohort.study import Part
+from cohortatlas.methods.latent_map.space import Profiles
+from cohortatlas.seeds import at_most, rng_for
+
+HELD_OUT: tuple[Part, ...] = ("validation", "test")
+MAX_ROWS = {"validation": 2_000, "test": 3_000}
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """Where another kind of map puts the scored patients."""
+
+    name: str
+    validation: np.ndarray
+    test: np.ndarray
+
+
+def scored_rows(profiles: Profiles, part: Part, seed: int) -> np.ndarray:
+    return at_most(MAX_ROWS[part], profiles.rows_of(part), rng_for(seed, "scored", part))
+
+
+def scored_points(profiles: Profiles, part: Part, seed: int) -> np.ndarray:
+    return profiles.points[profiles.rows.searchsorted(scored_rows(profiles, part, seed))]

@@ -1,0 +1,96 @@
+"""Hexagonal maps of means, densities and risks."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.figure import Figure as Canvas
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from cohortatlas.plots.figure import Figure, panels
+from cohortatlas.plots.maps import draw_cells
+from cohortatlas.plots.style import SEQUENTIAL, shorten
+
+MAX_PANELS = 24
+BACKGROUND = "#e6e6e6"
+DENSITY_COLOURS, RISK_COLOURS = "Blues", "rocket_r"
+SPARSE = "Cells with too few patients are left out."
+
+
+def patient_map(cells: pd.DataFrame) -> Figure:
+    canvas, (ax,) = panels(height=5.2)
+    drawn = draw_cells(ax, cells, array=cells["n"].to_numpy(float), cmap=SEQUENTIAL)
+    _colour_bar(ax, drawn, label="Patients", shrink=0.6)
+    return Figure("map", f"Where patients lie on the chosen map. {SPARSE}", canvas, "map")
+
+
+def mean_maps(means: pd.DataFrame, outline: pd.DataFrame) -> Iterator[Figure]:
+    for kind, paper in {"feature": "Figure 4", "variable": "Figure A1"}.items():
+        if len(rows := means[means["kind"] == kind]):
+            canvas, axes = _panels_for(rows, outline)
+            for ax, cells in axes:
+                drawn = draw_cells(ax, cells, array=cells["mean"].to_numpy(), cmap=SEQUENTIAL)
+                _colour_bar(ax, drawn)
+            caption = f"The mean of each {kind} among the patients in a cell. {SPARSE}"
+            yield Figure(f"{kind}_maps", caption + _overflow(rows), canvas, "mean_maps", paper)
+
+
+def density_maps(risks: pd.DataFrame, outline: pd.DataFrame) -> Iterator[Figure]:
+    for kind, paper in {"phenotype": "Figures 5 and A2", "category": "Figure 6"}.items():
+        if len(rows := risks[risks["kind"] == kind]):
+            canvas, axes = _panels_for(rows, outline)
+            for ax, cells in axes:
+                cells = cells.dropna(subset="density")
+                density = cells["density"].to_numpy()
+                drawn = draw_cells(ax, cells, array=density, cmap=DENSITY_COLOURS, clim=(-0.15, 1))
+            bar = canvas.colorbar(drawn, ax=[ax for ax, _ in axes], label="Share of peak density")
+            bar.ax.set_ylim(0, 1)
+            bar.outline.set_visible(False)
+            caption = (
+                f"Where the patients of each {kind} are, by a Gaussian kernel. Grey cells have too "
+                f"few of them nearby. {SPARSE}{_overflow(rows)}"
+            )
+            yield Figure(f"{kind}_density", caption, canvas, "risk_maps", paper)
+
+
+def risk_maps(risks: pd.DataFrame, outline: pd.DataFrame) -> Figure:
+    risks = risks.sort_values("kind", key=lambda k: k.isin(["feature", "variable"]), kind="stable")
+    canvas, axes = _panels_for(risks, outline)
+    for ax, cells in axes:
+        risk = cells["risk"].to_numpy()
+        drawn = draw_cells(ax, cells, array=risk, cmap=RISK_COLOURS, clim=(0, np.max(risk)))
+        _colour_bar(ax, drawn, format=PercentFormatter(1))
+    caption = (
+        "Cases as a share of all patients near each cell. The circle widens until it holds enough "
+        f"cases and non-cases to publish, so extreme risks are understated. {SPARSE}"
+    )
+    return Figure("risk_maps", caption + _overflow(risks), canvas, "risk_maps")
+
+
+def map_panels(count: int, **sharing: bool) -> tuple[Canvas, list[Axes]]:
+    """Roughly square panels, however many there are."""
+    columns = 2 if count in (2, 4) else min(count, 3)
+    return panels(count, columns, height={1: 5.2, 2: 3.0, 3: 2.1}[columns], **sharing)
+
+
+def _panels_for(
+    rows: pd.DataFrame, outline: pd.DataFrame
+) -> tuple[Canvas, list[tuple[Axes, pd.DataFrame]]]:
+    named = list(rows.groupby("name", sort=False))[:MAX_PANELS]
+    canvas, axes = map_panels(len(named), sharex=True, sharey=True)
+    for ax, (name, _) in zip(axes, named, strict=True):
+        draw_cells(ax, outline, facecolors=BACKGROUND)
+        ax.set_title(shorten(str(name), 28))
+    return canvas, [(ax, cells) for ax, (_, cells) in zip(axes, named, strict=True)]
+
+
+def _colour_bar(ax: Axes, drawn: PolyCollection, **style: Any) -> None:
+    ticks = MaxNLocator(6, steps=[1, 2, 5, 10])
+    ax.figure.colorbar(drawn, ax=ax, pad=0.02, ticks=ticks, **style).outline.set_visible(False)
+
+
+def _overflow(rows: pd.DataFrame) -> str:
+    return f" The first {MAX_PANELS} are drawn." if rows["name"].nunique() > MAX_PANELS else ""

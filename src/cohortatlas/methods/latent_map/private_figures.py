@@ -1,0 +1,183 @@
+"""Figures that show individuals: points, trajectories and similar patients."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from cohortatlas.cohort.study import Study
+from cohortatlas.methods.latent_map.atlas import case_density
+from cohortatlas.methods.latent_map.figures import label_shepard_axes, map_titles
+from cohortatlas.methods.latent_map.map_figures import MAX_PANELS, map_panels
+from cohortatlas.methods.latent_map.metrics import has_enough_cases
+from cohortatlas.methods.latent_map.model import SIMILAR, Model
+from cohortatlas.plots.figure import Figure, panels
+from cohortatlas.plots.maps import bare_axes
+from cohortatlas.plots.style import INK, NEUTRAL, colour, shorten
+from cohortatlas.results.findings import Findings
+from cohortatlas.seeds import at_most, rng_for
+
+MAX_POINTS = 5_000
+MAX_BARS = 12
+GRID_POINTS = 50
+
+
+def draw(
+    findings: Findings, study: Study, model: Model, patients: pd.DataFrame
+) -> Iterator[Figure]:
+    private, focus = findings.private, findings.summary["focus"]
+    titles = map_titles(findings.frames()["comparison"])
+    rows = at_most(MAX_POINTS, np.arange(len(model.positions)), rng_for(study.seed, "background"))
+    past, status = model.positions[rows], model.status.iloc[rows]
+    yield _test_patients(private["maps"], titles, focus)
+    yield _pairs(private["pairs"], titles)
+    if focus:
+        yield _phenotypes(past, status, model.past["id"].iloc[rows])
+    if len(private["trajectories"]):
+        cases = past[status[focus] == 1] if focus and has_enough_cases(status[focus]) else None
+        yield _trajectories(private["trajectories"], private["shown"], past, cases, focus)
+    if len(shown := private["shown"].dropna(subset="x")):
+        yield from _similar(shown, model, past)
+
+
+def _test_patients(points: pd.DataFrame, titles: dict[str, str], focus: str | None) -> Figure:
+    canvas, axes = map_panels(len(titles))
+    groups = {1: (colour(1), focus), 0: (colour(0), f"No {focus}"), -1: (NEUTRAL, "Unknown")}
+    status = points["status"].fillna(-1)
+    for ax, (name, title) in zip(axes, titles.items(), strict=True):
+        rows = points[points["map"] == name]
+        _scatter(ax, rows[["x", "y"]].to_numpy(), [groups[s][0] for s in status[rows.index]])
+        ax.set_title(title)
+    if focus:
+        handles = [
+            _dot(label, color=shade) for s, (shade, label) in groups.items() if s in status.array
+        ]
+        canvas.legend(handles=handles, loc="outside lower center", ncols=3)
+    return Figure("map_points", "Test patients on each map.", canvas, points, "Figure 3, D and E")
+
+
+def _pairs(pairs: pd.DataFrame, titles: dict[str, str]) -> Figure:
+    canvas, axes = map_panels(len(titles), sharex=True)
+    for ax, (name, title) in zip(axes, titles.items(), strict=True):
+        x, y = pairs.loc[pairs["map"] == name, ["feature_distance", "map_distance"]].to_numpy().T
+        ax.scatter(x, y, 2, colour(0), alpha=0.3, linewidths=0, rasterized=True)
+        ax.set_title(title)
+    label_shepard_axes(canvas)
+    caption = "Shepard diagrams, with a point for each of a sample of pairs of test patients."
+    return Figure("shepard_points", caption, canvas, pairs, "Figure 3, A to C")
+
+
+def _phenotypes(past: np.ndarray, status: pd.DataFrame, ids: pd.Series) -> Figure:
+    names = list(status)[:MAX_PANELS]
+    canvas, axes = map_panels(len(names), sharex=True, sharey=True)
+    for ax, name in zip(axes, names, strict=True):
+        cases = past[status[name] == 1]
+        _scatter(ax, past, "#d5d5d5")
+        _scatter(ax, cases, colour(1))
+        if has_enough_cases(status[name]):
+            ax.contour(
+                *_density(cases, past), [0.1, 0.3, 0.5, 0.7, 0.9], colors=INK, linewidths=0.5
+            )
+        ax.set_title(shorten(name, 28))
+    where = pd.DataFrame({"id": ids, "x": past[:, 0], "y": past[:, 1]})
+    caption = "Training patients, with cases in orange and the contours of their kernel density."
+    rows = pd.concat([where, status.add_prefix("has_")], axis=1)
+    return Figure("phenotype_points", caption, canvas, rows, "Figures 5, 6 and A2")
+
+
+def _trajectories(
+    days: pd.DataFrame,
+    shown: pd.DataFrame,
+    past: np.ndarray,
+    cases: np.ndarray | None,
+    focus: str | None,
+) -> Figure:
+    by_patient, ever = days.groupby("id", sort=False), shown.set_index("id")["status"]
+    canvas, axes = map_panels(by_patient.ngroups, sharex=True, sharey=True)
+    background = _density(past if cases is None else cases, past)
+    for ax, (patient, path) in zip(axes, by_patient, strict=True):
+        _scatter(ax, past, "#dddddd")
+        ax.contourf(*background, np.linspace(0.1, 1, 7), cmap="Blues", alpha=0.55)
+        ax.plot(path["x"], path["y"], color=INK, linewidth=0.7)
+        for order, day in enumerate(path.itertuples()):
+            fill = colour(1) if day.status == 1 else "white"
+            disc = {
+                "boxstyle": "circle,pad=0.2",
+                "facecolor": fill,
+                "edgecolor": INK,
+                "linewidth": 0.6,
+            }
+            ax.text(
+                day.x,
+                day.y,
+                f"{day.time:g}",
+                size=6,
+                ha="center",
+                va="center",
+                bbox=disc,
+                zorder=3 + order,
+            )
+        outcome = {1: f": {focus}", 0: f": no {focus}"}.get(ever[patient], "")
+        ax.set_title(shorten(f"{patient}{outcome}", 32))
+    if focus:
+        fills = {f"{focus} at that time": colour(1), "Absent or unknown": "white"}
+        handles = [_dot(label, color=INK, markerfacecolor=fill) for label, fill in fills.items()]
+        canvas.legend(handles=handles, loc="outside lower center", ncols=2)
+    caption = (
+        "Patients' complete profiles, numbered by their time, over the density of training patients"
+        f"{'' if cases is None else f' with {focus}'}. A trajectory describes; it does not forecast."
+    )
+    return Figure("trajectories", caption, canvas, days, "Figures 7 and A3")
+
+
+def _similar(shown: pd.DataFrame, model: Model, past: np.ndarray) -> Iterator[Figure]:
+    count = min(SIMILAR, len(model.positions) // 2)
+    places = dict(zip(shown["id"], shown[["x", "y"]].to_numpy(), strict=True))
+    near = {patient: model.similar(place, count) for patient, place in places.items()}
+    canvas, axes = map_panels(len(places), sharex=True, sharey=True)
+    for ax, (patient, place) in zip(axes, places.items(), strict=True):
+        _scatter(ax, past, "#d5d5d5")
+        x, y = near[patient].iloc[:, 1:3].to_numpy().T
+        ax.scatter(x, y, 5, colour(0), linewidths=0)
+        ax.scatter(place[0], place[1], 40, colour(1), marker="*", edgecolors=INK, linewidths=0.4)
+        ax.set_title(shorten(patient, 28))
+    caption = f"Each patient (star) and the {count} nearest training patients (blue)."
+    yield Figure("similar_patients", caption, canvas, _stacked(near))
+
+    contrasts = {patient: model.against_the_rest(place, count) for patient, place in places.items()}
+    n_bars = min(MAX_BARS, model.values.shape[1] + model.status.shape[1])
+    canvas, axes = panels(len(places), height=0.7 + 0.15 * n_bars, sharex=True)
+    for ax, (patient, table) in zip(axes, contrasts.items(), strict=True):
+        rows = table[(table["group"] == "similar") & np.isfinite(table["smd"])]
+        rows = rows.loc[rows["smd"].abs().nlargest(n_bars).index].sort_index(ascending=False)
+        ax.barh(range(len(rows)), rows["smd"], color=colour(0))
+        ax.set_yticks(range(len(rows)), [shorten(name, 18) for name in rows["feature"]])
+        ax.axvline(0, color=INK, linewidth=0.6)
+        ax.set_title(shorten(patient, 20))
+    canvas.supxlabel("Standardised difference from all other training patients", size=8.5)
+    caption = f"How each patient's {count} nearest training patients differ from the rest."
+    yield Figure("similar_against_the_rest", caption, canvas, _stacked(contrasts))
+
+
+def _stacked(frames: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat(frames, names=["similar_to"]).reset_index(0)
+
+
+def _density(cases: np.ndarray, past: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """x, y and the cases' density on a lattice over all past patients."""
+    x, y = np.meshgrid(*np.linspace(past.min(axis=0), past.max(axis=0), GRID_POINTS).T)
+    density = case_density(cases, np.column_stack([x.ravel(), y.ravel()]), min_near=0)
+    return x, y, density.reshape(x.shape)
+
+
+def _scatter(ax: Axes, points: np.ndarray, colours: str | list[str]) -> None:
+    size = np.clip(5_000 / max(len(points), 1), 2, 6)
+    ax.scatter(points[:, 0], points[:, 1], size, colours, alpha=0.8, linewidths=0, rasterized=True)
+    bare_axes(ax)
+
+
+def _dot(label: str | None, **style: Any) -> Line2D:
+    return Line2D([], [], marker="o", linestyle="", label=label, **style)

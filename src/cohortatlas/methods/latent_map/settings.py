@@ -1,0 +1,161 @@
+"""Settings of latent_map; the defaults are the paper's grid."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from cohortatlas.cohort.cohort import Rule
+from cohortatlas.cohort.names import find, key
+from cohortatlas.expressions import names_in
+from cohortatlas.settings import Analysis, Closed, OneOrMany
+
+NONE_OF_THE_OTHERS = "none of the others"
+
+Activation = Literal["relu", "sigmoid"]
+Layers = Annotated[list[Annotated[int, Field(ge=1, le=128)]], OneOrMany, Field(max_length=6)]
+Rate = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Reach = Annotated[float, Field(gt=0)]
+Names = Annotated[list[str], OneOrMany]
+AveragedIfListed = BeforeValidator(
+    lambda value: dict.fromkeys(map(str, value), "mean") if isinstance(value, list) else value
+)
+
+
+class FeatureSettings(Closed):
+    features: Annotated[dict[str, Rule], AveragedIfListed] = Field(min_length=1)
+    """Columns or patterns such as `lab_*`, each with the rule that reduces a patient's measurements
+    to the worst status. In a plain list, every rule is `mean`."""
+    log: Names = []
+    """Skewed features to take as log(1 + value)."""
+    fence: Reach | dict[str, Reach] | None = 3.0
+    """Exclude patients with a value this many interquartile ranges beyond the training quartiles.
+    One number serves every feature, `{plt: 1.5}` fences only those named, and `null` none."""
+
+
+class GridSettings(Closed):
+    layers: list[Layers] | None = Field(None, min_length=1, max_length=30)
+    """The encoders' hidden layers, such as `[[], [3], [5, 4]]`; decoders mirror them. By default
+    the paper's nine, widened if there are more than five features."""
+    activation: Annotated[list[Activation], OneOrMany] = Field(["relu", "sigmoid"], min_length=1)
+    """Activation functions."""
+    learning_rate: Annotated[list[Rate], OneOrMany] = Field(
+        [5e-3, 1e-3, 5e-4, 1e-4, 5e-5, 1e-5], min_length=1, max_length=20
+    )
+    """Adam's learning rates."""
+    epochs: Annotated[list[Annotated[int, Field(ge=1, le=10_000)]], OneOrMany] = Field(
+        [10, 30, 50, 100, 150, 250, 350, 500], min_length=1, max_length=30
+    )
+    """Lengths of training. Each is a checkpoint of one run."""
+    batch_size: Annotated[list[Annotated[int, Field(ge=1, le=4_096)]], OneOrMany] = Field(
+        [16, 32], min_length=1, max_length=10
+    )
+    """Patients in a step."""
+    sample: int = Field(20_000, ge=100)
+    """The most training patients that the networks learn from."""
+    slices: int = Field(1, ge=1, le=64)
+    """Parallel jobs for each batch size."""
+
+
+class BaselineSettings(Closed):
+    baselines: Annotated[list[Literal["tsne", "umap"]], OneOrMany] = ["tsne", "umap"]
+    """Maps to compare with, beside PCA."""
+
+
+class PhenotypeSettings(Closed):
+    phenotypes: Names = []
+    """Yes/no columns or flags, each of which gets a density map and a risk."""
+    categories: dict[str, str] = {}
+    """Further phenotypes, by which patients are also tabulated. Each is a condition, such as
+    `shock or ascites`, or the words `none of the others`."""
+    focus: str | None = None
+    """The phenotype or category that the map should gather tightly; the first by default."""
+
+    @field_validator("categories")
+    @classmethod
+    def _are_conditions(cls, categories: dict[str, str]) -> dict[str, str]:
+        if categories and not _columns_behind(categories):
+            raise ValueError("at least one category must be a condition on a column")
+        return categories
+
+    @model_validator(mode="after")
+    def _names_are_clear(self) -> Self:
+        names = self.labels()
+        if len(set(map(key, names))) < len(names):
+            raise ValueError("every phenotype and category needs a name of its own")
+        if self.focus and not find(self.focus, names):
+            raise ValueError("focus must be one of the phenotypes or categories")
+        return self
+
+    def labels(self) -> list[str]:
+        return [*self.phenotypes, *self.categories]
+
+    def focus_label(self) -> str | None:
+        return find(self.focus, self.labels()) if self.focus else next(iter(self.labels()), None)
+
+
+class Preference(Closed):
+    """Parts of the setting that the user fixes."""
+
+    layers: Layers | None = None
+    """The encoder's hidden layers."""
+    activation: Activation | None = None
+    """The activation function."""
+    learning_rate: float | None = None
+    """The learning rate."""
+    epochs: int | None = None
+    """The length of training."""
+    batch_size: int | None = None
+    """The batch size."""
+
+    def fixed(self) -> dict[str, Any]:
+        return self.model_dump(exclude_none=True)
+
+
+class ChoiceSettings(PhenotypeSettings):
+    min_spearman: float | None = Field(None, ge=0, le=1)
+    """How well the chosen map must keep distances. By default 0.83, or nine tenths of the grid's
+    best if that is lower; 1 chooses the best."""
+    choose: Preference = Preference()
+    """Choose only among the settings that match, such as `{layers: [3], activation: sigmoid}`."""
+    neighbours: int = Field(100, ge=5, le=1_000)
+    """How many of the nearest training patients give a risk; at most a tenth of them are used."""
+
+
+class DisplaySettings(Closed):
+    variables: Names = []
+    """Further columns to map and tabulate. Measurements are averaged."""
+    show_patients: Names = Field([], max_length=12)
+    """Ids whose trajectories and similar patients are drawn; some test patients by default."""
+
+
+class MethodSettings(
+    FeatureSettings, GridSettings, BaselineSettings, ChoiceSettings, DisplaySettings
+):
+    """All that the findings draw on."""
+
+    @model_validator(mode="after")
+    def _preference_is_in_the_grid(self) -> Self:
+        for name, value in self.choose.fixed().items():
+            if (tried := getattr(self, name)) is not None and value not in tried:
+                raise ValueError(f"choose.{name} must be one of the grid's values, {tried}")
+        return self
+
+
+class Settings(Analysis, MethodSettings):
+    """Where is this patient, where heading, and who was similar?"""
+
+    def columns(self) -> list[str]:
+        fenced = self.fence if isinstance(self.fence, dict) else {}
+        named = [*self.features, *self.log, *fenced, *self.phenotypes, *self.variables]
+        return named + _columns_behind(self.categories)
+
+
+def slice_names(settings: GridSettings) -> list[str]:
+    """A batch size and a part, such as `16_0`."""
+    sizes = sorted(set(settings.batch_size))
+    return [f"{size}_{part}" for size in sizes for part in range(settings.slices)]
+
+
+def _columns_behind(categories: dict[str, str]) -> list[str]:
+    conditions = (text for text in categories.values() if text != NONE_OF_THE_OTHERS)
+    return [name for condition in conditions for name in names_in(condition)]

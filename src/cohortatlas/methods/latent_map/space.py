@@ -1,0 +1,165 @@
+"""From a patient's measurements to the scaled row that a network takes."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from cohortatlas.cohort.cohort import Cohort, Rule, measurement_index
+from cohortatlas.cohort.names import key, matching
+from cohortatlas.cohort.study import PARTS, Part, Study
+from cohortatlas.cohort.values import as_numbers
+from cohortatlas.errors import InputError
+from cohortatlas.methods.latent_map.settings import FeatureSettings
+from cohortatlas.results.disclosure import count_text
+
+MAX_FEATURES = 1_000
+MIN_ROWS = {"train": 20, "validation": 5, "test": 5}
+FAR_MARGIN = 0.5
+
+
+@dataclass(frozen=True)
+class Space:
+    """Arrays have an entry for each feature; all but `logged` are in units after the logarithm."""
+
+    rules: dict[str, Rule]
+    logged: np.ndarray
+    fences: np.ndarray
+    """(2, n_features): the lowest and the highest value allowed."""
+    low: np.ndarray
+    span: np.ndarray
+
+    @classmethod
+    def fit(cls, training: Cohort, settings: FeatureSettings) -> Self:
+        """Features that do not vary among the training patients are dropped."""
+        rules = _rules(training, settings)
+        logged = np.isin(list(rules), _among(settings.log, rules, "log"))
+        values = pd.DataFrame(_log(worst_status(training, rules), logged), columns=list(rules))
+        reach = _reach(settings, rules)
+        q1, q3 = values.quantile([0.25, 0.75]).to_numpy()
+        # Where the quartiles coincide, as for a rare sign, a fence would exclude all who have it.
+        margin = np.where(q3 > q1, q3 - q1, np.inf) * reach
+        fences = np.nan_to_num([q1 - margin, q3 + margin], nan=0)
+        known = values.loc[:, values.nunique() > 1]
+        inside = ~((values < fences[0]) | (values > fences[1])).any(axis=1)
+        kept = values[inside & known.notna().all(axis=1)]
+        if len(kept) < MIN_ROWS["train"]:
+            raise InputError(
+                f"latent_map needs {MIN_ROWS['train']} training patients who have every feature "
+                f"and lie inside the fence. Add patients, or drop the features with most gaps."
+            )
+        low, span = kept.min().to_numpy(), (kept.max() - kept.min()).to_numpy()
+        if (varies := span > 0).sum() < 2:
+            raise InputError("latent_map needs two features that vary among training patients.")
+        rules = {name: rules[name] for name in values.columns[varies]}
+        return cls(rules, logged[varies], fences[:, varies], low[varies], span[varies])
+
+    @property
+    def features(self) -> list[str]:
+        return list(self.rules)
+
+    def points(self, values: np.ndarray) -> np.ndarray:
+        """(n, n_features) in the files' units, to the training range as 0 to 1."""
+        return (_log(values, self.logged) - self.low) / self.span
+
+    def exclusions(self, values: np.ndarray) -> pd.Series:
+        """The first reason to leave out each patient; missing if there is none."""
+        logs = _log(values, self.logged)
+        applies = np.hstack([np.isnan(logs), (logs < self.fences[0]) | (logs > self.fences[1])])
+        texts = [f"{fault} {name}" for fault in ("no value of", "outlying") for name in self.rules]
+        first = np.where(applies.any(axis=1), applies.argmax(axis=1), -1)
+        return pd.Series(pd.array([*texts, None], "str")[first])
+
+    def is_far_outside(self, values: np.ndarray) -> np.ndarray:
+        return (np.abs(self.points(values) - 0.5) > 0.5 + FAR_MARGIN).any(axis=1)
+
+
+@dataclass(frozen=True)
+class Profiles:
+    """The study's patients who are not excluded."""
+
+    space: Space
+    rows: np.ndarray
+    """Their positions in the study."""
+    split: np.ndarray
+    points: np.ndarray
+
+    def rows_of(self, part: Part) -> np.ndarray:
+        return self.rows[self.split == PARTS.index(part)]
+
+    def points_of(self, part: Part) -> np.ndarray:
+        return self.points[self.split == PARTS.index(part)]
+
+
+def reduce_profiles(study: Study, settings: FeatureSettings) -> Profiles:
+    space = Space.fit(study.part("train"), settings)
+    values = worst_status(study.cohort, space.rules)
+    rows = np.flatnonzero(space.exclusions(values).isna())
+    profiles = Profiles(space, rows, study.split[rows], space.points(values[rows]))
+    for part in PARTS[1:]:
+        if (count := len(profiles.rows_of(part))) < MIN_ROWS[part]:
+            raise InputError(
+                f"latent_map needs {MIN_ROWS[part]} {part} patients who have every feature, and "
+                f"has {count_text(count)}. Add patients, or raise `split.{part}`."
+            )
+    return profiles
+
+
+def worst_status(cohort: Cohort, rules: dict[str, Rule]) -> np.ndarray:
+    """(n_patients, n_features), each feature reduced by its own rule."""
+    return np.column_stack([cohort.numbers(name, rule) for name, rule in rules.items()])
+
+
+def measurement_times(cohort: Cohort) -> pd.MultiIndex:
+    """Each measurement row's patient and time; without a time column, its place in the file."""
+    index = cohort.measurements.index
+    if any(table.time for table in cohort.spec.measurements):
+        return index
+    places = cohort.measurements.groupby(level="row").cumcount() + 1
+    return measurement_index(cohort.measured_rows, places.to_numpy())
+
+
+def daily_profiles(cohort: Cohort, rules: dict[str, Rule]) -> pd.DataFrame:
+    """Complete profiles by patient `row` and `time`. A `first` value holds on every day."""
+    columns = {
+        name: as_numbers(cohort.column(name))
+        if cohort.is_measured(name) and rule != "first"
+        else cohort.numbers(name, rule)[cohort.measured_rows]
+        for name, rule in rules.items()
+    }
+    by_day = pd.DataFrame(columns, measurement_times(cohort)).groupby(level=["row", "time"])
+    within_day = {
+        name: rule if cohort.is_measured(name) else "first" for name, rule in rules.items()
+    }
+    return by_day.agg(within_day).where(by_day.count() > 0).dropna()
+
+
+def _rules(cohort: Cohort, settings: FeatureSettings) -> dict[str, Rule]:
+    rules: dict[str, Rule] = {}
+    for pattern, rule in settings.features.items():
+        for name in matching([pattern], cohort.columns()) or [cohort.spelling(pattern)]:
+            if name not in rules or key(name) == key(pattern):
+                rules[name] = rule
+    if len(rules) > MAX_FEATURES:
+        raise InputError(f"latent_map takes at most {MAX_FEATURES:,} features. List fewer.")
+    return rules
+
+
+def _reach(settings: FeatureSettings, rules: dict[str, Rule]) -> np.ndarray:
+    fence = settings.fence or {}
+    reach = dict.fromkeys(rules, np.inf if isinstance(fence, dict) else fence)
+    for pattern, ranges in fence.items() if isinstance(fence, dict) else ():
+        reach |= dict.fromkeys(_among([pattern], rules, "fence"), ranges)
+    return np.array(list(reach.values()))
+
+
+def _among(patterns: list[str], rules: dict[str, Rule], setting: str) -> list[str]:
+    for pattern in patterns:
+        if not matching([pattern], rules):
+            raise InputError(f"`{setting}` names '{pattern}', which is not under `features`.")
+    return matching(patterns, rules)
+
+
+def _log(values: np.ndarray, logged: np.ndarray) -> np.ndarray:
+    return np.where(logged, np.sign(values) * np.log1p(np.abs(values)), values)

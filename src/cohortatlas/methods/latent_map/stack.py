@@ -1,0 +1,148 @@
+"""Training a slice of the grid as one stacked model.
+
+Members lie along the last axis of every tensor, so each is a lane of the processor's vectors and
+no operation mixes two of them.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+
+from cohortatlas.methods.latent_map.grid import Run, TrainedRun, runs_of
+from cohortatlas.methods.latent_map.padding import frame_for, pad
+from cohortatlas.methods.latent_map.settings import GridSettings
+from cohortatlas.seeds import at_most, rng_for
+from cohortatlas.training import Stack, adam_step, train
+
+LANES = 16
+# Roughly where compiling pays for itself, in steps of the paper's frame.
+STEPS_WORTH_COMPILING = 30_000
+PAPER_FRAME_WEIGHTS = 181
+
+
+def train_slice(
+    points: np.ndarray, settings: GridSettings, name: str, seed: int
+) -> list[TrainedRun]:
+    """Train the named slice on the training patients' scaled features."""
+    batch_size, part = map(int, name.split("_"))
+    points = points[at_most(settings.sample, np.arange(len(points)), rng_for(seed, "sample"))]
+    n_features, epochs = points.shape[1], sorted(set(settings.epochs))
+    every_run = runs_of(settings, n_features, batch_size)
+    if not (runs := every_run[part :: settings.slices]):
+        return []
+    # The frame and the decision to compile follow the whole grid, so slicing changes no rounding.
+    frame = frame_for(every_run, n_features)
+    size = max(1, sum(rows * units for rows, units in frame) / PAPER_FRAME_WEIGHTS)
+    is_long = size * epochs[-1] * len(points) / batch_size > STEPS_WORTH_COMPILING
+    stack = Autoencoders(points, runs, frame, epochs, seed, compiled=is_long)
+    # Without a C++ compiler, the same step runs uncompiled.
+    with torch._dynamo.config.patch(suppress_errors=True):
+        train(stack, epochs[-1])
+    return stack.trained_runs()
+
+
+def epoch_order(n_rows: int, epoch: int, seed: int) -> np.ndarray:
+    return rng_for(seed, "order", epoch).permutation(n_rows)
+
+
+class Autoencoders(Stack):
+    """Runs of one batch size, minimising the summed squared error with Adam."""
+
+    points: torch.Tensor
+    state: torch.Tensor
+    """(3, n_weights, n_members): the weights, then Adam's two moments."""
+    rates: torch.Tensor
+    """(n_weights, n_members); zero for padding."""
+    is_sigmoid: torch.Tensor
+    floors: torch.Tensor
+    """(n_layers, n_members); 0 makes a layer ReLU, and minus infinity leaves it linear."""
+
+    def __init__(
+        self,
+        points: np.ndarray,
+        runs: list[Run],
+        frame: list[tuple[int, int]],
+        epochs: list[int],
+        seed: int,
+        *,
+        compiled: bool,
+    ) -> None:
+        super().__init__()
+        self.runs, self.frame, self.epochs, self.seed = runs, frame, epochs, seed
+        self.checkpoints: list[np.ndarray] = []
+        # Copies fill the last vector, whose remainder would otherwise be slower than a whole one.
+        lanes = runs + runs[-1:] * (-len(runs) % LANES)
+        self.members = [pad(run, run.first_weights(points.shape[1], seed), frame) for run in lanes]
+        state = np.zeros((3, len(self.members[0].weights), len(lanes)))
+        rates = np.zeros_like(state[0])
+        for lane, (run, member) in enumerate(zip(lanes, self.members, strict=True)):
+            state[0, :, lane] = member.weights
+            rates[member.own, lane] = run.learning_rate
+        functions = np.array([member.functions for member in self.members]).T
+        buffers = {
+            "points": points,
+            "state": state,
+            "rates": rates,
+            "is_sigmoid": functions == "sigmoid",
+            "floors": np.where(functions == "relu", 0, -np.inf),
+        }
+        for name, values in buffers.items():
+            self.register_buffer(name, torch.tensor(np.array(values, np.float32, order="C")))
+        self.step: Callable[..., None] = torch.compile(_step, dynamic=False, disable=not compiled)
+
+    def run_epoch(self, epoch: int) -> None:
+        n_rows, size = len(self.points), self.runs[0].batch_size
+        order = torch.as_tensor(epoch_order(n_rows, epoch, self.seed), device=self.device)
+        # A last column marks real rows, so that blank ones can fill the last batch.
+        rows = torch.nn.functional.pad(self.points[order], (0, 1), value=1)
+        batches = torch.nn.functional.pad(rows, (0, 0, 0, -n_rows % size)).split(size)
+        counts = torch.arange(len(batches), device=self.device) + (epoch * len(batches) + 1.0)
+        tensors = (*(part.clone() for part in self.state), self.rates, self.is_sigmoid, self.floors)
+        for batch, count in zip(batches, counts, strict=True):
+            self.step(batch, count, self.frame, *tensors)
+        torch.stack(tensors[:3], out=self.state)
+        if epoch + 1 in self.epochs:
+            self.checkpoints.append(self.state[0].cpu().numpy().copy())
+
+    def trained_runs(self) -> list[TrainedRun]:
+        weights, n_features = np.stack(self.checkpoints), self.points.shape[1]
+        return [
+            TrainedRun(run, n_features, self.epochs, weights[:, self.members[lane].own, lane])
+            for lane, run in enumerate(self.runs)
+        ]
+
+
+def _step(
+    batch: torch.Tensor,
+    count: torch.Tensor,
+    frame: list[tuple[int, int]],
+    weights: torch.Tensor,
+    mean: torch.Tensor,
+    square: torch.Tensor,
+    rates: torch.Tensor,
+    is_sigmoid: torch.Tensor,
+    floors: torch.Tensor,
+) -> None:
+    """One update of every member. Activations are (n_rows, n_units, n_members)."""
+    parts = weights.split([rows * units for rows, units in frame])
+    layers = [part.view(*shape, -1) for part, shape in zip(parts, frame, strict=True)]
+    target, is_real = batch[:, :-1, None], batch[:, -1:, None]
+    sigmoid = is_sigmoid > 0
+    units = [target]
+    for depth, layer in enumerate(layers):
+        sums = (units[-1][:, :, None] * layer[:-1]).sum(1) + layer[-1]
+        units.append(torch.where(sigmoid[depth], sums.sigmoid(), sums.maximum(floors[depth])))
+
+    error = 2 * (units[-1] - target) * is_real
+    gradients: list[torch.Tensor] = []
+    for depth in reversed(range(len(layers))):
+        output = units[depth + 1]
+        error = error * torch.where(sigmoid[depth], output * (1 - output), output > floors[depth])
+        gradients[:0] = (
+            (units[depth][:, :, None] * error[:, None]).sum(0).flatten(0, 1),
+            error.sum(0),
+        )
+        if depth:
+            error = (error[:, None] * layers[depth][:-1]).sum(2)
+    adam_step(weights, torch.cat(gradients), (mean, square), rates, count)
