@@ -1,0 +1,12 @@
+from cohortatlas.cohort.study import Study
+from cohortatlas.dag.job import job
+from cohortatlas.methods.guided_tree.findings import findings
+from cohortatlas.methods.guided_tree.model import Model
+from cohortatlas.methods.guided_tree.settings import MethodSettings
+from cohortatlas.methods.guided_tree.training import Training
+from cohortatlas.storage import load, save
+
+with job() as step:
+    study, training = load(Study, step.input.study), load(Training, step.input.training)
+    model, settings = load(Model, step.input.model), MethodSettings(**step.params.settings)
+    save(findings(study, training, model, settings), step.output.findings)

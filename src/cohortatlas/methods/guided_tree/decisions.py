@@ -1,0 +1,129 @@
+"""The decisions file: its format, and the words in which it names features and nodes."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import pandas as pd
+import yaml
+from pydantic import ValidationError, model_validator
+
+from cohortatlas.cohort.names import find, key
+from cohortatlas.errors import InputError, did_you_mean
+from cohortatlas.methods.guided_tree.tree import Question, Tree, walk
+from cohortatlas.settings import Closed, OneOrMany
+
+FORMAT_VERSION = 1
+_HEADER = f"""\
+# Decisions for a guided tree. `at` lists the answers that lead to a node; [] is the root.
+# Change a split, or delete a node's entry with all below it, and the guide grows that part.
+format_version: {FORMAT_VERSION}
+"""
+_COMPARISON = re.compile(r"(.+?)\s*(>=|<)\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)")
+
+
+class Decision(Closed):
+    at: Annotated[list[str], OneOrMany]
+    split: str | None = None
+    stop: bool = False
+
+    @model_validator(mode="after")
+    def _does_one_thing(self) -> Self:
+        if bool(self.split) == self.stop:
+            raise ValueError("give either `split: FEATURE` or `stop: true`")
+        return self
+
+
+class _TextLoader(yaml.BaseLoader):
+    """Keeps 042 and `no` as text, and refuses the repeated key that a forgotten dash leaves."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        mapping = super().construct_mapping(node, deep)
+        if len(mapping) < len(node.value):
+            raise yaml.MarkedYAMLError(problem="a key is repeated", problem_mark=node.start_mark)
+        return mapping
+
+
+def read_decisions(path: Path | str) -> list[Decision]:
+    try:
+        with Path(path).open("rb") as file:
+            raw = yaml.load(file, _TextLoader)
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is not valid YAML: {error}") from None
+    if not isinstance(raw, dict) or raw.keys() != {"format_version", "decisions"}:
+        raise InputError(f"{path} must have two keys: `format_version: 1` and `decisions`.")
+    if raw["format_version"] != str(FORMAT_VERSION):
+        raise InputError(
+            f"{path} has format_version {raw['format_version']}, and this release reads "
+            f"{FORMAT_VERSION}. If a newer release wrote it, upgrade cohortatlas."
+        )
+    if not isinstance(entries := raw["decisions"] or [], list):
+        raise InputError(f"{path}: each entry under `decisions` must start with `- at:`.")
+    return [_checked(entry, f"{path}, decision {n}") for n, entry in enumerate(entries, 1)]
+
+
+def _checked(entry: object, place: str) -> Decision:
+    try:
+        return Decision.model_validate(entry)
+    except ValidationError as error:
+        problem = error.errors()[-1]
+        where = "".join(f"`{name}`: " for name in problem["loc"][:1])
+        raise InputError(
+            f"{place}: {where}{problem['msg'].removeprefix('Value error, ')}. An entry has `at`, "
+            "and either `split` or `stop`."
+        ) from None
+
+
+def decisions_text(tree: Tree, labels: Mapping[str, str]) -> str:
+    """Every decided node, with the titles of codes as comments."""
+    lines = []
+    for node in (node for node in walk(tree) if node.decided_by):
+        lines.append(f"  - at: [{', '.join(map(_scalar, node.address))}]")
+        if question := node.question:
+            label = " ".join(filter(str.isprintable, labels[question.feature].split()))
+            comment = "" if label in question.feature else f"  # {label}"
+            lines.append(f"    split: {_scalar(question.answer(True))}{comment}")
+        else:
+            lines.append("    stop: true")
+    return "\n".join([f"{_HEADER}decisions:", *lines, ""])
+
+
+def _scalar(text: str) -> str:
+    if re.fullmatch(r"[A-Za-z](?:[\w .<>=/-]|:(?=\w))*(?<! )", text):
+        return text
+    return yaml.safe_dump(text, default_style='"', allow_unicode=True, width=2**30).strip()
+
+
+def parse_answer(text: str, features: pd.DataFrame) -> tuple[Question, bool]:
+    """From `icd9cm:250`, `not sex = F`, `age`, or `age < 65`, the question and the side taken."""
+    text = text.strip()
+    if feature := _feature_named(text, features):
+        return Question(feature, None), True
+    name, cut, yes = text, None, True
+    if comparison := _COMPARISON.fullmatch(text):
+        name, cut, yes = comparison[1], float(comparison[3]), comparison[2] == ">="
+    if key(text).startswith("not ") and not _feature_named(name, features):
+        name, cut, yes = text[4:], None, False
+    if not (feature := _feature_named(name, features)):
+        raise InputError(
+            f"'{name}' is not a feature: it is misspelt, excluded, or absent or constant among the "
+            "training patients. Features are written like `icd9cm:250`, `sex = F`, `age` and "
+            f"`age >= 65`.{did_you_mean(name, features.index)}"
+        )
+    if cut is not None and features.at[feature, "is_yes_no"]:
+        raise InputError(f"'{feature}' is yes or no, so it takes no threshold.")
+    return Question(feature, cut), yes
+
+
+def _feature_named(name: str, features: pd.DataFrame) -> str | None:
+    """A code may go without its system, as long as only one system has it."""
+    if name in features.index:
+        return name
+    if found := find(name, features.index):
+        return found
+    codes = features.index[features["kind"] == "code"]
+    matches = [code for code in codes if key(code.partition(":")[2]) == key(name)]
+    if len(matches) > 1:
+        raise InputError(f"'{name}' could be {' or '.join(matches)}. Write one of these.")
+    return matches[0] if matches else None

@@ -1,0 +1,128 @@
+"""How the finished tree does on test patients, and how firm its splits are."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from cohortatlas.cohort.study import Study
+from cohortatlas.errors import InputError
+from cohortatlas.methods.guided_tree import scores
+from cohortatlas.methods.guided_tree.baselines import cart_predictions, gain_ratio_tree
+from cohortatlas.methods.guided_tree.guide import credible, read_axes
+from cohortatlas.methods.guided_tree.model import Model
+from cohortatlas.methods.guided_tree.settings import MethodSettings
+from cohortatlas.methods.guided_tree.splits import cross_count
+from cohortatlas.methods.guided_tree.training import Training, class_positions
+from cohortatlas.methods.guided_tree.tree import leaves, route
+from cohortatlas.results.intervals import bootstrap, wilson
+from cohortatlas.seeds import rng_for
+
+GUIDED, CART, GAIN_RATIO = "Guided tree", "CART", "Gain-ratio tree"
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    performance: pd.DataFrame
+    """A row for the guided tree and for each baseline, by name."""
+    confusion: np.ndarray
+    """Of the guided tree on all test patients, true classes by predicted."""
+    draws: np.ndarray
+    """The same in each balanced draw."""
+    stability: pd.DataFrame
+    """By node number, the shares of resamples in which the node's feature is proposed again."""
+    set_aside: list[str]
+    """Classes with too few training patients to be learned."""
+
+
+def evaluate(
+    study: Study, training: Training, model: Model, settings: MethodSettings
+) -> Evaluation:
+    names, size = model.class_names, len(leaves(model.tree))
+    classes, rows = class_positions(study.cohort, settings.group, names), study.rows("test")
+    rows = rows[classes[rows] >= 0]
+    if not len(rows):
+        raise InputError("No test patient is left to score the tree on. Raise `split: {test: }`.")
+    test, truth = study.cohort.take(rows), classes[rows]
+    unguided = Model.of(gain_ratio_tree(training, size, settings), training, model.guide)
+    predicted = {
+        GUIDED: pd.Index(names).get_indexer(model.predict(test)["predicted"]),
+        CART: cart_predictions(training, size, test),
+        GAIN_RATIO: pd.Index(names).get_indexer(unguided.predict(test)["predicted"]),
+    }
+    # The same stream for each tree gives all of them the same draws.
+    stream = partial(rng_for, study.seed, "test draws")
+    confusions, draws, performance = {}, {}, {}
+    for tree, answers in predicted.items():
+        confusions[tree] = cross_count(truth, answers, len(names), len(names))
+        draws[tree] = scores.balanced_draws(
+            truth, answers, len(names), settings.test_draws, stream()
+        )
+        performance[tree] = _performance(confusions[tree], draws[tree])
+        if tree != GUIDED:
+            performance[tree] |= _lead(truth, predicted[GUIDED], answers, stream())
+    return Evaluation(
+        pd.DataFrame.from_dict(performance, orient="index").round(3),
+        confusions[GUIDED],
+        draws[GUIDED],
+        pd.DataFrame(
+            _stability(training, model, settings.resamples),
+            columns=["node", "proposed_first", "proposed"],
+        ).set_index("node"),
+        [name for name in study.cohort.labels(settings.group).categories if name not in names],
+    )
+
+
+def _performance(confusion: np.ndarray, draws: np.ndarray) -> dict[str, float]:
+    n, correct = confusion.sum(), confusion.trace()
+    low, high = scores.balanced_interval(confusion)
+    natural_low, natural_high = wilson(correct, n)
+    accuracies = draws.trace(axis1=1, axis2=2) / draws.sum(axis=(1, 2))
+    f1 = np.nanmean(scores.f1_scores(draws), axis=1)
+    return {
+        "n": n,
+        "correct": correct,
+        "balanced_accuracy": np.nanmean(scores.shares(confusion.diagonal(), confusion.sum(axis=1))),
+        "balanced_accuracy_low": low,
+        "balanced_accuracy_high": high,
+        "draws_accuracy": accuracies.mean(),
+        "draws_accuracy_sd": accuracies.std(ddof=1),
+        "draws_f1": f1.mean(),
+        "draws_f1_sd": f1.std(ddof=1),
+        "natural_accuracy": correct / n,
+        "natural_accuracy_low": float(natural_low),
+        "natural_accuracy_high": float(natural_high),
+        "natural_f1": np.nanmean(scores.f1_scores(confusion)),
+    }
+
+
+def _lead(
+    truth: np.ndarray, guided: np.ndarray, other: np.ndarray, rng: np.random.Generator
+) -> dict[str, float]:
+    """The guided tree's balanced accuracy less the other's, on the same resampled patients."""
+
+    def lead(rows: np.ndarray) -> float:
+        ours, theirs = (scores.balanced_accuracy(truth[rows], p[rows]) for p in (guided, other))
+        return ours - theirs
+
+    low, high = bootstrap(lead, len(truth), rng, draws=1000)
+    return {"lead": lead(np.arange(len(truth))), "lead_low": low, "lead_high": high}
+
+
+def _stability(
+    training: Training, model: Model, resamples: int
+) -> Iterator[tuple[int, float, float]]:
+    reached = route(model.tree, training.values, len(training.classes))
+    for number, node in enumerate(model.nodes, 1):
+        if node.question:
+            rows, rng = reached[node.address], rng_for(training.seed, "resample", *node.address)
+            first = among = 0
+            for _ in range(resamples):
+                sample = np.sort(rng.choice(rows, len(rows)))
+                proposals = credible(read_axes(training, sample, model.guide.min_leaf)[1])
+                features = [proposal.question.feature for proposal in proposals]
+                first += node.question.feature in features[:1]
+                among += node.question.feature in features
+            yield number, first / resamples, among / resamples

@@ -1,0 +1,76 @@
+"""Reading a node as the paper's clinicians do: the longest axes become proposed splits."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cohortatlas.methods.guided_tree.projection import Projection, project
+from cohortatlas.methods.guided_tree.splits import Division, best_cut, divide, entropy_gain
+from cohortatlas.methods.guided_tree.training import Training
+from cohortatlas.methods.guided_tree.tree import (
+    Address,
+    Decider,
+    Node,
+    Question,
+    Tree,
+)
+
+SHORTLIST = 5
+"""How many of the longest axes the guide chooses among."""
+MAX_P_VALUE = 0.001
+"""The usual 5%, shared among the paper's 50 features."""
+
+
+@dataclass(frozen=True)
+class Proposal:
+    question: Question
+    division: Division
+    gain: float
+
+
+def proposal_for(
+    training: Training, rows: np.ndarray, feature: str, min_side: int, cut: float | None = None
+) -> Proposal | None:
+    """None if the feature cannot leave `min_side` of the rows on each side."""
+    values, classes = training.values(feature)[rows], training.classes[rows]
+    is_yes_no = training.features.at[feature, "is_yes_no"]
+    if cut is None:
+        cut = 1 if is_yes_no else best_cut(values, classes, training.weights, min_side)
+    division = None if cut is None else divide(values, classes, training.weights, cut)
+    if division is None or min(division.yes.sum(), division.no.sum()) < min_side:
+        return None
+    question = Question(feature, None if is_yes_no else cut, division.gaps_to_yes)
+    gain = float(entropy_gain(division.yes, division.no, training.weights))
+    return Proposal(question, division, gain)
+
+
+def read_axes(
+    training: Training, rows: np.ndarray, min_leaf: int
+) -> tuple[Projection, list[Proposal]]:
+    """The node's projection, and the splits on its longest axes by falling entropy gain."""
+    projection = project(training.matrix, rows, training.classes, training.weights)
+    proposals: list[Proposal] = []
+    for axis in projection.used[np.argsort(-projection.lengths(), kind="stable")]:
+        if proposal := proposal_for(training, rows, training.axes[axis], min_leaf):
+            proposals.append(proposal)
+        if len(proposals) == SHORTLIST:
+            break
+    return projection, sorted(proposals, key=lambda proposal: -proposal.gain)
+
+
+def credible(proposals: list[Proposal]) -> list[Proposal]:
+    """Those that chance would not explain. The test counts patients, whatever their weights."""
+    return [proposal for proposal in proposals if proposal.division.p_value() < MAX_P_VALUE]
+
+
+def with_split(tree: Tree, address: Address, proposal: Proposal, by: Decider) -> Tree:
+    """The tree with two open leaves in place of one."""
+    node = replace(tree[address], question=proposal.question, decided_by=by)
+    below = zip(node.children(), (proposal.division.no, proposal.division.yes), strict=True)
+    return tree | {address: node} | {at: Node(at, counts.tolist()) for at, counts in below}
+
+
+def sides(training: Training, rows: np.ndarray, question: Question) -> list[np.ndarray]:
+    """The rows that answer no, then those that answer yes."""
+    yes = question.holds(training.values(question.feature)[rows])
+    return [rows[~yes], rows[yes]]

@@ -1,0 +1,83 @@
+"""The tree as rows and as sentences, for tables and figures."""
+
+import numpy as np
+import pandas as pd
+
+from cohortatlas.methods.guided_tree.model import Model
+from cohortatlas.methods.guided_tree.training import Training, balancing_weights
+from cohortatlas.methods.guided_tree.tree import Address, Question
+from cohortatlas.results.disclosure import SMALLEST_COUNT
+
+STEP = SMALLEST_COUNT - 1
+
+
+def rounded_up(counts: np.ndarray) -> pd.api.extensions.ExtensionArray:
+    """To the next ten, and missing from 0 to 10.
+
+    A tree's counts add up along every branch and class, so any exact ones would give the withheld
+    ones away. These only ever say in which ten a count lies.
+    """
+    return pd.array(np.where(counts > STEP, np.ceil(counts / STEP) * STEP, np.nan), "Int64")
+
+
+def outline(model: Model, training: Training, *, exact: bool) -> pd.DataFrame:
+    """A row for each node. Unless exact, purity is the range that the rounded counts allow."""
+    numbers = {node.address: number for number, node in enumerate(model.nodes, 1)}
+    counts = np.array([node.counts for node in model.nodes])
+    predicted = np.array([node.predicted(model.weights) for node in model.nodes])
+    shown = np.asarray if exact else rounded_up
+    low, high = _purity_range(counts, predicted, exact)
+    questions = [node.question for node in model.nodes]
+    rows = {
+        "node": list(numbers.values()),
+        "parent": pd.array([numbers[at[:-1]] if at else None for at in numbers], "Int64"),
+        "level": [len(at) + 1 for at in numbers],
+        "feature": [q and q.feature for q in questions],
+        "question": [q and _in_words(q, True, training) for q in questions],
+        "decided_by": [node.decided_by for node in model.nodes],
+        "predicted": [model.class_names[position] for position in predicted],
+        "purity_low": low,
+        "purity_high": high,
+        "patients": shown(counts.sum(axis=1)),
+    }
+    classes = zip(model.class_names, counts.T, strict=True)
+    return pd.DataFrame(rows | {f"patients: {name}": shown(column) for name, column in classes})
+
+
+def _purity_range(
+    counts: np.ndarray, predicted: np.ndarray, exact: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """The predicted class's share of a node, when the classes weigh the same in the root."""
+    fewest = most = counts
+    if not exact:
+        most = np.maximum(np.ceil(counts / STEP), 1) * STEP
+        fewest = np.where(counts > STEP, most - STEP + 1, 0)
+    is_predicted = predicted[:, None] == np.arange(counts.shape[1])
+    light, heavy = fewest * balancing_weights(most[0]), most * balancing_weights(fewest[0])
+    worst, best = np.where(is_predicted, light, heavy), np.where(is_predicted, heavy, light)
+    return worst[is_predicted] / worst.sum(axis=1), best[is_predicted] / best.sum(axis=1)
+
+
+def rule(model: Model, address: Address, training: Training) -> str:
+    """Such as `250 Diabetes and no 401 Hypertension and age ≥ 65`."""
+    conditions: dict[tuple[str, bool], str] = {}
+    without_gaps = set()
+    for depth, answer in enumerate(address):
+        if question := model.tree[address[:depth]].question:
+            yes = answer == question.answer(True)
+            # A later bound on the same side of a feature is the tighter one.
+            conditions[question.feature, yes] = _in_words(question, yes, training)
+            if yes != question.gaps_to_yes or not np.isnan(training.values(question.feature)).any():
+                without_gaps.add(question.feature)
+    parts = [
+        text if feature in without_gaps else f"({text} or unknown)"
+        for (feature, _), text in conditions.items()
+    ]
+    return " and ".join(parts) or "everyone"
+
+
+def _in_words(question: Question, yes: bool, training: Training) -> str:
+    label, kind = training.features.loc[question.feature, ["label", "kind"]]
+    if question.cut is not None:
+        return f"{label} {'≥' if yes else '<'} {question.cut:.15g}"
+    return label if yes else f"{'not' if kind == 'category' else 'no'} {label}"

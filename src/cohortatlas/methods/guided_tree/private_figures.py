@@ -1,0 +1,42 @@
+"""Plots with a point for each patient, and the tree and its confusion matrix with nothing withheld."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import pandas as pd
+from matplotlib.axes import Axes
+
+from cohortatlas.cohort.study import Study
+from cohortatlas.methods.guided_tree.figures import (
+    CONFUSION_CAPTION,
+    TREE_CAPTION,
+    confusion_canvas,
+)
+from cohortatlas.methods.guided_tree.star_plot import star_figures
+from cohortatlas.methods.guided_tree.tree_plot import tree_canvas
+from cohortatlas.plots.figure import Figure
+from cohortatlas.plots.maps import draw_points
+from cohortatlas.results.findings import Findings
+
+
+def draw(
+    findings: Findings, study: Study, model: object, patients: pd.DataFrame
+) -> Iterator[Figure]:
+    classes, nodes = findings.summary["classes"], findings.private["nodes"]
+    yield Figure("tree_exact", TREE_CAPTION, tree_canvas(nodes, classes), nodes, "Figures 5 to 10")
+    marks = "Points are a balanced sample of the training patients."
+    points = partial(_points, classes=classes)
+    for figure in star_figures(
+        findings, findings.private["points"], points, marks, None, max_nodes=8
+    ):
+        yield replace(figure, name=f"{figure.name}_points")
+    rows = findings.frames()["confusion"]
+    canvas = confusion_canvas(rows, classes)
+    yield Figure("confusion_exact", CONFUSION_CAPTION, canvas, rows, "Tables 2 to 6")
+
+
+def _points(ax: Axes, points: pd.DataFrame, classes: list[str]) -> None:
+    draw_points(
+        ax, points[["x", "y"]].to_numpy(), pd.Index(classes).get_indexer(points["class"]) + 1
+    )

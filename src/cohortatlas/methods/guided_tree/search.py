@@ -1,0 +1,106 @@
+"""The automatic guide: of the trees that the proposals lead to, the most accurate that fits.
+
+A split may pay only through the splits below it, so the guide tries proposals out, as a clinician
+does with undo. This is limited discrepancy search, with the leaves shared out by dynamic programming.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cohortatlas.methods.guided_tree.guide import Proposal, credible, read_axes, sides, with_split
+from cohortatlas.methods.guided_tree.settings import GuideSettings
+from cohortatlas.methods.guided_tree.training import Training
+from cohortatlas.methods.guided_tree.tree import Address, Tree, leaves, route
+
+LEAF_COST = 0.001
+"""The balanced training accuracy that a leaf must add."""
+MIN_GAIN = 0.002
+MIN_DETOUR_GAIN = 0.01
+"""Bits for each patient of the whole tree. These two bound the search."""
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """A subtree. Where it has children but no proposal, the split is already in the tree."""
+
+    score: float
+    proposal: Proposal | None = None
+    children: tuple["_Plan", ...] = ()
+
+
+_Plans = dict[int, _Plan]
+"""The best plan for each number of leaves."""
+
+
+def finish(training: Training, tree: Tree, settings: GuideSettings) -> Tree:
+    """Decide every open leaf, and leave the other nodes as they are."""
+    plans = _Search(training, tree, settings).below(())
+    return _carry_out(tree, (), max((plans[n] for n in sorted(plans)), key=lambda p: p.score))
+
+
+class _Search:
+    def __init__(self, training: Training, tree: Tree, settings: GuideSettings) -> None:
+        self.training, self.tree, self.settings = training, tree, settings
+        self.rows = route(tree, training.values, len(training.classes))
+        self.size = max(settings.max_leaves, len(leaves(tree)))
+        self.proposals: dict[frozenset[str], list[Proposal]] = {}
+        self.plans: dict[tuple[frozenset[str], int], _Plans] = {}
+
+    def below(self, address: Address) -> _Plans:
+        node, plans = self.tree[address], _Plans()
+        if node.question:
+            self._join(plans, None, list(map(self.below, node.children())))
+            return plans
+        if node.decided_by:
+            return {1: _Plan(0)}
+        return self._explore(frozenset(address), self.rows[address], self.settings.detours)
+
+    def _explore(self, answers: frozenset[str], rows: np.ndarray, detours: int) -> _Plans:
+        """The same answers in another order lead to the same patients, and so share their work."""
+        if (answers, detours) in self.plans:
+            return self.plans[answers, detours]
+        mass = self.training.weights * self.training.counts(rows)
+        plans = {1: _Plan(mass.max() - LEAF_COST)}
+        if mass.sum() - mass.max() > LEAF_COST and len(answers) + 1 < self.size:
+            for rank, proposal in enumerate(self._proposals(answers, rows)):
+                # The root takes no detour, so that a tree opens with its most telling question.
+                if rank and not (answers and detours and proposal.gain >= MIN_DETOUR_GAIN):
+                    break
+                question = proposal.question
+                children = [
+                    self._explore(
+                        answers | {question.answer(bool(yes))}, part, detours - bool(rank)
+                    )
+                    for yes, part in enumerate(sides(self.training, rows, question))
+                ]
+                self._join(plans, proposal, children)
+        self.plans[answers, detours] = plans
+        return plans
+
+    def _proposals(self, answers: frozenset[str], rows: np.ndarray) -> list[Proposal]:
+        if answers not in self.proposals:
+            _, proposals = read_axes(self.training, rows, self.settings.min_leaf)
+            self.proposals[answers] = [p for p in credible(proposals) if p.gain >= MIN_GAIN]
+        return self.proposals[answers]
+
+    def _join(self, plans: _Plans, proposal: Proposal | None, children: list[_Plans]) -> None:
+        """Enter each pairing of the two sides that beats the plan of its size. Ties keep the first."""
+        for no_size, no in children[0].items():
+            for yes_size, yes in children[1].items():
+                size, score = no_size + yes_size, no.score + yes.score
+                if size <= self.size and (
+                    size not in plans or score > plans[size].score + _ROUNDING
+                ):
+                    plans[size] = _Plan(score, proposal, (no, yes))
+
+
+def _carry_out(tree: Tree, address: Address, plan: _Plan) -> Tree:
+    if plan.proposal:
+        tree = with_split(tree, address, plan.proposal, "guide")
+    elif tree[address].decided_by is None:
+        tree = tree | {address: replace(tree[address], decided_by="guide")}
+    for child, below in zip(tree[address].children(), plan.children, strict=True):
+        tree = _carry_out(tree, child, below)
+    return tree

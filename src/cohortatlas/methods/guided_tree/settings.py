@@ -1,0 +1,62 @@
+"""Settings of guided_tree."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from cohortatlas.settings import Analysis, Closed, Grouping, OneOrMany
+
+
+class ScreenSettings(Grouping):
+    group: str
+    """The column that holds each patient's class, such as a health status."""
+    features: Annotated[list[str], OneOrMany] | None = None
+    """Columns or patterns such as `lab_*`. By default age and sex in a cohort with events, and
+    every column of numbers or categories in any other. Measurements are averaged."""
+    exclude: Annotated[list[str], OneOrMany] = []
+    """Columns or patterns that are not features."""
+    codes: bool | None = None
+    """Whether codes are features. By default they are, unless `features` is given."""
+    exclude_codes: Annotated[list[str], OneOrMany] = []
+    """Codes or patterns, such as `icd9cm:250` or `atc:A10*`, that are not features."""
+    max_features: int = Field(50, ge=1, le=500)
+    """How many features, those of highest entropy gain, become axes."""
+    balance: Literal["weights", "undersample"] = "weights"
+    """Weight all training patients so that the classes count equally or, as in the paper, draw as
+    many from each class as the smallest has."""
+
+
+class GuideSettings(Closed):
+    max_leaves: int = Field(16, ge=2, le=64)
+    """The guide adds no leaf beyond this many. A decisions file is followed even if it has more."""
+    min_leaf: int = Field(20, ge=11)
+    """The fewest training patients that the guide leaves on either side of a split."""
+    detours: int = Field(2, ge=0, le=3)
+    """How many times, on the way from the root to a leaf, the guide may pass over its first proposal for
+    one that leads to a better tree. Each makes the search several times longer."""
+
+
+class EvaluationSettings(Closed):
+    test_draws: int = Field(50, ge=2, le=1000)
+    """How many balanced samples of the test patients are scored."""
+    resamples: int = Field(50, ge=1, le=1000)
+    """How many times each split is chosen again from resampled training patients."""
+
+
+class MethodSettings(ScreenSettings, GuideSettings, EvaluationSettings):
+    """All that the Methods paragraph reports."""
+
+
+class Settings(Analysis, MethodSettings):
+    """Which few questions tell these health statuses apart?"""
+
+    decisions: Path | None = None
+    """A file of a clinician's choices, relative to the working directory. The guide grows the
+    nodes that it does not mention."""
+
+    def columns(self) -> list[str]:
+        return [*(self.features or []), *self.exclude]
+
+    def files(self) -> list[Path]:
+        return [self.decisions] if self.decisions else []

@@ -1,0 +1,161 @@
+"""The method's tables."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from cohortatlas.cohort.study import Study
+from cohortatlas.methods.guided_tree.evaluation import Evaluation
+from cohortatlas.methods.guided_tree.features import read_features
+from cohortatlas.methods.guided_tree.model import Model
+from cohortatlas.methods.guided_tree.outline import outline, rounded_up, rule
+from cohortatlas.methods.guided_tree.scores import f1_scores, shares
+from cohortatlas.methods.guided_tree.steering import View
+from cohortatlas.methods.guided_tree.training import Training, class_positions
+from cohortatlas.results.binned import binned_map
+from cohortatlas.results.findings import Count, Table
+from cohortatlas.results.intervals import RATE_COLUMNS, with_rates
+
+COMMONEST = 3
+ROUNDING = "Training patients are rounded up to the next ten, and left blank from 0 to 10."
+
+
+def performance_table(evaluation: Evaluation) -> Table:
+    rows = evaluation.performance.rename_axis("tree").reset_index()
+    scores = tuple(rows.columns.drop(["tree", "n", "correct"]))
+    caption = (
+        "Test results of the guided tree and of unguided trees of its size: balanced over classes, "
+        "over balanced draws (mean and standard deviation), and at natural prevalence. `lead` is the "
+        "guided tree's balanced accuracy less that row's. Intervals are 95%."
+    )
+    counts = (Count("n"), Count("correct", of="n", derived=scores))
+    return Table("performance", caption, rows, counts, paper="Table 1")
+
+
+def confusion_table(evaluation: Evaluation, names: list[str]) -> Table:
+    """One table holds all that derives from these counts, so that it is withheld with them."""
+    counts, draws = evaluation.confusion, evaluation.draws
+    rates, f1 = shares(draws, draws.sum(axis=2, keepdims=True)), f1_scores(draws)
+    is_right = np.eye(len(names), dtype=bool)
+    derived = {
+        "draws_rate": rates.mean(axis=0),
+        "draws_rate_sd": rates.std(axis=0, ddof=1),
+        "draws_f1": np.where(is_right, f1.mean(axis=0), np.nan),
+        "draws_f1_sd": np.where(is_right, f1.std(axis=0, ddof=1), np.nan),
+        "natural_precision": np.where(is_right, shares(counts, counts.sum(axis=0)), np.nan),
+    }
+    rows = pd.MultiIndex.from_product([names] * 2, names=["true", "predicted"]).to_frame(False)
+    rows = rows.assign(right=is_right.ravel(), n=counts.sum(axis=1).repeat(len(names)))
+    rows = with_rates(rows.assign(patients=counts.ravel()), "patients")
+    rows = rows.assign(**{name: values.ravel() for name, values in derived.items()})
+    totals = (("true",), ("predicted",), ("right",))
+    return Table(
+        "confusion",
+        "Test patients of each true class by predicted class: all of them, and the mean and standard "
+        "deviation over balanced draws. Precision is at natural prevalence.",
+        rows,
+        (
+            Count("n", adds_up_within=(("predicted",),)),
+            Count("patients", of="n", derived=(*RATE_COLUMNS, *derived), adds_up_within=totals),
+        ),
+        paper="Tables 2 to 6",
+    )
+
+
+def tree_tables(model: Model, training: Training, stability: pd.DataFrame) -> Iterator[Table]:
+    nodes = outline(model, training, exact=False)
+    is_leaf = nodes["feature"].isna()
+    rules = [rule(model, node.address, training) for node in model.nodes if not node.question]
+    yield Table(
+        "rules",
+        "The tree as rules; exactly one applies to each patient. Purity is the predicted class's "
+        f"share when classes weigh the same. {ROUNDING}",
+        nodes[is_leaf].assign(rule=rules)[
+            ["node", "rule", "predicted", "purity_low", "purity_high", "patients"]
+        ],
+    )
+    splits = nodes.loc[~is_leaf, ["node", "level", "feature", "question", "decided_by"]]
+    yield Table(
+        "splits",
+        "The share of resamples of a node's training patients in which its feature is the guide's "
+        "first proposal, and in which it is among the proposals.",
+        splits.join(stability, on="node"),
+    )
+    levels: dict[str, dict[int, None]] = {}
+    for split in splits.sort_values("level", kind="stable").itertuples():
+        levels.setdefault(split.feature, {})[split.level] = None
+    yield Table(
+        "features_by_level",
+        "The features that the tree asks about, and at which levels; the root is level 1.",
+        training.features.loc[list(levels), ["label"]]
+        .assign(levels=[", ".join(map(str, found)) for found in levels.values()])
+        .reset_index(names="feature"),
+        paper="Table 7",
+    )
+    yield Table(
+        "nodes", f"Each node, its no side before its yes side. {ROUNDING}", nodes, on_page=False
+    )
+    screened = training.features.loc[training.axes, ["label", "gain"]].round(4)
+    caption = "The screened features, with their entropy gain in bits."
+    yield Table("screening", caption, screened.reset_index(names="feature"), on_page=False)
+
+
+def presence_table(study: Study, training: Training, group: str) -> Table:
+    """Of all patients, as in the paper. Exact training counts would undo the tree's rounding."""
+    features = _commonest(training)
+    classes = class_positions(study.cohort, group, training.class_names)
+    values = (
+        read_features(training.coding, study.cohort, features) if features else np.empty((0, 0))
+    )
+    rows = [
+        (
+            feature,
+            training.features.at[feature, "label"],
+            name,
+            np.isfinite(v).sum(),
+            (v == 1).sum(),
+        )
+        for feature, column in zip(features, values.T, strict=True)
+        for position, name in enumerate(training.class_names)
+        for v in [column[classes == position]]
+    ]
+    frame = pd.DataFrame(rows, columns=["feature", "label", "class", "n", "patients"])
+    totals = (("feature",),)
+    return Table(
+        "presence",
+        "How many patients of each class have the commonest features.",
+        with_rates(frame.astype({"n": int, "patients": int}), "patients"),
+        (
+            Count("n", adds_up_within=totals),
+            Count("patients", of="n", derived=RATE_COLUMNS, adds_up_within=totals),
+        ),
+        on_page=False,
+    )
+
+
+def _commonest(training: Training) -> list[str]:
+    """Screened yes/no features without gaps: a few of each code system, or else a few columns."""
+    screened = training.features.loc[training.axes]
+    screened = screened.assign(rate=training.matrix @ training.weights[training.classes])
+    screened = screened[screened["is_yes_no"]].dropna().sort_values("rate", ascending=False)
+    codes = screened[screened["kind"] == "code"]
+    if codes.empty:
+        return screened.index[: 2 * COMMONEST].tolist()
+    by_system = codes.groupby([code.partition(":")[0] for code in codes.index], sort=False)
+    return [code for _, system in by_system for code in system.index[:COMMONEST]]
+
+
+def star_tables(views: dict[int, View], names: list[str]) -> Iterator[Table]:
+    axes, cells = [], []
+    for number, view in views.items():
+        along = dict(zip(("separation_x", "separation_y"), view.separation, strict=True))
+        axes.append(view.axes.assign(node=number, **along).round(3))
+        classes = pd.Index(names).get_indexer(view.points["class"])
+        binned = binned_map(view.points[["x", "y"]].to_numpy(), classes)
+        binned["class"] = [names[position] for position in binned.pop("cluster")]
+        cells.append(binned.assign(node=number, n=rounded_up(binned["n"].to_numpy())).dropna())
+    caption = "The star-coordinates axes of the root and of each split node."
+    yield Table("star_axes", caption, pd.concat(axes, ignore_index=True), on_page=False)
+    caption = f"Cells of the star-coordinates plots, with their commonest class. {ROUNDING}"
+    yield Table("star_cells", caption, pd.concat(cells, ignore_index=True), on_page=False)

@@ -1,0 +1,76 @@
+"""A tree as its nodes, each addressed by the answers that lead to it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+Decider = Literal["clinician", "guide"]
+Address = tuple[str, ...]
+"""Such as `("icd9cm:250", "not atc:N05AL", "age >= 65")`. The root's is empty."""
+
+
+@dataclass(frozen=True)
+class Question:
+    feature: str
+    cut: float | None
+    """Yes is at or above it. A yes/no feature has none."""
+    gaps_to_yes: bool = False
+
+    def answer(self, yes: bool) -> str:
+        name = self.feature
+        if self.cut is None:
+            return name if yes else f"not {name}"
+        return f"{name} {'>=' if yes else '<'} {np.format_float_positional(self.cut, trim='-')}"
+
+    def holds(self, values: np.ndarray) -> np.ndarray:
+        is_yes = values >= (1 if self.cut is None else self.cut)
+        return is_yes | (np.isnan(values) & self.gaps_to_yes)
+
+
+@dataclass(frozen=True)
+class Node:
+    address: Address
+    counts: list[int]
+    """Training patients of each class."""
+    question: Question | None = None
+    decided_by: Decider | None = None
+    """None for a leaf that is still open."""
+
+    def children(self) -> list[Address]:
+        """The no side, then the yes side."""
+        question = self.question
+        return [(*self.address, question.answer(yes)) for yes in (False, True)] if question else []
+
+    def predicted(self, weights: np.ndarray) -> int:
+        return int((weights * self.counts).argmax())
+
+
+Tree = dict[Address, Node]
+
+
+def walk(tree: Tree, address: Address = ()) -> Iterator[Node]:
+    """Parents before their children, and the no side first."""
+    yield tree[address]
+    for child in tree[address].children():
+        yield from walk(tree, child)
+
+
+def leaves(tree: Tree) -> list[Node]:
+    return [node for node in walk(tree) if node.question is None]
+
+
+def route(tree: Tree, values: Callable[[str], np.ndarray], n: int) -> dict[Address, np.ndarray]:
+    """The rows that reach each node, given each feature's values."""
+    rows: dict[Address, np.ndarray] = {(): np.arange(n)}
+    for node in walk(tree):
+        if node.question:
+            here = rows[node.address]
+            yes = node.question.holds(values(node.question.feature)[here])
+            rows.update(zip(node.children(), (here[~yes], here[yes]), strict=True))
+    return rows
+
+
+def describe(address: Address) -> str:
+    return f"[{', '.join(address)}]" if address else "the root"

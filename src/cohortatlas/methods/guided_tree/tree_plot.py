@@ -1,0 +1,94 @@
+"""A tree that grows to the right. Each node has a line to itself, so labels cannot collide."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
+from matplotlib.figure import Figure as Canvas
+
+from cohortatlas.plots.maps import cluster_legend
+from cohortatlas.plots.style import INK, NEUTRAL, PAGE_WIDTH, colour, shorten
+from cohortatlas.results.disclosure import SMALLEST_COUNT
+
+LINE, INDENT, LABEL, MARGIN = 0.215, 0.42, 2.9, 1.4
+"""Inches."""
+
+
+def class_legend(canvas: Canvas, classes: list[str]) -> None:
+    names = {number: shorten(name, 24) for number, name in enumerate(classes, 1)}
+    cluster_legend(canvas, names, columns=6 if max(map(len, classes)) < 14 else 4)
+
+
+def tree_canvas(nodes: pd.DataFrame, classes: list[str]) -> Canvas:
+    nodes = nodes.set_index("node")
+    children = {parent: list(rows.index) for parent, rows in nodes.groupby("parent")}
+    y = {node: line for line, node in enumerate(_top_to_bottom(children, 1))}
+    x = INDENT * (nodes["level"] - 1)
+    width = max(PAGE_WIDTH, x.max() + LABEL + MARGIN)
+    canvas = Canvas(figsize=(width, LINE * (len(y) + 1) + 0.6), layout="constrained")
+    ax = canvas.subplots()
+    ax.set(xlim=(-0.1, width), ylim=(len(y) - 0.4, -1.6))
+    ax.axis("off")
+    for node, row in nodes.iterrows():
+        _box(ax, x[node], y[node], node, row, classes)
+        for child, answer in zip(children.get(node, []), ("no", "yes"), strict=False):
+            corner = x[node] + 0.08
+            ax.plot([corner, corner, x[child]], [y[node], y[child], y[child]], c=NEUTRAL, lw=0.7)
+            ax.text(corner + 0.04, y[child] - 0.08, answer, size=6, color=INK, va="bottom")
+        patients = f"< {SMALLEST_COUNT}" if pd.isna(row["patients"]) else f"{row['patients']:,}"
+        _margin(ax, width, y[node], patients, _purity(row), NEUTRAL if node in children else INK)
+    _margin(ax, width, -1.1, "Patients", "Purity", INK)
+    for line in range(0, len(y), 2):
+        ax.axhspan(line - 0.5, line + 0.5, color="#f7f7f7", lw=0, zorder=0)
+    class_legend(canvas, classes)
+    return canvas
+
+
+def _top_to_bottom(children: dict[int, list[int]], node: int) -> Iterator[int]:
+    if node not in children:
+        yield node
+        return
+    no, yes = children[node]
+    yield from (*_top_to_bottom(children, no), node, *_top_to_bottom(children, yes))
+
+
+def _box(ax: Axes, x: float, y: float, node: int, row: pd.Series, classes: list[str]) -> None:
+    chance = 1 / len(classes)
+    purity = (row["purity_low"] + row["purity_high"]) / 2
+    strength = 0.85 * np.clip((purity - chance) / (1 - chance), 0, 1)
+    hue = colour(classes.index(row["predicted"]))
+    fill = 1 - strength * (1 - np.array(to_rgb(hue)))
+    is_leaf = pd.isna(row["question"])
+    text = shorten(row["predicted"]) if is_leaf else f"{_short_question(row['question'])}?"
+    ax.text(
+        x,
+        y,
+        f"{node}  {text}{' *' * (row['decided_by'] == 'clinician')}",
+        size=7,
+        va="center",
+        weight="bold" if is_leaf else "normal",
+        color="white" if fill @ [0.3, 0.59, 0.11] < 0.5 else INK,
+        bbox={
+            "boxstyle": f"{'round' if is_leaf else 'square'},pad=0.28",
+            "facecolor": fill,
+            "edgecolor": hue if is_leaf else NEUTRAL,
+            "linewidth": 1 if is_leaf else 0.5,
+        },
+    )
+
+
+def _short_question(question: str) -> str:
+    name, sign, cut = question.partition(" ≥ ")
+    return shorten(name) + sign + cut
+
+
+def _purity(row: pd.Series) -> str:
+    low, high = round(100 * row["purity_low"]), round(100 * row["purity_high"])
+    return f"{low}%" if low == high else f"{low}–{high}%"
+
+
+def _margin(ax: Axes, width: float, y: float, patients: str, purity: str, ink: str) -> None:
+    for inset, text in ((0.75, patients), (0.05, purity)):
+        ax.text(width - inset, y, text, size=7, ha="right", va="center", color=ink)

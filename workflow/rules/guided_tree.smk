@@ -1,0 +1,59 @@
+# guided_tree: screen the features, grow the tree as the decisions file says, and test it.
+
+from cohortatlas.methods.guided_tree import settings as guided
+
+
+rule screen_features:
+    """Keep the training patients, and rank their features by entropy gain."""
+    input:
+        study=STUDY,
+        balanced=BALANCED,
+    output:
+        training=directory(work("training")),
+    log:
+        log_file("screen_features"),
+    wildcard_constraints:
+        analysis=plan.of_method("guided_tree"),
+    params:
+        settings=plan.settings(guided.ScreenSettings),
+        code=source_of("guided_tree/screen.py"),
+    script:
+        "../../scripts/guided_tree/screen.py"
+
+
+rule grow_tree:
+    """Follow the clinician's decisions, and let the guide decide the other nodes."""
+    input:
+        training=work("training"),
+        decisions=lambda w: plan.analysis(w.analysis).files(),
+    output:
+        model=directory(MODEL),
+        decisions=private("decisions.yaml"),
+    log:
+        log_file("grow_tree"),
+    wildcard_constraints:
+        analysis=plan.of_method("guided_tree"),
+    params:
+        settings=plan.settings(guided.GuideSettings),
+        code=source_of("guided_tree/grow.py"),
+    script:
+        "../../scripts/guided_tree/grow.py"
+
+
+rule evaluate_tree:
+    """Score the tree on test patients beside unguided trees, and resample its splits."""
+    input:
+        study=STUDY,
+        training=work("training"),
+        model=MODEL,
+    output:
+        findings=directory(FINDINGS),
+    log:
+        log_file("evaluate"),
+    wildcard_constraints:
+        analysis=plan.of_method("guided_tree"),
+    params:
+        settings=plan.settings(guided.MethodSettings),
+        code=source_of("guided_tree/evaluate.py"),
+    script:
+        "../../scripts/guided_tree/evaluate.py"
