@@ -3,11 +3,6 @@
 from cohortatlas.methods.latent_map import settings as latent
 
 
-def compiled_umap_if_compared(wildcards):
-    is_compared = "umap" in plan.analysis(wildcards.analysis).baselines
-    return [ancient(PRIVATE / "_cache/umap_compiled")] if is_compared else []
-
-
 rule reduce_profiles:
     """Reduce each patient to a worst-status row, exclude gaps and outliers, and scale."""
     input:
@@ -43,7 +38,10 @@ rule lay_out_baselines:
     """Map the held-out patients with PCA, t-SNE and UMAP."""
     input:
         profiles=work("profiles"),
-        compiled=compiled_umap_if_compared,
+        compiled=branch(
+            lambda w: "umap" in plan.analysis(w.analysis).baselines,
+            then=ancient(PRIVATE / "_cache/umap_compiled"),
+        ),
     output:
         baselines=directory(work("baselines")),
     log:

@@ -1,4 +1,4 @@
-"""t-SNE and UMAP maps to compare with, laid out on training patients."""
+"""PCA, t-SNE and UMAP maps to compare with, laid out on training patients."""
 
 import warnings
 
@@ -7,12 +7,13 @@ import numpy as np
 from cohortatlas.methods.latent_map.held_out import HELD_OUT, Baseline, scored_points
 from cohortatlas.methods.latent_map.settings import BaselineSettings
 from cohortatlas.methods.latent_map.space import Profiles
+from cohortatlas.neighbours import nearest
+from cohortatlas.placement import Neighbourhoods
 from cohortatlas.seeds import at_most, rng_for, seed_for
 
 MAX_ROWS = 3_000
 PERPLEXITY = 30
 UMAP_NEIGHBOURS = 15
-PLACING_NEIGHBOURS = 5
 
 
 def lay_out_baselines(profiles: Profiles, settings: BaselineSettings, seed: int) -> list[Baseline]:
@@ -22,33 +23,33 @@ def lay_out_baselines(profiles: Profiles, settings: BaselineSettings, seed: int)
     axes = np.linalg.eigh(np.cov(training.T)).eigenvectors[:, :-3:-1]
     baselines = [Baseline("PCA", *((points - centre) @ axes for points in held_out))]
 
-    distinct = np.unique(training, axis=0)
-    anchors = distinct[at_most(MAX_ROWS, np.arange(len(distinct)), rng_for(seed, "baselines"))]
-    if len(anchors) > UMAP_NEIGHBOURS:
-        if "tsne" in settings.baselines:
-            baselines.append(_tsne(anchors, held_out, seed_for(seed, "tsne")))
-        if "umap" in settings.baselines:
-            start = (anchors - centre) @ axes
-            baselines.append(_umap(anchors, start, held_out, seed_for(seed, "umap")))
+    distinct, multiplicity = np.unique(training, axis=0, return_counts=True)
+    rows = at_most(MAX_ROWS, np.arange(len(distinct)), rng_for(seed, "baselines"))
+    anchors = distinct[rows]
+    for kind, (name, lay_out) in {"tsne": ("t-SNE", _tsne), "umap": ("UMAP", _umap)}.items():
+        if kind in settings.baselines and len(anchors) > UMAP_NEIGHBOURS:
+            layout = lay_out(anchors, (anchors - centre) @ axes, seed_for(seed, kind))
+            around = (Neighbourhoods.find(anchors, multiplicity[rows], part) for part in held_out)
+            baselines.append(Baseline(name, *(patients.place(layout) for patients in around)))
     return baselines
 
 
-def _tsne(anchors: np.ndarray, held_out: list[np.ndarray], seed: int) -> Baseline:
+def _tsne(anchors: np.ndarray, start: np.ndarray, seed: int) -> np.ndarray:
     # Imported here, as UMAP is below, so that only those who ask for it wait for it.
     from openTSNE import TSNE
+    from openTSNE.initialization import rescale
 
-    perplexity = min(PERPLEXITY, (len(anchors) - 1) / 3)
-    tsne = TSNE(perplexity=perplexity, neighbors="exact", random_state=seed, n_iter=250)
-    layout = tsne.fit(anchors)
-    return Baseline("t-SNE", *(np.array(layout.transform(rows, n_iter=50)) for rows in held_out))
+    tsne = TSNE(
+        perplexity=min(PERPLEXITY, (len(anchors) - 1) / 3),
+        initialization=rescale(start),
+        neighbors="exact",
+        random_state=seed,
+    )
+    return np.array(tsne.fit(anchors))
 
 
-def _umap(
-    anchors: np.ndarray, start: np.ndarray, held_out: list[np.ndarray], seed: int
-) -> Baseline:
+def _umap(anchors: np.ndarray, start: np.ndarray, seed: int) -> np.ndarray:
     from umap import UMAP
-
-    from cohortatlas.neighbours import nearest
 
     distances, neighbours = nearest(anchors, anchors, UMAP_NEIGHBOURS)
     umap = UMAP(
@@ -59,8 +60,6 @@ def _umap(
         compatibility_layout=False,
         random_state=seed,
     )
-    # UMAP warns that it cannot transform new points. They go to the median of their neighbours.
+    # UMAP warns that it cannot transform new points, which placement.py does instead.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        layout = umap.fit_transform(anchors).astype(float)
-    around = (nearest(anchors, rows, PLACING_NEIGHBOURS)[1] for rows in held_out)
-    return Baseline("UMAP", *(np.median(layout[found], axis=1) for found in around))
+        return umap.fit_transform(anchors).astype(float)
