@@ -1,6 +1,8 @@
 """Model folders: what the report, the app and `apply` all load."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -8,6 +10,7 @@ from typing import Protocol
 
 import numpy as np
 import pandas as pd
+from safetensors import SafetensorError
 
 from cohortatlas import storage
 from cohortatlas.cohort.cohort import Cohort
@@ -50,18 +53,36 @@ def save_model(model: Model, trained_on: Cohort, folder: Path | str) -> None:
 def read_manifest(folder: Path | str) -> Manifest:
     path = Path(folder, MANIFEST)
     if not path.is_file():
-        raise InputError(f"{folder} is not a model folder: it has no {MANIFEST}.")
-    manifest = json.loads(path.read_text(encoding="utf-8"))
-    if manifest["format_version"] > FORMAT_VERSION or manifest["method"] not in METHODS:
         raise InputError(
-            f"{folder} was written by {manifest['written_by']} in a newer format than this "
-            "release reads. Upgrade cohortatlas."
+            f"{folder} is not a model folder: it has no {MANIFEST}. "
+            "Models are in results/private/<analysis>/model."
         )
-    return Manifest(manifest["method"], CohortSpec.model_validate(manifest["cohort"]))
+    with _intact(folder):
+        manifest = json.loads(path.read_text(encoding="utf-8"))
+        if manifest["format_version"] > FORMAT_VERSION or manifest["method"] not in METHODS:
+            raise InputError(
+                f"{folder} was written by {manifest['written_by']} in a newer format than this "
+                "release reads. Upgrade cohortatlas."
+            )
+        return Manifest(manifest["method"], CohortSpec.model_validate(manifest["cohort"]))
 
 
 def load_model(folder: Path | str) -> Model:
-    return storage.load(method_module(read_manifest(folder).method, "model").Model, folder)
+    kind = method_module(read_manifest(folder).method, "model").Model
+    with _intact(folder):
+        return storage.load(kind, folder)
+
+
+@contextmanager
+def _intact(folder: Path | str) -> Iterator[None]:
+    try:
+        yield
+    except PermissionError as error:
+        raise InputError(f"You may not read {folder}: it is private to its owner.") from error
+    except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
+        raise InputError(
+            f"The model in {folder} is damaged or incomplete. Copy the whole folder again."
+        ) from error
 
 
 def score_patients(model: Model, study: Study) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """What every script does around its work: keep a log, and say in plain words why it failed."""
 
 import errno
+import os
 import resource
 import sys
 import time
@@ -22,7 +23,6 @@ DISK_FULL = "The disk or your quota is full. Free some space."
 def job() -> Iterator[Any]:
     """Yield the script's Snakemake object, with all printing sent to the job's log."""
     step = sys.modules["__main__"].snakemake
-    started = time.monotonic()
     try:
         close_private_folder()
         with Path(step.log[0]).open("w", buffering=1) as log:
@@ -30,7 +30,7 @@ def job() -> Iterator[Any]:
                 yield step
                 hand_on_gpus(step.input, step.output)
             peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
-            print(f"Done in {time.monotonic() - started:.0f} s and {peak_mb:,} MB.", file=log)
+            print(f"Done in {time.process_time():.0f} CPU seconds and {peak_mb:,} MB.", file=log)
     except OSError as error:
         sys.exit(_in_plain_words(error))  # the log itself cannot be written
 
@@ -53,11 +53,11 @@ def _explained() -> Iterator[None]:
 
 
 def _in_plain_words(error: Exception) -> str:
-    match error:
-        case OSError(errno=errno.ENOSPC | errno.EDQUOT):
-            return DISK_FULL
-        case MemoryError():
-            return "It ran out of memory."
-        case InputError() | OSError():
-            return str(error)
+    # Libraries wrap a full disk in errors of their own, but keep the system's words.
+    if any(os.strerror(number) in str(error) for number in (errno.ENOSPC, errno.EDQUOT)):
+        return DISK_FULL
+    if isinstance(error, MemoryError):
+        return "It ran out of memory."
+    if isinstance(error, InputError | OSError):
+        return str(error)
     return f"An unexpected {type(error).__name__}, traced in the log: {error}"

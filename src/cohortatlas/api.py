@@ -1,0 +1,119 @@
+"""Saved models from Python.
+
+>>> model = load("results/private/falls/model")
+>>> model.apply(patients="new.csv", events=["diagnoses.csv"])
+"""
+
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from cohortatlas.cohort.cohort import Cohort
+from cohortatlas.cohort.names import find
+from cohortatlas.cohort.new_patients import read_new_patients
+from cohortatlas.errors import InputError, did_you_mean
+from cohortatlas.models import Manifest, Model, load_model, read_manifest
+
+__all__ = ["InputError", "SavedModel", "load"]
+
+BATCH_ROWS = 50_000
+
+Table = Path | str | pd.DataFrame
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    manifest: Manifest
+    fitted: Model
+    """The method's own model, with its weights, map or tree."""
+
+    def apply(
+        self,
+        patients: Table | None = None,
+        events: Table | Sequence[Table] = (),
+        measurements: Table | Sequence[Table] = (),
+    ) -> pd.DataFrame:
+        """The columns of patients.parquet for new patients, in their order.
+
+        Give a file or a data frame for each training table, in the config's order.
+        """
+        with tempfile.TemporaryDirectory() as folder:
+            cohort = read_new_patients(
+                self.manifest.cohort,
+                None if patients is None else _as_file(patients, Path(folder, "patients")),
+                _as_files(events, Path(folder, "events")),
+                _as_files(measurements, Path(folder, "measurements")),
+            )
+        if not len(cohort):
+            raise InputError("There are no patients in these tables.")
+        self._require_columns(cohort)
+        batches = np.split(np.arange(len(cohort)), range(BATCH_ROWS, len(cohort), BATCH_ROWS))
+        answers = pd.concat([self.fitted.predict(cohort.take(rows)) for rows in batches])
+        identity = pd.DataFrame({"id": cohort.ids, "split": "new"})
+        return pd.concat([identity, answers.reset_index(drop=True)], axis=1)
+
+    def _require_columns(self, cohort: Cohort) -> None:
+        """Rehearse on one patient, so that every missing column is named at once."""
+        first = cohort.take(np.arange(1))
+        rehearsal = _Rehearsal(**{part.name: getattr(first, part.name) for part in fields(first)})
+        with suppress(InputError):
+            self.fitted.predict(rehearsal)
+        lacking = [s for name in rehearsal.lacking for s in self._absent_sources(name, cohort)]
+        if lacking:
+            lines = [f"'{n}'.{did_you_mean(n, cohort.columns())}" for n in dict.fromkeys(lacking)]
+            raise InputError("\n  - ".join(["The model needs columns that are missing:", *lines]))
+
+    def _absent_sources(self, name: str, cohort: Cohort) -> list[str]:
+        """A flag is absent because the columns that define it are."""
+        flags = self.manifest.cohort.flags
+        flag = find(name, flags)
+        absent = (
+            [source for source in flags[flag].sources() if not cohort.has(source)] if flag else []
+        )
+        return [s for source in absent for s in self._absent_sources(source, cohort)] or [name]
+
+
+def load(folder: Path | str) -> SavedModel:
+    """Open a model folder, such as results/private/<analysis>/model. This runs no code from it."""
+    return SavedModel(read_manifest(folder), load_model(folder))
+
+
+def _as_files(tables: Table | Sequence[Table], stem: Path) -> list[Path]:
+    listed = [tables] if isinstance(tables, Path | str | pd.DataFrame) else tables
+    return [_as_file(table, Path(f"{stem}_{number}")) for number, table in enumerate(listed, 1)]
+
+
+def _as_file(table: Table, stem: Path) -> Path:
+    """Data frames go through the same reader as files, so the two cannot disagree."""
+    if isinstance(table, pd.DataFrame):
+        table.to_parquet(path := stem.with_suffix(".parquet"), index=False)
+        return path
+    if not Path(table).is_file():
+        raise InputError(f"There is no file {table}.")
+    return Path(table)
+
+
+@dataclass(frozen=True)
+class _Rehearsal(Cohort):
+    """Answers for a column that it lacks with gaps, and notes the name."""
+
+    lacking: dict[str, None] = field(default_factory=dict)
+
+    def spelling(self, name: str) -> str:
+        if self.has(name):
+            return super().spelling(name)
+        self.lacking[name] = None
+        return name
+
+    def is_measured(self, name: str) -> bool:
+        return super().is_measured(name) and self.has(name)
+
+    def column(self, name: str) -> pd.Series:
+        if self.has(self.spelling(name)):
+            return super().column(name)
+        return pd.Series(np.nan, self.table.index, name=name)
