@@ -44,10 +44,8 @@ rule all:
 
 onstart:
     close_private_folder()
-    due = [file for job in workflow.dag.needrun_jobs() for file in job.output]
-    housekeeping.withdraw_stale(
-        sections(known_subsets_of), fitted_sections(known_subsets_of), due
-    )
+    due = {str(file) for job in workflow.dag.needrun_jobs() for file in job.output}
+    housekeeping.withdraw_stale(plan.config.analyses, due)
 
 
 onsuccess:

@@ -1,11 +1,15 @@
 """Building cohorts as users do, from files, and running the DAG."""
 
+import os
+import re
 import subprocess
 import sys
 import tempfile
 from functools import cache
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import yaml
 
 from cohortatlas.cohort.read import read_cohort
@@ -67,3 +71,53 @@ def tiny_config():
         for section, entries in yaml.safe_load(path.read_text()).items():
             config[section] |= entries
     return config
+
+
+def cohortatlas(folder, *arguments, check=True, **options):
+    """Run the command in the folder; stdout and stderr come back together."""
+    command = [Path(sys.executable).with_name("cohortatlas"), *arguments]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    run = subprocess.run(command, cwd=folder, **pipes, **options)
+    assert run.returncode == 0 or not check, run.stdout[-4000:]
+    return run
+
+
+def planned(folder, config, *arguments, root=ROOT):
+    """The jobs of a dry run, as (rule, analysis or cohort). `root` may be an edited checkout."""
+    Path(folder, "config.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
+    command = [sys.executable, "-m", "snakemake", "--snakefile", root / "Snakefile", *arguments]
+    command += ["--dry-run", "--configfile", "config.yaml"]
+    environment = os.environ | {"PYTHONPATH": str(root / "src")}
+    run = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    assert run.returncode == 0, run.stdout[-2000:] + run.stderr[-2000:]
+    jobs = re.findall(r"^(?:rule|checkpoint) (\w+):\n((?: .*\n)+)", run.stdout, re.MULTILINE)
+    owner = re.compile(r"wildcards:.*?(?:analysis|cohort)=([\w.-]+)")
+    return {(rule, next(iter(owner.findall(lines)), None)) for rule, lines in jobs if rule != "all"}
+
+
+def clinic_config(folder, **analyses):
+    """Quick guided trees on a user's own file, in which `sugar` gives away `status`."""
+    rng = np.random.default_rng(0)
+    ill = rng.random(600) < 0.4
+    patients = {
+        "id": [f"p{number}" for number in range(len(ill))],
+        "site": rng.choice(["north", "south"], len(ill)),
+        "sugar": rng.normal(5 + 3 * ill).round(1),
+        "weight": rng.normal(70, 10, len(ill)).round(),
+        "status": np.where(ill, "ill", "well"),
+    }
+    pd.DataFrame(patients).to_csv(Path(folder, "my patients.csv"), index=False)
+    tree = {"method": "guided_tree", "cohort": "clinic", "group": "status", "max_leaves": 2}
+    return {
+        "figures": {"dpi": 50},
+        "cohorts": {"clinic": {"patients": {"path": "my patients.csv", "id": "id"}}},
+        "analyses": {name: tree | settings for name, settings in analyses.items()},
+    }
+
+
+def report_tables(folder):
+    """Every table and patients.parquet that a run wrote, by path."""
+    results = Path(folder, "results")
+    tables = {path: pd.read_csv(path) for path in results.glob("*/*/tables/*.csv")}
+    tables |= {path: pd.read_parquet(path) for path in results.glob("private/*/patients.parquet")}
+    return {str(path.relative_to(results)): table for path, table in tables.items()}

@@ -4,8 +4,6 @@ import json
 import sys
 from pathlib import Path
 
-from snakemake.exceptions import IncompleteCheckpointException
-
 from cohortatlas.config import parse_config
 from cohortatlas.dag.paths import BALANCED, FINDINGS, MODEL, PATIENTS, STUDY
 from cohortatlas.dag.paths import cohort_file, log_file, private, public, work
@@ -40,23 +38,14 @@ def subsets_of(analysis):
     return [f"{analysis}{SUBSET_MARK}{name}" for name in json.loads(listing.read_text())]
 
 
-def known_subsets_of(analysis):
-    try:
-        return subsets_of(analysis)
-    except IncompleteCheckpointException:
-        return []
-
-
-def sections(subsets=subsets_of):
+def sections():
     """Every analysis, each followed by its subsets."""
-    return [name for whole in plan.config.analyses for name in (whole, *subsets(whole))]
+    return [name for whole in plan.config.analyses for name in (whole, *subsets_of(whole))]
 
 
-def fitted_sections(subsets=subsets_of):
+def fitted_sections():
     """An analysis that fans out has models and figures only in its subsets."""
-    return [
-        name for name in sections(subsets) if SUBSET_MARK in name or not plan.analysis(name).subsets
-    ]
+    return [name for whole in plan.config.analyses for name in subsets_of(whole) or [whole]]
 
 
 def in_every_section(pattern):

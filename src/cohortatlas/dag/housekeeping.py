@@ -1,17 +1,20 @@
 """What a run does to its folder before the first job and after the last."""
 
 import fcntl
+import json
 import os
 import shutil
-from collections.abc import Collection, Iterable
+from collections.abc import Mapping, Set
 from contextlib import suppress
 from pathlib import Path
 
-from cohortatlas.dag.paths import PATIENTS, PRIVATE, REPORT, private, public
+from cohortatlas.dag.paths import CACHE, PATIENTS, PRIVATE, REPORT, SUBSETS, private, public
+from cohortatlas.dag.plan import SUBSET_MARK
+from cohortatlas.settings import Analysis
 
 PAGES = (REPORT / "index.html", PRIVATE / "index.html")
-_OF_EVERY_SECTION = (public("summary.json"), public("tables"), private("tables"))
-_OF_FITTED_SECTIONS = (public("figures"), private("figures"), PATIENTS)
+_OF_ANY_SECTION = (public("summary.json"), public("tables"), private("tables"))
+_OF_A_FITTED_SECTION = (*_OF_ANY_SECTION, public("figures"), private("figures"), PATIENTS)
 
 
 def release_dead_locks() -> None:
@@ -26,22 +29,36 @@ def release_dead_locks() -> None:
         fcntl.flock(held_until_exit, fcntl.LOCK_SH)
 
 
-def withdraw_stale(sections: Collection[str], fitted: Collection[str], due: Iterable[str]) -> None:
-    """Remove the results that the config no longer asks for, and those about to be remade.
+def withdraw_stale(analyses: Mapping[str, Analysis], due: Set[str]) -> None:
+    """Remove the results that the config no longer asks for, and those due to be remade.
 
     A run that then fails leaves gaps, not old answers beside new ones. Models and the work behind
     them stay, so an analysis that returns to the config is not trained again.
     """
-    outdated = set(map(str, due))
     for name in (folder.parent.name for folder in PRIVATE.glob("*/work")):
-        for patterns, wanted in ((_OF_EVERY_SECTION, sections), (_OF_FITTED_SECTIONS, fitted)):
-            for path in (pattern.format(analysis=name) for pattern in patterns):
-                if name not in wanted or path in outdated:
-                    _remove(Path(path))
+        wanted = _wanted(name, analyses, due)
+        for pattern in _OF_A_FITTED_SECTION:
+            path = pattern.format(analysis=name)
+            if pattern not in wanted or path in due:
+                _remove(Path(path))
         with suppress(OSError):
             (REPORT / name).rmdir()
-    for page in PAGES:
-        _remove(page)
+    if not all(Path(file).is_relative_to(CACHE) for file in due):
+        for page in PAGES:
+            _remove(page)
+
+
+def _wanted(name: str, analyses: Mapping[str, Analysis], due: Set[str]) -> tuple[str, ...]:
+    whole, _, subset = name.partition(SUBSET_MARK)
+    if whole not in analyses:
+        return ()
+    if not analyses[whole].subsets:
+        return () if subset else _OF_A_FITTED_SECTION
+    if not subset:
+        return _OF_ANY_SECTION
+    listing = Path(SUBSETS.format(analysis=whole))
+    is_current = listing.is_file() and str(listing) not in due
+    return _OF_A_FITTED_SECTION if is_current and subset in json.loads(listing.read_text()) else ()
 
 
 def _remove(path: Path) -> None:

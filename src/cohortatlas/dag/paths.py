@@ -9,6 +9,8 @@ DAG_ROOT = _BUNDLED if _BUNDLED.is_dir() else Path(__file__).resolve().parents[3
 REPORT = Path("results/report")
 PRIVATE = Path("results/private")
 LOGS = Path("results/logs")
+CACHE = PRIVATE / "_cache"
+"""Marks of jobs that others wait for, but on which no result depends."""
 
 
 def public(name: str) -> str:
@@ -33,6 +35,7 @@ def log_file(step: str) -> str:
 
 
 STUDY = work("study")
+SUBSETS = work("subsets.json")
 BALANCED = work("balanced_rows.npy")
 FINDINGS = work("findings")
 MODEL = private("model")

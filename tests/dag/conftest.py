@@ -1,0 +1,28 @@
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+import yaml
+from support import cohortatlas, tiny_config
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    console: str
+
+
+@pytest.fixture(scope="session")
+def finished(tmp_path_factory):
+    """One run of every method. Its users share the xdist group `dag`, and leave it unchanged."""
+    folder = tmp_path_factory.mktemp("a finished run")
+    (folder / "config.yaml").write_text(yaml.safe_dump(tiny_config(), sort_keys=False))
+    run = cohortatlas(folder, "run", "--cores", "2", "--configfile", "config.yaml")
+    return Run(folder, run.stdout)
+
+
+@pytest.fixture
+def copy(finished, tmp_path):
+    """The finished run, free to change."""
+    return shutil.copytree(finished.folder, tmp_path / "a copy")

@@ -1,0 +1,154 @@
+"""Mistakes, kills and full disks, on a user's own file with the quickest method."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import yaml
+from support import ROOT, clinic_config, cohortatlas, planned, report_tables, snakemake
+
+pytestmark = pytest.mark.xdist_group("mishaps")
+PATIENTS = "results/private/status/patients.parquet"
+ANSWERS = [PATIENTS, "results/report/status/summary.json"]
+
+
+@pytest.fixture(scope="module")
+def undisturbed(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("clinic")
+    snakemake(folder, clinic_config(folder, status={}), *ANSWERS)
+    return folder
+
+
+@pytest.fixture
+def clinic(undisturbed, tmp_path):
+    """A copy of that run, and its config."""
+    folder = shutil.copytree(undisturbed, tmp_path / "clinic")
+    return folder, yaml.safe_load((folder / "config.yaml").read_text())
+
+
+def failing_run(folder, config):
+    (folder / "config.yaml").write_text(yaml.safe_dump(config))
+    run = cohortatlas(folder, "run", "--cores", "4", "--configfile", "config.yaml", check=False)
+    assert run.returncode == 1
+    assert "Traceback" not in run.stdout
+    assert "CalledProcessError" not in run.stdout
+    return run.stdout
+
+
+def test_config_mistakes_come_together_before_any_job(tmp_path):
+    console = failing_run(
+        tmp_path, clinic_config(tmp_path, a={"max_leaf": 3}, b={"group": "statu"})
+    )
+    assert "Did you mean 'max_leaves'?" in console
+    assert "Did you mean 'status'?" in console
+    assert not (tmp_path / "results").exists()
+
+
+def test_a_mistake_in_any_cohort_stops_all_training(tmp_path):
+    config = clinic_config(tmp_path, good={}, bad={"cohort": "damaged"})
+    patients = pd.read_csv(tmp_path / "my patients.csv").astype(str)
+    patients.loc[7, "sugar"] = "#DIV/0!"
+    patients.to_csv(tmp_path / "damaged.csv", index=False)
+    config["cohorts"]["damaged"] = {"patients": {"path": "damaged.csv", "id": "id"}}
+    console = failing_run(tmp_path, config)
+    assert "Failed: damaged: read cohort" in console
+    assert "#DIV/0!" in console
+
+    # With --keep-going, everything that may start before the mistake is mended does start.
+    plain = snakemake(tmp_path, config, "--keep-going", check=False).stdout
+    assert "#DIV/0!" in plain
+    assert "CalledProcessError" not in plain
+    started = {log.stem for log in tmp_path.glob("results/logs/good/*.log")}
+    assert started <= {"select_rows", "undersample"}
+
+
+def test_a_failed_rerun_leaves_no_old_answer(clinic):
+    folder, config = clinic
+    config["analyses"]["status"]["where"] = "sugar > 100"
+    assert "needs at least 20 patients" in failing_run(folder, config)
+    assert [answer for answer in ANSWERS if (folder / answer).exists()] == []
+
+
+def test_a_file_replaced_by_an_older_one_is_read_again(clinic):
+    folder, config = clinic
+    assert planned(folder, config, *ANSWERS) == set()
+    file = folder / "my patients.csv"
+    file.write_text(file.read_text().replace("north", "NORTH"))
+    os.utime(file, (0, 0))
+    assert {"read_cohort", "score_patients"} <= dict(planned(folder, config, *ANSWERS)).keys()
+
+
+def test_a_killed_run_stays_private_and_resumes_to_the_same_results(undisturbed, tmp_path):
+    config = clinic_config(tmp_path, status={})
+    (tmp_path / "config.yaml").write_text(yaml.safe_dump(config))
+    command = [sys.executable, "-m", "snakemake", "--snakefile", ROOT / "Snakefile", *ANSWERS]
+    command += ["--cores", "1", "--configfile", "config.yaml"]
+    study = tmp_path / "results/private/status/work/study"
+    with subprocess.Popen(command, cwd=tmp_path, start_new_session=True) as run:
+        while not (tmp_path / "results/logs/status/select_rows.log").exists():
+            assert run.poll() is None
+            time.sleep(0.002)
+        os.killpg(run.pid, signal.SIGKILL)
+    # What a job killed a moment later would have left.
+    study.mkdir(exist_ok=True)
+    (study / "contents.json").write_text('{"cohort": ')
+    assert (tmp_path / "results/private").stat().st_mode & 0o077 == 0
+
+    snakemake(tmp_path, config, *ANSWERS)
+    assert_same_tables(tmp_path, undisturbed)
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_a_full_disk_is_named_and_the_run_resumes(undisturbed, clinic, tmp_path):
+    folder, config = clinic
+    # Python runs this as it starts. Parquet files then break off as they would on a full disk.
+    (tmp_path / "sitecustomize.py").write_text(
+        "import pathlib, pandas\n"
+        "def write(frame, path, **_):\n"
+        "    pathlib.Path(path).write_bytes(b'PAR1')\n"
+        "    pathlib.Path('/dev/full').write_bytes(b'the rest')\n"
+        "pandas.DataFrame.to_parquet = write\n"
+    )
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+        run = snakemake(folder, config, "--force", PATIENTS, check=False)
+    assert "The disk or your quota is full" in run.stdout
+    assert not (folder / PATIENTS).exists()
+
+    snakemake(folder, config, *ANSWERS)
+    assert_same_tables(folder, undisturbed)
+
+
+def assert_same_tables(folder, other):
+    tables, others = report_tables(folder), report_tables(other)
+    assert tables.keys() == others.keys()
+    assert [path for path, table in tables.items() if not table.equals(others[path])] == []
+
+
+def test_an_analysis_fans_out_over_subsets_and_drops_its_old_results(clinic):
+    folder, config = clinic
+    config["analyses"]["status"]["subsets"] = {"columns": ["site"]}
+    snakemake(folder, config)
+    report = folder / "results/report"
+    assert {path.name for path in report.glob("*/")} == {"status", "status.north", "status.south"}
+    assert not (folder / PATIENTS).exists()
+    north = pd.read_parquet(folder / "results/private/status.north/patients.parquet")
+    sites = pd.read_csv(folder / "my patients.csv")["site"]
+    assert list(north["split"] != "unused") == list(sites == "north")
+    assert planned(folder, config) == set()
+
+    config["analyses"]["status"]["where"] = "site == 'north'"
+    snakemake(folder, config, "results/private/status/work/subsets.json")
+    assert list(report.glob("status.*")) == []
+
+
+def test_an_unknown_profile_is_refused(tmp_path):
+    run = cohortatlas(tmp_path, "run", "--workflow-profile", "slrum", check=False)
+    assert run.returncode == 1
+    assert "There is no profile slrum" in run.stdout
