@@ -4,13 +4,18 @@ CORES ?= all
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: demo test lint format bench
+.PHONY: demo install test wheel-test lint format bench
 
 demo: $(INSTALLED)
 	@$(BIN)/cohortatlas run --cores $(CORES)
 
+install: $(INSTALLED)
+
 test: $(INSTALLED)
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup -ra
+
+wheel-test: $(INSTALLED)
+	tests/dag/wheel-test.sh $(BIN)/python
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

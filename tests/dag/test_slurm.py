@@ -46,7 +46,7 @@ def run_on_slurm(folder, config, *arguments, cancel_a_gpu_job=False):
         "--latency-wait",
         "5",
         "--slurm-init-seconds-before-status-checks",
-        "5",
+        "8",
     ]
     jobs, deadline = {}, time.monotonic() + TIME_LIMIT
     with (folder / "console.txt").open("w") as console:

@@ -50,6 +50,8 @@ class Console(logging.Handler):
         self._follow(event, record)
         if self.brief and text.startswith(NOTHING_TO_BE_DONE_MSG):
             self.succeeded("Everything is up to date.")
+        elif self.brief and text.startswith("Trying to restart job"):
+            self.say("Trying it again.")
         elif not self._is_noise(event, text, record.levelno):
             self._clear_line()
             for handler in self.stock:

@@ -1,0 +1,167 @@
+"""`cohortatlas apply` and the Python API, on the models committed in tests/saved_models."""
+
+import json
+import shutil
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import ROOT
+
+from cohortatlas import api
+from cohortatlas.cli import main
+from cohortatlas.errors import InputError
+from cohortatlas.methods import METHODS
+from cohortatlas.models import FORMAT_VERSION
+
+SAVED = ROOT / "tests/saved_models"
+CURRENT = SAVED / f"format_{FORMAT_VERSION}"
+every_method = pytest.mark.parametrize("method", METHODS)
+
+
+def tables_of(folder):
+    def read(kind):
+        paths = sorted(folder.glob(f"{kind}_*.csv"))
+        return [pd.read_csv(path, dtype=str, keep_default_na=False) for path in paths]
+
+    return read("patients")[0], read("events"), read("measurements")
+
+
+def opened(method):
+    return api.load(CURRENT / method / "model"), *tables_of(CURRENT / method)
+
+
+@pytest.fixture
+def command(monkeypatch):
+    """Runs `cohortatlas apply` on a saved folder, and gives its complaint, if any."""
+
+    def run(folder, out):
+        arguments = ["cohortatlas", "apply", str(folder / "model"), "--out", str(out)]
+        for path in sorted(folder.glob("*_?.csv")):
+            arguments += [f"--{path.stem[:-2]}", str(path)]
+        monkeypatch.setattr(sys, "argv", arguments)
+        with pytest.raises(SystemExit) as end:
+            main()
+        return end.value.code
+
+    return run
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return shutil.copytree(CURRENT / "guided_tree", tmp_path / "a folder")
+
+
+@pytest.mark.parametrize(
+    "saved", sorted(SAVED.glob("format_*/*/")), ids=lambda path: f"{path.parent.name}/{path.name}"
+)
+def test_a_committed_model_still_gives_its_answers(saved, command, tmp_path):
+    assert not command(saved, out := tmp_path / "answers.csv")
+    expected = pd.read_csv(saved / "expected.csv")
+    pd.testing.assert_frame_equal(pd.read_csv(out)[expected.columns], expected, atol=1e-4)
+    assert out.stat().st_mode & 0o077 == 0
+    assert list(tmp_path.iterdir()) == [out]
+
+
+@every_method
+def test_an_answer_does_not_depend_on_the_batch(method, monkeypatch):
+    model, patients, events, measurements = opened(method)
+    together = model.apply(patients, events, measurements)
+    id_column = model.manifest.cohort.patients.id
+    for row in range(3):
+        own = [
+            [table[table[id_column] == patients[id_column][row]] for table in tables]
+            for tables in (events, measurements)
+        ]
+        alone = model.apply(patients[row : row + 1], *own)
+        assert alone.to_csv(index=False) == together[row : row + 1].to_csv(index=False)
+
+    monkeypatch.setattr(api, "BATCH_ROWS", 7)
+    order = np.random.default_rng(0).permutation(len(patients))
+    shuffled = model.apply(patients.iloc[order], [table[::-1] for table in events], measurements)
+    assert shuffled.to_csv(index=False) == together.iloc[order].to_csv(index=False)
+
+
+@pytest.mark.parametrize(
+    ("method", "answers"),
+    [
+        ("code_clusters", ["status"]),
+        ("comorbidity_risk", ["died"]),
+        ("guided_tree", ["status"]),
+        ("latent_map", ["shock"]),
+        ("stable_clusters", ["disposition", "true_phenotype"]),
+    ],
+)
+def test_outcomes_and_groups_need_not_be_present(method, answers):
+    model, patients, *others = opened(method)
+    blind = model.apply(patients.drop(columns=answers), *others)
+    pd.testing.assert_frame_equal(blind, model.apply(patients, *others))
+
+
+@pytest.mark.parametrize("method", ["code_clusters", "guided_tree"])
+def test_an_unseen_code_gets_an_answer_and_a_warning(method):
+    model, patients, events, measurements = opened(method)
+    table = model.manifest.cohort.events[0]
+    novel = events[0].head(1).assign(**{table.code: "E999"})
+    answers = model.apply(patients, [pd.concat([events[0], novel]), *events[1:]], measurements)
+    (answer,) = answers[answers["id"].isin(novel[table.id])].to_dict("records")
+    assert "unseen code" in answer["warning"]
+    assert pd.notna(answer.get("cluster", answer.get("predicted")))
+
+
+@pytest.mark.parametrize("method", sorted(set(METHODS) - {"code_clusters"}))
+def test_a_value_far_out_of_range_is_flagged(method):
+    model, patients, *others = opened(method)
+    patients.loc[0, model.manifest.cohort.patients.age] = "900"
+    assert model.apply(patients, *others).filter(["warning", "excluded"]).loc[0].notna().any()
+
+
+def test_every_missing_column_is_named_at_once():
+    model, patients, *others = opened("stable_clusters")
+    first, *_, second, third = (c for c in model.fitted.space.coding.levels if c in patients)
+    patients = patients.drop(columns=[first, second]).rename(columns={third: f"{third}s"})
+    with pytest.raises(InputError) as error:
+        model.apply(patients, *others)
+    assert str(error.value).count("\n  - ") == 3
+    assert all(f"- '{name}'." in str(error.value) for name in (first, second, third))
+    assert f"Did you mean '{third}s'?" in str(error.value)
+
+
+def test_a_forgotten_table_is_not_taken_for_no_codes():
+    model, patients, *_ = opened("code_clusters")
+    with pytest.raises(InputError, match="events"):
+        model.apply(patients)
+
+
+@pytest.mark.parametrize(
+    "out", ["patients_1.csv", "link.txt", "model/contents.json", "model/a.csv"]
+)
+def test_inputs_are_never_overwritten(folder, command, out):
+    (folder / "link.txt").symlink_to("events_1.csv")
+    before = {path: path.read_bytes() for path in folder.rglob("*.*")}
+    assert "Choose another name" in command(folder, folder / out)
+    assert {path: path.read_bytes() for path in folder.rglob("*.*")} == before
+
+
+def test_ids_stay_text_and_no_cell_is_a_formula(folder, command):
+    patients = pd.read_csv(folder / "patients_1.csv", dtype=str)
+    patients.iloc[:2, 0] = ["007", "=1+1"]
+    patients.to_csv(folder / "patients_1.csv", index=False)
+    assert not command(folder, folder / "out.csv")
+    assert list(pd.read_csv(folder / "out.csv", dtype=str)["id"][:2]) == ["007", "'=1+1"]
+
+
+def test_a_newer_format_is_refused(folder, command):
+    manifest = json.loads((folder / "model/model.json").read_text())
+    manifest |= {"format_version": FORMAT_VERSION + 1, "written_by": "cohortatlas 9.0", "cohort": 0}
+    (folder / "model/model.json").write_text(json.dumps(manifest))
+    assert "cohortatlas 9.0 in a newer format" in command(folder, folder / "out.csv")
+
+
+@pytest.mark.parametrize("file", ["model.json", "contents.json", "arrays.safetensors"])
+def test_a_damaged_model_is_refused(folder, file):
+    path = folder / "model" / file
+    path.write_bytes(path.read_bytes()[:-5])
+    with pytest.raises(InputError, match="damaged or incomplete"):
+        api.load(folder / "model")
