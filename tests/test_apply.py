@@ -57,7 +57,8 @@ def folder(tmp_path):
     "saved", sorted(SAVED.glob("format_*/*/")), ids=lambda path: f"{path.parent.name}/{path.name}"
 )
 def test_a_committed_model_still_gives_its_answers(saved, command, tmp_path):
-    assert not command(saved, out := tmp_path / "answers.csv")
+    out = tmp_path / "answers.csv"
+    assert not command(saved, out)
     expected = pd.read_csv(saved / "expected.csv")
     pd.testing.assert_frame_equal(pd.read_csv(out)[expected.columns], expected, atol=1e-4)
     assert out.stat().st_mode & 0o077 == 0
