@@ -144,7 +144,7 @@ def _methods(training: Training, settings: MethodSettings, steered: int) -> str:
         f"drawn in star coordinates; thresholds were set by gain ratio. {chosen} {SHORTLIST} longest "
         f"axes were proposed as splits if they left {settings.min_leaf} patients on each side and "
         f"passed a G test (p < {MAX_P_VALUE}). Among trees of up to {settings.max_leaves} leaves that "
-        f"depart from the proposal of highest gain at most {settings.detours} times on any path, the "
+        f"depart from the proposal of highest gain at most {settings.detours} times below the root, the "
         "one of highest balanced training accuracy, less a small cost for each leaf, was kept. It was "
         f"scored on all test patients and on {settings.test_draws} balanced draws of them, beside CART "
         "and a gain-ratio tree of the same size. Splits were proposed again in "

@@ -33,6 +33,7 @@ class Model:
         numbers = {c: cohort.numbers(c) for c, levels in coding.levels.items() if levels is None}
         ranges = {c: (float(np.nanmin(v)), float(np.nanmax(v))) for c, v in numbers.items()}
         seen = cohort.codes.counts().index.tolist()
+        guide = GuideSettings(**guide.model_dump(include=set(GuideSettings.model_fields)))
         return cls(list(walk(tree)), training.class_names, coding, seen, ranges, guide)
 
     @cached_property

@@ -36,8 +36,8 @@ def outline(model: Model, training: Training, *, exact: bool) -> pd.DataFrame:
         "question": [q and _in_words(q, True, training) for q in questions],
         "decided_by": [node.decided_by for node in model.nodes],
         "predicted": [model.class_names[position] for position in predicted],
-        "purity_low": low,
-        "purity_high": high,
+        "purity_low": low.round(3),
+        "purity_high": high.round(3),
         "patients": shown(counts.sum(axis=1)),
     }
     classes = zip(model.class_names, counts.T, strict=True)

@@ -9,12 +9,11 @@ from matplotlib.collections import LineCollection
 
 from cohortatlas.methods.guided_tree.tree_plot import class_legend
 from cohortatlas.plots.figure import Figure, panels
-from cohortatlas.plots.maps import bare_axes
 from cohortatlas.plots.style import INK, NEUTRAL, shorten, wrap
 from cohortatlas.results.findings import Findings
 
 CHOSEN = "#B2182B"
-HALF_WIDTH = 2.05
+HALF_WIDTH = 2.1
 """Of a panel, in units of the plot's radius; the rest holds labels."""
 
 
@@ -31,47 +30,54 @@ def star_figures(
     nodes = tables["nodes"].set_index("node")
     below = nodes.dropna(subset="feature").sort_values("level", kind="stable").index[1:]
     figures = (
-        ("star_root", [1], "the root", "Figure 4", 3.9, 10),
-        ("star_nodes", list(below[:max_nodes]), "the next splits", "Figure 5", 2.2, 5),
+        ("star_root", [1], "the root", "Figure 4"),
+        ("star_nodes", list(below[:max_nodes]), "the next splits", "Figure 5"),
     )
-    for name, shown, place, paper, height, labelled in figures:
+    for name, shown, place, paper in figures:
         if not shown:
             continue
-        is_root = shown == [1]
-        canvas, axes = panels(
-            len(shown), columns=2, height=height if is_root or len(shown) > 1 else 3.9
-        )
+        height, labelled = (4.3, 10) if len(shown) == 1 else (2.3, 5)
+        canvas, axes = panels(len(shown), columns=2, height=height)
         for ax, node in zip(axes, shown, strict=True):
-            here = patients[patients["node"] == node]
-            draw_patients(ax, here)
-            vectors = tables["star_axes"].query("node == @node")
+            if len(here := patients[patients["node"] == node]):
+                draw_patients(ax, here)
+            vectors = tables["star_axes"][tables["star_axes"]["node"] == node]
             _star(ax, vectors, nodes.at[node, "feature"], _radius(here), labelled)
-            question = nodes.at[node, "question"]
-            ax.set_title(f"Node {node}" + ("" if pd.isna(question) else f": {shorten(question)}?"))
+            _title(ax, node, nodes.at[node, "question"], vectors)
         class_legend(canvas, findings.summary["classes"])
         caption = (
             f"Linear discriminant analysis in star coordinates at {place}. {marks} Each line is a "
             "feature, pointing to where it is present or high; the longest are named, and the one "
             "chosen is red."
         )
-        rows = patients[patients["node"].isin(shown)]
-        yield Figure(name, caption, canvas, numbers or rows, paper)
+        yield Figure(
+            name, caption, canvas, numbers or patients[patients["node"].isin(shown)], paper
+        )
 
 
 def _radius(patients: pd.DataFrame) -> float:
-    reach = np.abs(patients[["x", "y"]].to_numpy(float)).max(axis=1, initial=0)
-    if "height" in patients:
-        return (
-            float((reach + patients[["width", "height"]].max(axis=1) / 2).to_numpy().max(initial=0))
-            or 1
-        )
-    return float(np.quantile(reach, 0.99)) * 1.1 or 1
+    """Takes in every cell, or all but the furthest points."""
+    if patients.empty:
+        return 1
+    reach = patients[["x", "y"]].abs().max(axis=1)
+    if "width" in patients:
+        return float((reach + patients[["width", "height"]].max(axis=1) / 2).max())
+    return 1.1 * float(reach.quantile(0.99)) or 1
+
+
+def _title(ax: Axes, node: int, question: str, vectors: pd.DataFrame) -> None:
+    ax.set_title(f"Node {node}" + ("" if pd.isna(question) else f": {shorten(question)}?"), pad=12)
+    if len(vectors):
+        along_x, along_y = vectors[["separation_x", "separation_y"]].iloc[0]
+        second = f"{along_y:.0%} up" if along_y else "up is a principal component"
+        note = f"Class separation: {along_x:.0%} across, {second}"
+        ax.text(0.5, 1.01, note, size=6.5, color=NEUTRAL, ha="center", transform=ax.transAxes)
 
 
 def _star(ax: Axes, vectors: pd.DataFrame, chosen: str, radius: float, labelled: int) -> None:
     ax.set(xlim=(-HALF_WIDTH * radius, HALF_WIDTH * radius), ylim=(-1.1 * radius, 1.1 * radius))
     ax.set_aspect("equal")
-    bare_axes(ax)
+    ax.axis("off")
     if vectors.empty:
         return
     tips = vectors[["x", "y"]].to_numpy(float)
@@ -80,15 +86,13 @@ def _star(ax: Axes, vectors: pd.DataFrame, chosen: str, radius: float, labelled:
     is_named = (np.arange(len(tips)) < labelled) | (vectors["feature"] == chosen).to_numpy()
     for side in (-1, 1):
         named = np.flatnonzero(is_named & ((tips[:, 0] >= 0) == (side > 0)))
-        named = named[np.argsort(tips[named, 1])]
+        # In order of angle, so that the leader lines seldom cross.
+        named = named[np.argsort(np.arctan2(tips[named, 1], np.abs(tips[named, 0])))]
         heights = (np.arange(len(named)) - (len(named) - 1) / 2) * 2 * radius / max(len(named), 4)
         for row, height in zip(named, heights, strict=True):
             ink = CHOSEN if vectors["feature"].iloc[row] == chosen else INK
             label = wrap(shorten(vectors["label"].iloc[row], 34), 3 * labelled + 2)
             _named_axis(ax, tips[row], (side * 1.08 * radius, height), label, ink)
-    along_x, along_y = vectors[["separation_x", "separation_y"]].iloc[0]
-    second = f"up: {along_y:.0%}" if along_y else "up: principal component"
-    ax.set_xlabel(f"Share of class separation across: {along_x:.0%}; {second}", size=6.5)
 
 
 def _named_axis(ax: Axes, tip: np.ndarray, at: tuple[float, float], label: str, ink: str) -> None:

@@ -19,7 +19,6 @@ from cohortatlas.methods.guided_tree.search import finish
 from cohortatlas.methods.guided_tree.settings import GuideSettings
 from cohortatlas.methods.guided_tree.training import Training
 from cohortatlas.methods.guided_tree.tree import Address, Node, Question, Tree, describe, route
-from cohortatlas.results.disclosure import SMALLEST_COUNT
 from cohortatlas.seeds import at_most, rng_for
 
 MAX_POINTS = 3_000
@@ -139,9 +138,8 @@ class Steering:
 
     def _split(self, tree: Tree, address: Address, question: Question) -> Tree:
         rows, feature, cut = self._rows(tree, address), question.feature, question.cut
-        # A threshold that is searched for must not fall among a few patients' extreme values.
         is_searched = cut is None and not self.training.features.at[feature, "is_yes_no"]
-        min_side = SMALLEST_COUNT if is_searched else 1
+        min_side = self.settings.min_leaf if is_searched else 1
         proposal = guide.proposal_for(self.training, rows, feature, min_side, cut)
         if proposal is None:
             parts = f" into two parts of {min_side} or more" if is_searched else ""

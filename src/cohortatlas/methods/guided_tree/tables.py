@@ -38,11 +38,12 @@ def confusion_table(evaluation: Evaluation, names: list[str]) -> Table:
     counts, draws = evaluation.confusion, evaluation.draws
     rates, f1 = shares(draws, draws.sum(axis=2, keepdims=True)), f1_scores(draws)
     is_right = np.eye(len(names), dtype=bool)
+    # F1 weighs a column's cells anew, so more digits would help to work out the withheld ones.
     derived = {
         "draws_rate": rates.mean(axis=0),
         "draws_rate_sd": rates.std(axis=0, ddof=1),
-        "draws_f1": np.where(is_right, f1.mean(axis=0), np.nan),
-        "draws_f1_sd": np.where(is_right, f1.std(axis=0, ddof=1), np.nan),
+        "draws_f1": np.where(is_right, f1.mean(axis=0).round(2), np.nan),
+        "draws_f1_sd": np.where(is_right, f1.std(axis=0, ddof=1).round(2), np.nan),
         "natural_precision": np.where(is_right, shares(counts, counts.sum(axis=0)), np.nan),
     }
     rows = pd.MultiIndex.from_product([names] * 2, names=["true", "predicted"]).to_frame(False)
