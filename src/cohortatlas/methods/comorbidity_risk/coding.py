@@ -1,0 +1,126 @@
+"""Patients as the method sees them: a stratum, a set of diseases, and a level of each measure."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+from itertools import pairwise
+
+import numpy as np
+
+from cohortatlas.cohort.cohort import Cohort
+from cohortatlas.cohort.names import key
+from cohortatlas.cohort.values import as_numbers
+
+UNKNOWN = -1
+
+
+@dataclass(frozen=True)
+class People:
+    age: np.ndarray
+    band: np.ndarray
+    """UNKNOWN for those who are too young or have no age."""
+    sex: np.ndarray
+    diseases: np.ndarray
+    """A set as an integer, with a bit for each disease."""
+    levels: np.ndarray
+    """(n_people, n_measures)"""
+
+    def __len__(self) -> int:
+        return len(self.age)
+
+    def take(self, rows: np.ndarray | slice) -> "People":
+        return People(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    @property
+    def stratum(self) -> np.ndarray:
+        return stratum_number(self.band, self.sex)
+
+
+def stratum_number(band: np.ndarray, sex: np.ndarray) -> np.ndarray:
+    """A number for each age band and sex, the unknown sex included."""
+    return band.astype(np.int16) * 128 + sex + 1
+
+
+def positions_in(diseases: int) -> list[int]:
+    return [position for position in range(int(diseases).bit_length()) if diseases >> position & 1]
+
+
+def as_sets(flags: Iterable[np.ndarray]) -> np.ndarray:
+    """A set for each patient, from a 1, 0 or NaN for each disease."""
+    return np.asarray(sum((flag == 1).astype(np.int64) << bit for bit, flag in enumerate(flags)))
+
+
+@dataclass(frozen=True)
+class Coding:
+    diseases: list[str]
+    measures: dict[str, list[float]]
+    sexes: list[str]
+    age_bands: list[float]
+    index_time: float | str
+    window: float
+
+    @property
+    def n_levels(self) -> np.ndarray:
+        return np.array([len(cuts) + 1 for cuts in self.measures.values()], np.int64)
+
+    @property
+    def band_names(self) -> list[str]:
+        # "25-39" holds everyone who has not yet turned 40.
+        whole = all(float(age).is_integer() for age in self.age_bands)
+        closed = [f"{low:g}-{high - whole:g}" for low, high in pairwise(self.age_bands)]
+        return [*closed, f"{self.age_bands[-1]:g}+"]
+
+    def names_in(self, diseases: int) -> list[str]:
+        return [self.diseases[position] for position in positions_in(diseases)]
+
+    def level_name(self, measure: str, level: int) -> str:
+        cuts = self.measures[measure]
+        if level == 0:
+            return f"below {cuts[0]:g}"
+        if level == len(cuts):
+            return f"{cuts[-1]:g} or more"
+        return f"{cuts[level - 1]:g} to below {cuts[level]:g}"
+
+    def people(self, cohort: Cohort) -> People:
+        sexes = cohort.labels(str(cohort.sex_column))
+        return self.people_from(
+            cohort.numbers(str(cohort.age_column), "first"),
+            np.array([*map(self.sex_number, sexes.categories), UNKNOWN], np.int8)[sexes.codes],
+            as_sets(self.disease(cohort, name) for name in self.diseases),
+            (self.measure(cohort, name) for name in self.measures),
+        )
+
+    def people_from(
+        self, age: np.ndarray, sex: np.ndarray, diseases: np.ndarray, values: Iterable[np.ndarray]
+    ) -> People:
+        levels = np.empty((len(age), len(self.measures)), np.int8)
+        for column, (cuts, value) in enumerate(zip(self.measures.values(), values, strict=True)):
+            levels[:, column] = np.where(np.isnan(value), UNKNOWN, np.digitize(value, cuts))
+        band = np.where(np.isnan(age), UNKNOWN, np.digitize(age, self.age_bands) - 1)
+        return People(age, band.astype(np.int8), sex, diseases, levels)
+
+    def sex_number(self, sex: str) -> int:
+        keys = list(map(key, self.sexes))
+        return keys.index(key(sex)) if key(sex) in keys else UNKNOWN
+
+    def disease(self, cohort: Cohort, name: str) -> np.ndarray:
+        """1, 0 or NaN. Among measurements, 1 if it was ever recorded up to the index time."""
+        flag = cohort.flag(name)
+        if not cohort.is_measured(name):
+            return flag
+        earlier = self._time_before_index(cohort) >= 0
+        return cohort.per_patient(np.where(earlier, as_numbers(cohort.column(name)), np.nan), "max")
+
+    def measure(self, cohort: Cohort, name: str) -> np.ndarray:
+        """The patients table's value, or the latest one in the window up to the index time."""
+        if not cohort.is_measured(name):
+            return cohort.numbers(name)
+        before = self._time_before_index(cohort)
+        in_window = (before >= 0) & (before <= self.window)
+        values = np.where(in_window, as_numbers(cohort.column(name)), np.nan)
+        return cohort.per_patient(values, "last")
+
+    def _time_before_index(self, cohort: Cohort) -> np.ndarray:
+        times = cohort.measurements.index.get_level_values("time").to_numpy(float)
+        if isinstance(self.index_time, str):
+            return cohort.numbers(self.index_time, "first")[cohort.measured_rows] - times
+        return self.index_time - times

@@ -1,0 +1,103 @@
+"""Figures of the groups themselves: their hierarchy, a tree, and their ranges of predictions."""
+
+from collections.abc import Iterator
+from itertools import permutations
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
+
+from cohortatlas.plots.figure import Figure, panels
+from cohortatlas.plots.style import INK, NEUTRAL, colour, shorten
+
+MOST_IN_A_COLUMN = 10
+MOST_RANGES = 12
+
+
+def _box(ax: Axes, x: float, y: float, text: str, rate: float) -> None:
+    shade = "white" if pd.isna(rate) else colormaps["Oranges"](0.05 + 0.6 * rate)
+    frame = {"boxstyle": "round,pad=0.35", "facecolor": shade, "edgecolor": NEUTRAL, "lw": 0.6}
+    ax.text(x, y, text, ha="center", va="center", size=6.5, color=INK, bbox=frame)
+
+
+def _stratum_name(row: pd.Series) -> str:
+    return f"{shorten(row['sex'], 12)}, {row['age_band']}"
+
+
+def hierarchy(outcome: str, groups: pd.DataFrame) -> Iterator[Figure]:
+    rows = max((part for _, part in groups.groupby(["sex", "age_band"])), key=len)
+    rows = rows.sort_values(["p_below", "rate"], ascending=[True, False])
+    columns = dict(list(rows.groupby("n_diseases").head(MOST_IN_A_COLUMN).groupby("n_diseases")))
+    tallest = max(len(column) * (size + 2.4) for size, column in columns.items())
+    canvas, (ax,) = panels(height=max(1.6, 0.6 + 0.105 * tallest))
+    places = {frozenset[str](): (0.2, 0.5)}
+    _box(ax, 0.2, 0.5, _stratum_name(rows.iloc[0]), np.nan)
+    for size, column in columns.items():
+        for at, group in enumerate(column.sort_values("diseases").itertuples()):
+            names = group.diseases.split("+")
+            places[frozenset(names)] = place = (size, (at + 0.5) / len(column))
+            count = "withheld" if pd.isna(group.n) else f"{group.rate:.1%} of {group.n:,.0f}"
+            _box(ax, *place, "\n".join([*(shorten(n, 22) for n in names), count]), group.rate)
+    for parent, child in permutations(places, 2):
+        if parent < child and len(child - parent) == 1:
+            ax.plot(*zip(places[parent], places[child], strict=True), color=NEUTRAL, linewidth=0.5)
+    ax.set(xlim=(-0.1, max(columns) + 0.5), ylim=(1, 0))
+    ax.set_axis_off()
+    caption = (
+        f"Groups kept for {outcome} in the stratum that has most, with their rates. Lines join a "
+        f"group to those of its parents that are shown; a column shows its {MOST_IN_A_COLUMN} most "
+        "significant groups at most."
+    )
+    yield Figure(f"hierarchy_{outcome}", caption, canvas, "groups", "Figure 1")
+
+
+def tree(outcome: str, rows: pd.DataFrame) -> Iterator[Figure]:
+    """Nodes come parents first, and leaves from top to bottom."""
+    nodes = rows.set_index("node")
+    leaves = nodes.index.difference(nodes["parent"])
+    y = dict(zip(leaves, np.arange(len(leaves), dtype=float), strict=True))
+    for node in nodes.index.difference(leaves)[::-1]:
+        y[node] = np.mean([y[child] for child in nodes.index[nodes["parent"] == node]])
+    canvas, (ax,) = panels(height=0.6 + 0.52 * len(leaves))
+    for node in nodes.itertuples():
+        risk = f"{node.rate:.1%} ({node.rate_low:.1%} to {node.rate_high:.1%})"
+        text = f"{shorten(node.rule, 28)}\n{risk}\n{node.n:,} people"
+        _box(ax, node.depth, y[node.Index], text, node.rate)
+        if node.parent:
+            xs = [node.depth - 1, node.depth - 0.5, node.depth - 0.5, node.depth]
+            ax.plot(xs, np.repeat([y[node.parent], y[node.Index]], 2), color=NEUTRAL, linewidth=0.7)
+    root = nodes.iloc[0]
+    ax.set(xlim=(-0.5, nodes["depth"].max() + 0.5), ylim=(len(leaves) - 0.5, -0.5))
+    ax.set_title(f"{shorten(root['diseases'].replace('+', ' + '), 70)} ({_stratum_name(root)})")
+    ax.set_axis_off()
+    caption = (
+        f"The top of one group's tree for {outcome}, with each node's risk and 95% interval. Missing "
+        "measures are imputed, and splits that would show a small count are left out."
+    )
+    yield Figure(f"tree_{outcome}", caption, canvas, "trees", "Figure 2")
+
+
+def ranges(groups: pd.DataFrame) -> Iterator[Figure]:
+    shown = groups.dropna(subset="rate")
+    shown = shown.assign(width=shown["highest_risk"] - shown["lowest_risk"])
+    outcomes = shown.groupby("outcome", sort=False)
+    if shown.empty:
+        return
+    height = 0.8 + 0.17 * min(outcomes.size().max(), MOST_RANGES)
+    canvas, axes = panels(len(outcomes), columns=1, height=height)
+    for ax, (outcome, rows) in zip(axes, outcomes, strict=True):
+        rows = rows.nlargest(MOST_RANGES, "width")[::-1]
+        y = np.arange(len(rows))
+        ax.hlines(y, rows["lowest_risk"], rows["highest_risk"], colour(0), linewidth=2)
+        ax.scatter(rows["rate"], y, 12, INK, zorder=3)
+        labels = [f"{shorten(g['diseases'], 50)} ({_stratum_name(g)})" for _, g in rows.iterrows()]
+        ax.set_yticks(y, labels)
+        ax.set(xlabel=f"Risk of {outcome}", xlim=(0, None), ylim=(-0.7, len(rows) - 0.3))
+        ax.xaxis.set_major_formatter(PercentFormatter(1))
+    caption = (
+        "The models with the widest ranges of predictions, from the lowest leaf to the highest. Dots "
+        "are the groups' rates."
+    )
+    yield Figure("prediction_ranges", caption, canvas, "groups", "Appendix S1, Figure 1")

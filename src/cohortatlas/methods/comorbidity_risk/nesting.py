@@ -1,0 +1,79 @@
+"""Disclosure control for counts that nest.
+
+A group lies inside its parents and a node inside its tree, so subtracting published counts gives
+those of other sets of people. None of these may be small either.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from cohortatlas.methods.comorbidity_risk.coding import positions_in
+from cohortatlas.methods.comorbidity_risk.trees import Nodes
+from cohortatlas.results.disclosure import is_small
+
+Published = dict[int, np.ndarray]
+"""People and events of the groups published so far in one stratum, by their diseases."""
+
+
+def smallest_cells(groups: pd.DataFrame, sets: np.ndarray, by_disease: set[str]) -> np.ndarray:
+    """For each group, the fewest people, above none, whom publishing it would let a reader count.
+
+    Simpler groups go first, and one whose answer is small is taken to be withheld. The outcomes in
+    `by_disease` count different events in each group, but sizes nest all the same.
+    """
+    smallest = np.zeros(len(groups), np.int64)
+    counts = groups[["n", "events"]].to_numpy(np.int64)
+    outcomes, strata = groups["outcome"].tolist(), groups[["sex", "age_band"]].to_numpy().tolist()
+    published: dict[tuple[str, ...], dict[str, Published]] = defaultdict(dict)
+    for row in np.argsort(np.bitwise_count(sets), kind="stable"):
+        in_stratum, diseases = published[tuple(strata[row])], int(sets[row])
+        own = in_stratum.setdefault(outcomes[row], {})
+        cells = [_sides(counts[row])]
+        for outcome, others in in_stratum.items():
+            for cell in _differences(diseases, counts[row], others, others is own):
+                cells.append(cell[:1] if {outcome, outcomes[row]} & by_disease else _sides(cell))
+        people = np.abs(np.concatenate(cells))
+        smallest[row] = people[people > 0].min()
+        if not is_small(smallest[row]):
+            own[diseases] = counts[row]
+    return smallest
+
+
+def _sides(cell: np.ndarray) -> np.ndarray:
+    return np.array([*cell, cell[0] - cell[1]])
+
+
+def _subsets(diseases: int) -> list[int]:
+    subsets = [0]
+    for position in positions_in(diseases):
+        subsets += [subset | 1 << position for subset in subsets]
+    return subsets
+
+
+def _differences(
+    diseases: int, counts: np.ndarray, published: Published, same_outcome: bool
+) -> Iterator[np.ndarray]:
+    """An ancestor without this group, and its members with none of the further diseases."""
+    for ancestor in filter(published.__contains__, _subsets(diseases)):
+        yield published[ancestor] - counts
+        between = [ancestor | extra for extra in _subsets(diseases & ~ancestor)][:-1]
+        if same_outcome and all(group in published for group in between):
+            signed = (published[g] * (-1) ** (diseases ^ g).bit_count() for g in between)
+            yield sum(signed, counts)
+
+
+def safe_nodes(nodes: Nodes, root: int, max_depth: float = np.inf) -> dict[int, int]:
+    """The nodes that may be shown, with their depths. A split is shown whole or not at all, so
+    that no difference between nodes is small."""
+    shown, waiting = {}, [(root, 0)]
+    while waiting:
+        node, depth = waiting.pop()
+        shown[node] = depth
+        children = list(nodes.children(node))
+        n, events = nodes.counts[children, :2].T
+        if depth < max_depth and not is_small(np.r_[events, n - events]).any():
+            waiting += [(child, depth + 1) for child in reversed(children)]
+    return shown

@@ -1,0 +1,32 @@
+"""Figures that show individual patients."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from matplotlib.ticker import PercentFormatter
+
+from cohortatlas.cohort.study import Study
+from cohortatlas.methods.comorbidity_risk.model import Model
+from cohortatlas.plots.figure import Figure, panels
+from cohortatlas.plots.style import colour, shorten
+from cohortatlas.results.findings import Findings
+from cohortatlas.seeds import at_most, rng_for
+
+MOST_POINTS = 5_000
+
+
+def draw(
+    findings: Findings, study: Study, model: Model, patients: pd.DataFrame
+) -> Iterator[Figure]:
+    rng = rng_for(study.seed, "risk by age")
+    rows = at_most(MOST_POINTS, np.flatnonzero(patients["split"] == "test"), rng)
+    shown = patients.iloc[rows][["id", *(f"risk_{name}" for name in model.outcomes)]]
+    shown = shown.assign(age=study.cohort.numbers(str(study.cohort.age_column), "first")[rows])
+    canvas, axes = panels(len(model.outcomes), columns=2, height=2.8)
+    for ax, name in zip(axes, model.outcomes, strict=True):
+        ax.scatter(shown["age"], shown[f"risk_{name}"], 4, colour(0), alpha=0.3, linewidths=0)
+        ax.set(title=shorten(name), xlabel="Age", ylabel="Predicted risk", ylim=(0, None))
+        ax.yaxis.set_major_formatter(PercentFormatter(1))
+    caption = f"The combined risk of up to {MOST_POINTS:,} test patients, by age."
+    yield Figure("risk_by_age", caption, canvas, shown)
