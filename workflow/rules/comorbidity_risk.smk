@@ -12,6 +12,8 @@ rule search_groups:
         searched=directory(work("searched")),
     log:
         log_file("search_groups"),
+    resources:
+        **HEAVY,
     params:
         settings=plan.settings(comorbidity.GroupSettings),
         code=source_of("comorbidity_risk/search_groups.py"),
@@ -28,6 +30,8 @@ rule fit_age_band:
         fits=directory(work("bands/{band}")),
     log:
         log_file("fit_age_band_{band}"),
+    resources:
+        **HEAVY,
     params:
         settings=plan.settings(comorbidity.TreeSettings),
         code=source_of("comorbidity_risk/fit_band.py"),
@@ -49,6 +53,8 @@ rule combine_groups:
         log_file("combine_groups"),
     wildcard_constraints:
         analysis=plan.of_method("comorbidity_risk"),
+    resources:
+        **HEAVY,
     params:
         settings=plan.settings(comorbidity.GroupSettings, comorbidity.PoolSettings),
         code=source_of("comorbidity_risk/combine.py"),
@@ -69,6 +75,8 @@ rule evaluate_comorbidity_risk:
         log_file("evaluate"),
     wildcard_constraints:
         analysis=plan.of_method("comorbidity_risk"),
+    resources:
+        **HEAVY,
     params:
         settings=plan.settings(comorbidity.MethodSettings),
         code=source_of("comorbidity_risk/evaluate.py"),

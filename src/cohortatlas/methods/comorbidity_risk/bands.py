@@ -73,5 +73,5 @@ def _fit(
         plant(strata, groups["diseases"].to_numpy(), imputers, trees, len(n_levels)),
         groups.reset_index(drop=True).join(pd.DataFrame(scores, columns=SCORES, dtype=float)),
         rows,
-        combine_opinions(len(rows), *map(np.concatenate, (person, log_odds, variance))),
+        combine_opinions(len(rows), np.hstack(person), np.hstack(log_odds), np.hstack(variance)),
     )

@@ -85,17 +85,10 @@ def _calibration(outcome: str, rows: pd.DataFrame) -> Iterator[Figure]:
         top = max(1.05 * part[["predicted", "observed_high"]].max(axis=None), 0.04)
         ax.plot([0, top], [0, top], color=NEUTRAL, linewidth=0.6)
         for model, points in part.groupby("model", sort=False):
-            x, style = points["predicted"], {"color": COLOURS[model], "linewidth": 0.8}
-            ax.plot(
-                x,
-                points["observed"],
-                marker="o",
-                markersize=2.5,
-                zorder=2 + (model == OURS),
-                **style,
-            )
+            x, shade, layer = points["predicted"], COLOURS[model], 2 + (model == OURS)
+            ax.plot(x, points["observed"], "o-", color=shade, lw=0.8, markersize=2.5, zorder=layer)
             if model == OURS:
-                ax.vlines(x, points["observed_low"], points["observed_high"], **style)
+                ax.vlines(x, points["observed_low"], points["observed_high"], shade, linewidth=0.8)
         ax.set(xlim=(0, top), ylim=(0, top), xlabel="Predicted risk")
         ax.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
         ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
