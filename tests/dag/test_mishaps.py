@@ -5,7 +5,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pandas as pd
@@ -84,20 +83,33 @@ def test_a_file_replaced_by_an_older_one_is_read_again(clinic):
     assert {"read_cohort", "score_patients"} <= dict(planned(folder, config, *ANSWERS)).keys()
 
 
+def run_until_writing_breaks(folder, mishap, *arguments):
+    """Run the DAG, with the mishap coming halfway through the first Parquet file."""
+    (hook := folder / "hook").mkdir()
+    (hook / "sitecustomize.py").write_text(
+        "import os, pathlib, signal, pandas\n"
+        "def write(frame, path, **_):\n"
+        "    pathlib.Path(path).write_bytes(b'PAR1')\n"
+        f"    {mishap}\n"
+        "pandas.DataFrame.to_parquet = write\n"
+    )
+    command = [sys.executable, "-m", "snakemake", "--snakefile", ROOT / "Snakefile", *arguments]
+    return subprocess.run(
+        [*command, "--cores", "1", "--configfile", "config.yaml"],
+        cwd=folder,
+        env=os.environ | {"PYTHONPATH": f"{hook}{os.pathsep}{ROOT / 'src'}"},
+        start_new_session=True,
+        capture_output=True,
+        text=True,
+    )
+
+
 def test_a_killed_run_stays_private_and_resumes_to_the_same_results(undisturbed, tmp_path):
     config = clinic_config(tmp_path, status={})
     (tmp_path / "config.yaml").write_text(yaml.safe_dump(config))
-    command = [sys.executable, "-m", "snakemake", "--snakefile", ROOT / "Snakefile", *ANSWERS]
-    command += ["--cores", "1", "--configfile", "config.yaml"]
-    study = tmp_path / "results/private/status/work/study"
-    with subprocess.Popen(command, cwd=tmp_path, start_new_session=True) as run:
-        while not (tmp_path / "results/logs/status/select_rows.log").exists():
-            assert run.poll() is None
-            time.sleep(0.002)
-        os.killpg(run.pid, signal.SIGKILL)
-    # What a job killed a moment later would have left.
-    study.mkdir(exist_ok=True)
-    (study / "contents.json").write_text('{"cohort": ')
+    run = run_until_writing_breaks(tmp_path, "os.killpg(0, signal.SIGKILL)")
+    assert run.returncode == -signal.SIGKILL
+    assert list(tmp_path.glob("results/private/_cohorts/clinic/cohort/*.parquet"))
     assert (tmp_path / "results/private").stat().st_mode & 0o077 == 0
 
     snakemake(tmp_path, config, *ANSWERS)
@@ -105,20 +117,11 @@ def test_a_killed_run_stays_private_and_resumes_to_the_same_results(undisturbed,
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
-def test_a_full_disk_is_named_and_the_run_resumes(undisturbed, clinic, tmp_path):
+def test_a_full_disk_is_named_and_the_run_resumes(undisturbed, clinic):
     folder, config = clinic
-    # Python runs this as it starts. Parquet files then break off as they would on a full disk.
-    (tmp_path / "sitecustomize.py").write_text(
-        "import pathlib, pandas\n"
-        "def write(frame, path, **_):\n"
-        "    pathlib.Path(path).write_bytes(b'PAR1')\n"
-        "    pathlib.Path('/dev/full').write_bytes(b'the rest')\n"
-        "pandas.DataFrame.to_parquet = write\n"
-    )
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
-        run = snakemake(folder, config, "--force", PATIENTS, check=False)
-    assert "The disk or your quota is full" in run.stdout
+    mishap = "pathlib.Path('/dev/full').write_bytes(b'the rest')"
+    run = run_until_writing_breaks(folder, mishap, "--force", PATIENTS)
+    assert "The disk or your quota is full" in run.stderr
     assert not (folder / PATIENTS).exists()
 
     snakemake(folder, config, *ANSWERS)

@@ -7,6 +7,8 @@ from pathlib import Path
 BRIEF = "COHORTATLAS_BRIEF"
 """Set by `cohortatlas run`, to show progress in place of Snakemake's account of every job."""
 
+# Snakemake limits OpenMP and BLAS, which torch and Arrow follow, but knows nothing of these.
+_THREAD_LIMITS = ("NUMBA_NUM_THREADS", "LOKY_MAX_CPU_COUNT", "TORCHINDUCTOR_COMPILE_THREADS")
 _CACHES = {"NUMBA_CACHE_DIR": "numba", "MPLCONFIGDIR": "matplotlib", "XDG_CACHE_HOME": ""}
 
 
@@ -20,8 +22,7 @@ def fallback_caches() -> dict[str, str]:
 
 def job_prefix() -> str:
     """Shell commands that go before every job."""
-    # Snakemake limits OpenMP and BLAS, which torch and Arrow follow, but not numba or joblib.
-    exports = [f"{name}=$OMP_NUM_THREADS" for name in ("NUMBA_NUM_THREADS", "LOKY_MAX_CPU_COUNT")]
+    exports = [f"{name}=$OMP_NUM_THREADS" for name in _THREAD_LIMITS]
     exports += [f"{name}={shlex.quote(folder)}" for name, folder in fallback_caches().items()]
     # Python's hashes of text, and so the order of its sets, otherwise change with every process.
     return f"set -euo pipefail; export PYTHONHASHSEED=0 {' '.join(exports)}; "

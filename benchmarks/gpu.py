@@ -1,0 +1,78 @@
+"""Everything that runs on a GPU, checked against the CPU and timed on both.
+
+It needs torch, Lightning, NumPy, SciPy and pydantic, and no installation:
+    PYTHONPATH=src python -m benchmarks gpu
+"""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import torch
+from cohortatlas.methods.code_clusters.design import designs
+from cohortatlas.methods.code_clusters.networks import train_networks
+from cohortatlas.methods.code_clusters.settings import NetworkSettings
+from scipy import sparse
+
+from benchmarks.harness import Comparison, measure
+from cohortatlas.device import device_name
+from cohortatlas.methods.latent_map.grid import networks
+from cohortatlas.methods.latent_map.settings import GridSettings
+from cohortatlas.methods.latent_map.stack import train_slice
+from cohortatlas.neighbours import nearest
+
+
+def neighbours(rows: int) -> np.ndarray:
+    points = np.random.default_rng(0).normal(size=(2 * rows, 100))
+    return nearest(points, points, 15)[1].astype(float)
+
+
+def code_losses(rows: int) -> np.ndarray:
+    rng = np.random.default_rng(0)
+    prevalence = rng.beta(0.02, 2, size=(6, 2263))
+    present = rng.random((rows, 2263)) < prevalence[rng.integers(6, size=rows)]
+    codes, held_out = sparse.csr_array(present, dtype=np.float32), rows // 8
+    settings = NetworkSettings(max_epochs=5)
+    trained = train_networks(designs(settings)[:4], codes[held_out:], codes[:held_out], settings, 0)
+    return np.array([network.validation_loss for network in trained])
+
+
+def latent_losses(rows: int) -> np.ndarray:
+    rng = np.random.default_rng(0)
+    points = 1 / (1 + np.exp(rng.normal(size=(rows, 2)) @ rng.normal(size=(2, 5))))
+    trained = train_slice(points, GridSettings(epochs=[10], batch_size=[32]), "32_0", seed=0)
+    return np.array(
+        [np.mean((n.decode(n.encode(points)) - points) ** 2) for _, n in networks(trained)]
+    )
+
+
+# Neighbours are exact. Training rounds differently on a GPU, so its losses are held to 2%.
+TASKS = {
+    "neighbours of 20,000 rows": (neighbours, 0.0),
+    "code_clusters networks on 10,000 rows": (code_losses, 0.02),
+    "latent_map slice on 10,000 rows": (latent_losses, 0.02),
+}
+
+
+def _timed(task: Callable[[int], np.ndarray], on_gpu: bool) -> tuple[np.ndarray, float, str]:
+    if not on_gpu:
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    task(200)  # so that starting CUDA and Lightning is not timed
+    started = time.perf_counter()
+    return task(10_000), time.perf_counter() - started, device_name()
+
+
+def run() -> Iterator[Comparison]:
+    """Wall seconds. With a GPU, "stock" is the same code on the CPU."""
+    for name, (task, tolerance) in TASKS.items():
+        expected, cpu_seconds, _ = measure(_timed, task, False).result
+        if not torch.cuda.is_available():
+            yield Comparison(f"{name}, wall time on the CPU", cpu_seconds, quality="no GPU found")
+            continue
+        found, seconds, device = measure(_timed, task, True).result
+        gap = np.max(np.abs(found - expected) / np.maximum(np.abs(expected), 1e-12))
+        quality = f"largest relative difference {gap:.2g}"
+        yield Comparison(f"{name}, wall time on {device}", seconds, cpu_seconds, quality=quality)
+        if not gap <= tolerance:
+            raise SystemExit(f"{name}: the GPU and the CPU differ by more than {tolerance:.0%}.")
