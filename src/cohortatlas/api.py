@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -23,7 +24,7 @@ __all__ = ["InputError", "SavedModel", "load"]
 
 BATCH_ROWS = 50_000
 
-Table = Path | str | pd.DataFrame
+Table: TypeAlias = Path | str | pd.DataFrame
 
 
 @dataclass(frozen=True)
