@@ -1,0 +1,1 @@
+"""Subtypes from diagnosis and drug codes, after Chushig-Muzo et al. (2022)."""

@@ -1,0 +1,30 @@
+"""The networks of the grid."""
+
+from dataclasses import dataclass
+from itertools import product
+
+from cohortatlas.methods.code_clusters.settings import NetworkSettings
+
+DENOISING, PLAIN = "Denoising autoencoder", "Plain autoencoder"
+
+
+@dataclass(frozen=True)
+class Design:
+    noise: str
+    noise_level: int
+    latent_size: int
+    hidden_size: int
+
+    @property
+    def kind(self) -> str:
+        return DENOISING if self.noise_level else PLAIN
+
+    def encoder_widths(self, n_codes: int) -> list[int]:
+        return [n_codes, *filter(None, [self.hidden_size]), self.latent_size]
+
+
+def designs(settings: NetworkSettings) -> list[Design]:
+    """Every denoising autoencoder, then a plain one of each shape."""
+    noises = [*product(settings.noise, settings.noise_level), ("none", 0)]
+    shapes = product(settings.latent_size, settings.hidden_size)
+    return list(dict.fromkeys(Design(*noise, *shape) for noise, shape in product(noises, shapes)))

@@ -1,0 +1,113 @@
+"""Stability, and the comparison with other representations, on test patients."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from cohortatlas.clustering.agreement import adjusted_rand, jaccard_stability, match_clusters
+from cohortatlas.cohort.study import Study
+from cohortatlas.methods.code_clusters.candidates import Space, candidates, ks_to_sweep
+from cohortatlas.methods.code_clusters.choice import REFINEMENT_ROWS, Choice
+from cohortatlas.methods.code_clusters.design import DENOISING
+from cohortatlas.methods.code_clusters.learned import Learned
+from cohortatlas.methods.code_clusters.model import Map
+from cohortatlas.methods.code_clusters.settings import MethodSettings
+from cohortatlas.methods.code_clusters.sweep import INDICES, Cloud, validity
+from cohortatlas.results.intervals import bootstrap
+from cohortatlas.seeds import at_most, rng_for, seed_for
+
+MAX_TEST_ROWS = 20_000
+SCORED_ROWS = 4_000
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    jaccard: np.ndarray
+    """Each cluster's mean overlap with its match in the refits."""
+    scores: dict[str, float]
+    comparison: pd.DataFrame
+    """A row for each representation, clustered as in the paper."""
+    maps: pd.DataFrame
+    """id, panel, x, y and cluster of test patients, on each representation's map."""
+
+
+def evaluate(
+    study: Study, learned: Learned, maps: dict[str, Map], choice: Choice, settings: MethodSettings
+) -> Evaluation:
+    codes, rng = learned.codes(study), rng_for(study.seed, "evaluation")
+    rows = at_most(MAX_TEST_ROWS, study.rows("test"), rng)
+    test, k = codes[rows], choice.k
+    labels = choice.clusters.labels(test)
+    classes = study.cohort.labels(settings.truth).codes[rows] if settings.truth else None
+
+    scores, jaccard = {}, np.full(k, np.nan)
+    if k > 1:
+        refits = _refitted_labels(study, learned, choice, settings, test)
+        jaccard = jaccard_stability(labels, refits, k)
+
+        def agreement(i: np.ndarray) -> float:
+            return float(np.mean([adjusted_rand(labels[i], refit[i]) for refit in refits]))
+
+        low, high = bootstrap(agreement, len(rows), rng)
+        scores = {"refit_ari": agreement(np.arange(len(rows)))}
+        scores |= {"refit_ari_low": low, "refit_ari_high": high}
+    if classes is not None:
+        scores["ari_to_truth"] = _ari_to(classes, labels)
+
+    comparison, panels = [], []
+    scored = at_most(SCORED_ROWS, np.arange(len(rows)), rng)
+    for name, fitted in ({DENOISING: learned.chosen} | learned.comparisons).items():
+        space, seed = Space.of(fitted.encoder, codes[fitted.rows]), seed_for(study.seed, "sweep")
+        own = _nearest_centre_labels(space, choice, test, seed)
+        row = {"representation": name, **_indices(fitted.encoder.encode(test[scored]), own[scored])}
+        row["ari_to_final"] = adjusted_rand(labels, own) if k > 1 else np.nan
+        comparison.append(row if classes is None else row | {"ari_to_truth": _ari_to(classes, own)})
+        x, y = maps[name].positions(test).T
+        matched = np.argsort(match_clusters(labels, own, k)[0])[own]
+        columns = {"id": study.cohort.ids.iloc[rows].array, "panel": name, "x": x, "y": y}
+        panels.append(pd.DataFrame(columns | {"own_cluster": matched + 1, "cluster": labels + 1}))
+    return Evaluation(
+        jaccard, scores, pd.DataFrame(comparison), pd.concat(panels, ignore_index=True)
+    )
+
+
+def _refitted_labels(
+    study: Study, learned: Learned, choice: Choice, settings: MethodSettings, test: sparse.csr_array
+) -> np.ndarray:
+    """Each refit has its own undersample, network and bootstrap sample for the refinement."""
+    codes, training, labellings = learned.codes(study), study.rows("train"), []
+    ks = ks_to_sweep(range(choice.k, choice.k + 1), settings)
+    for draw, repeat in enumerate(learned.repeats):
+        rng = rng_for(study.seed, "refit", draw)
+        space = Space.of(repeat.encoder, codes[repeat.rows])
+        starts = space.labellings(choice.algorithm, ks, seed_for(study.seed, "refit", draw))
+        resampled = codes[rng.choice(training, min(len(training), REFINEMENT_ROWS))]
+        found = candidates(space, starts, resampled, settings)
+        labellings.append(found.get(choice.k, found[1]).labels(test))
+    return np.stack(labellings)
+
+
+def _nearest_centre_labels(
+    space: Space, choice: Choice, test: sparse.csr_array, seed: int
+) -> np.ndarray:
+    k = min(choice.k, len(space.cloud.points))
+    if k == 1:
+        return np.zeros(test.shape[0], int)
+    return space.centres(space.labellings(choice.algorithm, [k], seed)[k]).labels(test)
+
+
+def _indices(latent: np.ndarray, labels: np.ndarray) -> dict[str, float]:
+    """BIC is left out, since it cannot be compared between spaces."""
+    cloud = Cloud.of(latent)
+    present, labels = np.unique(labels[cloud.first_rows], return_inverse=True)
+    if len(present) < 2:
+        return dict.fromkeys(INDICES[:2], np.nan)
+    found = validity(cloud, {("", len(present)): labels}, 0)
+    return {index: found[index].item() for index in INDICES[:2]}
+
+
+def _ari_to(classes: np.ndarray, labels: np.ndarray) -> float:
+    known = classes >= 0
+    return adjusted_rand(classes[known], labels[known]) if known.any() else np.nan

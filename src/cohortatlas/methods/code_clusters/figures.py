@@ -1,0 +1,141 @@
+"""The report's figures, drawn from disclosed tables."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from cohortatlas.methods.code_clusters.design import DENOISING
+from cohortatlas.methods.code_clusters.profile_figures import balloons, profiles
+from cohortatlas.methods.code_clusters.synthetic_figure import synthetic_patients
+from cohortatlas.plots.figure import Figure, panels
+from cohortatlas.plots.maps import cluster_legend, draw_cells, draw_cluster_cells
+from cohortatlas.plots.style import INK, NEUTRAL, cluster_colour, colour, shorten
+from cohortatlas.results.findings import Findings
+
+ALGORITHM_LABELS = {"ward": "Ward", "kmeans": "k-means"}
+INDEX_TITLES = {
+    "silhouette": "Silhouette (higher is better)",
+    "davies_bouldin": "Davies-Bouldin (lower is better)",
+    "bic": "BIC (lower is better)",
+}
+
+
+def draw(findings: Findings) -> Iterator[Figure]:
+    tables, names = findings.frames(), legend_names(findings)
+    cells = tables["maps"][tables["maps"]["panel"] == DENOISING]
+    yield _map(cells, names)
+    if tables["cluster_profiles"]["rate"].gt(0).any():
+        yield balloons(tables["cluster_profiles"], "cluster_profiles")
+        yield profiles(tables["cluster_profiles"], "cluster", names, "Figures 4c-d and 6c-d")
+    if "ages" in tables:
+        yield _ages(tables["ages"], names)
+    if "group_profiles" in tables and tables["group_profiles"]["rate"].gt(0).any():
+        groups = {group: group for group in tables["group_profiles"]["group"]}
+        yield profiles(tables["group_profiles"], "group", groups, "Figure 1")
+    if "profile_correlations" in tables:
+        yield _correlations(tables["profile_correlations"])
+    yield _indices(tables["validity_indices"], tables["number_of_clusters"])
+    if len(tables["synthetic_patients"]):
+        yield synthetic_patients(
+            tables["synthetic_patients"],
+            names,
+            lambda ax: draw_cells(ax, cells, facecolors="#e4e4e4"),
+        )
+    yield _comparison(tables["maps"], tables["comparison"], names)
+
+
+def legend_names(findings: Findings) -> dict[int, str]:
+    names = enumerate(findings.summary["cluster_names"], start=1)
+    return {cluster: f"{cluster}: {shorten(name, 58)}" for cluster, name in names}
+
+
+def comparison_title(scores: pd.Series) -> str:
+    shown = {"silhouette": "silhouette", "ari_to_truth": "ARI to known classes"}
+    parts = [f"{label} {scores[s]:.2f}" for s, label in shown.items() if pd.notna(scores.get(s))]
+    return f"{scores['representation']}\n{', '.join(parts)}".strip()
+
+
+def _map(cells: pd.DataFrame, names: dict[int, str]) -> Figure:
+    canvas, [ax] = panels(height=5.6 + 0.09 * len(names))
+    draw_cluster_cells(ax, cells)
+    cluster_legend(canvas, names, columns=2)
+    caption = (
+        "Test patients on the t-SNE map of the latent space. Each cell has the colour of its commonest "
+        "cluster and is paler where it holds fewer patients; cells with too few are left out."
+    )
+    return Figure("map", caption, canvas, "maps", "Figures 4a and 6a")
+
+
+def _comparison(cells: pd.DataFrame, scores: pd.DataFrame, names: dict[int, str]) -> Figure:
+    canvas, axes = panels(len(scores), columns=2, height=3.1)
+    for ax, (_, row) in zip(axes, scores.iterrows(), strict=True):
+        own = cells[cells["panel"] == row["representation"]]
+        draw_cluster_cells(ax, own.assign(cluster=own["own_cluster"]))
+        ax.set_title(comparison_title(row))
+    cluster_legend(canvas, names, columns=2)
+    caption = (
+        "Each representation's map and its own clusters without refinement, coloured as the final "
+        "clusters that they best match."
+    )
+    return Figure("comparison", caption, canvas, "comparison", "Additional file 1")
+
+
+def _ages(ages: pd.DataFrame, names: dict[int, str]) -> Figure:
+    canvas, [ax] = panels(height=0.8 + 0.28 * len(ages))
+    colours = [cluster_colour(cluster) for cluster in ages["cluster"]]
+    ax.hlines(ages["cluster"], ages["p5"], ages["p95"], colours, linewidth=1)
+    ax.hlines(ages["cluster"], ages["q1"], ages["q3"], colours, linewidth=10)
+    ax.scatter(ages["median"], ages["cluster"], 100, INK, marker="|", zorder=3)
+    ax.set_yticks(list(names), list(names.values()))
+    ax.set(xlabel="Age (years)", ylim=(len(ages) + 0.6, 0.4))
+    caption = "Age by cluster: the median, the quartiles, and the 5th and 95th percentiles."
+    return Figure("ages", caption, canvas, "ages", "Figures 4b and 6b")
+
+
+def _correlations(rows: pd.DataFrame) -> Figure:
+    by_system = rows.groupby("system")
+    canvas, axes = panels(by_system.ngroups, 2, height=1.2 + 0.25 * rows["cluster"].nunique())
+    for ax, (system, own) in zip(axes, by_system, strict=True):
+        r = own.pivot(index="cluster", columns="group", values="r")
+        ax.imshow(r, cmap="Blues", vmin=0, vmax=1, aspect="auto")
+        for (row, column), value in pd.DataFrame(r.to_numpy()).stack().dropna().items():
+            shade = "white" if value > 0.6 else INK
+            ax.text(column, row, f"{value:.2f}", ha="center", va="center", size=7, color=shade)
+        ax.set_xticks(range(r.shape[1]), [shorten(g, 18) for g in r], rotation=30, ha="right")
+        ax.set_yticks(range(len(r)), [f"Cluster {cluster}" for cluster in r.index])
+        ax.set_title(str(system))
+    caption = "Pearson correlation between each cluster's and each group's code profile."
+    return Figure("profile_correlations", caption, canvas, "profile_correlations", "Tables 2 and 4")
+
+
+def _indices(indices: pd.DataFrame, evidence: pd.DataFrame) -> Figure:
+    canvas, axes = panels(4, columns=2, height=2.2, sharex=True)
+    handles = []
+    for position, (algorithm, label) in enumerate(ALGORITHM_LABELS.items()):
+        rows, shade = indices[indices["algorithm"] == algorithm], colour(position)
+        handles.append(Line2D([], [], color=shade, marker=".", label=label))
+        for ax, (index, title) in zip(axes, INDEX_TITLES.items(), strict=False):
+            ax.plot(rows["k"], rows[index], color=shade, marker=".", linewidth=1)
+            ax.set_title(title)
+    fills = [INK if allowed else "white" for allowed in evidence["ruled_out"].isna()]
+    axes[3].plot(evidence["k"], evidence["gain"], color=INK, linewidth=1)
+    axes[3].scatter(evidence["k"], evidence["gain"], 14, fills, edgecolors=INK, zorder=3)
+    axes[3].set_title("Validation gain (higher is better)")
+    for ax in axes:
+        ax.xaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))
+        for k in evidence.loc[evidence["chosen"], "k"]:
+            ax.axvline(k, color=NEUTRAL, linestyle="--", linewidth=0.8)
+    for ax in axes[2:]:
+        ax.set_xlabel("Number of clusters")
+    handles.append(
+        Line2D([], [], color=INK, marker="o", markerfacecolor="white", label="Ruled out")
+    )
+    handles.append(Line2D([], [], color=NEUTRAL, linestyle="--", label="Chosen"))
+    canvas.legend(handles=handles, loc="outside lower center", ncols=4)
+    caption = (
+        "Three validity indices in the latent space, and the gain in log-likelihood for each "
+        "validation patient, on which the choice rests."
+    )
+    return Figure("validity_indices", caption, canvas, "validity_indices", "Figure 3")

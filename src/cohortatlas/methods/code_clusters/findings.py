@@ -1,0 +1,157 @@
+"""The method's answer in words and numbers."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+
+import numpy as np
+
+from cohortatlas.clustering.gaps import ERROR_RATE
+from cohortatlas.cohort.study import Study
+from cohortatlas.methods.code_clusters.choice import NEGLIGIBLE, Choice
+from cohortatlas.methods.code_clusters.evaluation import Evaluation
+from cohortatlas.methods.code_clusters.learned import Learned
+from cohortatlas.methods.code_clusters.mixture import MAX_CODES
+from cohortatlas.methods.code_clusters.model import Model
+from cohortatlas.methods.code_clusters.settings import MethodSettings
+from cohortatlas.methods.code_clusters.tables import descriptions, evidence
+from cohortatlas.results.disclosure import count_text
+from cohortatlas.results.findings import Findings
+
+STABLE_JACCARD = 0.75
+ALGORITHM_NAMES = {"ward": "Ward's method", "kmeans": "k-means"}
+
+
+def findings(
+    study: Study,
+    learned: Learned,
+    choice: Choice,
+    model: Model,
+    evaluation: Evaluation,
+    settings: MethodSettings,
+) -> Findings:
+    preferred = preferred_ks(choice)
+    summary = {
+        "n_clusters": choice.k,
+        "cluster_names": model.names,
+        **asdict(learned.design),
+        "algorithm": choice.algorithm,
+        "gap_p": choice.gap_p,
+        **{f"k_by_{index}": k for index, k in preferred.items()},
+        **evaluation.scores,
+    }
+    tables = [
+        *descriptions(study, model, evaluation.jaccard, settings.group),
+        *evidence(learned.grid, choice, evaluation),
+    ]
+    return Findings(
+        _answer(model, evaluation, len(study.cohort)),
+        [*_trust(choice, evaluation, settings), *_disagreement(preferred, choice.k)],
+        _methods(learned, choice, settings),
+        summary,
+        tables,
+        private={"maps": evaluation.maps},
+    )
+
+
+def preferred_ks(choice: Choice) -> dict[str, int]:
+    """The k that each of the paper's indices would choose."""
+    rows = choice.indices[choice.indices["algorithm"] == choice.algorithm].dropna().set_index("k")
+    if len(rows) < 2:
+        return {}
+    return {
+        "silhouette": int(rows["silhouette"].idxmax()),
+        "davies_bouldin": int(rows["davies_bouldin"].idxmin()),
+        "bic": int(rows["bic"].idxmin()),
+    }
+
+
+def _answer(model: Model, evaluation: Evaluation, n: int) -> str:
+    if model.n_clusters == 1:
+        return (
+            "No clusters were found. These patients' codes are best read as one population, whose "
+            "members differ in how many codes they have."
+        )
+    names = "; ".join(f"({number}) {name}" for number, name in enumerate(model.names, start=1))
+    scores = evaluation.scores
+    return (
+        f"The {count_text(n)} patients fall into {model.n_clusters} clusters: {names}. Refits to new "
+        f"samples agree with them on test patients with an adjusted Rand index (ARI) of "
+        f"{scores['refit_ari']:.2f} (95% interval {scores['refit_ari_low']:.2f} to "
+        f"{scores['refit_ari_high']:.2f}), where 1 is full agreement and 0 is chance."
+    )
+
+
+def _trust(choice: Choice, evaluation: Evaluation, settings: MethodSettings) -> Iterator[str]:
+    is_fixed = settings.k.min == settings.k.max
+    if choice.has_gap:
+        yield (
+            "Validation patients confirm that at least one cluster stands apart. One population "
+            f"would show this less than {ERROR_RATE:.0%} of the time, after the search over k."
+        )
+    elif is_fixed:
+        yield "The config fixes k. Validation patients do not confirm that there are any clusters."
+    else:
+        yield "Subtypes that overlap heavily, or that are very small, would not be detected."
+    if choice.k == settings.k.max and not is_fixed:
+        yield "The largest k tried was chosen, so a wider range may find more clusters."
+    if len(unstable := np.flatnonzero(evaluation.jaccard < STABLE_JACCARD) + 1):
+        yield (
+            f"Unstable between refits (Jaccard index below {STABLE_JACCARD}): "
+            f"cluster{'s' * (len(unstable) > 1)} {_listed(unstable)}."
+        )
+    if "ari_to_truth" in evaluation.scores:
+        unrefined = evaluation.comparison.set_index("representation")["ari_to_truth"]
+        yield (
+            f"Against the known classes, the test ARI is {evaluation.scores['ari_to_truth']:.2f} "
+            f"(nearest latent centre: {unrefined.iloc[0]:.2f}; the same with PCA: "
+            f"{unrefined['PCA']:.2f})."
+        )
+
+
+def _disagreement(preferred: dict[str, int], k: int) -> Iterator[str]:
+    if k > 1 and set(preferred.values()) - {k}:
+        yield (
+            f"The usual indices do not all choose k = {k}: the silhouette is best at "
+            f"{preferred['silhouette']}, Davies-Bouldin at {preferred['davies_bouldin']} and BIC at "
+            f"{preferred['bic']}. They judge the shape of the latent space, not the fit to the codes."
+        )
+
+
+def _methods(learned: Learned, choice: Choice, settings: MethodSettings) -> str:
+    design, n_codes = learned.design, len(learned.keys)
+    balanced = f", undersampled to the smallest class of {settings.group}" if settings.group else ""
+    further = f", a further layer of {design.hidden_size}" if design.hidden_size else ""
+    mixture = (
+        f"a mixture model of the {min(n_codes, MAX_CODES)} commonest codes that allows for each "
+        "patient's level of health-care use"
+    )
+    assignment = (
+        f"The clusters were refined on training patients by {mixture}, which assigned every patient."
+        if settings.refine
+        else f"Patients went to the nearest latent centre, and clusters were scored by {mixture}."
+    )
+    rule = (
+        f"k was fixed at {settings.k.min}."
+        if settings.k.min == settings.k.max
+        else f"Of k = {settings.k.min} to {settings.k.max}, leaving out any with a cluster below "
+        f"{settings.min_cluster_share:.1%} of patients or with two nearly alike, the smallest was "
+        f"chosen whose validation log-likelihood was within one standard error, or {NEGLIGIBLE:.0%} "
+        "of the gain, of the best. It was accepted only if validation patients confirmed a cluster "
+        f"(Bonferroni-corrected at {ERROR_RATE:.0%})."
+    )
+    return (
+        f"Patients were split into training, validation and test sets, and described by the presence "
+        f"of {n_codes:,} codes. Denoising autoencoders ({_listed(settings.noise).replace('_', ' ')}; "
+        f"{_listed(settings.noise_level)} features corrupted; latent size "
+        f"{_listed(settings.latent_size)}) were trained with Adam and early stopping on up to "
+        f"{settings.sample:,} training patients{balanced}. The network whose clusters best predicted "
+        f"validation patients' codes was kept ({design.noise.replace('_', ' ')}, level "
+        f"{design.noise_level}, latent size {design.latent_size}{further}), and its latent space was "
+        f"clustered by {ALGORITHM_NAMES[choice.algorithm]}. {assignment} {rule} Stability was "
+        f"measured on test patients over {settings.repeats} refits to new samples. The map is t-SNE "
+        f"(perplexity {settings.perplexity:g}). After Chushig-Muzo et al. (2022)."
+    )
+
+
+def _listed(values: Iterable[object]) -> str:
+    return ", ".join(map(str, values))

@@ -1,0 +1,47 @@
+"""What training hands to the later steps, which then need not import Lightning."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from cohortatlas.cohort.study import Study
+from cohortatlas.errors import InputError
+from cohortatlas.methods.code_clusters.design import Design
+from cohortatlas.methods.code_clusters.encoder import Encoder
+
+
+@dataclass(frozen=True)
+class Representation:
+    encoder: Encoder
+    rows: np.ndarray
+    """The study's rows on which it was fitted."""
+
+
+@dataclass(frozen=True)
+class Learned:
+    keys: list[str]
+    """The codes that are read, commonest first."""
+    design: Design
+    algorithm: str
+    """The one that scored better with the chosen network."""
+    chosen: Representation
+    comparisons: dict[str, Representation]
+    """The plain autoencoder, PCA and factor analysis, of the chosen size."""
+    repeats: list[Representation]
+    grid: pd.DataFrame
+
+    def codes(self, study: Study) -> sparse.csr_array:
+        return study.cohort.codes.select(self.keys)
+
+
+def commonest_codes(study: Study) -> list[str]:
+    """Every code that a training patient has, commonest first."""
+    counts = study.cohort.codes.take(study.rows("train")).counts()
+    if len(counts) < 2:
+        raise InputError(
+            "The training patients have fewer than two different codes between them. Check the "
+            "cohort's `events` and the analysis's `where`."
+        )
+    return counts.sort_values(ascending=False, kind="stable").index.tolist()

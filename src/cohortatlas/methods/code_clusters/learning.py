@@ -1,0 +1,109 @@
+"""Train the grid, choose a network on validation patients, and refit it to new samples."""
+
+from dataclasses import asdict, replace
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from cohortatlas.cohort.study import PARTS, Study
+from cohortatlas.cohort.undersample import balanced_training_rows
+from cohortatlas.errors import InputError
+from cohortatlas.methods.code_clusters.design import DENOISING, PLAIN, designs
+from cohortatlas.methods.code_clusters.encoder import Encoder
+from cohortatlas.methods.code_clusters.learned import Learned, Representation, commonest_codes
+from cohortatlas.methods.code_clusters.linear import linear_encoders
+from cohortatlas.methods.code_clusters.mixture import MAX_CODES, Mixture
+from cohortatlas.methods.code_clusters.networks import train_networks
+from cohortatlas.methods.code_clusters.settings import ALGORITHMS, NetworkSettings
+from cohortatlas.methods.code_clusters.sweep import Cloud, sweep
+from cohortatlas.seeds import at_most, rng_for, seed_for
+
+MIN_TRAINING_ROWS = 50
+STOPPING_ROWS = 1_000
+SCREENING_ROWS = 2_000
+# Fixed, so that changing `k` retrains nothing.
+SCREENING_KS = (4, 8, 12)
+SCORES = [f"{algorithm}_score" for algorithm in ALGORITHMS]
+
+
+def learn(study: Study, balanced: np.ndarray, settings: NetworkSettings) -> Learned:
+    _check_size(study, balanced)
+    keys = commonest_codes(study)[: settings.max_codes]
+    codes, rng = study.cohort.codes.select(keys), rng_for(study.seed, "learning")
+    rows = at_most(settings.sample, balanced, rng)
+    stopping = codes[at_most(STOPPING_ROWS, study.rows("validation"), rng)]
+    screening = [codes[at_most(SCREENING_ROWS, r, rng)] for r in (rows, study.rows("validation"))]
+    seed = seed_for(study.seed, "networks")
+
+    def scores(encoder: Encoder) -> dict[str, float]:
+        return screen(encoder, screening[0], screening[1], seed)
+
+    tried = designs(settings)
+    networks = train_networks(tried, codes[rows], stopping, settings, seed)
+    table = [
+        {"representation": design.kind, **asdict(design), "epochs": network.epochs}
+        | {"validation_loss": network.validation_loss, **scores(network.encoder)}
+        for design, network in zip(tried, networks, strict=True)
+    ]
+    denoising = pd.DataFrame(table).loc[[design.kind == DENOISING for design in tried]]
+    best = int(denoising[SCORES].mean(axis=1).idxmax())
+    design = tried[best]
+    linear = linear_encoders(codes[rows][:, :MAX_CODES], design.latent_size, seed)
+    for name, encoder in linear.items():
+        table.append({"representation": name, "latent_size": design.latent_size} | scores(encoder))
+    plain = networks[tried.index(replace(design, noise="none", noise_level=0))].encoder
+
+    def repeat(draw: int) -> Representation:
+        drawn = balanced_training_rows(study, settings.group, draw)
+        drawn = rng.choice(drawn, len(rows))
+        fresh = seed_for(seed, "repeat", draw)
+        [network] = train_networks([design], codes[drawn], stopping, settings, fresh)
+        return Representation(network.encoder, drawn)
+
+    whole = dict.fromkeys(["noise_level", "hidden_size", "epochs"], "Int64")
+    return Learned(
+        keys,
+        design,
+        ALGORITHMS[denoising.loc[best, SCORES].to_numpy(float).argmax()],
+        Representation(networks[best].encoder, rows),
+        {name: Representation(e, rows) for name, e in ({PLAIN: plain} | linear).items()},
+        [repeat(draw + 1) for draw in range(settings.repeats)],
+        pd.DataFrame(table).astype(whole).assign(chosen=np.arange(len(table)) == best),
+    )
+
+
+def screen(
+    encoder: Encoder, training: sparse.csr_array, validation: sparse.csr_array, seed: int
+) -> dict[str, float]:
+    """How much better each algorithm's clusters predict validation patients' codes than none do.
+
+    Unlike a silhouette or a reconstruction loss, this is comparable between latent spaces.
+    """
+    cloud = Cloud.of(encoder.encode(training))
+    training, validation = training[:, :MAX_CODES], validation[:, :MAX_CODES]
+    sensitivity = np.full(training.shape[1], 0.5)
+
+    def score(labels: np.ndarray) -> float:
+        mixture = Mixture.from_labels(training, labels[cloud.point_of_row], sensitivity)
+        return mixture.log_likelihoods(validation).mean()
+
+    ks = [min(k, len(cloud.points)) for k in SCREENING_KS]
+    labellings, baseline = sweep(cloud, ks, seed), score(np.zeros(len(cloud.points), int))
+    return {
+        column: float(np.mean([score(labellings[algorithm, k]) for k in ks]) - baseline)
+        for column, algorithm in zip(SCORES, ALGORITHMS, strict=True)
+    }
+
+
+def _check_size(study: Study, balanced: np.ndarray) -> None:
+    if len(balanced) < MIN_TRAINING_ROWS <= len(study.rows("train")):
+        raise InputError(
+            f"Undersampling to the smallest group leaves fewer than {MIN_TRAINING_ROWS} training "
+            "patients. List the larger groups under `classes`, or leave out `group`."
+        )
+    if len(balanced) < MIN_TRAINING_ROWS or not all(len(study.rows(part)) for part in PARTS):
+        raise InputError(
+            f"code_clusters needs at least {MIN_TRAINING_ROWS} training patients, and some held out. "
+            "Select more patients, or change `split`."
+        )

@@ -1,0 +1,163 @@
+"""A model of the codes themselves: each cluster has its own rates, and each patient a level of
+health-care use.
+
+Heavy users collect more of many codes at once, which a plain Bernoulli mixture would take for
+further clusters. Here a code is recorded with chance 1 - exp(-rate * use ** s), where the rate
+is the cluster's, use varies between patients, and s is the code's sensitivity to use.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit, rel_entr
+
+MAX_CODES = 500
+# Log-odds against a cluster's rate of a code differing from everybody's.
+SCEPTICISM = 4.0
+# Keeps a sensitivity from leaping on the evidence of a few patients.
+DAMPING = 5.0
+MAX_SENSITIVITY = 1.3
+
+# Levels of use, weighted by a gamma-like left tail and a log-normal right one. Were the weights
+# fitted, use could split in two and stand in for a pair of clusters.
+LOG_USE = np.linspace(-3, 3.6, 12)
+USE_WEIGHTS = np.exp(-np.where(LOG_USE < 0, np.hypot(1, 1.5 * LOG_USE) - 1, LOG_USE**2 / 2))
+USE_WEIGHTS /= USE_WEIGHTS.sum()
+
+
+@dataclass(frozen=True)
+class Mixture:
+    by_use: np.ndarray
+    """Shape (k, n_levels): training patients in each cluster, at each level of use."""
+    counts: np.ndarray
+    """Shape (k, n_codes): each cluster's patients with each code."""
+    sensitivity: np.ndarray
+    """Shape (n_codes,)."""
+
+    @classmethod
+    def from_labels(
+        cls, codes: sparse.csr_array, labels: np.ndarray, sensitivity: np.ndarray, k: int = 0
+    ) -> Self:
+        members = np.eye(max(k, labels.max() + 1))[labels]
+        return cls(np.outer(members.sum(axis=0), USE_WEIGHTS), (codes.T @ members).T, sensitivity)
+
+    @property
+    def k(self) -> int:
+        return len(self.by_use)
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return self.by_use.sum(axis=1)
+
+    @cached_property
+    def _exposure(self) -> np.ndarray:
+        return np.exp(LOG_USE[:, None] * self.sensitivity).astype(np.float32)
+
+    @cached_property
+    def rates(self) -> np.ndarray:
+        """Shape (k, n_codes). Everybody's unless clearly different, or rare codes would add noise."""
+        sizes, everybody = self.sizes[:, None], self.by_use.sum(axis=0, keepdims=True)
+        pooled = self._rates_giving((self.counts.sum(axis=0) + 0.5) / (sizes.sum() + 1), everybody)
+        expected = self._prevalence_at(pooled, self.by_use)
+        own = (self.counts + expected) / (sizes + 1)
+        evidence = sizes * (rel_entr(own, expected) + rel_entr(1 - own, 1 - expected))
+        shrunk = expected + expit(evidence - SCEPTICISM) * (own - expected)
+        return self._rates_giving(shrunk, self.by_use)
+
+    def _prevalence_at(self, rates: np.ndarray, by_use: np.ndarray) -> np.ndarray:
+        return _averaged(-np.expm1(-self._at_each_level(rates)), by_use).clip(1e-9, 0.99999)
+
+    def _rates_giving(self, prevalence: np.ndarray, by_use: np.ndarray) -> np.ndarray:
+        """Newton's method on the complementary log-log scale, where the problem is nearly linear."""
+        rates = wanted = -np.log1p(-np.atleast_2d(prevalence).clip(1e-6, 0.9999))
+        for _ in range(4):
+            found, levels = self._prevalence_at(rates, by_use), self._at_each_level(rates)
+            hazard = -np.log1p(-found)
+            slope = _averaged(levels * np.exp(-levels), by_use) / ((1 - found) * hazard)
+            rates = rates * (wanted / hazard) ** (1 / slope.clip(0.25, 1))
+        return rates
+
+    def _at_each_level(self, rates: np.ndarray) -> np.ndarray:
+        return (rates[:, None].astype(np.float32) * self._exposure).clip(1e-9, 12)
+
+    @cached_property
+    def _log_odds_and_offsets(self) -> tuple[np.ndarray, np.ndarray]:
+        rates = self._at_each_level(self.rates).reshape(-1, len(self.sensitivity))
+        priors = np.outer((self.sizes + 1e-9) / self.sizes.sum(), USE_WEIGHTS).ravel()
+        offsets = np.log(priors) - rates.sum(axis=1)
+        return np.log(np.expm1(rates)).T.copy(), offsets.astype(np.float32)
+
+    def posterior(self, codes: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
+        """Each patient's log-likelihood, and chances of shape (n_patients, k, n_levels)."""
+        log_odds, offsets = self._log_odds_and_offsets
+        joint = codes[:, : len(log_odds)] @ log_odds
+        joint += offsets
+        peak = joint.max(axis=1, keepdims=True)
+        joint -= peak
+        np.exp(joint.clip(min=-50, out=joint), out=joint)
+        total = joint.sum(axis=1, keepdims=True)
+        joint /= total
+        return (peak + np.log(total))[:, 0].astype(float), joint.reshape(-1, self.k, len(LOG_USE))
+
+    def probabilities(self, codes: sparse.csr_array) -> np.ndarray:
+        return self.posterior(codes)[1].sum(axis=2, dtype=float)
+
+    def labels(self, codes: sparse.csr_array) -> np.ndarray:
+        return self.probabilities(codes).argmax(axis=1)
+
+    def log_likelihoods(self, codes: sparse.csr_array) -> np.ndarray:
+        return self.posterior(codes)[0]
+
+    def improved(self, codes: sparse.csr_array, weights: np.ndarray) -> tuple[Self, float]:
+        """One step of EM, and the mean log-likelihood before it."""
+        likelihood, chances = self.posterior(codes)
+        mass = chances.reshape(len(weights), -1)
+        mass *= weights[:, None]
+        by_use = mass.sum(axis=0, dtype=float).reshape(self.k, -1)
+        counts = (codes.T @ mass).T.reshape(self.k, len(LOG_USE), -1)
+        sensitivity = self._better_sensitivity(by_use[..., None].astype(np.float32), counts)
+        totals = counts.sum(axis=1, dtype=float).clip(max=by_use.sum(axis=1, keepdims=True))
+        return type(self)(by_use, totals, sensitivity), np.average(likelihood, weights=weights)
+
+    def _better_sensitivity(self, sizes: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """A step of Fisher scoring, allowing for the rates' response."""
+        rates, levels = self._at_each_level(self.rates), LOG_USE[:, None].astype(np.float32)
+        chance = -np.expm1(-rates)
+        weight = sizes * rates**2 * np.exp(-rates) / chance + 1e-20
+        centred = levels - (weight * levels).sum(1, keepdims=True) / weight.sum(1, keepdims=True)
+        gradient = (rates * centred * (counts / chance - sizes)).sum(axis=(0, 1))
+        information = (weight * centred**2).sum(axis=(0, 1))
+        step = (gradient / (information + DAMPING)).clip(-0.3, 0.3)
+        return (self.sensitivity + step).clip(0, MAX_SENSITIVITY)
+
+    def distinctness(self) -> np.ndarray:
+        """The Bhattacharyya distance within each pair of clusters, in np.triu_indices's order.
+
+        Differences that more use would explain do not count. Nor do the two most telling codes,
+        since a diagnosis and its drug can split any cluster without marking a subtype.
+        """
+        pairs = np.array(np.triu_indices(self.k, 1))
+        totals = self.rates.sum(axis=1)[pairs]
+        lighter, heavier = np.where(totals[0] < totals[1], pairs, pairs[::-1])
+        more_use = np.exp(np.linspace(0, 2, 9)[:, None, None] * self.sensitivity)
+        a, b = (self.rates[lighter] * more_use).astype(np.float32), self.rates[heavier]
+        by_code = -np.log(np.sqrt(np.expm1(-a) * np.expm1(-b)) + np.exp(-(a + b) / 2))
+        return np.sort(by_code)[..., :-2].sum(axis=2).min(axis=0)
+
+    def merged(self, kept: int, dropped: int) -> Self:
+        joining = np.eye(self.k)
+        joining[kept, dropped] = 1
+        joining = np.delete(joining, dropped, axis=0)
+        return replace(self, by_use=joining @ self.by_use, counts=joining @ self.counts)
+
+    def reordered(self, order: np.ndarray) -> Self:
+        return replace(self, by_use=self.by_use[order], counts=self.counts[order])
+
+
+def _averaged(values: np.ndarray, by_use: np.ndarray) -> np.ndarray:
+    """From (k, n_levels, n_codes) to the mean over each cluster's patients."""
+    shares = (by_use + 1e-9) / (by_use + 1e-9).sum(axis=1, keepdims=True)
+    return (shares[:, None].astype(np.float32) @ values)[:, 0].astype(float)

@@ -1,0 +1,73 @@
+"""The saved model: the chosen network, its map and the clusters."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from cohortatlas.cohort.cohort import Cohort
+from cohortatlas.methods.code_clusters.clusters import BATCH_ROWS, Clusters
+from cohortatlas.methods.code_clusters.encoder import Encoder
+from cohortatlas.methods.code_clusters.refinement import distinct_rows
+from cohortatlas.placement import Neighbourhoods
+from cohortatlas.results.reasons import reasons
+
+
+@dataclass(frozen=True)
+class Map:
+    encoder: Encoder
+    anchors: np.ndarray
+    """The latent points that t-SNE laid out."""
+    multiplicity: np.ndarray
+    layout: np.ndarray
+
+    def positions(self, codes: sparse.csr_array) -> np.ndarray:
+        latent = self.encoder.encode(codes)
+        return Neighbourhoods.find(self.anchors, self.multiplicity, latent).place(self.layout)
+
+
+@dataclass(frozen=True)
+class Model:
+    vocabulary: pd.DataFrame
+    """`system` and `label` of every training patient's codes, by key, commonest first."""
+    n_read: int
+    """How many of them the network reads."""
+    map: Map
+    clusters: Clusters
+    names: list[str]
+    """Of clusters 1, 2 and so on."""
+
+    @property
+    def n_clusters(self) -> int:
+        return len(self.names)
+
+    @property
+    def keys(self) -> list[str]:
+        return self.vocabulary.index[: self.n_read].tolist()
+
+    def predict(self, cohort: Cohort) -> pd.DataFrame:
+        """x, y, cluster (from 1), its membership probability, and a warning."""
+        is_unseen = ~cohort.codes.vocabulary.index.isin(self.vocabulary.index)
+        return self._answers(cohort.codes.select(self.keys), cohort.codes.matrix @ is_unseen > 0)
+
+    def place(self, patients: Sequence[Iterable[str]]) -> pd.DataFrame:
+        """The same, for patients given as lists of keys such as `icd9cm:250`."""
+        columns = [self.vocabulary.index.get_indexer(list(keys)) for keys in patients]
+        read = np.zeros((len(patients), self.n_read), np.float32)
+        for row, found in zip(read, columns, strict=True):
+            row[found[(found >= 0) & (found < self.n_read)]] = 1
+        return self._answers(sparse.csr_array(read), np.array([-1 in found for found in columns]))
+
+    def _answers(self, codes: sparse.csr_array, has_unseen: np.ndarray) -> pd.DataFrame:
+        rows, profile_of_row = distinct_rows(codes)
+        batches = np.split(rows, range(BATCH_ROWS, len(rows), BATCH_ROWS))
+        answers = pd.concat([self._batch(codes[batch]) for batch in batches])
+        answers = answers.iloc[profile_of_row].reset_index(drop=True)
+        return answers.assign(warning=reasons({"unseen code": has_unseen}))
+
+    def _batch(self, codes: sparse.csr_array) -> pd.DataFrame:
+        x, y = self.map.positions(codes).T
+        labels, probability = self.clusters.assign(codes)
+        return pd.DataFrame({"x": x, "y": y, "cluster": labels + 1, "probability": probability})

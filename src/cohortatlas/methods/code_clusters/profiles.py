@@ -1,0 +1,66 @@
+"""Who is in each cluster and each group, over the whole cohort."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from cohortatlas.clustering.validity import membership
+
+TOP_CODES = 5
+
+
+def code_counts(codes: sparse.csr_array, labels: np.ndarray, k: int) -> np.ndarray:
+    """Shape (k, n_codes): patients of each label with each code."""
+    counts = (membership(labels, np.ones(len(labels))) @ codes).toarray().astype(int)
+    return np.pad(counts, [(0, k - len(counts)), (0, 0)])
+
+
+@dataclass(frozen=True)
+class Division:
+    """Patients divided by cluster, or by group."""
+
+    column: str
+    values: list[int] | list[str]
+    labels: np.ndarray
+    codes: sparse.csr_array
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        return np.bincount(self.labels, minlength=len(self.values))
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        return code_counts(self.codes, self.labels, len(self.values))
+
+    def profiles(self, vocabulary: pd.DataFrame) -> pd.DataFrame:
+        """A row for each part and each of the vocabulary's codes, which it indexes by column."""
+        parts = [
+            vocabulary.assign(**{self.column: value}, n=size, count=counts[vocabulary.index])
+            for value, size, counts in zip(self.values, self.sizes, self.counts, strict=True)
+        ]
+        rows = pd.concat(parts, ignore_index=True)
+        rows = rows[[self.column, *vocabulary, "n", "count"]]
+        return rows.assign(rate=rows["count"] / rows["n"])
+
+
+def correlations(clusters: Division, groups: Division, systems: pd.Series) -> pd.DataFrame:
+    """Pearson's r between each cluster's and each group's profile, for each code system."""
+    parts = []
+    cells = pd.MultiIndex.from_product([clusters.values, groups.values], names=["cluster", "group"])
+    for system in systems.unique():
+        if np.count_nonzero(columns := (systems == system).to_numpy()) > 2:
+            with np.errstate(invalid="ignore", divide="ignore"):
+                r = np.corrcoef(clusters.counts[:, columns], groups.counts[:, columns])
+            between = r[: len(clusters.values), len(clusters.values) :].ravel()
+            parts.append(pd.DataFrame({"system": system, "r": between}, cells).reset_index())
+    return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
+
+
+def commonest(profiles: pd.DataFrame, by: str) -> pd.DataFrame:
+    """The rows of the TOP_CODES in each part and code system, commonest first."""
+    ranked = profiles[profiles["rate"] > 0].sort_values("rate", ascending=False, kind="stable")
+    top = ranked.groupby([by, "system"]).head(TOP_CODES)
+    return top.sort_values([by, "system"], kind="stable")

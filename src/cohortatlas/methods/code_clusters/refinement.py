@@ -1,0 +1,94 @@
+"""From the latent space's clusters to a mixture of the codes, at every number of clusters."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+from scipy.special import entr
+
+from cohortatlas.methods.code_clusters.mixture import USE_WEIGHTS, Mixture
+from cohortatlas.results.disclosure import SMALLEST_COUNT
+
+MIN_DISTINCTNESS = 0.2
+MAX_STEPS = 30
+TRIAL_STEPS = 5
+TOLERANCE = 1e-4
+
+
+def distinct_rows(codes: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
+    """One row for each different set of codes, and each row's position among those."""
+    fingerprints = codes @ np.random.default_rng(0).random(codes.shape[1])
+    return np.unique(fingerprints, return_index=True, return_inverse=True)[1:]
+
+
+@dataclass(frozen=True)
+class Profiles:
+    """Distinct sets of codes, and the number of patients with each."""
+
+    codes: sparse.csr_array
+    weights: np.ndarray
+
+    @classmethod
+    def of(cls, codes: sparse.csr_array) -> Self:
+        rows, profile_of_row = distinct_rows(codes)
+        return cls(codes[rows], np.bincount(profile_of_row).astype(np.float32))
+
+    def fit(self, mixture: Mixture, steps: int = MAX_STEPS) -> tuple[Mixture, float]:
+        """EM until the mean log-likelihood, which is also returned, stops rising."""
+        best, highest = mixture, -np.inf
+        for _ in range(steps):
+            following, likelihood = mixture.improved(self.codes, self.weights)
+            if likelihood < highest + TOLERANCE:
+                break
+            best, highest, mixture = mixture, likelihood, following
+        return best, highest
+
+    def one_cluster(self) -> Mixture:
+        counts = (self.weights @ self.codes).astype(float)
+        by_use = self.weights.sum() * USE_WEIGHTS
+        return self.fit(Mixture(by_use[None], counts[None], np.full(len(counts), 0.5)))[0]
+
+
+def _sizes_suffice(mixture: Mixture, min_share: float) -> bool:
+    return mixture.sizes.min() >= max(min_share * mixture.sizes.sum(), SMALLEST_COUNT)
+
+
+def objection(mixture: Mixture, min_share: float) -> str | None:
+    """Why these clusters cannot be the answer, if they cannot."""
+    if not _sizes_suffice(mixture, min_share):
+        return "a cluster is too small"
+    if mixture.distinctness().min() < MIN_DISTINCTNESS:
+        return "two clusters are too alike"
+    return None
+
+
+def refine(starts: dict[int, Mixture], profiles: Profiles, min_share: float) -> dict[int, Mixture]:
+    """Each k starts from its own clusters or from a merger of those of k + 1, whichever does best.
+
+    A small subtype often gets a latent cluster to itself only at a k well above the true one.
+    """
+    refined: dict[int, Mixture] = {}
+    for k in sorted(starts, reverse=True):
+        rivals = [starts[k], *(_mergers(refined[k + 1]) if k + 1 in refined else [])]
+        trials = [profiles.fit(rival, TRIAL_STEPS) for rival in rivals]
+        best = max(trials, key=lambda trial: (_sizes_suffice(trial[0], min_share), trial[1]))
+        refined[k] = profiles.fit(best[0])[0]
+    return refined
+
+
+def _mergers(mixture: Mixture) -> Iterator[Mixture]:
+    """Join the pair that is cheapest in likelihood, the most alike, or the smallest cluster's."""
+
+    def cost(sizes: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        lacking = (sizes[:, None] - counts).clip(min=0)
+        return (entr(counts) + entr(lacking) - entr(sizes)[:, None]).sum(axis=1) + entr(sizes)
+
+    sizes, counts = mixture.sizes, mixture.counts
+    a, b = np.triu_indices(mixture.k, 1)
+    apart = cost(sizes, counts)
+    loss = cost(sizes[a] + sizes[b], counts[a] + counts[b]) - apart[a] - apart[b]
+    of_smallest = np.where((a == sizes.argmin()) | (b == sizes.argmin()), loss, np.inf)
+    for pair in np.unique([loss.argmin(), mixture.distinctness().argmin(), of_smallest.argmin()]):
+        yield mixture.merged(a[pair], b[pair])

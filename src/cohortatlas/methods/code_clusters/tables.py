@@ -1,0 +1,172 @@
+"""The method's tables. Scores are from held-out patients, descriptions from the whole cohort."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from cohortatlas.cohort.study import Study
+from cohortatlas.methods.code_clusters.choice import Choice
+from cohortatlas.methods.code_clusters.evaluation import Evaluation
+from cohortatlas.methods.code_clusters.model import Model
+from cohortatlas.methods.code_clusters.profiles import Division, commonest, correlations
+from cohortatlas.results.binned import binned_map
+from cohortatlas.results.disclosure import SMALLEST_COUNT, safe_quantiles
+from cohortatlas.results.findings import Count, Table
+from cohortatlas.results.intervals import wilson
+
+AGE_PERCENTILES = {"p5": 0.05, "q1": 0.25, "median": 0.5, "q3": 0.75, "p95": 0.95}
+# Rarer codes would be withheld from every profile.
+MIN_PROFILE_PATIENTS = 2 * SMALLEST_COUNT
+
+
+def descriptions(
+    study: Study, model: Model, jaccard: np.ndarray, group: str | None
+) -> Iterator[Table]:
+    cohort = study.cohort
+    codes = cohort.codes.select(model.keys)
+    numbers = list(range(1, model.n_clusters + 1))
+    clusters = Division("cluster", numbers, model.clusters.labels(codes), codes)
+    read = model.vocabulary.iloc[: model.n_read].rename_axis("code").reset_index()
+    listed = read[codes.sum(axis=0) >= MIN_PROFILE_PATIENTS].sort_values("code")
+
+    yield _clusters(clusters, model.names, jaccard, study.rows("test"))
+    yield (profiles := _profiles(clusters, listed, "Figures 4 to 7"))
+    yield _synthetic_patients(model, profiles.rows)
+    if cohort.age_column:
+        yield _ages(clusters, cohort.numbers(cohort.age_column))
+    if group:
+        classes = cohort.labels(group).remove_unused_categories()
+        groups = Division("group", list(classes.categories), classes.codes.astype(int), codes)
+        yield _profiles(groups, listed, "Figure 1")
+        yield _clusters_by_group(clusters, groups)
+        if len(r := correlations(clusters, groups, read["system"])):
+            caption = "Pearson correlation between each cluster's and each group's code profile."
+            yield Table("profile_correlations", caption, r, paper="Tables 2 and 4", on_page=False)
+
+
+def _clusters(clusters: Division, names: list[str], jaccard: np.ndarray, test: np.ndarray) -> Table:
+    n, total = clusters.sizes, clusters.sizes.sum()
+    low, high = wilson(n, total)
+    shares = {"share": n / total, "share_low": low, "share_high": high}
+    n_test = np.bincount(clusters.labels[test], minlength=len(n))
+    columns = {"cluster": clusters.values, "name": names, "n": n, **shares, "n_test": n_test}
+    return Table(
+        "clusters",
+        "Clusters in the whole cohort, with 95% intervals. Jaccard is the mean overlap, among test "
+        "patients, with the matching cluster of a refit to a new sample.",
+        pd.DataFrame(columns | {"jaccard": jaccard}),
+        (Count("n", None, tuple(shares), ((),)), Count("n_test", "n", ("jaccard",), ((),))),
+    )
+
+
+def _profiles(division: Division, vocabulary: pd.DataFrame, paper: str) -> Table:
+    totals = (("code",),)
+    return Table(
+        f"{division.column}_profiles",
+        f"Patients with each code, by {division.column}.",
+        division.profiles(vocabulary),
+        (Count("n", adds_up_within=totals), Count("count", "n", ("rate",), totals)),
+        paper=paper,
+        on_page=False,
+    )
+
+
+def _synthetic_patients(model: Model, profiles: pd.DataFrame) -> Table:
+    top = commonest(profiles[profiles["count"] >= SMALLEST_COUNT], "cluster")
+    rows, patients = [], []
+    for (cluster, system), ranked in top.groupby(["cluster", "system"]):
+        keys = ranked["code"].tolist()
+        for step, label in enumerate(ranked["label"], start=1):
+            for kind, held in (("simple", keys[step - 1 : step]), ("complex", keys[:step])):
+                rows.append((cluster, system, kind, step, label))
+                patients.append(held)
+    table = pd.DataFrame(rows, columns=["cluster", "system", "kind", "step", "label"])
+    # A place for no patient at all keeps the columns where no code is common enough.
+    placed = model.place(patients or [[]]).iloc[: len(table)]
+    return Table(
+        "synthetic_patients",
+        "Invented patients with one of a cluster's commonest codes (simple), or with that code and "
+        "all commoner ones (complex), and where they fall.",
+        table.assign(x=placed["x"].round(1), y=placed["y"].round(1), falls_in=placed["cluster"]),
+        paper="Figure 8",
+        on_page=False,
+    )
+
+
+def _ages(clusters: Division, ages: np.ndarray) -> Table:
+    rows = [
+        (value, len(own), np.isfinite(own).sum(), *safe_quantiles(own, [*AGE_PERCENTILES.values()]))
+        for label, value in enumerate(clusters.values)
+        for own in [ages[clusters.labels == label]]
+    ]
+    return Table(
+        "ages",
+        "Percentiles of age by cluster. Age played no part in forming the clusters.",
+        pd.DataFrame(rows, columns=["cluster", "n", "known", *AGE_PERCENTILES]),
+        (Count("n", adds_up_within=((),)), Count("known", "n", tuple(AGE_PERCENTILES), ((),))),
+        paper="Figures 4b and 6b",
+        on_page=False,
+    )
+
+
+def _clusters_by_group(clusters: Division, groups: Division) -> Table:
+    cells = pd.MultiIndex.from_product([clusters.values, groups.values], names=["cluster", "group"])
+    n = np.bincount(clusters.labels * len(groups.values) + groups.labels, minlength=len(cells))
+    rows = pd.DataFrame({"n": n}, cells).reset_index()
+    rows["share_of_cluster"] = rows["n"] / rows.groupby("cluster")["n"].transform("sum")
+    return Table(
+        "clusters_by_group",
+        "Patients of each group in each cluster.",
+        rows,
+        (Count("n", None, ("share_of_cluster",), (("cluster",), ("group",))),),
+        paper="Tables 1 and 3",
+    )
+
+
+def evidence(grid: pd.DataFrame, choice: Choice, evaluation: Evaluation) -> Iterator[Table]:
+    yield Table(
+        "number_of_clusters",
+        "The evidence for each k. Gain is the rise in log-likelihood for each validation patient over "
+        "one cluster; distinctness is that of the two most alike clusters.",
+        choice.evidence,
+    )
+    yield Table(
+        "validity_indices",
+        "Validity indices of the latent clusters, on the undersampled training patients.",
+        choice.indices,
+        paper="Figure 3",
+        on_page=False,
+    )
+    yield Table(
+        "comparison",
+        "Each representation's clusters without refinement, scored on test patients at the chosen k.",
+        evaluation.comparison,
+        paper="Additional file 1",
+    )
+    yield Table(
+        "grid",
+        "Each representation's validation loss, and how much better its clusters predict validation "
+        "patients' codes than no clusters do.",
+        grid,
+        on_page=False,
+    )
+    yield _maps(evaluation.maps)
+
+
+def _maps(maps: pd.DataFrame) -> Table:
+    cells = []
+    for panel, rows in maps.groupby("panel", sort=False):
+        points = rows[["x", "y"]].to_numpy()
+        own = binned_map(points, rows["own_cluster"].to_numpy())["cluster"]
+        cells.append(
+            binned_map(points, rows["cluster"].to_numpy()).assign(own_cluster=own, panel=panel)
+        )
+    return Table(
+        "maps",
+        "Test patients in each cell of each map, with the commonest final cluster and the commonest "
+        "of the representation's own.",
+        pd.concat(cells, ignore_index=True),
+        (Count("n", adds_up_within=(("panel",),), drop_row=True),),
+        on_page=False,
+    )
