@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc, xlogy
 
+MAX_CUTS = 512
+
 
 def _information(mass: np.ndarray) -> np.ndarray:
     """Total mass times entropy in bits, over the last axis."""
@@ -69,23 +71,27 @@ def best_cut(
     values: np.ndarray, classes: np.ndarray, weights: np.ndarray, min_side: int
 ) -> float | None:
     """The cut of highest gain ratio that leaves `min_side` known values on each side."""
-    upper, lower, yes, no = every_cut(values, classes, len(weights), min_side)
+    upper, lower, yes, no = candidate_cuts(values, classes, len(weights), min_side)
     if not len(upper):
         return None
     best = best_by_ratio(entropy_gain(yes, no, weights), gain_ratio(yes, no, weights))
     return _roundest(float(lower[best]), float(upper[best]))
 
 
-def every_cut(
+def candidate_cuts(
     values: np.ndarray, classes: np.ndarray, n_classes: int, min_side: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """For each allowed cut, the values just above and below it, and the class counts likewise."""
-    known = ~np.isnan(values)
-    distinct, rank = np.unique(values[known], return_inverse=True)
-    below = cross_count(rank, classes[known], len(distinct), n_classes).cumsum(axis=0)
-    no, yes = below[:-1], below[-1:] - below[:-1]
-    allowed = np.minimum(no.sum(axis=1), yes.sum(axis=1)) >= min_side
-    return distinct[1:][allowed], distinct[:-1][allowed], yes[allowed], no[allowed]
+    """For each cut, the values just above and below it, and the class counts likewise."""
+    known = np.flatnonzero(~np.isnan(values))
+    order = known[values[known].argsort()]
+    ordered = values[order]
+    starts = np.flatnonzero(np.diff(ordered)) + 1
+    starts = starts[(starts >= min_side) & (starts <= len(order) - min_side)]
+    if len(starts) > MAX_CUTS:
+        starts = starts[np.linspace(0, len(starts) - 1, MAX_CUTS).astype(int)]
+    bins = np.arange(len(starts) + 1).repeat(np.diff([0, *starts.tolist(), len(order)]))
+    below = cross_count(bins, classes[order], len(starts) + 1, n_classes).cumsum(axis=0)
+    return ordered[starts], ordered[starts - 1], below[-1] - below[:-1], below[:-1]
 
 
 def cross_count(rows: np.ndarray, classes: np.ndarray, n_rows: int, n_classes: int) -> np.ndarray:

@@ -14,7 +14,7 @@ from cohortatlas.cohort.study import Study
 from cohortatlas.errors import InputError, did_you_mean
 from cohortatlas.methods.guided_tree.features import catalogue, read_features, restricted
 from cohortatlas.methods.guided_tree.settings import ScreenSettings
-from cohortatlas.methods.guided_tree.splits import entropy_gain, every_cut
+from cohortatlas.methods.guided_tree.splits import candidate_cuts, entropy_gain
 from cohortatlas.results.disclosure import SMALLEST_COUNT
 
 
@@ -128,7 +128,7 @@ def _with_gains(coding: Coding, cohort: Cohort, classes: np.ndarray) -> pd.DataF
     gains, is_yes_no = [], []
     for column in coding.levels:
         for values in restricted(coding, [column]).matrix(cohort).T:
-            *_, yes, no = every_cut(values, classes, len(sizes), SMALLEST_COUNT)
+            *_, yes, no = candidate_cuts(values, classes, len(sizes), SMALLEST_COUNT)
             gains.append(entropy_gain(yes, no, weights).max() if len(yes) else np.nan)
             is_yes_no.append(bool(((values == 0) | (values == 1) | np.isnan(values)).all()))
     yes = cohort.codes.select(list(coding.codes)).T @ np.eye(len(sizes))[classes]
