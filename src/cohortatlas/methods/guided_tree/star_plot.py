@@ -86,8 +86,7 @@ def _star(ax: Axes, vectors: pd.DataFrame, chosen: str, radius: float, labelled:
     is_named = (np.arange(len(tips)) < labelled) | (vectors["feature"] == chosen).to_numpy()
     for side in (-1, 1):
         named = np.flatnonzero(is_named & ((tips[:, 0] >= 0) == (side > 0)))
-        # In order of angle, so that the leader lines seldom cross.
-        named = named[np.argsort(np.arctan2(tips[named, 1], np.abs(tips[named, 0])))]
+        named = named[np.argsort(tips[named, 1])]
         heights = (np.arange(len(named)) - (len(named) - 1) / 2) * 2 * radius / max(len(named), 4)
         for row, height in zip(named, heights, strict=True):
             ink = CHOSEN if vectors["feature"].iloc[row] == chosen else INK
