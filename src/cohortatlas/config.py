@@ -7,6 +7,7 @@ from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, Field, ValidationError
 
+from cohortatlas.cohort.layouts import with_layout
 from cohortatlas.cohort.spec import CohortSpec
 from cohortatlas.errors import InputError, did_you_mean
 from cohortatlas.methods import METHODS, method_module
@@ -58,7 +59,12 @@ def parse_config(raw: Mapping[str, Any], *, check_files: bool = True) -> Config:
     contents = {}
     for name, entry in _section(raw, "cohorts").items():
         if spec := _validated(CohortSpec, entry, ["cohorts", name], mistakes):
-            cohorts[name] = spec = spec.in_folder(Path(str(raw.get("data_folder", ""))))
+            folder = Path(str(raw.get("data_folder", ""))).expanduser()
+            try:
+                cohorts[name] = spec = with_layout(spec.in_folder(folder))
+            except InputError as error:
+                mistakes.append(f"cohorts.{name}: {error}")
+                continue
             if check_files:
                 contents[name], found = inspect_cohort(spec)
                 mistakes += [f"cohorts.{name}: {mistake}" for mistake in found]

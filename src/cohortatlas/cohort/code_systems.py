@@ -7,6 +7,12 @@ _WELL_FORMED = {
     "icd10cm": re.compile(r"[A-Z]\d[0-9A-Z]{1,5}|QA\d[0-9A-Z]{0,4}"),
     "atc": re.compile(r"[A-Z](\d{2}([A-Z]([A-Z](\d{2})?)?)?)?"),
 }
+_NAMES = {"icd9": "icd9cm", "icd10": "icd10cm"} | {system: system for system in _WELL_FORMED}
+
+
+def system_named(name: str) -> str:
+    """`ICD-10` and `ICD10CM` are `icd10cm`. Any other name stands for itself."""
+    return _NAMES.get(re.sub(r"[\W_]", "", name.lower()), name)
 
 
 def is_hierarchical(system: str) -> bool:
@@ -18,10 +24,11 @@ def normalise(code: str, system: str) -> str:
     code = " ".join(code.upper().split())
     if not is_hierarchical(system):
         return code
-    category, dot, detail = code.partition(".")
+    # A spreadsheet may have given the dot a comma; dagger, asterisk and dash only annotate.
+    category, dot, detail = code.replace(",", ".").rstrip("†*+!-").partition(".")
     if system == "icd9cm" and dot and category.isdigit():
         category = category.zfill(3)
-    return category + detail
+    return (category + detail).replace(" ", "")
 
 
 def is_well_formed(code: str, system: str) -> bool:
@@ -38,3 +45,36 @@ def category_of(code: str, system: str) -> str:
         case "atc":
             return code[:5]
     return code
+
+
+def cut(code: str, system: str, level: str | int) -> str:
+    """The code at a level. ICD-9's E codes keep one character more, as their categories do."""
+    if level == "category":
+        return category_of(code, system)
+    if isinstance(level, str) or not is_hierarchical(system):
+        return code
+    return code[: level + (system == "icd9cm" and code.startswith("E"))]
+
+
+def bounds(stem: str, system: str) -> tuple[str, str]:
+    """The first and last code of a range such as `E10-E14`; of a single code, itself twice."""
+    first, _, last = stem.replace("–", "-").partition("-")
+    return normalise(first, system), normalise(last or first, system)
+
+
+def lies_under(code: str, first: str, last: str) -> bool:
+    return first <= code and code[: len(last)] <= last
+
+
+def checked_stems(stems: dict[str, list[str]]) -> dict[str, list[str]]:
+    """Refuses what no code could ever lie under."""
+    for system in filter(is_hierarchical, stems):
+        for stem in stems[system]:
+            first, last = bounds(stem, system)
+            starts = all(
+                any(is_well_formed(end + "0" * n, system) for n in range(4))
+                for end in (first, last)
+            )
+            if not (first and starts and lies_under(first, first, last)):
+                raise ValueError(f"{stem!r} is not a code or a range of codes in {system}")
+    return stems

@@ -21,13 +21,17 @@ class Cohort:
     """Rows are patients or visits, in the order of the patients file."""
 
     spec: CohortSpec
+    """The config's description, with everything that was inferred from the files written in."""
     identity: pd.DataFrame
     """`id` and `person` of each row, as text. They differ only where rows are visits."""
     table: pd.DataFrame
     """The patients file's other columns, and the flags."""
     codes: Codes
     measurements: pd.DataFrame
-    """One column for each thing measured, indexed by the patient's `row` and by `time`, sorted."""
+    """One column for each thing measured, indexed by the patient's `row` and by `time`, sorted.
+
+    Dates become days: since the index date (0 or less), or else since the patient's first.
+    """
     never_features: list[str]
     """Columns that describe no patient, such as row numbers, or that the config sets aside."""
 
@@ -44,7 +48,7 @@ class Cohort:
 
     @property
     def age_column(self) -> str | None:
-        return self.spec.patients.age if self.spec.patients else None
+        return self.spec.patients.age_column() if self.spec.patients else None
 
     @property
     def sex_column(self) -> str | None:

@@ -3,6 +3,7 @@
 import ast
 import operator
 from collections.abc import Callable
+from datetime import date
 from functools import reduce
 from itertools import pairwise
 from typing import Any
@@ -29,6 +30,12 @@ _OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Div: operator.truediv,
     ast.And: operator.and_,
     ast.Or: operator.or_,
+}
+_MIRRORED: dict[type, ast.cmpop] = {
+    ast.Lt: ast.Gt(),
+    ast.LtE: ast.GtE(),
+    ast.Gt: ast.Lt(),
+    ast.GtE: ast.LtE(),
 }
 
 
@@ -73,6 +80,10 @@ class _Evaluation:
                 return found if isinstance(op, ast.In) else ~found
             case _, ast.In() | ast.NotIn(), _:
                 raise InputError("`in` needs a list of values, such as `in [1, 2]`.")
+            case ast.Name(id=name), _, ast.Constant(value=str(text)) if self._holds_dates(name):
+                return self._compare_days(name, op, text)
+            case ast.Constant(value=str(text)), _, ast.Name(id=name) if self._holds_dates(name):
+                return self._compare_days(name, _MIRRORED.get(type(op), op), text)
             case ast.Constant(value=str()), ast.Eq() | ast.NotEq(), ast.Name():
                 return self._compare(right, op, left)
             case ast.Name(id=name), ast.Eq() | ast.NotEq(), ast.Constant(value=str(text)):
@@ -82,6 +93,17 @@ class _Evaluation:
                 return equal if isinstance(op, ast.Eq) else ~equal
         a, b = np.broadcast_arrays(np.atleast_1d(self._numbers(left)), self._numbers(right))
         return pd.arrays.BooleanArray(_OPERATORS[type(op)](a, b), np.isnan(a) | np.isnan(b))
+
+    def _holds_dates(self, name: str) -> bool:
+        return pd.api.types.is_datetime64_dtype(self.cohort.column(name))
+
+    def _compare_days(self, name: str, op: ast.cmpop, text: str) -> pd.arrays.BooleanArray:
+        try:
+            day = np.datetime64(date.fromisoformat(text))
+        except ValueError:
+            raise InputError(f"Compare '{name}' with a date such as '2015-12-31'.") from None
+        days = self._column(name).to_numpy().astype("datetime64[D]")
+        return pd.arrays.BooleanArray(_OPERATORS[type(op)](days, day), np.isnat(days))
 
     def _numbers(self, node: ast.expr) -> np.ndarray:
         match node:

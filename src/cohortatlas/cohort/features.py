@@ -9,7 +9,7 @@ import pandas as pd
 
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.flags import with_sources
-from cohortatlas.cohort.names import key, matching
+from cohortatlas.cohort.names import find, key, matching
 from cohortatlas.cohort.values import holds_numbers
 from cohortatlas.errors import InputError
 
@@ -28,7 +28,15 @@ def feature_columns(
     }
     barred.update(matching(excluded, columns))
     if listed is not None:
-        return [c for c in matching(listed, columns) if c not in barred]
+        barred.update(matching(cohort.spec.outcome_columns(), columns))
+        chosen = [c for c in matching(listed, columns) if c not in barred]
+        unfit = [c for c in chosen if not _is_plain(cohort.column(c))]
+        if named := [c for c in unfit if find(c, listed)]:
+            raise InputError(
+                f"Column '{named[0]}' holds dates or free text, which cannot be a feature. If it "
+                "holds categories, declare that under its table's `types`."
+            )
+        return [c for c in chosen if c not in unfit]
     barred.update(matching([*cohort.never_features, *cohort.spec.flags], columns))
     return [c for c in columns if c not in barred and _is_plain(cohort.column(c))]
 

@@ -1,17 +1,19 @@
 """Yes/no columns that the config derives from codes or conditions."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from cohortatlas.cohort.code_systems import category_of, is_hierarchical, normalise
+from cohortatlas.cohort.code_systems import bounds, cut, is_hierarchical, lies_under, normalise
 from cohortatlas.cohort.codes import Codes
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.conditions import evaluate
 from cohortatlas.cohort.names import find
 from cohortatlas.cohort.spec import FlagSpec
+from cohortatlas.cohort.terms.grouper import GROUPS, groups_under
 from cohortatlas.errors import InputError
 
 
@@ -27,16 +29,22 @@ def with_flags(cohort: Cohort, full_codes: Codes) -> Cohort:
 
 
 def _has_any(flag: FlagSpec, codes: Codes) -> np.ndarray:
-    chosen = np.zeros(len(codes.vocabulary), bool)
-    for system, stems in (flag.codes or {}).items():
-        chosen |= _under([normalise(stem, system) for stem in stems], system, codes.vocabulary)
-    return codes.matrix @ chosen > 0
+    return codes.matrix @ listed_in(flag.codes or {}, codes.vocabulary) > 0
 
 
-def _under(stems: Sequence[str], system: str, vocabulary: pd.DataFrame) -> np.ndarray:
-    codes = vocabulary["code"]
-    hits = codes.str.startswith(tuple(stems)) if is_hierarchical(system) else codes.isin(stems)
-    return (hits & (vocabulary["system"] == system)).to_numpy()
+def listed_in(stems: Mapping[str, Sequence[str]], vocabulary: pd.DataFrame) -> np.ndarray:
+    """Which codes of the vocabulary lie under the stems of their system."""
+    hits = np.zeros(len(vocabulary), bool)
+    for system, listed in stems.items():
+        rows = np.flatnonzero(vocabulary["system"] == system)
+        codes = vocabulary["code"].iloc[rows].tolist()
+        if is_hierarchical(system):
+            ranges = [bounds(stem, system) for stem in listed]
+            hits[rows] = [any(lies_under(code, *ends) for ends in ranges) for code in codes]
+        else:
+            wanted = {normalise(stem, system) for stem in listed}
+            hits[rows] = [code in wanted for code in codes]
+    return hits
 
 
 def with_sources(names: Sequence[str], cohort: Cohort) -> list[str]:
@@ -52,9 +60,15 @@ def with_sources(names: Sequence[str], cohort: Cohort) -> list[str]:
 def codes_behind(names: Sequence[str], cohort: Cohort) -> list[str]:
     """Keys of the code categories from which any of these columns is derived."""
     flags, vocabulary = cohort.spec.flags, cohort.codes.vocabulary
-    behind = np.zeros(len(vocabulary), bool)
+    levels = {"category", *(table.level for table in cohort.spec.events)}
+    is_grouped = any(table.grouper for table in cohort.spec.events)
+    stems: dict[str, list[str]] = defaultdict(list)
     for name in filter(None, (find(name, flags) for name in with_sources(names, cohort))):
-        for system, stems in (flags[name].codes or {}).items():
-            categories = [category_of(normalise(stem, system), system) for stem in stems]
-            behind |= _under(categories, system, vocabulary)
-    return list(vocabulary.index[behind])
+        for system, listed in (flags[name].codes or {}).items():
+            if not is_hierarchical(system):
+                stems[system] += listed
+                continue
+            for ends in (bounds(stem, system) for stem in listed):
+                stems[system] += ["-".join(cut(e, system, level) for e in ends) for level in levels]
+                stems[GROUPS] += groups_under(*ends, system) if is_grouped else []
+    return list(vocabulary.index[listed_in(stems, vocabulary)])

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
+from functools import lru_cache
+from unicodedata import normalize
 
 
+@lru_cache(maxsize=2**16)
 def key(name: str) -> str:
-    return " ".join(name.split()).casefold()
+    return normalize("NFC", " ".join(name.split()).casefold())
 
 
 def find(name: str, among: Iterable[str]) -> str | None:

@@ -1,71 +1,134 @@
 """Reading a whole cohort from the files that its spec names."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from cohortatlas.cohort.cohort import Cohort, measurement_index
-from cohortatlas.cohort.columns import is_row_number, typed
-from cohortatlas.cohort.events import categories, full_codes, read_events
+from cohortatlas.cohort.cells.ids import read_ids
+from cohortatlas.cohort.code_systems import bounds, is_hierarchical
+from cohortatlas.cohort.codes import Codes
+from cohortatlas.cohort.cohort import Cohort
+from cohortatlas.cohort.files.cells import Cells
+from cohortatlas.cohort.files.table import Table
 from cohortatlas.cohort.flags import with_flags
-from cohortatlas.cohort.formats import read_table
-from cohortatlas.cohort.ids import read_ids
-from cohortatlas.cohort.measurements import joined, read_measurements
-from cohortatlas.cohort.spec import CohortSpec, PatientsSpec, TableSpec
+from cohortatlas.cohort.layouts import with_layout
+from cohortatlas.cohort.names import matching
+from cohortatlas.cohort.notes import Notes
+from cohortatlas.cohort.spec import CohortSpec
+from cohortatlas.cohort.table_specs import LinkedSpec, MeasurementsSpec
+from cohortatlas.cohort.tables import events as coded
+from cohortatlas.cohort.tables.described import label
+from cohortatlas.cohort.tables.links import Roster
+from cohortatlas.cohort.tables.measurements import joined, read_measurements
+from cohortatlas.cohort.tables.outcomes import days_followed, outcome_columns
+from cohortatlas.cohort.tables.patients import Patients, read_patients
 from cohortatlas.errors import InputError
-
-MIN_MATCHED_SHARE = 0.01
 
 
 def read_cohort(spec: CohortSpec) -> Cohort:
-    events = [(table, read_events(table, spec.not_codes)) for table in spec.events]
-    measured = [(table, read_measurements(table)) for table in spec.measurements]
+    return read_with_notes(spec)[0]
+
+
+def read_with_notes(spec: CohortSpec, *, new_patients: bool = False) -> tuple[Cohort, Notes]:
+    """New patients may be few and odd, but none of them may be left out."""
+    spec, notes = with_layout(spec), Notes()
+    linked: Iterator[tuple[Table, Cells]] = map(_opened, (*spec.events, *spec.measurements))
     if spec.patients:
-        identity, table = _read_patients(spec.patients)
+        patients = read_patients(spec.patients, spec, notes)
     else:
-        mentions = [e["id"] for _, e in events] + [m.index.to_frame()["id"] for _, m in measured]
-        ids = pd.Series(pd.concat(mentions).unique())
-        identity, table = pd.DataFrame({"id": ids, "person": ids}), pd.DataFrame(index=ids.index)
+        opened = list(linked)
+        patients, linked = _everyone_in([ids for _, ids in opened], spec), iter(opened)
+    roster = _roster(patients, spec, notes, everyone=new_patients)
+    if not roster.included.all():
+        parts = {"identity": patients.identity, "table": patients.table}
+        kept = {name: part[roster.included].reset_index(drop=True) for name, part in parts.items()}
+        patients = replace(patients, **kept)
 
-    known = pd.Index(identity["id"])
-    events = [(t, e.assign(row=_rows_of(e["id"], known, t))) for t, e in events]
-    codes = full_codes([(t, e[e["row"] >= 0]) for t, e in events], len(identity))
-    measurements = []
-    for source, frame in measured:
-        rows = _rows_of(frame.index.get_level_values("id"), known, source)
-        index = measurement_index(rows, frame.index.get_level_values("time"))
-        measurements.append(frame.set_axis(index)[rows >= 0])
+    events = []
+    for source in spec.events:
+        events.append(coded.read_events(*next(linked), source, roster, spec, notes))
+        if not new_patients:
+            coded.refuse_non_codes(events[-1], notes.tallies[-1])
+    measured = [read_measurements(*next(linked), m, roster, notes) for m in spec.measurements]
 
-    never_features = [name for name in table if is_row_number(table[name])]
-    never_features += spec.patients.never_features if spec.patients else []
+    tables = {"events": [e.spec for e in events], "measurements": [m.spec for m in measured]}
+    spec = spec.model_copy(update={"patients": patients.spec, **tables})
+    measurements = joined(measured, has_index=spec.index_date is not None)
+    if clash := matching(spec.outcome_columns(), [*patients.table, *measurements]):
+        raise InputError(f"An outcome would replace the column '{clash[0]}'. Rename the outcome.")
+    table = pd.concat([patients.table, outcome_columns(patients, events, spec)], axis=1)
+    set_aside = [name for source in spec.tables() for name in source.never_features]
+    codes = coded.levelled_codes(events, len(table))
     cohort = Cohort(
-        spec, identity, table, categories(codes, spec.events), joined(measurements), never_features
+        spec, patients.identity, table, codes, measurements, set_aside + spec.outcome_columns()
     )
-    return with_flags(cohort, codes)
+    has_code_flags = any(flag.codes for flag in spec.flags.values())
+    full = coded.full_codes(events if has_code_flags else [], len(table))
+    notes.remarks.extend(_remarks(cohort, full))
+    return with_flags(cohort, full), notes
 
 
-def _read_patients(spec: PatientsSpec) -> tuple[pd.DataFrame, pd.DataFrame]:
-    cells = read_table(spec)
-    if spec.id:
-        ids = read_ids(cells[spec.id], spec.id, spec)
-    else:
-        ids = pd.Series(np.arange(1, len(cells) + 1)).astype("str")
-    if not ids.is_unique:
+def _opened(spec: LinkedSpec) -> tuple[Table, Cells]:
+    is_wide = isinstance(spec, MeasurementsSpec) and not spec.name
+    table = Table(spec, None if is_wide else spec.roles())
+    ids = read_ids(table, spec.link)
+    if not matching([spec.link], spec.roles()[1:]):
+        table.release(spec.link)
+    return table, ids
+
+
+def _everyone_in(ids: list[Cells], spec: CohortSpec) -> Patients:
+    mentions = pa.chunked_array([chunk for cells in ids for chunk in cells.values.chunks], "string")
+    everyone = (mentions.unique() if len(ids) > 1 else mentions).drop_null().to_pandas()
+    if everyone.empty:
+        raise InputError(f"{spec.tables()[0].path} has no rows with an id below its header.")
+    identity = pd.DataFrame({"id": everyone, "person": everyone})
+    return Patients(None, identity, pd.DataFrame(index=identity.index))
+
+
+def _roster(patients: Patients, spec: CohortSpec, notes: Notes, *, everyone: bool) -> Roster:
+    index = patients.days(spec.index_date) if spec.index_date else None
+    reasons = {}
+    if index is not None:
+        reasons["no index date"] = np.isnan(index)
+        reasons["follow-up ended before the index date"] = days_followed(patients, spec) < 0
+    if spec.patients and spec.patients.birth_date:
+        reasons["not yet born"] = patients.table["age"].to_numpy() < 0
+    included = np.ones(len(patients.table), bool)
+    if spec.patients:
+        tally = notes.tally(label(spec.patients), patients.empty_rows)
+        for reason, fails in reasons.items():
+            tally.drop(included, fails, reason)
+            if everyone and fails.any():
+                raise InputError(f"{spec.patients.path}, patient {fails.argmax() + 1}: {reason}.")
+        tally.add("kept", included.sum())
+    if not included.any():
         raise InputError(
-            f"{spec.path}, column '{spec.id}', row {ids.duplicated().argmax() + 1} below the "
-            "header: the id is repeated. If rows are visits, name this column as `person` instead."
+            "No patient is alive and followed on their index date. Check `index_date`."
         )
-    persons = read_ids(cells[spec.person], spec.person, spec) if spec.person else ids
-    names = [name for name in cells.column_names if name not in (spec.id, spec.person)]
-    table = pd.DataFrame({name: typed(cells[name], name, spec) for name in names}, index=ids.index)
-    return pd.DataFrame({"id": ids, "person": persons}), table
+    has_own_ids = not spec.patients or spec.patients.id is not None
+    return Roster(patients.identity, has_own_ids, included, index, spec.look_back_days)
 
 
-def _rows_of(ids: pd.Series | pd.Index, known: pd.Index, spec: TableSpec) -> np.ndarray:
-    """Each id's row in the patients table, or -1."""
-    rows = known.get_indexer(ids)
-    if len(rows) and np.mean(rows >= 0) < MIN_MATCHED_SHARE:
-        raise InputError(
-            f"{spec.path}: nearly none of its ids are in the patients table. Check that `id` "
-            "names the same identifier in both, with the same leading zeros."
+def _remarks(cohort: Cohort, full: Codes) -> Iterator[str]:
+    spec, vocabulary = cohort.spec, cohort.codes.vocabulary
+    for system, titles in vocabulary.groupby("system")["title"]:
+        yield f"Codes of {system}: {len(titles):,} distinct, {(titles != '').mean():.0%} with a title."
+    if spec.index_date:
+        window = (
+            "" if spec.look_back_days is None else f" or over {spec.look_back_days:g} days before"
         )
-    return rows
+        yield f"Events and measurements after{window} the index date are not predictors."
+    if spec.chronic_diseases:
+        yield "The ready definitions of chronic diseases have not been clinically reviewed."
+    for name, flag in spec.flags.items():
+        for system in filter(is_hierarchical, flag.codes or {}):
+            starts = [bounds(stem, system)[0] for stem in (flag.codes or {})[system]]
+            if any(len(s) > 3 and f"{system}:{s[:3]}" in full.vocabulary.index for s in starts):
+                yield (
+                    f"Flag {name} lists {system} codes in more detail than some records give. "
+                    "Those records do not count as yes."
+                )

@@ -1,93 +1,40 @@
 """The `cohorts` section of the config: which files hold what."""
 
+import re
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, StrictStr, model_validator
+from pydantic import AfterValidator, Field, StrictStr, model_validator
 
+from cohortatlas.cohort.code_systems import checked_stems
+from cohortatlas.cohort.table_specs import (
+    ColumnOrDate,
+    EventsSpec,
+    MeasurementsSpec,
+    PatientsSpec,
+    System,
+    TableSpec,
+)
+from cohortatlas.cohort.terms.diseases import CHRONIC_DISEASES
 from cohortatlas.expressions import Condition, names_in
 from cohortatlas.settings import Closed, OneOrMany
 
-
-class TableSpec(Closed):
-    """A table in a CSV (also compressed), Parquet or Excel file."""
-
-    path: Path
-    """The file, relative to the working directory."""
-    sheet: str | None = None
-    """The Excel sheet; the first by default."""
-    encoding: str = "utf-8"
-    """The encoding of a text file, such as `cp1252`."""
-    missing: Annotated[list[str], OneOrMany] = []
-    """Further words that mean "no value", beside an empty cell, NA, N/A, NaN and NULL."""
-    types: dict[str, Literal["number", "category", "text"]] = {}
-    """Column types, where the inferred one is not wanted. Text is never a feature."""
-
-    def in_folder(self, folder: Path) -> Self:
-        """The same table, with its relative paths starting at the folder."""
-        paths = {field: value for field, value in self if isinstance(value, Path)}
-        return self.model_copy(update={f: folder / p.expanduser() for f, p in paths.items()})
-
-    def named_columns(self) -> list[str]:
-        """The columns that the config names, and that the file must therefore have."""
-        roles = ("id", "person", "age", "sex", "code", "time", "name", "value")
-        return [*filter(None, (getattr(self, role, None) for role in roles)), *self.types]
+CodeLists = Annotated[
+    dict[System, Annotated[list[StrictStr], OneOrMany]], AfterValidator(checked_stems)
+]
 
 
-class PatientsSpec(TableSpec):
-    """One row for each patient or visit."""
-
-    id: str | None = None
-    """The column that identifies a row; rows are numbered from 1 without it."""
-    person: str | None = None
-    """If rows are visits, the column that says whose. A person stays on one side of every split."""
-    age: str | None = None
-    """The column of ages in years."""
-    sex: str | None = None
-    """The column of sexes."""
-    never_features: Annotated[list[str], OneOrMany] = []
-    """Columns that no analysis takes as a feature unless it lists them."""
-
-
-class EventsSpec(TableSpec):
-    """One row for each coded event."""
-
-    id: str
-    """The column of patients' ids."""
-    code: str
-    """The column of codes."""
-    system: str = "text"
-    """`icd9cm`, `icd10cm` or `atc`, which are cut to category level. Under any other name, codes
-    are kept as text."""
-    titles: Path | None = None
-    """A table whose first two columns are codes and their titles."""
-
-
-class MeasurementsSpec(TableSpec):
-    """One row for each patient and time, or for each single value."""
-
-    id: str
-    """The column of patients' ids."""
-    time: str | None = None
-    """The column of times, such as the day of illness; file order without it."""
-    name: str | None = None
-    """In long form, the column that says what was measured."""
-    value: str | None = None
-    """In long form, the column of values."""
-
-    @model_validator(mode="after")
-    def _long_form_is_complete(self) -> Self:
-        if (self.name is None) != (self.value is None):
-            raise ValueError("long measurements need both name and value")
-        return self
+def is_fixed_date(column_or_date: str) -> bool:
+    return bool(re.fullmatch(r"\d{4}-\d\d-\d\d( \d\d:\d\d(:\d\d)?)?", column_or_date))
 
 
 class FlagSpec(Closed):
     """A yes/no column derived from codes or from a condition."""
 
-    codes: dict[str, Annotated[list[StrictStr], OneOrMany]] | None = None
+    codes: CodeLists | None = None
     """For each code system, the codes that make it yes. In a known system, a code includes all
-    that lie under it."""
+    that lie under it, and `E10-E14` is a range."""
     where: Condition | None = None
     """A condition on columns and earlier flags. A comparison on a measurement holds if it ever
     does."""
@@ -115,8 +62,28 @@ class SimulationSpec(Closed):
     """The simulator's seed; the config's by default."""
 
 
+class OutcomeSpec(Closed):
+    """Something that happens after the index date.
+
+    It adds a yes/no column, and `<name>_days`: the days to the event or to the end of follow-up.
+    """
+
+    codes: CodeLists | None = None
+    """The first event with one of these codes after the index date."""
+    date: str | None = None
+    """In place of `codes`: a column of dates, such as the date of death."""
+    within_days: float | None = Field(None, gt=0)
+    """Follow each patient for at most this long."""
+
+    @model_validator(mode="after")
+    def _has_one_definition(self) -> Self:
+        if (self.codes is None) == (self.date is None):
+            raise ValueError("an outcome needs either codes or date")
+        return self
+
+
 class CohortSpec(Closed):
-    """At least one table, or a simulator."""
+    """At least one table, a dataset in a common data model, or a simulator."""
 
     patients: PatientsSpec | None = None
     """One row for each patient or visit. Without it, everyone in the other tables is a patient."""
@@ -124,30 +91,106 @@ class CohortSpec(Closed):
     """Tables of diagnoses, drugs or other codes."""
     measurements: Annotated[list[MeasurementsSpec], OneOrMany] = []
     """Tables of repeated measurements."""
+    omop: Path | None = None
+    """A folder of OMOP CDM 5.3 or 5.4 tables."""
+    meds: Path | None = None
+    """The top folder of a MEDS dataset."""
     simulate: SimulationSpec | None = None
     """Write the tables with a simulator."""
+    index_date: ColumnOrDate | None = None
+    """A date such as 2015-01-01, or the patients' column of dates. Nothing later is a predictor."""
+    look_back_days: float | None = Field(None, ge=0)
+    """Use only what lies at most this long before the index date."""
+    follow_up_end: Annotated[list[ColumnOrDate], OneOrMany] = []
+    """Dates, or columns of dates. A patient's follow-up ends at the earliest."""
+    outcomes: dict[str, OutcomeSpec] = {}
+    """Outcomes derived from dates. They are never features."""
     flags: dict[str, FlagSpec] = {}
     """Derived yes/no columns, usable wherever a column is."""
+    chronic_diseases: bool = False
+    """Add flags for 19 chronic diseases, from ICD codes. They are not clinically reviewed."""
     not_codes: list[str] = ["-1", "-9", "55555", "77777", "99999", "?"]
     """Placeholders in code columns. They are counted, and never become features."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _with_chronic_diseases(cls, raw: Any) -> Any:
+        if not isinstance(raw, Mapping) or raw.get("chronic_diseases") is not True:
+            return raw
+        if not isinstance(own := raw.get("flags", {}), Mapping):
+            return raw
+        ready = {name: {"codes": c} for name, c in CHRONIC_DISEASES.items() if name not in own}
+        return {**raw, "flags": {**ready, **own}}
+
     @model_validator(mode="after")
-    def _has_a_table(self) -> Self:
-        if not self.tables() and not self.simulate:
-            raise ValueError("a cohort needs patients, events, measurements or simulate")
+    def _has_one_source(self) -> Self:
+        # A simulated cohort's spec comes to name the tables that were written.
+        if sum(map(bool, (self.tables() or self.simulate, self.omop, self.meds))) != 1:
+            raise ValueError(
+                "a cohort needs either tables (patients, events, measurements), or omop, or meds, "
+                "or simulate"
+            )
+        people = self.patients
+        if people and not (people.id or people.person) and (self.events or self.measurements):
+            raise ValueError("patients needs id, to which the other tables refer")
+        return self
+
+    @model_validator(mode="after")
+    def _dates_are_complete(self) -> Self:
+        if not self.index_date:
+            if self.outcomes or self.follow_up_end or self.look_back_days is not None:
+                raise ValueError("outcomes, follow_up_end and look_back_days need index_date")
+            if self.patients and self.patients.birth_date and not self.patients.age_at:
+                raise ValueError("birth_date needs age_at or the cohort's index_date")
+            return self
+        if self.simulate:
+            raise ValueError("a simulated cohort has no dates")
+        undated = (
+            [t for t in self.events if not t.date],
+            [t for t in self.measurements if not t.time],
+        )
+        for table in (*undated[0], *undated[1]):
+            if not table.before_index:
+                raise ValueError(
+                    f"with an index_date, {table.path.name} needs its column of dates (date for "
+                    "events, time for measurements), or `before_index: true`"
+                )
+        for name, outcome in self.outcomes.items():
+            if self.tables() and not (outcome.within_days or self.follow_up_end):
+                raise ValueError(f"outcome {name} needs within_days or the cohort's follow_up_end")
+            if outcome.codes and self.tables() and not any(table.date for table in self.events):
+                raise ValueError(f"outcome {name} needs a table of events with dates")
         return self
 
     def tables(self) -> list[TableSpec]:
-        return [*([self.patients] if self.patients else []), *self.events, *self.measurements]
+        people = [self.patients, *self.patients.join] if self.patients else []
+        return [*people, *self.events, *self.measurements]
+
+    def date_columns(self) -> list[str]:
+        """The patients' columns that must hold dates."""
+        named = [self.index_date, self.patients and self.patients.age_at, *self.follow_up_end]
+        named += [outcome.date for outcome in self.outcomes.values()]
+        return [name for name in named if isinstance(name, str) and not is_fixed_date(name)]
+
+    def outcome_columns(self) -> list[str]:
+        return [column for name in self.outcomes for column in (name, f"{name}_days")]
 
     def in_folder(self, folder: Path) -> Self:
         tables = {
             "patients": self.patients and self.patients.in_folder(folder),
             "events": [table.in_folder(folder) for table in self.events],
             "measurements": [table.in_folder(folder) for table in self.measurements],
+            "omop": self.omop and folder / self.omop.expanduser(),
+            "meds": self.meds and folder / self.meds.expanduser(),
         }
         return self.model_copy(update=tables)
 
     def files(self) -> list[Path]:
-        titles = [events.titles for events in self.events if events.titles]
-        return list(dict.fromkeys([*(table.path for table in self.tables()), *titles]))
+        titles = [table.titles for table in (*self.events, *self.measurements) if table.titles]
+        paths = [*(table.path for table in self.tables()), *titles]
+        return list(dict.fromkeys(file for path in paths for file in files_at(path)))
+
+
+def files_at(path: Path) -> list[Path]:
+    """The file, or the Parquet files in the folder."""
+    return (sorted(path.rglob("*.parquet")) if path.is_dir() else []) or [path]

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_numeric_dtype
+from pandas.api.types import is_datetime64_dtype, is_numeric_dtype
 
 from cohortatlas.cohort.names import key
 from cohortatlas.errors import InputError
 
-_YES_NO = {"yes": 1, "y": 1, "true": 1, "t": 1, "no": 0, "n": 0, "false": 0, "f": 0}
+YES_NO = {"yes": 1, "y": 1, "true": 1, "t": 1, "no": 0, "n": 0, "false": 0, "f": 0}
 
 
 def holds_numbers(column: pd.Series) -> bool:
@@ -16,15 +16,17 @@ def holds_numbers(column: pd.Series) -> bool:
         return True
     # A lone F or N is as likely to mean female or normal, and there are no other words to tell.
     words = {key(str(word)) for word in column.dropna().unique()}
-    return words <= _YES_NO.keys() and words not in ({"f"}, {"n"})
+    return words <= YES_NO.keys() and words not in ({"f"}, {"n"})
 
 
 def as_numbers(column: pd.Series) -> np.ndarray:
     """Floats with NaN for gaps; yes is 1 and no is 0."""
     if is_numeric_dtype(column):
         return column.to_numpy(np.float64, na_value=np.nan)
+    if is_datetime64_dtype(column):
+        raise InputError(f"Column '{column.name}' must hold numbers or yes/no here, not dates.")
     codes, words = pd.factorize(column)
-    numbers = [_YES_NO.get(key(str(word))) for word in words]
+    numbers = [YES_NO.get(key(str(word))) for word in words]
     if None in numbers:
         raise InputError(
             f"Column '{column.name}' must hold numbers or yes/no here, but it holds "
@@ -41,7 +43,8 @@ def as_flag(column: pd.Series) -> np.ndarray:
     if len(other):
         raise InputError(
             f"Column '{column.name}' must be yes/no here, but it holds {other[0]:g}. Say which "
-            f'value is yes with a flag, such as `where: "{column.name} == 1"`.'
+            f"value is yes and which is no in its table, such as `yes_no: {{{column.name}: [1, 2]}}`, "
+            f'or define a flag, such as `where: "{column.name} == 1"`.'
         )
     return numbers
 

@@ -37,8 +37,8 @@ def with_simulated_tables(spec: CohortSpec, folder: Path | str) -> CohortSpec:
     if spec.simulate is None:
         return spec
     layout = _SIMULATORS[spec.simulate.kind].layout(Path(folder))
-    update = {"simulate": spec.simulate, "flags": layout.flags | spec.flags}
-    return layout.model_copy(update=update)
+    tables = {part: getattr(layout, part) for part in ("patients", "events", "measurements")}
+    return spec.model_copy(update=tables | {"flags": layout.flags | spec.flags})
 
 
 def simulated_columns(spec: SimulationSpec) -> list[str]:

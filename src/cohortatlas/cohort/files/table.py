@@ -1,0 +1,167 @@
+"""A file's columns in memory, without its empty rows, and with the config's words applied."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cohortatlas.cohort.files.cells import Cells, Origin, narrow
+from cohortatlas.cohort.files.formats import UNNAMED, absent, explained, open_source
+from cohortatlas.cohort.names import find, key, matching
+from cohortatlas.cohort.table_specs import TableSpec, setting_for
+from cohortatlas.errors import InputError
+
+# "None" is left out on purpose: in clinical tables it is an answer, not a gap.
+MISSING_WORDS = [
+    *("NA", "N/A", "n/a", "na", "n.a.", "#N/A", "<NA>", "NaN", "nan", "NAN", "NaT"),
+    *("NULL", "Null", "null", "\\N", "."),
+]
+Part = tuple[pa.Array, np.ndarray | None]
+"""One batch of a column: values, and each row's position among them."""
+
+
+class Table:
+    def __init__(
+        self, spec: TableSpec, columns: Sequence[str] | None = None, also: Sequence[str] = ()
+    ) -> None:
+        """Read these columns or patterns; by default, those that the config keeps, and `also`."""
+        source = open_source(spec)
+        for mistake in absent([*spec.roles(), *spec.declared()], source.header, spec.path):
+            raise InputError(mistake)
+        names = matching(columns, source.header) if columns else kept(spec, source.header, also)
+        parts: list[list[Part]] = [[] for _ in names]
+        skipped, self.n_rows = [np.empty(0, int)], 0
+        position = {name: n for n, name in enumerate(source.header)}
+        with explained(spec):
+            for batch in source.batches([position[name] for name in names]):
+                empty = _empty_rows(batch, names)
+                skipped.append(empty + self.n_rows + sum(map(len, skipped)))
+                self.n_rows += len(batch[0]) - len(empty)
+                for column, array in zip(parts, batch, strict=True):
+                    column.append(_as_part(_without(array, empty)))
+            origin = Origin(spec.path, source.first_row, np.concatenate(skipped))
+            self._cells = {name: _joined(name, parts.pop(0), origin) for name in names}
+        self.spec, self.separator, self.empty_rows = spec, source.separator, len(origin.skipped)
+        self.names = [n for n in names if not n.startswith(UNNAMED) or self.raw(n).given.any()]
+        self.inferred: dict[str, Any] = {}
+        """Settings that the cells turned out to follow, such as the decimal mark."""
+
+    def raw(self, name: str) -> Cells:
+        """The column with only its blank cells as gaps."""
+        return self._cells[name if name in self._cells else find(name, self._cells) or name]
+
+    def column(self, name: str) -> Cells:
+        return self.interpreted(self.raw(name))
+
+    def interpreted(self, cells: Cells, *, declared: bool = True) -> Cells:
+        """The cells with missing-value words as gaps, and recoded as the config declares."""
+        spec = self.spec
+        changes: dict[str, str | None] = {}
+        if declared:
+            fitting = (w for name, w in spec.missing.items() if matching([name], [cells.name]))
+            changes |= dict.fromkeys(word for words in fitting for word in words)
+            changes |= setting_for(cells.name, spec.recode) or {}
+        if changes:
+            cells = recoded(cells, changes)
+        if not cells.is_text:
+            return cells
+        return _blanked(cells, [word for word in MISSING_WORDS if word not in spec.not_missing])
+
+    def release(self, name: str) -> None:
+        """Free a column that will not be asked for again."""
+        self.names.remove(spelling := self.raw(name).name)
+        del self._cells[spelling]
+
+
+def kept(spec: TableSpec, names: Sequence[str], also: Sequence[str] = ()) -> list[str]:
+    """The names that `only` and `ignore` let through, and those with a role."""
+    chosen = set(names if spec.only is None else matching(spec.only, names))
+    chosen -= set(matching(spec.ignore, names))
+    chosen.update(matching([*spec.roles(), *also], names))
+    return [name for name in names if name in chosen]
+
+
+def recoded(cells: Cells, changes: dict[str, Any]) -> Cells:
+    """Values match whatever their letter case, and -9 matches -9.0 too."""
+    cells = cells.as_text()
+    plain = pc.replace_substring_regex(pc.utf8_lower(cells.values), r"^(-?\d+)[.,]0+$", r"\1")
+    olds = pa.array([key(old).removesuffix(".0") for old in changes], "string")
+    found = pc.index_in(plain, olds)
+    news = pa.array(changes.values(), "string").take(found)
+    return cells.with_values(pc.if_else(pc.is_valid(found), news, cells.values))
+
+
+def _empty_rows(batch: Sequence[pa.Array], names: Sequence[str]) -> np.ndarray:
+    """Rows that are blank throughout, or that repeat the header."""
+    empty = np.ones(len(batch[0]), bool)
+    for array, name in zip(batch, names, strict=True):
+        encoded = pa.types.is_dictionary(array.type) and not array.null_count
+        values = array.dictionary if encoded else array
+        blank = pc.is_null(values, nan_is_null=True)
+        if pa.types.is_string(values.type) or pa.types.is_large_string(values.type):
+            blank = pc.or_(blank, pc.is_in(pc.utf8_trim_whitespace(values), pa.array(["", name])))
+        mask = blank.to_numpy(zero_copy_only=False)
+        if not mask.any():
+            return np.empty(0, int)
+        empty &= mask[array.indices.to_numpy()] if encoded else mask
+        if not empty.any():
+            break
+    return np.flatnonzero(empty)
+
+
+def _without(array: pa.Array, rows: np.ndarray) -> pa.Array:
+    if not len(rows):
+        return array
+    array = array.take(np.delete(np.arange(len(array)), rows))
+    return array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
+
+
+def _as_part(array: pa.Array) -> Part:
+    """Numbers and dates keep their type; all else becomes text."""
+    kind = array.type
+    if pa.types.is_dictionary(kind) and (array.null_count or kind.value_type != pa.string()):
+        return _as_part(array.dictionary_decode())
+    if pa.types.is_timestamp(kind) and kind.tz:
+        return pc.local_timestamp(array), None
+    if pa.types.is_float64(kind):
+        return pc.if_else(pc.is_nan(array), None, array), None
+    if pa.types.is_float32(kind):
+        # Through its shortest text, 36.6 stays 36.6 and does not become 36.599998.
+        encoded = array.dictionary_encode()
+        return _as_part(encoded.dictionary.cast("string").cast("float64").take(encoded.indices))
+    if pa.types.is_integer(kind) or pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+        return array, None
+    if pa.types.is_decimal(kind):
+        return array.cast("float64" if kind.scale else "int64"), None
+    if not pa.types.is_dictionary(kind):
+        is_nested = pa.types.is_nested(kind)
+        text = pa.array(map(str, array.to_pylist())) if is_nested else array.cast("string")
+        array = text.dictionary_encode(null_encoding="encode")
+    positions = narrow(array.indices.to_numpy(), len(array.dictionary))
+    return array.dictionary, positions
+
+
+def _joined(name: str, parts: list[Part], origin: Origin) -> Cells:
+    values = pa.chunked_array([part[0] for part in parts] or [pa.array([], "string")])
+    indices = [index for _, index in parts if index is not None]
+    if not indices:
+        return Cells(name, values, None, origin)
+    starts = narrow(np.cumsum([0, *(len(chunk) for chunk, _ in parts)]), len(values))
+    index = np.concatenate([i + start for i, start in zip(indices, starts[:-1], strict=True)])
+    parts.clear()
+    values = pa.chunked_array([values.combine_chunks()]) if len(values) < 2**16 else values
+    values = pc.utf8_trim_whitespace(values)
+    if pc.any(pc.starts_with(values, '="')).as_py():
+        # How exports keep a spreadsheet from dropping leading zeros.
+        values = pc.replace_substring_regex(values, '^="(.*)"$', r"\1")
+    return _blanked(Cells(name, values, index, origin), [""])
+
+
+def _blanked(cells: Cells, words: list[str]) -> Cells:
+    is_gap = pc.is_in(cells.values, pa.array(words, "string"))
+    if not pc.any(is_gap).as_py():
+        return cells
+    return replace(cells, values=pc.if_else(is_gap, None, cells.values))

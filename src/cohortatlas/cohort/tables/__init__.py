@@ -1,0 +1,1 @@
+"""From the patients, events and measurements tables to the parts of a cohort."""

@@ -1,0 +1,1 @@
+"""Titles, groups and ready definitions of codes."""

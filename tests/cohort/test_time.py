@@ -1,0 +1,127 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+from pydantic import ValidationError
+
+from cohortatlas.cohort.features import feature_columns
+from cohortatlas.errors import InputError
+
+FILES = {
+    "p": """id,born,seen,died,left
+a,1960-06-02,2020-06-01,,2021-06-01
+b,1960-06-01,2020-06-01,2020-06-11,2021-06-01
+c,1970-01-01,,,2021-06-01
+d,1970-01-01,2020-06-01,2019-01-01,2021-06-01
+e,1970-01-01,2020-06-01,,2020-07-01
+""",
+    "e": """id,code,day
+a,E11,2020-05-01
+a,J45,2015-01-01
+a,I10,2020-06-01 15:00
+a,I50,2020-09-09
+a,I50,2020-06-21 09:00
+b,N18,
+c,E11,2020-01-01
+e,I50,2020-08-01
+""",
+    "m": "id,day,sbp\na,2020-06-02,190\na,2020-05-30,120\na,2020-06-01 12:00,130\nb,2010-01-01,99\n",
+}
+COHORT = """
+patients: {path: p.csv, id: id, birth_date: born}
+events: {path: e.csv, id: id, code: code, system: icd10cm, date: day}
+measurements: {path: m.csv, id: id, time: day}
+index_date: seen
+look_back_days: 365
+follow_up_end: [left, died]
+outcomes:
+  failure: {codes: {icd10cm: I50}}
+  death: {date: died, within_days: 100}
+flags:
+  ever_failure: {codes: {icd10cm: I50}}
+  early_death: {where: "death and death_days < 30"}
+"""
+
+
+def test_the_future_is_never_a_predictor(read_noted, codes_by_id):
+    cohort, notes = read_noted(COHORT, **FILES)
+    assert codes_by_id(cohort) == {"a": ["icd10cm:E11", "icd10cm:I10"], "b": [], "e": []}
+    assert list(cohort.codes.vocabulary.index) == ["icd10cm:E11", "icd10cm:I10"]
+    assert cohort.measurements["sbp"].to_dict() == {(0, -2): 120, (0, 0): 130}
+    assert not cohort.flag("ever_failure").any()
+    assert feature_columns(cohort, None, [], []) == ["age", "sbp"]
+    assert [tally.fates for tally in notes.tallies[:2]] == [
+        {"no index date": 1, "follow-up ended before the index date": 1, "kept": 3},
+        {"kept": 2, "patient left out": 1, "no date": 1, "after the index date": 3}
+        | {"before the look-back window": 1},
+    ]
+
+
+def test_outcomes_and_ages(read):
+    cohort = read(COHORT, **FILES)
+    assert cohort.numbers(cohort.age_column).tolist() == [59, 60, 50]
+    assert cohort.flag("failure").tolist() == [1, 0, 0]
+    assert cohort.numbers("failure_days").tolist() == [20, 10, 30]
+    assert cohort.flag("death").tolist() == cohort.flag("early_death").tolist() == [0, 1, 0]
+    assert cohort.numbers("death_days").tolist() == [100, 10, 30]
+
+
+def test_a_table_without_dates_cannot_slip_past_the_index_date(read):
+    with pytest.raises(ValidationError, match=r"m\.csv needs its column of dates"):
+        read(COHORT.replace(", time: day", ""), **FILES)
+    with pytest.raises(InputError, match="not a date"):
+        read(COHORT, **FILES | {"m": "id,day,sbp\na,3,120\n"})
+
+
+def test_each_visit_sees_its_own_past(read, codes_by_id):
+    rng = np.random.default_rng(0)
+
+    def table(rows, people):
+        days = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, 90, rows), unit="D")
+        return pd.DataFrame({"who": rng.integers(0, people, rows), "day": days})
+
+    visits, events = table(40, 12), table(200, 14).assign(code=rng.integers(100, 130, 200))
+    config = """
+    patients: {path: p.csv, person: who}
+    events: {path: e.csv, id: who, code: code, date: day}
+    index_date: day
+    look_back_days: 20
+    """
+    cohort = read(config, p=visits.to_csv(index=False), e=events.to_csv(index=False))
+    for visit, found in zip(visits.itertuples(), codes_by_id(cohort).values(), strict=True):
+        past = events[(events.who == visit.who) & (visit.day - events.day).dt.days.between(0, 20)]
+        assert found == sorted({f"text:{code}" for code in past.code})
+
+
+def test_long_measurements_equal_wide_ones(read):
+    wide = "id,day,NA,culture\n1,2,140,\n1,1,135,positive\n2,1,,negative\n1,2,141,\n"
+    long = pd.read_csv(pd.io.common.StringIO(wide), dtype=str).melt(["id", "day"])
+    first = read("measurements: {path: m.csv, id: id, time: day}", m=wide)
+    config = "measurements: {path: m.csv, id: id, time: day, name: variable, value: value}"
+    second = read(config, m=long.to_csv(index=False))
+    for cohort in (first, second):
+        assert_array_equal(cohort.numbers("NA", "first"), [135, np.nan])
+        assert_array_equal(cohort.numbers("NA", "last"), [141, np.nan])
+        assert list(cohort.labels("culture")) == ["positive", "negative"]
+    assert first.measurements.index.equals(second.measurements.index)
+
+
+def test_units_are_never_mixed_and_dates_become_days(read):
+    config = "measurements: {path: m.csv, id: id, time: t, name: n, value: v, unit: u}"
+    text = "id,t,n,v,u\n1,2020-01-05,weight,70,kg\n1,2020-01-02,Weight,150,lb\n"
+    frame = read(config, m=text).measurements
+    assert frame.stack().dropna().to_dict() == {
+        (0, 0, "Weight (lb)"): 150,
+        (0, 3, "weight (kg)"): 70,
+    }
+
+
+def test_joined_columns(read):
+    config = "patients: {path: p.csv, id: id, join: {path: j.csv, id: key%s}}"
+    files = {
+        "p": "id,x\n1,5\n2,6\n",
+        "j": "key,on,y\n2,2020-01-02,8\n2,2020-01-01,7\n3,2020-01-01,1\n",
+    }
+    assert_array_equal(read(config % ", latest: 'on'", **files).numbers("y"), [np.nan, 8])
+    with pytest.raises(InputError, match="repeated"):
+        read(config % "")
