@@ -8,6 +8,7 @@ from cohortatlas.results.disclosure import count_text, disclose, disclose_table,
 from cohortatlas.results.files import write_csv
 from cohortatlas.results.findings import Count, Findings, Table
 from cohortatlas.results.intervals import RATE_COLUMNS, with_rates
+from cohortatlas.results.table_one import table_one, table_one_counts
 
 
 def disclosed(rows, *counts):
@@ -78,3 +79,13 @@ def test_text_stays_text_in_a_spreadsheet(tmp_path):
         "-2,-1",
         "b,-1",
     ]
+
+
+def test_table_one_hides_a_rare_category_from_its_siblings_but_keeps_means():
+    colour = np.repeat([0, 1, 2], [60, 35, 5])
+    age = np.r_[np.nan, np.arange(99.0)]
+    features = ["age", "eyes: brown", "eyes: blue", "eyes: grey"]
+    rows = table_one(np.column_stack([age, np.eye(3)[colour]]), features, {"all": colour >= 0})
+    shown = disclosed(rows, *table_one_counts(disjoint=True))
+    assert shown["mean"].fillna(-1).tolist() == [49, 0.6, -1, -1]
+    assert shown["known"].isna().tolist() == [True, False, False, False]

@@ -42,7 +42,8 @@ def disclose_table(table: Table) -> Table:
     # Denominators come first: a count is withheld wherever its denominator is.
     for count in sorted(table.counts, key=lambda count: count.of is not None):
         inherited = withheld.get(count.of or "", np.zeros(len(rows), bool))
-        withheld[count.column] = _cells_to_withhold(rows, count, inherited)
+        cells = _cells_to_withhold(rows, count, inherited)
+        withheld[count.column] = cells & rows[count.column].notna().to_numpy()
 
     kept = np.ones(len(rows), bool)
     for count in table.counts:

@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from cohortatlas.results.disclosure import safe_quantiles
+from cohortatlas.results.disclosure import is_small, safe_quantiles
 from cohortatlas.results.findings import Count
 
 QUARTILES = ("q1", "median", "q3")
@@ -16,7 +16,8 @@ def table_one(
 ) -> pd.DataFrame:
     """A row for each group and feature. Yes/no features get a count, others their quartiles.
 
-    `matrix` is (n_patients, n_features) with NaN for gaps; groups are masks, and may overlap.
+    `matrix` is (n_patients, n_features) with NaN for gaps; groups are masks, and may overlap. A
+    category's feature is named `variable: category`.
     """
     is_flag = ((matrix == 0) | (matrix == 1) | np.isnan(matrix)).all(axis=0)
     parts = []
@@ -26,11 +27,15 @@ def table_one(
         for column in np.flatnonzero(~is_flag):
             quartiles[column] = safe_quantiles(inside[:, column], [0.25, 0.5, 0.75])
         mean, difference = _mean_and_standardised_difference(inside, matrix[~members])
+        known = (~np.isnan(inside)).sum(axis=0)
+        # The mean of a few measurements says too much about each.
+        mean[is_small(known) & ~is_flag] = difference[is_small(known) & ~is_flag] = np.nan
         part = {
             "group": name,
+            "variable": [feature.partition(": ")[0] for feature in features],
             "feature": features,
             "n": len(inside),
-            "known": (~np.isnan(inside)).sum(axis=0),
+            "known": known,
             "count": pd.array(np.where(is_flag, np.nansum(inside, axis=0), np.nan), "Int64"),
             "mean": mean,
             **dict(zip(QUARTILES, quartiles.T, strict=True)),
@@ -41,13 +46,17 @@ def table_one(
 
 
 def table_one_counts(*, disjoint: bool, differences: bool = True) -> tuple[Count, ...]:
-    """How the table is disclosed. Disjoint groups add up to the whole."""
+    """How the table is disclosed. Categories add up to their variable, disjoint groups to the whole.
+
+    Without `differences`, it is a table of everyone that has no `group` or `smd` column.
+    """
     totals = (("feature",),) if disjoint else ()
     means = ("mean", "smd") if differences else ("mean",)
+    categories = ("group", "variable") if differences else ("variable",)
     return (
         Count("n", adds_up_within=totals),
-        Count("known", of="n", derived=(*means, *QUARTILES), adds_up_within=totals),
-        Count("count", of="known", derived=means, adds_up_within=totals),
+        Count("known", of="n", adds_up_within=totals),
+        Count("count", of="known", derived=means, adds_up_within=(*totals, categories)),
     )
 
 

@@ -82,12 +82,15 @@ def _outcome_rates(matrix: np.ndarray, names: np.ndarray, labels: np.ndarray) ->
         for cluster in np.unique(labels)
         for known in [values[(labels == cluster) & ~np.isnan(values)]]
     ]
+    table = with_rates(pd.DataFrame(rows))
+    table.insert(0, "variable", table["outcome"].str.partition(": ")[0])
     totals = (("outcome",),)
+    events = Count("events", "n", RATE_COLUMNS, (*totals, ("variable", "cluster")))
     return Table(
         "outcomes",
         "Outcome rates by cluster among the test patients, with 95% intervals.",
-        with_rates(pd.DataFrame(rows)),
-        (Count("n", adds_up_within=totals), Count("events", "n", RATE_COLUMNS, totals)),
+        table,
+        (Count("n", adds_up_within=totals), events),
         paper="Section 4.2",
     )
 
