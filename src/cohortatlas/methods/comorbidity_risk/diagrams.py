@@ -32,8 +32,8 @@ def hierarchy(outcome: str, groups: pd.DataFrame) -> Iterator[Figure]:
     columns = dict(list(rows.groupby("n_diseases").head(MOST_IN_A_COLUMN).groupby("n_diseases")))
     tallest = max(len(column) * (size + 2.4) for size, column in columns.items())
     canvas, (ax,) = panels(height=max(1.6, 0.6 + 0.105 * tallest))
-    places = {frozenset[str](): (0.2, 0.5)}
-    _box(ax, 0.2, 0.5, _stratum_name(rows.iloc[0]), np.nan)
+    places = {frozenset[str](): (0.0, 0.5)}
+    _box(ax, 0, 0.5, _stratum_name(rows.iloc[0]), np.nan)
     for size, column in columns.items():
         for at, group in enumerate(column.sort_values("diseases").itertuples()):
             names = group.diseases.split("+")
@@ -42,8 +42,10 @@ def hierarchy(outcome: str, groups: pd.DataFrame) -> Iterator[Figure]:
             _box(ax, *place, "\n".join([*(shorten(n, 22) for n in names), count]), group.rate)
     for parent, child in permutations(places, 2):
         if parent < child and len(child - parent) == 1:
-            ax.plot(*zip(places[parent], places[child], strict=True), color=NEUTRAL, linewidth=0.5)
-    ax.set(xlim=(-0.1, max(columns) + 0.5), ylim=(1, 0))
+            (left, start), (right, end) = places[parent], places[child]
+            xs = [left, left + 0.28, right - 0.28, right]
+            ax.plot(xs, [start, start, end, end], color=NEUTRAL, linewidth=0.5)
+    ax.set(xlim=(-0.3, max(columns) + 0.5), ylim=(1, 0))
     ax.set_axis_off()
     caption = (
         f"Groups kept for {outcome} in the stratum that has most, with their rates. Lines join a "

@@ -120,7 +120,7 @@ def _trust(name: str, numbers: dict[str, Any], sample: Sample, model: Model) -> 
     if model.outcomes[name].outcome.by_disease:
         yield (
             f"A patient's risk of {name} is that of an event for any listed disease. It rises with "
-            "the number of diseases by construction, which flatters every model's AUC."
+            "their diseases by construction, which flatters every AUC and the single diseases' tests."
         )
 
 

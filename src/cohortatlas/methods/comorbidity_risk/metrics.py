@@ -81,7 +81,7 @@ def calibration_curve(risk: np.ndarray, event: np.ndarray, weight: np.ndarray) -
 
 
 def decision_curve(risk: np.ndarray, event: np.ndarray, weight: np.ndarray) -> pd.DataFrame:
-    """Net benefit at each threshold; NaN where it rests on a handful of people."""
+    """Net benefit at each threshold; NaN where it would set a handful of people apart."""
     passed = np.searchsorted(THRESHOLDS, risk, "right")
 
     def flagged(values: np.ndarray) -> np.ndarray:
@@ -89,5 +89,11 @@ def decision_curve(risk: np.ndarray, event: np.ndarray, weight: np.ndarray) -> p
 
     share, odds = weight / weight.sum(), THRESHOLDS / (1 - THRESHOLDS)
     benefit = flagged(share * event) - odds * flagged(share * ~event)
-    few = is_small(flagged(event)) | is_small(flagged(~event))
-    return pd.DataFrame({"threshold": THRESHOLDS, "net_benefit": np.where(few, np.nan, benefit)})
+    sides = np.column_stack([flagged(event), flagged(~event)])
+    last_shown = np.array([event.sum(), (~event).sum()])
+    for at, counts in enumerate(sides):
+        if is_small(np.r_[counts, last_shown - counts]).any():
+            benefit[at] = np.nan
+        else:
+            last_shown = counts
+    return pd.DataFrame({"threshold": THRESHOLDS, "net_benefit": benefit})

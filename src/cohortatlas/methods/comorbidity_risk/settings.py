@@ -65,7 +65,7 @@ class GroupSettings(Closed):
     """The outcomes, by name."""
     measures: dict[str, Cuts] = {}
     """Each measure's cuts; a level starts at each."""
-    index_time: FiniteFloat | str = 0
+    index_time: FiniteFloat | str = 0.0
     """The time at which risk is judged, on the measurements' clock: a number or a column."""
     window: float = Field(183, ge=0)
     """A measurement counts if it is at most this long before the index time, and never after."""

@@ -13,6 +13,7 @@ from cohortatlas.methods.comorbidity_risk.group_tables import groups_table, tree
 from cohortatlas.methods.comorbidity_risk.metrics import SCORES
 from cohortatlas.methods.comorbidity_risk.model import Model
 from cohortatlas.methods.comorbidity_risk.sample import Sample
+from cohortatlas.results.disclosure import disclose_table
 from cohortatlas.results.findings import Count, Table
 
 # Scores are ratios of counts, which further digits would give away.
@@ -23,7 +24,7 @@ def tables(
     sample: Sample, model: Model, groups: pd.DataFrame, grid: pd.DataFrame, evaluation: Evaluation
 ) -> Iterator[Table]:
     totals = (("outcome", "model", "by"),)
-    yield Table(
+    performance = Table(
         "performance",
         "Scores on test patients, with 95% intervals. `auc_gain` is over logistic regression; Brier "
         "skill is 0 for one risk for all and 1 for perfection; the ideal slope is 1.",
@@ -33,6 +34,7 @@ def tables(
             Count("events", of="n", derived=tuple(SCORES), adds_up_within=totals),
         ),
     )
+    yield performance
     yield groups_table(groups)
     yield Table(
         "grid",
@@ -47,9 +49,20 @@ def tables(
         paper="Table 1",
     )
     yield trees_table(model, groups)
+    # A subgroup's curves show its event rate, so they go if its counts are withheld.
+    keys = ["outcome", "by", "subgroup"]
+    shown = disclose_table(performance).rows.dropna(subset="events")[keys].drop_duplicates()
     behind_figures = {
-        "calibration": (evaluation.calibration, "Observed against predicted risk.", ""),
-        "decision_curves": (evaluation.decisions, "Net benefit at each threshold.", ""),
+        "calibration": (
+            shown.merge(evaluation.calibration),
+            "Observed against predicted risk.",
+            "",
+        ),
+        "decision_curves": (
+            shown.merge(evaluation.decisions),
+            "Net benefit at each threshold.",
+            "",
+        ),
         "imputers": (accuracy.by_imputer(groups), "Accuracy by imputer.", "Figure 3"),
         "accuracy": (accuracy.by_stratum(groups), "Accuracy by sex and age.", "Figure 4"),
         "factors": (

@@ -1,0 +1,139 @@
+"""Which groups are kept, and what may be said of them."""
+
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from scipy.special import expit
+
+from cohortatlas.methods.comorbidity_risk.coding import Coding, People
+from cohortatlas.methods.comorbidity_risk.follow_up import FollowUp
+from cohortatlas.methods.comorbidity_risk.groups import search_groups
+from cohortatlas.methods.comorbidity_risk.nesting import safe_nodes, smallest_cells
+from cohortatlas.methods.comorbidity_risk.sample import Sample
+from cohortatlas.methods.comorbidity_risk.settings import GroupSettings
+from cohortatlas.methods.comorbidity_risk.trees import LEAF, Nodes
+from cohortatlas.results.disclosure import disclose, is_small
+from cohortatlas.simulate.population import INTERACTIONS, UNRELATED
+
+
+def search(has, causes, **given):
+    """In one stratum, all of it training rows."""
+    n, names = len(has), [f"d{number}" for number in range(has.shape[1])]
+    zeros, ones = np.zeros(n, np.int8), np.ones(n)
+    people = People(ones, zeros, zeros, has @ (1 << np.arange(len(names))), np.empty((n, 0)))
+    outcomes = {"o": FollowUp((causes != 0).astype(np.int8), causes, ones, ones)}
+    sample = Sample(Coding(names, {}, ["F"], [0], 0, 0), people, outcomes, zeros, zeros, {})
+    settings = GroupSettings(diseases=names, outcomes={"o": "event"}, **given)
+    return search_groups(sample, settings)["o"].set_index("diseases")
+
+
+def test_every_group_is_tested_against_every_parent():
+    rng = np.random.default_rng(0)
+    has = rng.random((3_001, 5)) < [0.5, 0.4, 0.3, 0.5, 0.1]
+    event = rng.random(3_001) < expit(has @ [1, 1, 0.5, 0, 0] - 2)
+    expected = {}
+    for group in (group for size in range(1, 5) for group in combinations(range(5), size)):
+        if (child := has[:, group].all(axis=1)).sum() >= 51:
+            parents = [has[:, [d for d in group if d != added]].all(axis=1) for added in group]
+            tables = [stats.contingency.crosstab(child[p], event[p]).count for p in parents]
+            p = max(stats.fisher_exact(table, "greater").pvalue for table in tables)
+            expected[sum(1 << d for d in group)] = p
+    found = search(has, -event.astype(np.int64))
+    assert found["p"].to_dict() == pytest.approx(expected, rel=1e-6, abs=0)
+    assert set(found.index[found["kept"]]) == {
+        g for g, p in expected.items() if p <= 0.05 / len(expected)
+    }
+
+
+def test_an_unrelated_disease_appears_no_more_often_than_the_error_rate():
+    rng, false_finds, true_finds = np.random.default_rng(1), 0, 0
+    for _ in range(200):
+        has = rng.random((3_000, 4)) < 0.4
+        event = rng.random(3_000) < expit(has @ [1.2, 1.2, 0, 0] - 2)
+        found = search(has, -event.astype(np.int64))
+        false_finds += found["kept"][found.index >= 4].any()
+        true_finds += found["kept"][3]
+    assert false_finds <= 10
+    assert true_finds >= 190
+
+
+def test_a_diseases_own_admissions_do_not_make_it_worsen_a_group():
+    rng = np.random.default_rng(2)
+    has = rng.random((20_000, 3)) < 0.4
+    chance = np.column_stack([0.1 + 0.2 * has[:, 1], 0.1 + 0.2 * has[:, 0], np.full(20_000, 0.3)])
+    found = search(has, (has & (rng.random(has.shape) < chance)) @ np.array([1, 2, 4]))
+    assert set(found.index[found["kept"]]) == {1, 2, 4, 3}
+
+
+def test_forty_diseases():
+    rng = np.random.default_rng(3)
+    has = rng.random((8_000, 40)) < 0.15
+    event = rng.random(8_000) < expit(3 * (has[:, 2] & has[:, 39]) - 2)
+    assert search(has, -event.astype(np.int64))["kept"][1 << 2 | 1 << 39]
+
+
+def test_planted_pairs_are_kept_and_confirmed(region):
+    groups = region.findings.frames()["groups"]
+    assert not groups["diseases"].str.contains(UNRELATED).any()
+    deaths = groups[groups["outcome"] == "death"]
+    assert {"+".join(pair) for pair in INTERACTIONS} <= set(deaths["diseases"])
+    assert (deaths["held_out"] == "confirmed").mean() > 0.6
+    assert set(groups["outcome"]) == {"death", "admission", "own"}
+
+
+def test_counts_are_those_of_the_training_rows(region):
+    table = region.study.part("train").table
+    groups = region.findings.frames()["groups"].query("outcome != 'death' and age_band == '70-84'")
+    assert len(groups) > 10
+    for group in groups.itertuples():
+        names = group.diseases.split("+")
+        members = table[
+            table[names].all(axis=1) & (table["sex"] == group.sex) & table["age"].between(70, 84)
+        ]
+        columns = [f"admitted_{name}" for name in names] if group.outcome == "own" else ["admitted"]
+        assert (group.n, group.events) == (len(members), members[columns].any(axis=1).sum())
+        assert group.rate == pytest.approx(group.events / group.n, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("rows", "withheld"),
+    [
+        ([("a", 1, 200, 80), ("a", 3, 100, 50)], []),
+        ([("a", 1, 200, 80), ("a", 3, 195, 80)], [1]),
+        ([("a", 1, 200, 80), ("a", 3, 100, 75)], [1]),
+        ([("a", 1, 200, 80), ("a", 3, 150, 35)], [1]),
+        ([("a", 7, 100, 75), ("a", 1, 200, 80)], [0]),
+        ([("a", 1, 200, 80), ("b", 1, 204, 120)], [1]),
+        # Those with the first disease and neither of the others are 300 - 200 - 195 + 100.
+        ([("a", 1, 300, 150), ("a", 3, 200, 100), ("a", 5, 195, 110), ("a", 7, 100, 60)], [3]),
+    ],
+)
+def test_a_group_is_withheld_if_subtraction_gives_a_small_count(rows, withheld):
+    groups = pd.DataFrame(rows, columns=["outcome", "set", "n", "events"]).assign(
+        sex="F", age_band="85+"
+    )
+    smallest = smallest_cells(groups, groups["set"].to_numpy(), by_disease=set())
+    assert np.flatnonzero(is_small(smallest)).tolist() == withheld
+
+
+def test_a_split_with_a_small_side_is_hidden_whole():
+    splits = np.array([[0, 0, 1], [1, 0, 2], *[[LEAF, 0, 0]] * 3])
+    counts = np.array([[300, 90], [200, 40], [100, 50], [140, 35], [60, 5]], float)
+    assert safe_nodes(Nodes(splits, counts), 0) == {0: 0, 1: 1, 2: 1}
+
+
+def test_no_two_published_groups_differ_by_a_handful(region):
+    tables = disclose(region.findings).frames()
+    groups = tables["groups"]
+    assert groups["withheld"].any()
+    assert groups.loc[groups["withheld"], ["n", "events", "rate", "folds"]].isna().all(axis=None)
+    for _, part in groups[~groups["withheld"]].groupby(["outcome", "sex", "age_band"]):
+        for a, b in combinations(part.itertuples(), 2):
+            small, large = sorted((set(g.diseases.split("+")) for g in (a, b)), key=len)
+            if small < large:
+                n, events = abs(a.n - b.n), abs(a.events - b.events)
+                assert not is_small(np.array([n, events, n - events])).any()
+    assert not tables["trees"]["withheld"].any()
