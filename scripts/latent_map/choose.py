@@ -6,7 +6,7 @@ from cohortatlas.methods.latent_map.choice import CHOSEN, choose
 from cohortatlas.methods.latent_map.grid import TrainedRun
 from cohortatlas.methods.latent_map.held_out import Baseline
 from cohortatlas.methods.latent_map.model import Model
-from cohortatlas.methods.latent_map.scoring import Judge, score_baselines
+from cohortatlas.methods.latent_map.scoring import Judge
 from cohortatlas.methods.latent_map.settings import ChoiceSettings
 from cohortatlas.methods.latent_map.space import Profiles
 from cohortatlas.models import save_model
@@ -18,8 +18,9 @@ with job() as step:
     judge = Judge.of(study, profiles, settings, "validation")
     choice = choose(
         [pd.read_parquet(file) for file in step.input.scores],
-        score_baselines(load(list[Baseline], step.input.baselines), judge),
         [run for folder in step.input.trained for run in load(list[TrainedRun], folder)],
+        load(list[Baseline], step.input.baselines),
+        judge,
         settings,
     )
     save(choice, step.output.choice)

@@ -7,6 +7,7 @@ them is trained as one stack, and one Lightning step covers an epoch.
 import logging
 import warnings
 from abc import abstractmethod
+from typing import Any
 
 import pytorch_lightning as pl
 import torch
@@ -70,8 +71,24 @@ def adam_step(
     step: torch.Tensor | int,
 ) -> None:
     """One in-place update as torch.optim.Adam makes it, but `rate` may differ between members."""
+    adam_update(weights, gradient, moments, rate, adam_corrections(step))
+
+
+def adam_corrections(step: torch.Tensor | int) -> tuple[Any, ...]:
+    """The factors that remove the two moments' bias at a step, which counts from 1."""
+    return tuple(1 / (1 - beta**step) for beta in BETAS)
+
+
+def adam_update(
+    weights: torch.Tensor,
+    gradient: torch.Tensor,
+    moments: tuple[torch.Tensor, torch.Tensor],
+    rate: torch.Tensor | float,
+    corrections: tuple[torch.Tensor | float, ...],
+) -> None:
+    """`adam_step` for compiled code, which would work out the corrections again for every weight."""
     mean, square = moments
     mean.lerp_(gradient, 1 - BETAS[0])
     square.mul_(BETAS[1]).addcmul_(gradient, gradient, value=1 - BETAS[1])
-    scale = (square / (1 - BETAS[1] ** step)).sqrt_().add_(EPSILON)
-    weights.addcdiv_(mean * (rate / (1 - BETAS[0] ** step)), scale, value=-1)
+    scale = (square * corrections[1]).sqrt_().add_(EPSILON)
+    weights.addcdiv_(mean * (rate * corrections[0]), scale, value=-1)

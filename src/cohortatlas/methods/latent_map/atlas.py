@@ -73,4 +73,4 @@ def case_density(
         squares = cdist([place], cases, "sqeuclidean")
         if np.sum(squares < KERNEL_REACH**2) >= min_near:
             density[row] = np.exp(-squares / 2).sum()
-    return density / np.fmax.reduce(density)
+    return density / (np.fmax.reduce(density) or np.nan)

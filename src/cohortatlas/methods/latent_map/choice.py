@@ -7,21 +7,23 @@ import pandas as pd
 
 from cohortatlas.errors import InputError
 from cohortatlas.methods.latent_map.grid import SETTING, TrainedRun, networks
+from cohortatlas.methods.latent_map.held_out import Baseline
 from cohortatlas.methods.latent_map.network import Network
-from cohortatlas.methods.latent_map.scoring import AUTOENCODER
+from cohortatlas.methods.latent_map.scoring import AUTOENCODER, Judge, score_baselines
 from cohortatlas.methods.latent_map.settings import ChoiceSettings
 
 PAPER_SPEARMAN = 0.83
 SHARE_OF_BEST = 0.9
-# Settings that explain less than this share of what the best does have barely left their random start.
-LEARNED_SHARE = 0.5
 CHOSEN, FAITHFUL, TIGHTEST = "Chosen", "Best distances", "Tightest"
+UNDERFITTED = "a line, or undertrained"
 
 
 @dataclass(frozen=True)
 class Choice:
     grid: pd.DataFrame
     min_spearman: float
+    is_plane: bool
+    """False if no network learned a second dimension, so that the best of the rest was chosen."""
     by_density: bool
     """False if no phenotype could be scored, so that distances alone decided."""
     rows: dict[str, int]
@@ -31,8 +33,9 @@ class Choice:
 
 def choose(
     scores: list[pd.DataFrame],
-    baselines: pd.DataFrame,
     trained: list[TrainedRun],
+    baselines: list[Baseline],
+    judge: Judge,
     settings: ChoiceSettings,
 ) -> Choice:
     grid = pd.concat([part for part in scores if len(part)]).sort_values(SETTING, ignore_index=True)
@@ -43,16 +46,17 @@ def choose(
             "No setting gave a map: each diverged or put all patients at one point. Lower "
             "`learning_rate`, add `layers`, or loosen `choose`."
         )
-    explained = grid["variance_explained"]
+    explained, needed = grid["variance_explained"], _variance_of_a_plane(baselines[0], judge)
     best = explained[usable & wanted].max()
-    learned = usable & ~(explained < best - (1 - LEARNED_SHARE) * abs(best))
+    is_plane = bool(best >= needed)
+    learned = usable & ~(explained < (needed if is_plane else _near(best)))
     top = grid["spearman"][wanted & learned].max()
-    floor = min(PAPER_SPEARMAN, top - (1 - SHARE_OF_BEST) * abs(top))
+    floor = min(PAPER_SPEARMAN, _near(top))
     floor = floor if settings.min_spearman is None else min(settings.min_spearman, top)
     faults = {
         "diverged or collapsed": ~usable,
         "not as in `choose`": ~wanted,
-        "barely trained": ~learned,
+        UNDERFITTED: ~learned,
         "distances distorted": grid["spearman"] < floor,
     }
     ruled_out = pd.Series(np.select(list(faults.values()), list(faults), ""), dtype="str")
@@ -71,10 +75,12 @@ def choose(
         on_front=grid.index.isin(front(grid[learned])),
         chosen=grid.index == rows[CHOSEN],
     )
-    others = baselines.assign(on_front=False, chosen=False)
+    others = score_baselines(baselines, judge).assign(on_front=False, chosen=False)
     grid = pd.concat([grid, others], ignore_index=True)
     grid = grid.astype({"batch_size": "Int64", "epochs": "Int64"})
-    return Choice(grid, float(floor), by_density, {r: int(i) for r, i in rows.items()}, picked)
+    return Choice(
+        grid, float(floor), is_plane, by_density, {r: int(i) for r, i in rows.items()}, picked
+    )
 
 
 def front(grid: pd.DataFrame) -> pd.Index:
@@ -82,6 +88,20 @@ def front(grid: pd.DataFrame) -> pd.Index:
     ordered = grid.sort_values(["spearman", "gmm_ratio"], ascending=[False, True])
     ratios = ordered["gmm_ratio"].dropna()
     return ratios.index[ratios < ratios.cummin().shift(fill_value=np.inf)]
+
+
+def _variance_of_a_plane(pca: Baseline, judge: Judge) -> float:
+    """The share of variance halfway between what one principal component explains and what two do.
+
+    Many networks fall onto a line or a curve. That can keep distances fairly well, and any area
+    ratio on it is an accident, which a search for the lowest would be sure to find.
+    """
+    first, second = pca.validation.var(axis=0) / judge.variance
+    return first + second / 2
+
+
+def _near(best: float) -> float:
+    return best - (1 - SHARE_OF_BEST) * abs(best)
 
 
 def _matches(grid: pd.DataFrame, settings: ChoiceSettings) -> pd.Series:

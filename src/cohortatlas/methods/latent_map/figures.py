@@ -8,6 +8,7 @@ from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import PercentFormatter
 
 from cohortatlas.methods.latent_map import map_figures
+from cohortatlas.methods.latent_map.choice import UNDERFITTED
 from cohortatlas.plots.figure import Figure, panels
 from cohortatlas.plots.style import INK, NEUTRAL, colour, shorten
 from cohortatlas.results.findings import Findings
@@ -49,7 +50,7 @@ def _front(grid: pd.DataFrame, summary: dict[str, Any]) -> Figure:
     by_density = grid["on_front"].any()
     score = "gmm_ratio" if by_density else "trustworthiness"
     canvas, (ax,) = panels(height=4.4)
-    is_untrained = grid["ruled_out"] == "barely trained"
+    is_untrained = grid["ruled_out"] == UNDERFITTED
 
     def mark(rows: pd.DataFrame, size: float, **style: Any) -> None:
         if len(rows):
@@ -69,7 +70,7 @@ def _front(grid: pd.DataFrame, summary: dict[str, Any]) -> Figure:
     focus = shorten(str(summary["focus"]), 24)
     ax.set_ylabel(f"GMM ratio of {focus} (lower is tighter)" if by_density else "Trustworthiness")
     canvas.legend(loc="outside lower center", ncols=8, columnspacing=1, handletextpad=0.3)
-    caption = "The settings on validation patients, without those that barely trained."
+    caption = "The settings on validation patients, without those that are a line or undertrained."
     if by_density:
         caption += " No setting is better than one on the front in both respects."
     return Figure("front", caption, canvas, "grid")

@@ -83,6 +83,11 @@ def _trust(evaluation: Evaluation, summary: dict[str, Any]) -> Iterator[str]:
             f"The area ratio's 95% interval is {low:.2f} to {high:.2f}, so {summary['focus']} is "
             f"{verdict} tightly gathered than by chance."
         )
+    if not evaluation.choice.is_plane:
+        yield (
+            "No eligible network explained clearly more variance than a straight line does, so the "
+            "map may be a line or undertrained. Try more `epochs` or a higher `learning_rate`."
+        )
     if summary["focus"] and not evaluation.choice.by_density:
         yield (
             f"The map was chosen by distances alone: the area of {summary['focus']} needs a map in two "
@@ -117,13 +122,16 @@ def _methods(evaluation: Evaluation, summary: dict[str, Any]) -> str:
             f"with the lowest GMM ratio for {summary['focus']}, among those with a Spearman "
             f"correlation of pairwise distances of at least {summary['min_spearman']:.2f},"
         )
+    needed = "nine tenths of the best"
+    if evaluation.choice.is_plane:
+        needed = "the mean of one- and two-component PCA"
     fixed = ", ".join(f"{name} {value}" for name, value in settings.choose.fixed().items())
     return (
         f"Each patient was reduced to one row of {features}. Patients who lacked a feature"
         f"{_fence(settings.fence)} were excluded, and features were scaled to the training range. "
         f"Autoencoders with a two-dimensional latent layer were trained with Adam on the squared "
         f"error of up to {settings.sample:,} training patients, at {summary['n_settings']:,} settings. "
-        "Those that explained less than half as much validation variance as the best were ruled out. "
+        f"Those that explained less validation variance than {needed} were ruled out. "
         f"The setting {aim} on validation patients was chosen{f', given {fixed}' * bool(fixed)}: "
         f"hidden layers {summary['layers']}, {summary['activation']}, learning rate "
         f"{summary['learning_rate']:g}, batch size {summary['batch_size']}, {summary['epochs']} "

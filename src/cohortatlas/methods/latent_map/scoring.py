@@ -39,6 +39,10 @@ class Judge:
         reference = Reference.of(points, MAX_PAIRS[part], rng_for(study.seed, "pairs", part))
         return cls(points, reference, status)
 
+    @property
+    def variance(self) -> float:
+        return self.points.var(axis=0).sum() or np.nan
+
     def scores(self, positions: np.ndarray) -> dict[str, float]:
         ratios = area_ratios(positions, self.status[None])[0]
         return self.reference.fidelity(positions) | dict(zip(RATIOS, ratios, strict=True))
@@ -46,13 +50,12 @@ class Judge:
 
 def score_slice(trained: list[TrainedRun], judge: Judge) -> pd.DataFrame:
     rows = []
-    variance = judge.points.var(axis=0).sum() or np.nan
     # A run that diverged is scored as NaN, which needs no warning.
     with np.errstate(invalid="ignore", over="ignore"):
         for setting, network in networks(trained):
             positions = network.encode(judge.points)
             error = np.square(network.decode(positions) - judge.points).sum(axis=1).mean()
-            scores = judge.scores(positions) | {"variance_explained": 1 - error / variance}
+            scores = judge.scores(positions) | {"variance_explained": 1 - error / judge.variance}
             rows.append({"map": AUTOENCODER} | setting | scores)
     return pd.DataFrame(rows)
 

@@ -13,7 +13,7 @@ from cohortatlas.methods.latent_map.grid import Run, TrainedRun, runs_of
 from cohortatlas.methods.latent_map.padding import frame_for, pad
 from cohortatlas.methods.latent_map.settings import GridSettings
 from cohortatlas.seeds import at_most, rng_for
-from cohortatlas.training import Stack, adam_step, train
+from cohortatlas.training import Stack, adam_corrections, adam_update, train
 
 LANES = 16
 # Roughly where compiling pays for itself, in steps of the paper's frame.
@@ -89,7 +89,9 @@ class Autoencoders(Stack):
         }
         for name, values in buffers.items():
             self.register_buffer(name, torch.tensor(np.array(values, np.float32, order="C")))
-        self.step: Callable[..., None] = torch.compile(_step, dynamic=False, disable=not compiled)
+        self.step: Callable[..., None] = torch.compile(
+            _step, dynamic=False, options={"size_asserts": False}, disable=not compiled
+        )
 
     def run_epoch(self, epoch: int) -> None:
         n_rows, size = len(self.points), self.runs[0].batch_size
@@ -97,10 +99,13 @@ class Autoencoders(Stack):
         # A last column marks real rows, so that blank ones can fill the last batch.
         rows = torch.nn.functional.pad(self.points[order], (0, 1), value=1)
         batches = torch.nn.functional.pad(rows, (0, 0, 0, -n_rows % size)).split(size)
-        counts = torch.arange(len(batches), device=self.device) + (epoch * len(batches) + 1.0)
+        # One compilation then serves every batch size, and is cached for the other slices.
+        torch._dynamo.maybe_mark_dynamic(batches[0], 0)
+        steps = torch.arange(1, len(batches) + 1, device=self.device) + epoch * len(batches)
+        corrections = torch.column_stack(adam_corrections(steps.double())).float()
         tensors = (*(part.clone() for part in self.state), self.rates, self.is_sigmoid, self.floors)
-        for batch, count in zip(batches, counts, strict=True):
-            self.step(batch, count, self.frame, *tensors)
+        for batch, correction in zip(batches, corrections, strict=True):
+            self.step(batch, correction, self.frame, *tensors)
         torch.stack(tensors[:3], out=self.state)
         if epoch + 1 in self.epochs:
             self.checkpoints.append(self.state[0].cpu().numpy().copy())
@@ -115,7 +120,7 @@ class Autoencoders(Stack):
 
 def _step(
     batch: torch.Tensor,
-    count: torch.Tensor,
+    corrections: torch.Tensor,
     frame: list[tuple[int, int]],
     weights: torch.Tensor,
     mean: torch.Tensor,
@@ -145,4 +150,4 @@ def _step(
         )
         if depth:
             error = (error[:, None] * layers[depth][:-1]).sum(2)
-    adam_step(weights, torch.cat(gradients), (mean, square), rates, count)
+    adam_update(weights, torch.cat(gradients), (mean, square), rates, corrections.unbind())

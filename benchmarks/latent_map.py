@@ -1,0 +1,154 @@
+"""The paper's whole grid on 12,884 patients, and retrieval among a million."""
+
+import os
+import tempfile
+import time
+from itertools import pairwise, product
+
+import numpy as np
+import pandas as pd
+from scipy.spatial.distance import cdist
+
+from benchmarks.harness import Comparison, measure
+from cohortatlas.cohort.read import read_cohort
+from cohortatlas.cohort.spec import CohortSpec, SimulationSpec
+from cohortatlas.cohort.study import select_study
+from cohortatlas.methods.latent_map.grid import PAPER_LAYERS, Run
+from cohortatlas.methods.latent_map.model import SIMILAR, Model
+from cohortatlas.methods.latent_map.network import Network
+from cohortatlas.methods.latent_map.settings import Settings, slice_names
+from cohortatlas.methods.latent_map.space import reduce_profiles, worst_status
+from cohortatlas.settings import Grouping
+from cohortatlas.simulate.files import with_simulated_tables, write_simulated
+
+SETTINGS = Settings(
+    method="latent_map",
+    cohort="febrile",
+    features={"age": "first", "weight": "mean", "temp": "max", "plt": "min", "hct": "max"},
+    phenotypes=["shock"],
+    baselines=[],
+)
+PAST_PATIENTS = 1_000_000
+QUERIES = 200
+
+
+def run():
+    study = febrile_study()
+    ours = measure(whole_grid, study, SETTINGS)
+    # The seconds that one epoch takes, summed over the grid's runs.
+    one_epoch = measure(plain_epoch, reduce_profiles(study, SETTINGS).points_of("train")).result
+    for baseline, epochs in (("each setting alone", sum), ("runs that keep checkpoints", max)):
+        yield Comparison(
+            f"whole grid with compiling and metrics, against plain PyTorch training {baseline}",
+            ours.cpu_seconds,
+            one_epoch * epochs(SETTINGS.epochs),
+            extrapolated=True,
+            ours_gb=ours.peak_gb,
+            quality=ours.result,
+        )
+    yield measure(retrieval, study).result
+
+
+def febrile_study():
+    simulation = SimulationSpec(kind="febrile")
+    with tempfile.TemporaryDirectory() as folder:
+        write_simulated(simulation, 1, folder)
+        cohort = read_cohort(with_simulated_tables(CohortSpec(simulate=simulation), folder))
+    return select_study(cohort, SETTINGS, Grouping(), seed=1)
+
+
+def whole_grid(study, settings):
+    with tempfile.TemporaryDirectory() as empty_cache:
+        # Compiling starts from nothing and stays in this process, so that all of it is counted.
+        os.environ.update(
+            TMPDIR=empty_cache,
+            TORCHINDUCTOR_CACHE_DIR=empty_cache,
+            TORCHINDUCTOR_COMPILE_THREADS="1",
+        )
+        tempfile.tempdir = empty_cache
+        import torch
+
+        from cohortatlas.methods.latent_map.baselines import lay_out_baselines
+        from cohortatlas.methods.latent_map.choice import CHOSEN, choose
+        from cohortatlas.methods.latent_map.scoring import Judge, score_slice
+        from cohortatlas.methods.latent_map.stack import train_slice
+
+        torch.set_num_threads(1)
+        profiles = reduce_profiles(study, settings)
+        points = profiles.points_of("train")
+        slices = [train_slice(points, settings, name, study.seed) for name in slice_names(settings)]
+    judge = Judge.of(study, profiles, settings, "validation")
+    scores = [score_slice(trained, judge) for trained in slices]
+    baselines = lay_out_baselines(profiles, settings, study.seed)
+    choice = choose(scores, [run for part in slices for run in part], baselines, judge, settings)
+    chosen = choice.grid.loc[choice.rows[CHOSEN]]
+    return (
+        f"{sum(map(len, scores)):,} settings; the chosen has validation Spearman "
+        f"{chosen['spearman']:.3f} and GMM ratio {chosen['gmm_ratio']:.3f}"
+    )
+
+
+def plain_epoch(points):
+    """Times an epoch of every shape of network. The learning rate does not change the cost."""
+    import torch
+
+    torch.set_num_threads(1)
+    rows, seconds = torch.tensor(points, dtype=torch.float32), 0.0
+    for layers, activation, size in product(PAPER_LAYERS, SETTINGS.activation, SETTINGS.batch_size):
+        network = plain_network(rows.shape[1], layers, activation)
+        optimiser = torch.optim.Adam(network.parameters())
+        loader = torch.utils.data.DataLoader(rows, batch_size=size, shuffle=True)
+        start = time.process_time()
+        for batch in loader:
+            optimiser.zero_grad()
+            torch.nn.functional.mse_loss(network(batch), batch, reduction="sum").backward()
+            optimiser.step()
+        seconds += time.process_time() - start
+    return seconds * len(SETTINGS.learning_rate)
+
+
+def plain_network(n_features, hidden, activation):
+    from torch import nn
+
+    widths = [n_features, *hidden, 2, *reversed(hidden), n_features]
+    modules = []
+    for depth, (inputs, outputs) in enumerate(pairwise(widths), start=1):
+        modules.append(nn.Linear(inputs, outputs))
+        if activation == "sigmoid" or depth == len(widths) - 1:
+            modules.append(nn.Sigmoid())
+        elif depth != len(hidden) + 1:
+            modules.append(nn.ReLU())
+    return nn.Sequential(*modules)
+
+
+def retrieval(study):
+    """From typed-in values to the table of similar patients. The weights do not change the cost."""
+    rng, profiles = np.random.default_rng(1), reduce_profiles(study, SETTINGS)
+    space = profiles.space
+    values = worst_status(study.cohort.take(profiles.rows), space.rules)
+    values = rng.choice(values, PAST_PATIENTS + QUERIES)
+    values *= rng.lognormal(0, 0.01, values.shape)
+    queries, past = values[:QUERIES], values[QUERIES:]
+    network = Network(5, [3], "sigmoid", Run([3], "sigmoid", 1e-3, 16).first_weights(5, seed=1))
+    ids = pd.DataFrame({"id": np.arange(PAST_PATIENTS).astype(str)})
+    status = pd.DataFrame({"shock": rng.binomial(1, 0.1, PAST_PATIENTS).astype(float)})
+    model = Model(space, network, 100, ids, network.encode(space.points(past)), past, status)
+
+    def indexed(patient):
+        return model.similar(model.place(patient))
+
+    def scanned(patient):
+        distances = cdist([model.place(patient)], model.positions)[0]
+        return ids.iloc[np.argpartition(distances, SIMILAR)[:SIMILAR]]
+
+    def timed(search, patients):
+        start = time.process_time()
+        found = [set(search(patient)["id"]) for patient in patients]
+        return (time.process_time() - start) / len(patients), found
+
+    patients = [dict(zip(space.features, row, strict=True)) for row in queries]
+    first, _ = timed(indexed, patients[:1])
+    (ours, found), (stock, expected) = timed(indexed, patients), timed(scanned, patients)
+    same = np.mean([a == b for a, b in zip(found, expected, strict=True)])
+    quality = f"same patients in {same:.0%} of queries; the first builds the index in {first:.2f} s"
+    return Comparison(f"the {SIMILAR} nearest of a million patients", ours, stock, quality=quality)
