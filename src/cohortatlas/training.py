@@ -60,7 +60,12 @@ def train(stack: Stack, max_epochs: int) -> None:
             # Lightning would otherwise take over signals and ranks inside a SLURM job.
             plugins=[LightningEnvironment()],
         )
-        trainer.fit(stack, train_dataloaders=range(max_epochs))
+        # A dead unit's moments decay into denormal numbers, which slow many processors severely.
+        torch.set_flush_denormal(True)
+        try:
+            trainer.fit(stack, train_dataloaders=range(max_epochs))
+        finally:
+            torch.set_flush_denormal(False)
 
 
 def adam_step(

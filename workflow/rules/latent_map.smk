@@ -1,19 +1,37 @@
 # latent_map: reduce profiles, train the grid in slices, score it, choose a map and describe it.
 
 from cohortatlas.methods.latent_map import settings as latent
+from cohortatlas.settings import Analysis
 
 
+# The study is rewritten when any flag changes, and a changed phenotype must retrain nothing. So this
+# rule passes over the study's age, and watches all else that the study is made from.
 rule reduce_profiles:
     """Reduce each patient to a worst-status row, exclude gaps and outliers, and scale."""
     input:
-        study=STUDY,
+        study=ancient(STUDY),
     output:
         profiles=directory(work("profiles")),
     log:
         log_file("reduce_profiles"),
+    priority: 100
+    resources:
+        **LIGHT,
     params:
         settings=plan.settings(latent.FeatureSettings),
+        rows=plan.settings(Analysis),
+        cohort=lambda w: plan.analysis(w.analysis)
+        .unlabelled(plan.cohort(plan.analysis(w.analysis).cohort))
+        .model_dump_json(),
+        contents=lambda w: contents_of(
+            plan.config.cohorts[plan.analysis(w.analysis).cohort].files()
+        ),
+        seed=plan.config.seed,
         code=source_of("latent_map/reduce_profiles.py"),
+        study_code=[
+            source_of(f"cohorts/{step}.py")
+            for step in ("simulate", "read", "select_rows", "find_subsets", "select_subset")
+        ],
     script:
         "../../scripts/latent_map/reduce_profiles.py"
 
@@ -26,6 +44,8 @@ rule train_latent_slice:
         trained=directory(work("slices/{slice}/trained")),
     log:
         log_file("train_slice_{slice}"),
+    resources:
+        **ON_GPU,
     params:
         settings=plan.settings(latent.GridSettings),
         seed=plan.config.seed,
@@ -46,6 +66,8 @@ rule lay_out_baselines:
         baselines=directory(work("baselines")),
     log:
         log_file("lay_out_baselines"),
+    resources:
+        **HEAVY,
     params:
         settings=plan.settings(latent.BaselineSettings),
         seed=plan.config.seed,
@@ -64,6 +86,8 @@ rule score_latent_slice:
         scores=work("slices/{slice}/scores.parquet"),
     log:
         log_file("score_slice_{slice}"),
+    resources:
+        **HEAVY,
     params:
         settings=plan.settings(latent.PhenotypeSettings),
         code=source_of("latent_map/score_slice.py"),
@@ -86,6 +110,8 @@ rule choose_latent_map:
         log_file("choose"),
     wildcard_constraints:
         analysis=plan.of_method("latent_map"),
+    resources:
+        **LIGHT,
     params:
         settings=plan.settings(latent.ChoiceSettings),
         code=source_of("latent_map/choose.py"),
@@ -107,6 +133,8 @@ rule evaluate_latent_map:
         log_file("evaluate"),
     wildcard_constraints:
         analysis=plan.of_method("latent_map"),
+    resources:
+        **HEAVY,
     params:
         settings=plan.settings(latent.MethodSettings),
         code=source_of("latent_map/evaluate.py"),

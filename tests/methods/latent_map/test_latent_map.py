@@ -43,7 +43,10 @@ def fit(study, settings):
     points, judge = profiles.points_of("train"), Judge.of(study, profiles, settings, "validation")
     slices = [train_slice(points, settings, name, study.seed) for name in slice_names(settings)]
     baselines = lay_out_baselines(profiles, settings, study.seed)
-    scores, runs = [score_slice(part, judge) for part in slices], [r for part in slices for r in part]
+    scores, runs = (
+        [score_slice(part, judge) for part in slices],
+        [r for part in slices for r in part],
+    )
     choice = choose(scores, runs, baselines, judge, settings)
     model = Model.build(study, profiles, choice.networks[CHOSEN], settings)
     return study, profiles, model, choice, baselines, settings
@@ -92,7 +95,9 @@ def test_each_feature_has_its_own_rule_and_days_keep_their_own_status():
 
 
 def test_none_of_the_others_keeps_unknown_unknown():
-    cohort = cohort_of(pd.DataFrame({"id": range(4), "a": [1, 0, 0, None], "b": [None, 0, None, 1]}))
+    cohort = cohort_of(
+        pd.DataFrame({"id": range(4), "a": [1, 0, 0, None], "b": [None, 0, None, 1]})
+    )
     settings = settings_of(categories={"C": "none of the others", "A": "a", "B": "b"})
     np.testing.assert_array_equal(patient_status(cohort, settings)["C"], [0, 1, np.nan, 0])
 
@@ -124,7 +129,7 @@ def test_test_patients_influence_nothing():
 
 
 def test_the_rule_of_choice_and_its_overrides():
-    study, *_, choice, _, settings = febrile()
+    study, _, _, choice, *_ = febrile()
     grid = choice.grid[choice.grid["map"] == "autoencoder"]
     allowed = grid[(grid["spearman"] >= 0.83) & (grid["ruled_out"] != UNDERFITTED)]
     assert grid.index[grid["chosen"]].tolist() == [allowed["gmm_ratio"].idxmin()]
@@ -146,7 +151,9 @@ def test_a_saved_model_answers_alike_in_any_batch(tmp_path):
     assert {"x", "y", "risk_shock", "risk_mild"} < set(everyone)
     for rows in ([7], [900, 3, 41]):
         some = loaded.predict(study.cohort.take(np.array(rows)))
-        pd.testing.assert_frame_equal(some, everyone.loc[rows].reset_index(drop=True), check_exact=True)
+        pd.testing.assert_frame_equal(
+            some, everyone.loc[rows].reset_index(drop=True), check_exact=True
+        )
 
 
 def test_similar_patients_are_the_nearest_training_patients():
@@ -164,7 +171,9 @@ def test_similar_patients_are_the_nearest_training_patients():
 def test_findings_recover_the_planted_shock_and_disclose_no_small_count():
     found = findings(evaluate(*febrile()))
     assert found.summary["auc"] > 0.85
-    assert found.summary["spearman_low"] < found.summary["spearman"] < found.summary["spearman_high"]
+    assert (
+        found.summary["spearman_low"] < found.summary["spearman"] < found.summary["spearman_high"]
+    )
     assert set(found.frames()["risk"]["phenotype"]) == {"shock", "severe"}
     for table in disclose(found).tables:
         counts = table.rows.filter(["n", "known", "count", "events"]).astype(float)
@@ -222,7 +231,10 @@ def test_mistaken_settings_are_refused(changes):
 def test_training_depends_only_on_the_flags_that_it_reads():
     flags = {"old": {"where": "age > 9"}, "kept": {"where": "old"}, "severe": {"where": "shock"}}
     spec = CohortSpec(simulate={"kind": "febrile"}, flags=flags)
-    assert list(settings_of(where="kept", phenotypes="severe").unlabelled(spec).flags) == ["old", "kept"]
+    assert list(settings_of(where="kept", phenotypes="severe").unlabelled(spec).flags) == [
+        "old",
+        "kept",
+    ]
     assert list(settings_of(features=["age", "sev*"]).unlabelled(spec).flags) == ["severe"]
 
 
@@ -230,7 +242,9 @@ def test_trajectories_of_real_patients(data_folder):
     raw = yaml.safe_load((ROOT / "config/examples/dengue_vuong2024.yaml").read_text())
     raw["analyses"]["course"] |= QUICK | {"baselines": [], "show_patients": ["02-0001"]}
     config = parse_config(raw | {"data_folder": data_folder})
-    found, drawn = reported(study_of(read_cohort(config.cohorts["dengue"])), config.analyses["course"])
+    found, drawn = reported(
+        study_of(read_cohort(config.cohorts["dengue"])), config.analyses["course"]
+    )
     # Day 5 has no platelet count, and day 14 no viraemia.
     assert found.private["trajectories"]["time"].tolist() == [2, 3, 4, 6, 7]
     assert "trajectories" in drawn

@@ -34,7 +34,9 @@ def test_fidelity_matches_the_libraries(rng):
             "spearman": spearmanr(a, b).statistic,
             "procrustes": procrustes(points, np.pad(positions, [(0, 0), (0, 3)]))[2],
             "trustworthiness": trustworthiness(points, positions, n_neighbors=10),
-            "neighbour_recall": np.mean([len({*x} & {*y}) / 10 for x, y in zip(*nearest, strict=True)]),
+            "neighbour_recall": np.mean(
+                [len({*x} & {*y}) / 10 for x, y in zip(*nearest, strict=True)]
+            ),
         }
     )
 
@@ -56,7 +58,9 @@ def test_area_ratios_leave_out_patients_of_unknown_status(rng):
     gmm, convex, _ = area_ratios(positions, status[None])[0]
     assert gmm == pytest.approx(np.sqrt(ellipses[0] / ellipses[1]))
     assert convex == pytest.approx(ConvexHull(groups[0]).volume / ConvexHull(groups[1]).volume)
-    assert area_ratios(positions, permuted(status, 30, rng))[:, 0].mean() == pytest.approx(1, abs=0.1)
+    assert area_ratios(positions, permuted(status, 30, rng))[:, 0].mean() == pytest.approx(
+        1, abs=0.1
+    )
     assert np.isnan(area_ratios(positions[:, [0, 0]], status[None])).all()
 
 

@@ -18,7 +18,9 @@ SEED = 3
 
 def trained(points=POINTS, **grid):
     settings = GridSettings(**{"learning_rate": [0.005], "epochs": [1, 4], "batch_size": 16} | grid)
-    runs = [run for name in slice_names(settings) for run in train_slice(points, settings, name, SEED)]
+    runs = [
+        run for name in slice_names(settings) for run in train_slice(points, settings, name, SEED)
+    ]
     return sorted(runs, key=lambda member: member.run)
 
 
@@ -28,7 +30,9 @@ def trained_alone(run, points, epochs):
     linears, modules = [nn.Linear(rows - 1, units) for rows, units in shapes], []
     start = unflatten(run.first_weights(points.shape[1], SEED), shapes)
     for depth, (linear, layer) in enumerate(zip(linears, start, strict=True)):
-        linear.load_state_dict({"weight": torch.tensor(layer[:-1].T), "bias": torch.tensor(layer[-1])})
+        linear.load_state_dict(
+            {"weight": torch.tensor(layer[:-1].T), "bias": torch.tensor(layer[-1])}
+        )
         if run.activation == "sigmoid" or linear is linears[-1]:
             modules += [linear, nn.Sigmoid()]
         else:

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure as Canvas
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from cohortatlas.methods.latent_map import map_figures
 from cohortatlas.methods.latent_map.choice import UNDERFITTED
@@ -103,30 +103,17 @@ def _calibration(groups: pd.DataFrame, scores: pd.DataFrame) -> Figure:
     canvas, axes = map_figures.map_panels(len(by_phenotype))
     for ax, (name, both) in zip(axes, by_phenotype, strict=True):
         for position, (source, rows) in enumerate(both.groupby("risk_from", sort=False)):
-            style: dict[str, Any] = {"color": colour(position), "linewidth": 0.9}
-            ax.vlines(rows["predicted"], rows["rate_low"], rows["rate_high"], **style)
-            ax.plot(
-                rows["predicted"],
-                rows["rate"],
-                "o-",
-                markersize=3,
-                label=source.capitalize(),
-                **style,
-            )
-            text = f"AUC {aucs[name, source]:.2f}"
-            ax.text(
-                0.04,
-                0.9 - 0.09 * position,
-                text,
-                color=colour(position),
-                size=7.5,
-                transform=ax.transAxes,
-            )
+            ink: dict[str, Any] = {"color": colour(position)}
+            ax.vlines(rows["predicted"], rows["rate_low"], rows["rate_high"], linewidth=0.8, **ink)
+            ax.plot(rows["predicted"], rows["rate"], ".-", label=source.capitalize(), **ink)
+            text, place = f"AUC {aucs[name, source]:.2f}", (0.97, 0.12 - 0.09 * position)
+            ax.annotate(text, place, xycoords="axes fraction", ha="right", size=7.5, **ink)
         top = min(1, 1.1 * both[["predicted", "rate_high"]].max(axis=None))
         ax.axline((0, 0), slope=1, color=NEUTRAL, linestyle=":", linewidth=0.8)
         ax.set(title=shorten(str(name), 28), xlim=(0, top), ylim=(0, top), xlabel="Predicted risk")
         for axis in (ax.xaxis, ax.yaxis):
-            axis.set_major_formatter(PercentFormatter(1))
+            axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
+            axis.set_major_formatter(map_figures.percent)
     canvas.supylabel("Observed rate", size=8.5)
     canvas.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
     caption = "Calibration among test patients, with 95% intervals. The dotted line is perfect."

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure as Canvas
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from cohortatlas.plots.figure import Figure, panels
 from cohortatlas.plots.maps import draw_cells
@@ -62,7 +62,7 @@ def risk_maps(risks: pd.DataFrame, outline: pd.DataFrame) -> Figure:
     for ax, cells in axes:
         risk = cells["risk"].to_numpy()
         drawn = draw_cells(ax, cells, array=risk, cmap=RISK_COLOURS, clim=(0, np.max(risk)))
-        _colour_bar(ax, drawn, format=PercentFormatter(1))
+        _colour_bar(ax, drawn, format=FuncFormatter(percent))
     caption = (
         "Cases as a share of all patients near each cell. The circle widens until it holds enough "
         f"cases and non-cases to publish, so extreme risks are understated. {SPARSE}"
@@ -74,6 +74,10 @@ def map_panels(count: int, **sharing: bool) -> tuple[Canvas, list[Axes]]:
     """Roughly square panels, however many there are."""
     columns = 2 if count in (2, 4) else min(count, 3)
     return panels(count, columns, height={1: 5.2, 2: 3.0, 3: 2.1}[columns], **sharing)
+
+
+def percent(share: float, _: object) -> str:
+    return f"{100 * share:.3g}%"
 
 
 def _panels_for(

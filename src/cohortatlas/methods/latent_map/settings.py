@@ -5,7 +5,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from cohortatlas.cohort.cohort import Rule
-from cohortatlas.cohort.names import find, key
+from cohortatlas.cohort.names import find, key, matching
+from cohortatlas.cohort.spec import CohortSpec
 from cohortatlas.expressions import names_in
 from cohortatlas.settings import Analysis, Closed, OneOrMany
 
@@ -148,6 +149,15 @@ class Settings(Analysis, MethodSettings):
         fenced = self.fence if isinstance(self.fence, dict) else {}
         named = [*self.features, *self.log, *fenced, *self.phenotypes, *self.variables]
         return named + _columns_behind(self.categories)
+
+    def unlabelled(self, cohort: CohortSpec) -> CohortSpec:
+        """The cohort with only those flags that select rows or make features."""
+        read = [*self.features, *(names_in(self.where) if self.where else [])]
+        read += self.subsets.columns if self.subsets else []
+        for name, flag in reversed(cohort.flags.items()):
+            read += flag.sources() if matching(read, [name]) else []
+        flags = {name: cohort.flags[name] for name in matching(read, cohort.flags)}
+        return cohort.model_copy(update={"flags": flags})
 
 
 def slice_names(settings: GridSettings) -> list[str]:
