@@ -1,15 +1,41 @@
 # latent_map: reduce profiles, train the grid in slices, score it, choose a map and describe it.
 
+from types import SimpleNamespace
+
 from cohortatlas.methods.latent_map import settings as latent
-from cohortatlas.settings import Analysis
+from cohortatlas.settings import Selection
 
 
-# The study is rewritten when any flag changes, and a changed phenotype must retrain nothing. So this
-# rule passes over the study's age, and watches all else that the study is made from.
+rule select_unlabelled:
+    """Select and split the rows without the flags that only label them, so that editing one of
+    those retrains nothing."""
+    input:
+        lambda w: cohort_inputs(SimpleNamespace(cohort=plan.analysis(w.analysis).cohort)),
+    output:
+        study=directory(work("unlabelled_study")),
+    log:
+        log_file("select_unlabelled"),
+    priority: 100
+    resources:
+        **HEAVY,
+    params:
+        spec=lambda w: plan.analysis(w.analysis)
+        .unlabelled(plan.cohort(plan.analysis(w.analysis).cohort))
+        .model_dump_json(),
+        contents=lambda w: contents_of(
+            plan.config.cohorts[plan.analysis(w.analysis).cohort].files()
+        ),
+        selection=plan.settings(Selection),
+        seed=plan.config.seed,
+        code=source_of("latent_map/select_unlabelled.py"),
+    script:
+        "../../scripts/latent_map/select_unlabelled.py"
+
+
 rule reduce_profiles:
     """Reduce each patient to a worst-status row, exclude gaps and outliers, and scale."""
     input:
-        study=ancient(STUDY),
+        study=lambda w: STUDY if SUBSET_MARK in w.analysis else work("unlabelled_study"),
     output:
         profiles=directory(work("profiles")),
     log:
@@ -19,19 +45,7 @@ rule reduce_profiles:
         **LIGHT,
     params:
         settings=plan.settings(latent.FeatureSettings),
-        rows=plan.settings(Analysis),
-        cohort=lambda w: plan.analysis(w.analysis)
-        .unlabelled(plan.cohort(plan.analysis(w.analysis).cohort))
-        .model_dump_json(),
-        contents=lambda w: contents_of(
-            plan.config.cohorts[plan.analysis(w.analysis).cohort].files()
-        ),
-        seed=plan.config.seed,
         code=source_of("latent_map/reduce_profiles.py"),
-        study_code=[
-            source_of(f"cohorts/{step}.py")
-            for step in ("simulate", "read", "select_rows", "find_subsets", "select_subset")
-        ],
     script:
         "../../scripts/latent_map/reduce_profiles.py"
 

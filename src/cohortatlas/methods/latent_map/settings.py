@@ -153,7 +153,6 @@ class Settings(Analysis, MethodSettings):
     def unlabelled(self, cohort: CohortSpec) -> CohortSpec:
         """The cohort with only those flags that select rows or make features."""
         read = [*self.features, *(names_in(self.where) if self.where else [])]
-        read += self.subsets.columns if self.subsets else []
         for name, flag in reversed(cohort.flags.items()):
             read += flag.sources() if matching(read, [name]) else []
         flags = {name: cohort.flags[name] for name in matching(read, cohort.flags)}

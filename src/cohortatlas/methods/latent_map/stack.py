@@ -5,6 +5,7 @@ no operation mixes two of them.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
@@ -19,6 +20,8 @@ LANES = 16
 # Roughly where compiling pays for itself, in steps of the paper's frame.
 STEPS_WORTH_COMPILING = 30_000
 PAPER_FRAME_WEIGHTS = 181
+# Shapes are already guarded, and precompiled headers repay only a second kernel.
+COMPILER_OPTIONS: dict[str, Any] = {"size_asserts": False, "cpp_cache_precompile_headers": False}
 
 
 def train_slice(
@@ -90,7 +93,7 @@ class Autoencoders(Stack):
         for name, values in buffers.items():
             self.register_buffer(name, torch.tensor(np.array(values, np.float32, order="C")))
         self.step: Callable[..., None] = torch.compile(
-            _step, dynamic=False, options={"size_asserts": False}, disable=not compiled
+            _step, dynamic=False, options=COMPILER_OPTIONS, disable=not compiled
         )
 
     def run_epoch(self, epoch: int) -> None:
