@@ -13,7 +13,7 @@ from pydantic.json_schema import models_json_schema
 from cohortatlas.cohort.spec import CohortSpec, TableSpec
 from cohortatlas.config import Outline, settings_class
 from cohortatlas.methods import METHODS
-from cohortatlas.settings import Analysis
+from cohortatlas.settings import Analysis, Closed
 
 Schema = dict[str, Any]
 
@@ -27,7 +27,7 @@ are written by `python -m cohortatlas.reference`.
 
 
 def schema() -> Schema:
-    classes = [Outline, CohortSpec, *map(settings_class, METHODS)]
+    classes: list[type[Closed]] = [Outline, CohortSpec, *map(settings_class, METHODS)]
     links, definitions = models_json_schema([(cls, "validation") for cls in classes])
     outline, cohort, *methods = links.values()
     known = definitions["$defs"]
