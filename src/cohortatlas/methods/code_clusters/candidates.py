@@ -15,8 +15,10 @@ from cohortatlas.methods.code_clusters.refinement import Profiles, refine
 from cohortatlas.methods.code_clusters.settings import ChoiceSettings
 from cohortatlas.methods.code_clusters.sweep import Cloud, sweep
 
-# Refinement starts this far above the largest k, and merges its way down.
-HEADROOM = 3
+# Refinement borrows from neighbouring values of k, so it needs this many beyond those wanted.
+MARGIN = 2
+# Two codes are a lone pair if they correlate this much, and this many times more than with others.
+PAIR_CORRELATION, PAIR_ISOLATION = 0.3, 3
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,24 @@ class Space:
 
 
 def ks_to_sweep(ks: range, settings: ChoiceSettings) -> range:
-    return range(ks.start, ks.stop + HEADROOM * settings.refine)
+    return range(max(ks.start - MARGIN, 2), ks.stop + MARGIN) if settings.refine else ks
+
+
+def modelled_columns(codes: sparse.csr_array) -> np.ndarray:
+    """The commonest codes, less the rarer of each lone pair.
+
+    A diagnosis and its drug that go together, and with nothing else, are one fact recorded twice.
+    Counted as two, they would pull patients of different subtypes into a cluster of their own.
+    """
+    common = codes[:, :MAX_CODES].astype(float)
+    columns, mean = np.arange(common.shape[1]), common.mean(axis=0)
+    spread = np.sqrt(mean * (1 - mean)) + 1e-9
+    products = (common.T @ common).toarray() / common.shape[0]
+    r = (products - np.outer(mean, mean)) / np.outer(spread, spread)
+    np.fill_diagonal(r, 0)
+    partner, runner_up = r.argmax(axis=1), np.sort(np.abs(r))[:, -2]
+    is_lone = r.max(axis=1) > np.maximum(PAIR_CORRELATION, PAIR_ISOLATION * runner_up)
+    return columns[~(is_lone & is_lone[partner] & (partner < columns))]
 
 
 def candidates(
@@ -49,22 +68,23 @@ def candidates(
     settings: ChoiceSettings,
 ) -> dict[int, Clusters]:
     """By k, from 1. `training` has natural prevalence, so small groups get their true weight."""
-    modelled = training[:, :MAX_CODES]
+    columns = modelled_columns(training)
+    modelled = training[:, columns]
     profiles = Profiles.of(modelled)
     everyone = profiles.one_cluster()
-    found = {1: Clusters(everyone)}
+    found = {1: Clusters(everyone, columns)}
     if not settings.refine:
         for k, labels in labellings.items():
             nearest = space.centres(labels)
             mixture = Mixture.from_labels(
                 modelled, nearest.labels(training), everyone.sensitivity, k
             )
-            found[k] = Clusters(mixture, nearest)
+            found[k] = Clusters(mixture, columns, nearest)
         return found
-    swept, point_of_row = space.codes[:, :MAX_CODES], space.cloud.point_of_row
+    swept, point_of_row = space.codes[:, columns], space.cloud.point_of_row
     starts = {
         k: Mixture.from_labels(swept, labels[point_of_row], everyone.sensitivity, k)
         for k, labels in labellings.items()
     }
     refined = refine(starts, profiles, settings.min_cluster_share)
-    return found | {k: Clusters(refined[k]) for k in sorted(refined)}
+    return found | {k: Clusters(refined[k], columns) for k in sorted(refined)}

@@ -6,20 +6,19 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from cohortatlas.clustering.gaps import GapTest, has_clusters
 from cohortatlas.cohort.study import Study
 from cohortatlas.errors import InputError
 from cohortatlas.methods.code_clusters.candidates import Space, candidates, ks_to_sweep
 from cohortatlas.methods.code_clusters.clusters import Clusters
+from cohortatlas.methods.code_clusters.confirmation import confirm
 from cohortatlas.methods.code_clusters.learned import Learned
 from cohortatlas.methods.code_clusters.refinement import objection
 from cohortatlas.methods.code_clusters.settings import ALGORITHMS, ChoiceSettings
 from cohortatlas.methods.code_clusters.sweep import sweep, validity
 from cohortatlas.seeds import at_most, rng_for, seed_for
 
-REFINEMENT_ROWS = 20_000
+REFINEMENT_ROWS = 15_000
 VALIDATION_ROWS = 20_000
-GAP_ROWS, GAP_CODES = 6_000, 300
 # A smaller k is preferred if it keeps all but this share of the best k's gain.
 NEGLIGIBLE = 0.01
 
@@ -59,9 +58,8 @@ def choose(study: Study, learned: Learned, settings: ChoiceSettings) -> Choice:
 
     gap_p, has_gap = None, False
     if k > 1:
-        p_values = _gap_p_values(clusters, training, validation, rng)
-        searched = max(evidence["ruled_out"].isna().sum(), 1)
-        gap_p, has_gap = float(p_values.min()), has_clusters(p_values, searched)
+        searched = evidence["ruled_out"].isna().sum()
+        gap_p, has_gap = confirm(clusters, training, validation, searched, rng)
     if not has_gap and len(ks) > 1:
         k, clusters = 1, found[1]
 
@@ -77,7 +75,7 @@ def weigh(
 ) -> tuple[pd.DataFrame, int]:
     """The smallest k that predicts validation patients' codes about as well as the best does."""
     ks = settings.k.values()
-    fits = {k: found[k].mixture.log_likelihoods(validation) for k in (1, *ks) if k in found}
+    fits = {k: found[k].log_likelihoods(validation) for k in (1, *ks) if k in found}
     rows = [
         {
             "k": k,
@@ -108,17 +106,3 @@ def _insisted(k: int, found: dict[int, Clusters]) -> int:
             "`k`, or give a range such as {min: 2, max: 15}."
         )
     return k
-
-
-def _gap_p_values(
-    clusters: Clusters,
-    training: sparse.csr_array,
-    validation: sparse.csr_array,
-    rng: np.random.Generator,
-) -> np.ndarray:
-    fitted, held_out = (
-        part[at_most(GAP_ROWS, np.arange(part.shape[0]), rng)] for part in (training, validation)
-    )
-    dense = [part[:, :GAP_CODES].toarray() for part in (fitted, held_out)]
-    test = GapTest.prepare(dense[0], dense[1], np.ones(dense[0].shape[1]), rng)
-    return test.p_values(clusters.labels(fitted), clusters.mixture.k)

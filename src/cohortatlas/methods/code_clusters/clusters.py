@@ -25,12 +25,14 @@ class Centres:
 @dataclass(frozen=True)
 class Clusters:
     mixture: Mixture
+    columns: np.ndarray
+    """The codes that it models."""
     centres: Centres | None = None
     """If given, these assign patients, and the mixture only describes their clusters."""
 
     def assign(self, codes: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
         """Each patient's cluster from 0, and the mixture's probability of it."""
-        probabilities = self.mixture.probabilities(codes)
+        probabilities = self.mixture.probabilities(codes[:, self.columns])
         labels = self.centres.labels(codes) if self.centres else probabilities.argmax(axis=1)
         return labels, probabilities[np.arange(len(labels)), labels]
 
@@ -38,8 +40,11 @@ class Clusters:
         starts = range(0, codes.shape[0], BATCH_ROWS)
         return np.concatenate([self.assign(codes[i : i + BATCH_ROWS])[0] for i in starts])
 
+    def log_likelihoods(self, codes: sparse.csr_array) -> np.ndarray:
+        return self.mixture.log_likelihoods(codes[:, self.columns])
+
     def largest_first(self, codes: sparse.csr_array) -> Self:
         sizes = np.bincount(self.labels(codes), minlength=self.mixture.k)
         order = np.argsort(-sizes, kind="stable")
         centres = self.centres and replace(self.centres, points=self.centres.points[order])
-        return type(self)(self.mixture.reordered(order), centres)
+        return replace(self, mixture=self.mixture.reordered(order), centres=centres)

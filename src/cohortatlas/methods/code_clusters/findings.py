@@ -10,7 +10,6 @@ from cohortatlas.cohort.study import Study
 from cohortatlas.methods.code_clusters.choice import NEGLIGIBLE, Choice
 from cohortatlas.methods.code_clusters.evaluation import Evaluation
 from cohortatlas.methods.code_clusters.learned import Learned
-from cohortatlas.methods.code_clusters.mixture import MAX_CODES
 from cohortatlas.methods.code_clusters.model import Model
 from cohortatlas.methods.code_clusters.settings import MethodSettings
 from cohortatlas.methods.code_clusters.tables import descriptions, evidence
@@ -85,11 +84,11 @@ def _trust(choice: Choice, evaluation: Evaluation, settings: MethodSettings) -> 
     is_fixed = settings.k.min == settings.k.max
     if choice.has_gap:
         yield (
-            "Validation patients confirm that at least one cluster stands apart. One population "
+            "Held-out patients confirm that there are clusters. One population "
             f"would show this less than {ERROR_RATE:.0%} of the time, after the search over k."
         )
     elif is_fixed:
-        yield "The config fixes k. Validation patients do not confirm that there are any clusters."
+        yield "The config fixes k. Held-out patients do not confirm that there are any clusters."
     else:
         yield "Subtypes that overlap heavily, or that are very small, would not be detected."
     if choice.k == settings.k.max and not is_fixed:
@@ -122,7 +121,7 @@ def _methods(learned: Learned, choice: Choice, settings: MethodSettings) -> str:
     balanced = f", undersampled to the smallest class of {settings.group}" if settings.group else ""
     further = f", a further layer of {design.hidden_size}" if design.hidden_size else ""
     mixture = (
-        f"a mixture model of the {min(n_codes, MAX_CODES)} commonest codes that allows for each "
+        f"a mixture model of the {len(choice.clusters.columns)} commonest codes that allows for each "
         "patient's level of health-care use"
     )
     assignment = (
@@ -136,7 +135,7 @@ def _methods(learned: Learned, choice: Choice, settings: MethodSettings) -> str:
         else f"Of k = {settings.k.min} to {settings.k.max}, leaving out any with a cluster below "
         f"{settings.min_cluster_share:.1%} of patients or with two nearly alike, the smallest was "
         f"chosen whose validation log-likelihood was within one standard error, or {NEGLIGIBLE:.0%} "
-        "of the gain, of the best. It was accepted only if validation patients confirmed a cluster "
+        "of the gain, of the best. It was accepted only if held-out patients confirmed a cluster "
         f"(Bonferroni-corrected at {ERROR_RATE:.0%})."
     )
     return (

@@ -93,7 +93,7 @@ class Mixture:
     def posterior(self, codes: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
         """Each patient's log-likelihood, and chances of shape (n_patients, k, n_levels)."""
         log_odds, offsets = self._log_odds_and_offsets
-        joint = codes[:, : len(log_odds)] @ log_odds
+        joint = codes @ log_odds
         joint += offsets
         peak = joint.max(axis=1, keepdims=True)
         joint -= peak
@@ -110,6 +110,11 @@ class Mixture:
 
     def log_likelihoods(self, codes: sparse.csr_array) -> np.ndarray:
         return self.posterior(codes)[0]
+
+    def expected_pairs(self) -> np.ndarray:
+        """Shape (n_codes, n_codes): training patients expected to have both of two codes."""
+        chances = -np.expm1(-self._at_each_level(self.rates)).reshape(self.by_use.size, -1)
+        return (chances.T * self.by_use.ravel().astype(np.float32)) @ chances
 
     def improved(self, codes: sparse.csr_array, weights: np.ndarray) -> tuple[Self, float]:
         """One step of EM, and the mean log-likelihood before it."""

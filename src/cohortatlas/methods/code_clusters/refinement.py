@@ -6,14 +6,15 @@ from typing import Self
 
 import numpy as np
 from scipy import sparse
-from scipy.special import entr
+from scipy.special import entr, kl_div
 
 from cohortatlas.methods.code_clusters.mixture import USE_WEIGHTS, Mixture
 from cohortatlas.results.disclosure import SMALLEST_COUNT
 
 MIN_DISTINCTNESS = 0.2
 MAX_STEPS = 30
-TRIAL_STEPS = 5
+TRIAL_STEPS = 3
+SEED_CODES = 6
 TOLERANCE = 1e-4
 
 
@@ -45,6 +46,21 @@ class Profiles:
             best, highest, mixture = mixture, likelihood, following
         return best, highest
 
+    def with_newcomer(self, mixture: Mixture) -> Mixture:
+        """One more cluster, of patients with codes that go together more than the mixture expects."""
+        observed = (self.codes.T @ self.codes.multiply(self.weights[:, None])).toarray()
+        expected = mixture.expected_pairs() + 1
+        surprise = np.where(observed > expected, kl_div(observed, expected), 0)
+        np.fill_diagonal(surprise, 0)
+        first = np.sort(surprise)[:, -SEED_CODES:].sum(axis=1).argmax()
+        seeds = np.union1d(np.argsort(surprise[first])[1 - SEED_CODES :], [first])
+        joining = self.weights * (self.codes[:, seeds].sum(axis=1) >= min(3, len(seeds)))
+        chances = mixture.posterior(self.codes)[1]
+        staying = chances * (self.weights - joining)[:, None, None]
+        by_use = np.vstack([staying.sum(axis=0, dtype=float), joining.sum() * USE_WEIGHTS])
+        counts = (self.codes.T @ np.column_stack([staying.sum(axis=2), joining])).T
+        return Mixture(by_use, counts.clip(max=by_use.sum(axis=1)[:, None]), mixture.sensitivity)
+
     def one_cluster(self) -> Mixture:
         counts = (self.weights @ self.codes).astype(float)
         by_use = self.weights.sum() * USE_WEIGHTS
@@ -65,17 +81,25 @@ def objection(mixture: Mixture, min_share: float) -> str | None:
 
 
 def refine(starts: dict[int, Mixture], profiles: Profiles, min_share: float) -> dict[int, Mixture]:
-    """Each k starts from its own clusters or from a merger of those of k + 1, whichever does best.
+    """Each k keeps the best of its own clusters, a merger from k + 1 and a newcomer to k - 1.
 
-    A small subtype often gets a latent cluster to itself only at a k well above the true one.
+    A small subtype often gets a latent cluster to itself only at a k well above the true one, and
+    may get none if undersampling left out most of its patients.
     """
-    refined: dict[int, Mixture] = {}
+
+    def merit(fitted: tuple[Mixture, float]) -> tuple[bool, float]:
+        return _sizes_suffice(fitted[0], min_share), fitted[1]
+
+    refined: dict[int, tuple[Mixture, float]] = {}
     for k in sorted(starts, reverse=True):
-        rivals = [starts[k], *(_mergers(refined[k + 1]) if k + 1 in refined else [])]
-        trials = [profiles.fit(rival, TRIAL_STEPS) for rival in rivals]
-        best = max(trials, key=lambda trial: (_sizes_suffice(trial[0], min_share), trial[1]))
-        refined[k] = profiles.fit(best[0])[0]
-    return refined
+        rivals = [starts[k], *(_mergers(refined[k + 1][0]) if k + 1 in refined else [])]
+        best = max((profiles.fit(rival, TRIAL_STEPS) for rival in rivals), key=merit)
+        refined[k] = profiles.fit(best[0])
+    for k in sorted(starts)[1:]:
+        trial = profiles.fit(profiles.with_newcomer(refined[k - 1][0]), 2 * TRIAL_STEPS)
+        if merit(trial) > merit(refined[k]):
+            refined[k] = profiles.fit(trial[0])
+    return {k: mixture for k, (mixture, _) in refined.items()}
 
 
 def _mergers(mixture: Mixture) -> Iterator[Mixture]:

@@ -12,7 +12,7 @@ from cohortatlas.plots.maps import cluster_legend
 from cohortatlas.plots.style import INK, cluster_colour, shorten
 
 # The room that a label takes, as a share of the panel's width and height.
-LABEL_ROOM = np.array([0.3, 0.04])
+LABEL_ROOM = np.array([0.34, 0.05])
 
 
 def synthetic_patients(
