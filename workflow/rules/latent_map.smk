@@ -10,7 +10,10 @@ rule select_unlabelled:
     """Select and split the rows without the flags that only label them, so that editing one of
     those retrains nothing."""
     input:
-        lambda w: cohort_inputs(SimpleNamespace(cohort=plan.analysis(w.analysis).cohort)),
+        lambda w: expand(
+            cohort_inputs(SimpleNamespace(cohort=plan.analysis(w.analysis).cohort)),
+            cohort=plan.analysis(w.analysis).cohort,
+        ),
     output:
         study=directory(work("unlabelled_study")),
     log:
