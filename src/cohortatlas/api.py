@@ -38,10 +38,12 @@ class SavedModel:
         patients: Table | None = None,
         events: Table | Sequence[Table] = (),
         measurements: Table | Sequence[Table] = (),
+        index_date: str | None = None,
     ) -> pd.DataFrame:
         """The columns of patients.parquet for new patients, in their order.
 
         Give a file or a data frame for each training table, in the config's order.
+        `index_date` takes the place of the training cohort's, if that had one.
         """
         with tempfile.TemporaryDirectory() as folder:
             cohort = read_new_patients(
@@ -49,6 +51,7 @@ class SavedModel:
                 None if patients is None else _as_file(patients, Path(folder, "patients")),
                 _as_files(events, Path(folder, "events")),
                 _as_files(measurements, Path(folder, "measurements")),
+                index_date,
             )
         if not len(cohort):
             raise InputError("There are no patients in these tables.")

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _REPEAT = "Repeat it for each such table of the training cohort, in the config's order."
+_INDEX_DATE = "A date or a column, in place of the training cohort's `index_date`."
 
 
 def apply(
@@ -22,6 +23,7 @@ def apply(
     measurements: Annotated[
         list[Path] | None, typer.Option(help=f"Measurements. {_REPEAT}")
     ] = None,
+    index_date: Annotated[str | None, typer.Option(help=_INDEX_DATE)] = None,
 ) -> None:
     """Score new patients with a saved model. Their files are laid out like the training files."""
     from cohortatlas.api import load
@@ -30,7 +32,7 @@ def apply(
     model = load(model_dir)
     inputs = [*filter(None, [patients]), *events, *measurements, *model.manifest.cohort.files()]
     _check_destination(out, model_dir, inputs)
-    answers = model.apply(patients, events, measurements)
+    answers = model.apply(patients, events, measurements, index_date)
     _write(answers, out)
 
     print(f"Wrote {len(answers):,} rows to {out}.", file=sys.stderr)
