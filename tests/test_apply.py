@@ -95,38 +95,49 @@ def test_an_answer_does_not_depend_on_the_batch(method, monkeypatch):
     ],
 )
 def test_outcomes_and_groups_need_not_be_present(method, answers):
-    model, patients, *others = opened(method)
-    blind = model.apply(patients.drop(columns=answers), *others)
-    pd.testing.assert_frame_equal(blind, model.apply(patients, *others))
+    model, patients, events, measurements = opened(method)
+    assert set(answers) <= {column for table in (patients, *measurements) for column in table}
+    people, *days = (t.drop(columns=answers, errors="ignore") for t in (patients, *measurements))
+    blind = model.apply(people, events, days)
+    pd.testing.assert_frame_equal(blind, model.apply(patients, events, measurements))
 
 
 @pytest.mark.parametrize("method", ["code_clusters", "guided_tree"])
 def test_an_unseen_code_gets_an_answer_and_a_warning(method):
     model, patients, events, measurements = opened(method)
-    table = model.manifest.cohort.events[0]
-    novel = events[0].head(1).assign(**{table.code: "E999"})
+    novel = events[0].head(1).assign(**{"code": "E999"})
     answers = model.apply(patients, [pd.concat([events[0], novel]), *events[1:]], measurements)
-    (answer,) = answers[answers["id"].isin(novel[table.id])].to_dict("records")
+    (answer,) = answers[answers["id"].isin(novel["id"])].to_dict("records")
     assert "unseen code" in answer["warning"]
     assert pd.notna(answer.get("cluster", answer.get("predicted")))
 
 
-@pytest.mark.parametrize("method", sorted(set(METHODS) - {"code_clusters"}))
-def test_a_value_far_out_of_range_is_flagged(method):
-    model, patients, *others = opened(method)
-    patients.loc[0, model.manifest.cohort.patients.age] = "900"
-    assert model.apply(patients, *others).filter(["warning", "excluded"]).loc[0].notna().any()
+@pytest.mark.parametrize(
+    ("method", "column"),
+    [("comorbidity_risk", "sbp"), ("latent_map", "weight"), ("stable_clusters", "heart_rate")],
+)
+def test_a_value_far_out_of_range_is_flagged(method, column):
+    model, patients, events, measurements = opened(method)
+    for table in (patients, *measurements):
+        if column in table:
+            table[column] = "9000"
+    answers = model.apply(patients, events, measurements)
+    answered = answers.filter(["x", "risk_death"]).notna().all(axis=1)
+    assert answered.any()
+    assert answers["warning"][answered].str.contains("outside the training range").all()
 
 
 def test_every_missing_column_is_named_at_once():
-    model, patients, *others = opened("stable_clusters")
-    first, *_, second, third = (c for c in model.fitted.space.coding.levels if c in patients)
-    patients = patients.drop(columns=[first, second]).rename(columns={third: f"{third}s"})
-    with pytest.raises(InputError) as error:
-        model.apply(patients, *others)
-    assert str(error.value).count("\n  - ") == 3
-    assert all(f"- '{name}'." in str(error.value) for name in (first, second, third))
-    assert f"Did you mean '{third}s'?" in str(error.value)
+    model, patients, *_ = opened("stable_clusters")
+    with pytest.raises(InputError, match=r"lack: 'age', 'insurance', 'sbp'\.$"):
+        model.apply(patients.drop(columns=["age", "insurance", "sbp", "history_1"]))
+
+
+def test_a_bad_cell_in_a_data_frame_is_named():
+    model, patients, *_ = opened("stable_clusters")
+    patients["sbp"] = pd.Series([120, "high", *[130.5] * (len(patients) - 2)], dtype=object)
+    with pytest.raises(InputError, match=r"^patients.parquet, column 'sbp', row 2"):
+        model.apply(patients)
 
 
 def test_a_forgotten_table_is_not_taken_for_no_codes():

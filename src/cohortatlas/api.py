@@ -5,8 +5,8 @@
 """
 
 import tempfile
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import TypeAlias
@@ -17,7 +17,7 @@ import pandas as pd
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.names import find
 from cohortatlas.cohort.new_patients import read_new_patients
-from cohortatlas.errors import InputError, did_you_mean
+from cohortatlas.errors import InputError
 from cohortatlas.models import Manifest, Model, load_model, read_manifest
 
 __all__ = ["InputError", "SavedModel", "load"]
@@ -45,12 +45,12 @@ class SavedModel:
         Give a file or a data frame for each training table, in the config's order.
         `index_date` takes the place of the training cohort's, if that had one.
         """
-        with tempfile.TemporaryDirectory() as folder:
+        with _scratch_folder() as folder:
             cohort = read_new_patients(
                 self.manifest.cohort,
-                None if patients is None else _as_file(patients, Path(folder, "patients")),
-                _as_files(events, Path(folder, "events")),
-                _as_files(measurements, Path(folder, "measurements")),
+                None if patients is None else _as_file(patients, folder / "patients"),
+                _as_files(events, folder / "events"),
+                _as_files(measurements, folder / "measurements"),
                 index_date,
             )
         if not len(cohort):
@@ -69,8 +69,8 @@ class SavedModel:
             self.fitted.predict(rehearsal)
         lacking = [s for name in rehearsal.lacking for s in self._absent_sources(name, cohort)]
         if lacking:
-            lines = [f"'{n}'.{did_you_mean(n, cohort.columns())}" for n in dict.fromkeys(lacking)]
-            raise InputError("\n  - ".join(["The model needs columns that are missing:", *lines]))
+            names = ", ".join(f"'{name}'" for name in dict.fromkeys(lacking))
+            raise InputError(f"The model needs columns that these tables lack: {names}.")
 
     def _absent_sources(self, name: str, cohort: Cohort) -> list[str]:
         """A flag is absent because the columns that define it are."""
@@ -87,6 +87,15 @@ def load(folder: Path | str) -> SavedModel:
     return SavedModel(read_manifest(folder), load_model(folder))
 
 
+@contextmanager
+def _scratch_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            yield Path(folder)
+        except InputError as error:
+            raise InputError(str(error).replace(f"{folder}/", "")) from None
+
+
 def _as_files(tables: Table | Sequence[Table], stem: Path) -> list[Path]:
     listed = [tables] if isinstance(tables, Path | str | pd.DataFrame) else tables
     return [_as_file(table, Path(f"{stem}_{number}")) for number, table in enumerate(listed, 1)]
@@ -94,12 +103,11 @@ def _as_files(tables: Table | Sequence[Table], stem: Path) -> list[Path]:
 
 def _as_file(table: Table, stem: Path) -> Path:
     """Data frames go through the same reader as files, so the two cannot disagree."""
-    if isinstance(table, pd.DataFrame):
-        table.to_parquet(path := stem.with_suffix(".parquet"), index=False)
-        return path
-    if not Path(table).is_file():
-        raise InputError(f"There is no file {table}.")
-    return Path(table)
+    if not isinstance(table, pd.DataFrame):
+        return Path(table)
+    mixed = {name: "str" for name, kind in table.dtypes.items() if kind == np.dtype(object)}
+    table.astype(mixed).to_parquet(path := stem.with_suffix(".parquet"), index=False)
+    return path
 
 
 @dataclass(frozen=True)

@@ -25,9 +25,13 @@ wildcard_constraints:
     cohort=r"[\w-]+",
 
 
+def own_files(cohort):
+    spec = plan.cohort(cohort)
+    return [] if spec.simulate else spec.files()
+
+
 def cohort_inputs(wildcards):
-    spec = plan.cohort(wildcards.cohort)
-    return cohort_file("simulated") if spec.simulate else spec.files()
+    return own_files(wildcards.cohort) or cohort_file("simulated")
 
 
 def subsets_of(analysis):

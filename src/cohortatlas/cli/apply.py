@@ -31,7 +31,7 @@ def apply(
     events, measurements = events or [], measurements or []
     model = load(model_dir)
     inputs = [*filter(None, [patients]), *events, *measurements, *model.manifest.cohort.files()]
-    _check_destination(out, model_dir, inputs)
+    _check_destination(out, [model_dir, *inputs])
     answers = model.apply(patients, events, measurements, index_date)
     _write(answers, out)
 
@@ -43,12 +43,12 @@ def apply(
         print("This model was trained on simulated data.", file=sys.stderr)
 
 
-def _check_destination(out: Path, model_dir: Path, inputs: Iterable[Path]) -> None:
+def _check_destination(out: Path, inputs: Iterable[Path]) -> None:
     if out.is_dir() or not out.parent.is_dir():
         raise InputError(f"--out {out} must be a file in a folder that exists.")
-    is_input = out.exists() and any(path.exists() and out.samefile(path) for path in inputs)
-    if is_input or out.resolve().is_relative_to(model_dir.resolve()):
-        raise InputError(f"--out {out} is an input, or inside the model. Choose another name.")
+    for path in filter(Path.exists, inputs):
+        if (out.exists() and out.samefile(path)) or out.resolve().is_relative_to(path.resolve()):
+            raise InputError(f"--out {out} would change the input {path}. Choose another name.")
 
 
 def _write(answers: "pd.DataFrame", out: Path) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from cohortatlas.cohort.layouts import with_layout
 from cohortatlas.cohort.spec import CohortSpec
 from cohortatlas.config import Config
 from cohortatlas.dag.paths import cohort_file
@@ -30,7 +31,7 @@ class Plan:
 
     def cohort(self, name: str) -> CohortSpec:
         folder = cohort_file("simulated").format(cohort=name)
-        return with_simulated_tables(self.config.cohorts[name], folder)
+        return with_simulated_tables(with_layout(self.config.cohorts[name]), folder)
 
     def of_method(self, method: str | None = None) -> str:
         """A wildcard constraint: the analyses, or their subsets, in which a model is fitted."""

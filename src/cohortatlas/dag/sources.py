@@ -47,10 +47,16 @@ def _contents(file: Path) -> str:
 
 @cache
 def _digest(file: Path) -> str:
-    templates = sorted(file.with_name("templates").glob("*"))
     libraries = sorted({module.partition(".")[0] for module in _imports(file)} & set(_LIBRARIES))
-    parts = [path.read_bytes() for path in (file, *templates)] + list(map(_release, libraries))
+    parts = [file.read_bytes(), _data_in(file.parent), *map(_release, libraries)]
     return hashlib.sha256(b"".join(parts)).hexdigest()
+
+
+@cache
+def _data_in(folder: Path) -> bytes:
+    """Templates and tables that the folder's modules may read."""
+    files = sorted([*folder.glob("templates/*"), *folder.glob("*.parquet")])
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()
 
 
 @cache
