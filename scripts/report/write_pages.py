@@ -1,8 +1,10 @@
 import json
 from pathlib import Path
 
+from cohortatlas.cohort.notes import Notes
 from cohortatlas.dag.job import job
 from cohortatlas.dag.paths import work
+from cohortatlas.report.data_page import write_data_page
 from cohortatlas.report.page import Section, private_pictures, public_pictures, write_page
 from cohortatlas.results.findings import Caption, Findings
 from cohortatlas.storage import load
@@ -31,3 +33,8 @@ with job() as step:
     seed = step.params.seed
     write_page(public, step.output.report, seed=seed, checksums=checksums, private=False)
     write_page(private, step.output.private, seed=seed, checksums=checksums, private=True)
+
+    cohorts = step.params.is_simulated
+    notes = {name: load(Notes, path) for name, path in zip(cohorts, step.input.notes, strict=True)}
+    write_data_page(notes, cohorts, step.output.data, private=False)
+    write_data_page(notes, cohorts, step.output.private_data, private=True)

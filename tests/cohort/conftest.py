@@ -30,7 +30,7 @@ def column(read):
     def read_column(cells, settings="", separator=",", name="x"):
         rows = [f'{n}{separator}"{cell}"' for n, cell in enumerate(cells)]
         text = "\n".join([f"id{separator}{name}", *rows])
-        return read(f"patients: {{path: p.csv, id: id, {settings}}}", p=text).table[name]
+        return read(f"patients: {{path: p.csv, id: id, {settings}}}", p=text).column(name)
 
     return read_column
 

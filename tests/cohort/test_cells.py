@@ -54,11 +54,21 @@ def test_doubtful_cells_are_refused(column, cells, settings, message):
         column(cells, settings)
 
 
+def test_a_doubtful_column_stops_only_what_uses_it(read):
+    cohort = read(
+        PATIENTS,
+        p="id,crp,age,type\n1,<5,30,1\n2,7,40,2\n" + "".join(f"{n},9,50,<LOD\n" for n in (3, 4, 5)),
+    )
+    assert feature_columns(cohort, None, ["crp"], []) == ["age", "type"]
+    with pytest.raises(InputError, match="column 'crp', row 2"):
+        feature_columns(cohort, None, [], [])
+
+
 def test_other_columns_settle_the_decimal_mark(read):
     assert read(PATIENTS, p="id;a;b\n1;1.234;2,5\n").numbers("a") == [1234]
     assert read(PATIENTS, p="id;a;b\n1;1.234;2.5\n").numbers("a") == [1.234]
     with pytest.raises(InputError, match="decimals or thousands"):
-        read(PATIENTS, p="id;a;b\n1;1.234;2\n")
+        read(PATIENTS, p="id;a;b\n1;1.234;2\n").numbers("a")
 
 
 @pytest.mark.parametrize(

@@ -73,7 +73,7 @@ def test_the_header_is_found_without_any_named_column(read, way):
 )
 def test_a_broken_file_is_refused_with_its_cause(read, text, message):
     with pytest.raises(InputError, match=message):
-        read(PATIENTS, p=text)
+        read(PATIENTS, p=text).numbers("crp")
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
@@ -185,4 +185,4 @@ def test_sheets(read, tmp_path):
     sheet["C5"] = "#DIV/0!"
     book.save(tmp_path / "p.xlsx")
     with pytest.raises(InputError, match="column 'x', row 5: '#DIV/0!'"):
-        read(config)
+        read(config).numbers("x")

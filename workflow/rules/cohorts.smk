@@ -26,6 +26,7 @@ rule read_cohort:
         cohort=directory(cohort_file("cohort")),
         ids=cohort_file("ids.parquet"),
         checksums=cohort_file("checksums.json"),
+        notes=directory(cohort_file("notes")),
     log:
         LOGS / "_cohorts/{cohort}/read.log",
     priority: 100

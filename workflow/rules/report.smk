@@ -109,8 +109,11 @@ rule figures:
         in_every_fitted_section(private("figures")),
 
 
+COHORTS = sorted({analysis.cohort for analysis in plan.config.analyses.values()})
+
+
 rule write_pages:
-    """Write the report, and the researcher's private page."""
+    """Write the report and the researcher's private page, each with a page on the data."""
     input:
         findings=in_every_section(FINDINGS),
         disclosed=in_every_section(work("disclosed")),
@@ -123,18 +126,19 @@ rule write_pages:
         private_figures=in_every_fitted_section(private("figures")),
         captions=in_every_fitted_section(work("captions")),
         private_captions=in_every_fitted_section(work("private_captions")),
-        checksums=expand(
-            cohort_file("checksums.json"),
-            cohort=sorted({analysis.cohort for analysis in plan.config.analyses.values()}),
-        ),
+        checksums=expand(cohort_file("checksums.json"), cohort=COHORTS),
+        notes=expand(cohort_file("notes"), cohort=COHORTS),
     output:
         report=REPORT / "index.html",
         private=PRIVATE / "index.html",
+        data=directory(REPORT / "_data"),
+        private_data=directory(PRIVATE / "_data"),
     log:
         LOGS / "write_pages.log",
     params:
         sections=lambda _: {name: plan.about(name) for name in sections()},
         fitted=lambda _: fitted_sections(),
+        is_simulated={name: bool(plan.config.cohorts[name].simulate) for name in COHORTS},
         seed=plan.config.seed,
         code=source_of("report/write_pages.py"),
     script:

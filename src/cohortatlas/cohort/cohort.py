@@ -1,6 +1,6 @@
 """Patients with their columns, codes and measurements."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, Self
 
@@ -34,6 +34,8 @@ class Cohort:
     """
     never_features: list[str]
     """Columns that describe no patient, such as row numbers, or that the config sets aside."""
+    faults: dict[str, str] = field(default_factory=dict)
+    """By its name's key, why a column is refused as soon as anything uses it."""
 
     def __len__(self) -> int:
         return len(self.identity)
@@ -77,6 +79,8 @@ class Cohort:
 
     def column(self, name: str) -> pd.Series:
         """The column as stored: a value for each patient, or for each measurement row."""
+        if key(name) in self.faults:
+            raise InputError(self.faults[key(name)])
         return (self.measurements if self.is_measured(name) else self.table)[self.spelling(name)]
 
     def numbers(self, name: str, rule: Rule = "mean") -> np.ndarray:

@@ -1,7 +1,6 @@
 """Reading a whole cohort from the files that its spec names."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -15,12 +14,12 @@ from cohortatlas.cohort.files.cells import Cells
 from cohortatlas.cohort.files.table import Table
 from cohortatlas.cohort.flags import with_flags
 from cohortatlas.cohort.layouts import with_layout
-from cohortatlas.cohort.names import matching
+from cohortatlas.cohort.names import key, matching
 from cohortatlas.cohort.notes import Notes
 from cohortatlas.cohort.spec import CohortSpec
 from cohortatlas.cohort.table_specs import LinkedSpec, MeasurementsSpec
 from cohortatlas.cohort.tables import events as coded
-from cohortatlas.cohort.tables.described import label
+from cohortatlas.cohort.tables.described import describe, label
 from cohortatlas.cohort.tables.links import Roster
 from cohortatlas.cohort.tables.measurements import joined, read_measurements
 from cohortatlas.cohort.tables.outcomes import days_followed, outcome_columns
@@ -42,10 +41,10 @@ def read_with_notes(spec: CohortSpec, *, new_patients: bool = False) -> tuple[Co
         opened = list(linked)
         patients, linked = _everyone_in([ids for _, ids in opened], spec), iter(opened)
     roster = _roster(patients, spec, notes, everyone=new_patients)
-    if not roster.included.all():
-        parts = {"identity": patients.identity, "table": patients.table}
-        kept = {name: part[roster.included].reset_index(drop=True) for name, part in parts.items()}
-        patients = replace(patients, **kept)
+    patients = patients.where(roster.included)
+    notes.n_patients = len(patients.table)
+    for part in [patients.spec, *patients.spec.join] if patients.spec else []:
+        describe(notes, part, patients.table[list(part.types)])
 
     events = []
     for source in spec.events:
@@ -56,14 +55,24 @@ def read_with_notes(spec: CohortSpec, *, new_patients: bool = False) -> tuple[Co
 
     tables = {"events": [e.spec for e in events], "measurements": [m.spec for m in measured]}
     spec = spec.model_copy(update={"patients": patients.spec, **tables})
-    measurements = joined(measured, has_index=spec.index_date is not None)
+    measurements = joined(measured, notes.faults, has_index=spec.index_date is not None)
     if clash := matching(spec.outcome_columns(), [*patients.table, *measurements]):
         raise InputError(f"An outcome would replace the column '{clash[0]}'. Rename the outcome.")
     table = pd.concat([patients.table, outcome_columns(patients, events, spec)], axis=1)
     set_aside = [name for source in spec.tables() for name in source.never_features]
+    # A column of the patients table hides a measurement of the same name.
+    faults = {key(name): fault for name, fault in notes.faults.items()}
+    for name in matching(notes.faults, table.select_dtypes(exclude="str")):
+        del faults[key(name)]
     codes = coded.levelled_codes(events, len(table))
     cohort = Cohort(
-        spec, patients.identity, table, codes, measurements, set_aside + spec.outcome_columns()
+        spec,
+        patients.identity,
+        table,
+        codes,
+        measurements,
+        set_aside + spec.outcome_columns(),
+        faults,
     )
     has_code_flags = any(flag.codes for flag in spec.flags.values())
     full = coded.full_codes(events if has_code_flags else [], len(table))

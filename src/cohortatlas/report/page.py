@@ -62,6 +62,19 @@ def write_page(
     checksums: dict[str, str],
     private: bool,
 ) -> None:
+    versions = {library: version(library) for library in LIBRARIES}
+    render(
+        "page.html",
+        path,
+        sections=sections,
+        private=private,
+        seed=seed,
+        checksums=checksums,
+        versions=versions,
+    )
+
+
+def render(template: str, path: Path | str, **contents: object) -> None:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("cohortatlas.report"),
         autoescape=True,
@@ -70,14 +83,8 @@ def write_page(
         undefined=jinja2.StrictUndefined,
     )
     environment.filters["cell"] = _cell
-    page = environment.get_template("page.html").render(
-        sections=sections,
-        private=private,
-        seed=seed,
-        checksums=checksums,
-        versions={library: version(library) for library in LIBRARIES},
-        max_rows=MAX_ROWS_ON_PAGE,
-        smallest_count=SMALLEST_COUNT,
+    page = environment.get_template(template).render(
+        max_rows=MAX_ROWS_ON_PAGE, smallest_count=SMALLEST_COUNT, **contents
     )
     Path(path).write_text(page, encoding="utf-8")
 

@@ -26,7 +26,11 @@ _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|mrn|ssn|seqn))$|[a-z]I[Dd]$")
 
 
 def typed(cells: Cells, table: Table) -> pd.Series:
-    """The column in a dtype that says its type. What the config declares always wins."""
+    """The column in a dtype that says its type. What the config declares always wins.
+
+    An undeclared column of numbers with doubtful cells stays text, and its fault is kept in the
+    table's `faults`. Extracts have many such columns, and most are never used.
+    """
     if pair := setting_for(cells.name, table.spec.yes_no):
         return _yes_or_no(cells.as_text(), *pair)
     declared = setting_for(cells.name, table.spec.types)
@@ -34,7 +38,12 @@ def typed(cells: Cells, table: Table) -> pd.Series:
         cells = _with_words_as_numbers(cells, bool(declared))
     kind = declared or _inferred(cells)
     if kind == "number":
-        return pd.Series(cells.spread(compact(read_numbers(cells, table)).to_numpy()))
+        try:
+            return pd.Series(cells.spread(compact(read_numbers(cells, table)).to_numpy()))
+        except InputError as fault:
+            if declared:
+                raise
+            table.faults[cells.name] = str(fault)
     if kind == "date":
         # A column that was only seen to hold dates need not be readable: it is never a feature.
         with suppress(*([] if declared else [InputError])):
@@ -89,9 +98,12 @@ def _inferred(cells: Cells) -> ColumnType:
     counts, is_number = cells.counts(), looks_numeric(cells)
     nearly = is_number | cells.matches(_NEARLY_A_NUMBER)
     is_word = cells.given & ~nearly
-    # Such a column is refused: as categories, one stray word would silently undo its order.
-    mostly = counts[nearly].sum() > counts[is_word].sum() or nearly.sum() > is_word.sum()
-    if mostly and (is_number.any() or nearly.sum() > _FEW):
+    # Read as categories, a column of numbers would silently lose its order to one stray word.
+    is_graded = cells.matches(r"^\d$")[nearly].all()
+    most_rows = counts[nearly].sum() > counts[is_word].sum()
+    if (most_rows or (nearly.sum() > is_word.sum() and not is_graded)) and (
+        is_number.any() or nearly.sum() > _FEW
+    ):
         return "number"
     distinct, filled = cells.given.sum(), counts[cells.given].sum()
     is_free = distinct > MAX_INFERRED_CATEGORIES or distinct > max(_FEW, filled / 2)

@@ -48,7 +48,7 @@ def refuse_words(cells: Cells, is_word: np.ndarray) -> None:
         is_word,
         "{value} is not a number like the others. If it means that there is no value, list it "
         "under `missing`; if it stands for a number, give that under `recode`; if the column "
-        "holds categories, declare that under `types`.",
+        "holds categories, declare that under `types`; if it is not needed, list it under `ignore`.",
     )
 
 

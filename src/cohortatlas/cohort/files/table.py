@@ -48,6 +48,8 @@ class Table:
         self.names = [n for n in names if not n.startswith(UNNAMED) or self.raw(n).given.any()]
         self.inferred: dict[str, Any] = {}
         """Settings that the cells turned out to follow, such as the decimal mark."""
+        self.faults: dict[str, str] = {}
+        """Why a column could not be read as the numbers that it mostly holds."""
 
     def raw(self, name: str) -> Cells:
         """The column with only its blank cells as gaps."""

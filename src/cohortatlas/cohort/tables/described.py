@@ -39,6 +39,8 @@ def describe(
         kind = type_of(column)
         is_feature = kind in ("number", "category") and name not in set_aside
         use = "may be a feature" if is_feature else "not a feature"
+        if name in notes.faults:
+            kind, use = "number", "refused if used: some cells are not numbers"
         size = len(column) if rows is None else rows[position]
         gaps = size - int(column.count())
         notes.columns.append(ColumnNote(label(spec), str(name), kind, use, size, gaps))

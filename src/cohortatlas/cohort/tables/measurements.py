@@ -1,6 +1,6 @@
 """Tables of repeated measurements, wide or long, to one table by patient and time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -63,11 +63,12 @@ def read_measurements(
             measurement_index(links.patient[kept], times[kept])
         )
     tally.add("kept", kept.sum())
+    notes.faults |= table.faults
     describe(notes, spec, frame, sizes)
     return Measurements(spec, frame, is_dated and not has_index)
 
 
-def joined(tables: Sequence[Measurements], has_index: bool) -> pd.DataFrame:
+def joined(tables: Sequence[Measurements], faults: Iterable[str], has_index: bool) -> pd.DataFrame:
     """Stack the tables, in the order of patients and then of time."""
     if not tables:
         return pd.DataFrame(index=measurement_index(np.empty(0, int), np.empty(0)))
@@ -79,7 +80,7 @@ def joined(tables: Sequence[Measurements], has_index: bool) -> pd.DataFrame:
             pd.concat([t.frame.index.to_frame(index=False) for t in timed]).groupby("row").min()
         )
         tables = [_since(t, firsts["time"]) if t.on_calendar else t for t in tables]
-    frame = _stacked([table.frame for table in tables])
+    frame = _stacked([table.frame for table in tables], faults)
     rows, times = (frame.index.get_level_values(level).to_numpy() for level in ("row", "time"))
     order = np.lexsort((times, rows))
     # Later on the index day itself is still day 0.
@@ -93,15 +94,18 @@ def _since(table: Measurements, firsts: pd.Series) -> Measurements:
     return replace(table, frame=table.frame.set_axis(index))
 
 
-def _stacked(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
+def _stacked(frames: Sequence[pd.DataFrame], faults: Iterable[str]) -> pd.DataFrame:
     spellings: dict[str, str] = {}
     frames = [f.rename(columns=lambda name: spellings.setdefault(key(name), name)) for f in frames]
+    faulty = matching(faults, spellings.values())
     types: dict[str, str] = {}
-    for name, column in (item for f in frames for item in f.items() if item[1].count()):
+    for name, column in (
+        item for f in frames for item in f.items() if item[1].count() and item[0] not in faulty
+    ):
         if types.setdefault(name, type_of(column)) != type_of(column):
             raise InputError(
                 f"Column '{name}' holds different things in two tables of measurements. Declare "
                 "it under `types`, or `rename` one."
             )
     categories = {name: "category" for name, kind in types.items() if kind == "category"}
-    return pd.concat(frames).astype(categories)
+    return pd.concat(frames).astype(categories | dict.fromkeys(faulty, "str"))

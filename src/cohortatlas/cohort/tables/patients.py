@@ -1,6 +1,6 @@
 """The patients table, with its joined files, ages and dates."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 import numpy as np
@@ -18,7 +18,7 @@ from cohortatlas.cohort.names import find, matching
 from cohortatlas.cohort.notes import Notes
 from cohortatlas.cohort.spec import CohortSpec, is_fixed_date
 from cohortatlas.cohort.table_specs import JoinSpec, PatientsSpec
-from cohortatlas.cohort.tables.described import describe, label, pinned
+from cohortatlas.cohort.tables.described import label, pinned
 from cohortatlas.cohort.tables.links import positions_in, refuse_strangers
 from cohortatlas.errors import InputError, did_you_mean
 
@@ -29,6 +29,12 @@ class Patients:
     identity: pd.DataFrame
     table: pd.DataFrame
     empty_rows: int = 0
+
+    def where(self, included: np.ndarray) -> "Patients":
+        if included.all():
+            return self
+        identity, table = (p[included].reset_index(drop=True) for p in (self.identity, self.table))
+        return replace(self, identity=identity, table=table)
 
     def days(self, column_or_date: str) -> np.ndarray:
         """Days since 1970 for each patient."""
@@ -61,7 +67,7 @@ def read_patients(spec: PatientsSpec, cohort: CohortSpec, notes: Notes) -> Patie
     skipped = [*filter(None, (spec.id, spec.person)), *spec.birth_date]
     frame = _columns(table, skipped, cohort, given)
     spec = pinned(spec, table, frame)
-    describe(notes, spec, frame)
+    notes.faults |= table.faults
     keys = identity["id" if spec.id else "person"]
     joins = [_joined(other, keys, cohort, notes) for other in spec.join]
     for other, columns in joins:
@@ -127,14 +133,14 @@ def _joined(
     refuse_strangers(is_known, spec)
     found = pc.index_in(pa.array(keys, "string"), ids.in_rows().take(order)).fill_null(-1)
     rows = np.append(order, -1)[found.to_numpy()]
-    tally = notes.tally(label(spec), table.empty_rows)
+    tally = notes.tally(label(spec), table.empty_rows, is_private=True)
     used = len(np.unique(rows[rows >= 0]))
     tally.add("id matches no patient", np.sum(~is_known))
     tally.add("not the patient's latest row", is_known.sum() - used)
     tally.add("kept", used)
     frame = _columns(table, [spec.id], cohort, {})
+    notes.faults |= table.faults
     spec, frame = pinned(spec, table, frame), frame.reindex(rows).reset_index(drop=True)
-    describe(notes, spec, frame)
     return spec, frame
 
 

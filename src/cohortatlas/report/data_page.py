@@ -1,0 +1,77 @@
+"""What became of a cohort's files: rows kept and dropped, columns' types and gaps."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, fields
+from pathlib import Path
+
+import pandas as pd
+
+from cohortatlas.cohort.notes import KEPT, ColumnNote, Notes, Tally
+from cohortatlas.report.page import Section, render
+from cohortatlas.results.disclosure import count_text, disclose, is_small
+from cohortatlas.results.files import write_tables
+from cohortatlas.results.findings import Count, Findings, Table
+
+
+def write_data_page(
+    notes: Mapping[str, Notes],
+    is_simulated: Mapping[str, bool],
+    folder: Path | str,
+    *,
+    private: bool,
+) -> None:
+    """A page with a section for each cohort, and its tables as CSV files."""
+    sections = []
+    for name, own in notes.items():
+        findings = data_findings(own, private=private)
+        write_tables(findings, Path(folder, name, "tables"), simulated=is_simulated[name])
+        sections.append(Section(name, "", name, is_simulated[name], findings, []))
+    render("data.html", Path(folder, "index.html"), sections=sections, private=private)
+
+
+def data_findings(notes: Notes, *, private: bool) -> Findings:
+    """Unless it is private, the result has passed disclosure control."""
+    tallies = [tally for tally in notes.tallies if private or not tally.is_private]
+    tables = [_rows_table(tallies, private), _columns_table(notes.columns)]
+    if private:
+        tables.append(_malformed_table(notes))
+    findings = Findings(
+        answer=f"The cohort has {count_text(notes.n_patients)} patients or visits.",
+        trust=[*notes.remarks, *(notes.faults.values() if private else [])],
+        methods="",
+        summary={},
+        tables=[table for table in tables if len(table.rows)],
+    )
+    return findings if private else disclose(findings)
+
+
+def _rows_table(tallies: list[Tally], private: bool) -> Table:
+    rows: list[tuple[str, str, int | None]] = []
+    for tally in tallies:
+        # No total appears beside a withheld part, so there is nothing to subtract from.
+        is_safe = private or not any(map(is_small, tally.fates.values()))
+        rows.append((tally.table, "read", sum(tally.fates.values()) if is_safe else None))
+        rows.append((tally.table, KEPT, tally.fates[KEPT]))
+        rows += [(tally.table, f"dropped: {f}", n) for f, n in tally.fates.items() if f != KEPT]
+    frame = pd.DataFrame(rows, columns=["table", "fate", "rows"]).astype({"rows": "Int64"})
+    caption = "Rows read, kept and dropped. A dropped row is counted under its first reason."
+    return Table("rows", caption, frame, (Count("rows"),))
+
+
+def _columns_table(columns: list[ColumnNote]) -> Table:
+    frame = pd.DataFrame(map(asdict, columns), columns=[f.name for f in fields(ColumnNote)])
+    frame["percent_gaps"] = (100 * frame["gaps"] / frame["rows"]).astype(float).round(1)
+    counts = (
+        Count("rows", adds_up_within=(("table",),), drop_row=True),
+        Count("gaps", of="rows", derived=("percent_gaps",)),
+    )
+    caption = (
+        "Each column's type and gaps among the rows kept. To change a type, declare it under types."
+    )
+    return Table("columns", caption, frame.rename(columns={"name": "column"}), counts)
+
+
+def _malformed_table(notes: Notes) -> Table:
+    rows = [(table, *cell) for table, cells in notes.malformed.items() for cell in cells.items()]
+    frame = pd.DataFrame(rows, columns=["table", "cell", "rows"])
+    return Table("invalid_codes", "The commonest cells that are not well-formed codes.", frame)
