@@ -92,6 +92,8 @@ def stock_grid() -> tuple[float, float]:
     warnings.simplefilter("ignore")
     torch.manual_seed(1)
     torch.set_flush_denormal(True)
+    # The first optimiser imports much of torch, which must not be multiplied by extrapolation.
+    DenseAutoencoder(TIMED[0], training.mean(0)).configure_optimizers().step()
     start, losses = time.process_time(), []
     for design in TIMED:
         trainer = pl.Trainer(
