@@ -46,12 +46,13 @@ def _fit(
     rows = rows[sample.people.band[rows] == band]
     people, follow_up = sample.people.take(rows), sample.outcomes[outcome].take(rows)
     n_levels = sample.coding.n_levels
+    sets_of = {sex: people.diseases * (people.sex == sex) for sex in groups["sex"].unique()}
     compared = np.linspace(0, len(groups) - 1, settings.compared_groups).round()
 
     imputers, trees, scores = [], [], []
     person, log_odds, variance = [np.empty(0, np.int64)], [np.empty(0)], [np.empty(0)]
     for number, (sex, diseases) in enumerate(zip(groups["sex"], groups["diseases"], strict=True)):
-        members = np.flatnonzero((people.diseases & diseases == diseases) & (people.sex == sex))
+        members = np.flatnonzero(sets_of[sex] & diseases == diseases)
         event = follow_up.causes[members] & diseases != 0
         data = (people.levels[members], event, follow_up.event_weight[members], n_levels)
         model = fit_group(*data, settings)

@@ -42,19 +42,9 @@ def fit_group(
     folds = min(settings.folds, n // MIN_FOLD)
     fold = np.arange(n) * folds // n
     imputers = fit_imputers(levels, fold, n_levels, settings.imputer)
-    completed, cell_levels, pattern = _complete(levels, imputers, n_levels)
-    held_out = completed[fold, pattern]
-
-    n_cells = len(cell_levels)
-    counts = np.empty((folds + 1, n_cells, 3))
-    slots = (completed + n_cells * np.arange(folds + 1)[:, None]).ravel()
-    for column, values in enumerate((np.ones(n), event, event * event_weight)):
-        everyone = np.bincount(
-            slots, np.tile(np.bincount(pattern, values), folds + 1), counts[..., 0].size
-        )
-        left_out = np.bincount(fold * n_cells + held_out, values, len(everyone))
-        counts[:, :, column] = (everyone - left_out).reshape(folds + 1, n_cells)
-
+    cell_levels, counts, held_out = _count_tables(
+        levels, [np.ones(n), event.astype(float), event * event_weight], fold, imputers, n_levels
+    )
     screened = screening_p(cell_levels, counts, n_levels.max(initial=1)) < settings.screening_p
     nodes, roots, leaves = grow_trees(cell_levels, counts, screened, settings.min_leaf)
     leaf = leaves[fold, held_out]
@@ -72,17 +62,44 @@ def fit_group(
     )
 
 
-def _complete(
-    levels: np.ndarray, imputers: Imputers, n_levels: np.ndarray
+def _count_tables(
+    levels: np.ndarray,
+    columns: list[np.ndarray],
+    fold: np.ndarray,
+    imputers: Imputers,
+    n_levels: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each imputer's cell for each pattern of levels and gaps, the cells' levels, and each
-    member's pattern."""
+    """The cells' levels, each table's sums of the columns by cell, and each member's cell under
+    the imputer that did not see them."""
     numbers, pattern = np.unique((levels + 1) @ place_values(n_levels + 1), return_inverse=True)
     patterns = (levels_of(numbers, n_levels + 1) - 1).astype(np.int8)
-    tables = len(imputers.base)
-    # Pattern by pattern, so that the branches on its gaps repeat and are predicted.
-    rows, which = np.arange(len(patterns)).repeat(tables), np.tile(np.arange(tables), len(patterns))
-    combinations = imputers.fill(patterns, rows, which, n_levels)
-    occurs = np.bincount(combinations) > 0
-    cells = (occurs.cumsum() - 1)[combinations].reshape(-1, tables).T
-    return cells, levels_of(np.flatnonzero(occurs), n_levels), pattern
+    # Folds differ so little that most patterns of levels and gaps are completed alike in all.
+    lowest, highest = _complete(patterns, imputers.bounds(n_levels), n_levels)
+    varies = lowest != highest
+    completed = _complete(patterns[varies], imputers, n_levels)
+    occurs = np.bincount(np.r_[lowest, completed.ravel()]) > 0
+    cell_of = occurs.cumsum() - 1
+    usual, varying = cell_of[lowest], cell_of[completed]
+    held_out, moved = usual[pattern], np.flatnonzero(varies[pattern])
+    held_out[moved] = varying[fold[moved], (varies.cumsum() - 1)[pattern[moved]]]
+
+    tables, n_cells = len(completed), occurs.sum()
+    slots = np.r_[
+        (varying + n_cells * np.arange(tables)[:, None]).ravel(), fold * n_cells + held_out
+    ]
+    counts = np.empty((tables, n_cells, len(columns)))
+    for column, values in enumerate(columns):
+        by_pattern = np.bincount(pattern, values)
+        changes = np.bincount(
+            slots, np.r_[np.tile(by_pattern[varies], tables), -values], tables * n_cells
+        )
+        counts[:, :, column] = np.bincount(usual, by_pattern * ~varies, n_cells) + changes.reshape(
+            tables, -1
+        )
+    return levels_of(np.flatnonzero(occurs), n_levels), counts, held_out
+
+
+def _complete(patterns: np.ndarray, imputers: Imputers, n_levels: np.ndarray) -> np.ndarray:
+    """(n_imputers, n_patterns) combinations."""
+    rows, which = np.indices((len(patterns), len(imputers.base)))
+    return imputers.fill(patterns, rows.ravel(), which.ravel(), n_levels).reshape(rows.shape).T

@@ -33,6 +33,14 @@ class Imputers:
         """For each row and imputer in turn, the number of the completed combination of levels."""
         return _fill(levels, rows, which, self.means, self.base, self.slopes, n_levels)
 
+    def bounds(self, n_levels: np.ndarray) -> "Imputers":
+        """Two imputers, between whose guesses those of all these lie."""
+        ends = np.stack([np.zeros(len(n_levels)), n_levels - 1])
+        terms = self.slopes * (ends[:, None, None] - self.means[:, None])
+        reach = abs(self.base - self.base[-1]) + abs(terms - terms[:, -1:]).max(axis=0).sum(axis=2)
+        base = self.base[-1] + np.outer([-1, 1], reach.max(axis=0) + 1e-9)
+        return Imputers(self.means[[-1, -1]], base, self.slopes[[-1, -1]])
+
 
 def place_values(n_levels: np.ndarray) -> np.ndarray:
     """Levels are the digits of a combination's number, the last measure's being the lowest."""
