@@ -1,5 +1,6 @@
 """From a cohort to a model, findings and figures."""
 
+import tempfile
 from dataclasses import replace
 from functools import cache
 
@@ -11,6 +12,7 @@ from pydantic import ValidationError
 from scipy.spatial.distance import cdist
 from support import ROOT, cohort_of, simulated_cohort, study_of
 
+from cohortatlas import storage
 from cohortatlas.cohort.read import read_cohort
 from cohortatlas.cohort.spec import CohortSpec
 from cohortatlas.config import parse_config
@@ -52,11 +54,18 @@ def fit(study, settings):
     return study, profiles, model, choice, baselines, settings
 
 
+def reloaded(value):
+    with tempfile.TemporaryDirectory() as folder:
+        storage.save(value, folder)
+        return storage.load(type(value), folder)
+
+
 def reported(study, settings):
     """The findings and the names of all figures."""
-    fitted = fit(study, settings)
-    found = findings(evaluate(*fitted))
-    drawn = [*figures.draw(disclose(found)), *private_figures.draw(found, study, fitted[2], None)]
+    _, profiles, model, choice, baselines, _ = fit(study, settings)
+    model = reloaded(model)
+    found = reloaded(findings(evaluate(study, profiles, model, choice, baselines, settings)))
+    drawn = [*figures.draw(disclose(found)), *private_figures.draw(found, study, model, None)]
     return found, {figure.name for figure in drawn}
 
 
@@ -247,4 +256,5 @@ def test_trajectories_of_real_patients(data_folder):
     )
     # Day 5 has no platelet count, and day 14 no viraemia.
     assert found.private["trajectories"]["time"].tolist() == [2, 3, 4, 6, 7]
+    assert found.private["trajectories"]["status"].isna().all()
     assert "trajectories" in drawn

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from torch import nn
+from torch._inductor import config as inductor
 
 from cohortatlas.methods.latent_map import stack
 from cohortatlas.methods.latent_map.grid import PAPER_LAYERS, default_layers, networks, runs_of
@@ -92,8 +93,6 @@ def test_the_compiled_step_gives_the_same_weights_and_needs_no_compiler(compiler
     monkeypatch.setattr(stack, "STEPS_WORTH_COMPILING", 0)
     missing = {"cpp.cxx": ("no-such-compiler",), "force_disable_caches": True}
     torch.compiler.reset()
-    import torch._inductor.config as inductor
-
     with inductor.patch({"compile_threads": 1} | (missing if compiler == "absent" else {})):
         members = trained(layers=[[], [3]], batch_size=[16, 32])
     assert_as_if_alone(members)

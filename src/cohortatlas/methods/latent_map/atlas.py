@@ -35,6 +35,8 @@ class Atlas:
 
     def means(self, values: np.ndarray) -> pd.DataFrame:
         """A variable's `mean` in each cell where it is known for enough patients."""
+        # Otherwise a cell's mean could be little but one patient's extreme value.
+        values = values.clip(*np.nanquantile(values, [0.01, 0.99]))
         cells = self.cell_of.assign(value=values).groupby(CELL)["value"].agg(["count", "mean"])
         means = cells["mean"][cells["count"] >= SMALLEST_COUNT]
         return means.map(lambda mean: float(f"{mean:.3g}")).reset_index()

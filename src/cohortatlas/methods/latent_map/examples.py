@@ -26,8 +26,10 @@ def examples(
     days = model.trajectories(shown).assign(status=np.nan)
     if focus := settings.focus_label():
         patients["status"] = patient_status(shown, settings)[focus]
-        on_the_day = daily_status(shown, settings)[focus]
-        days["status"] = on_the_day.reindex(daily_profiles(shown, model.space.rules).index).array
+        # A status that is merely repeated on each of a patient's rows says nothing of the day.
+        if (daily_status(study.cohort, settings)[focus].groupby(level="row").nunique() > 1).any():
+            complete = daily_profiles(shown, model.space.rules).index
+            days["status"] = daily_status(shown, settings)[focus].reindex(complete).array
     # A single profile is no trajectory.
     return {"shown": patients, "trajectories": days[days["id"].duplicated(keep=False)]}
 

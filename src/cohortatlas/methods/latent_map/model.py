@@ -97,9 +97,14 @@ class Model:
         """A Table 1 of the nearest past patients and of all the others."""
         is_near = np.zeros(len(self.positions), bool)
         is_near[self.nearest(position, count)[1]] = True
-        everyone = self._described(slice(None))
+        everyone = self._described(np.arange(len(is_near)))
         groups = {"similar": is_near, "the rest": ~is_near}
         return table_one(everyone.to_numpy(float), list(everyone), groups)
+
+    def status_of(self, rows: np.ndarray) -> pd.DataFrame:
+        """These past patients' phenotypes."""
+        # Without phenotypes the frame has no columns, and so comes back from Parquet with no rows.
+        return self.status.reindex(rows)
 
     def trajectories(self, cohort: Cohort) -> pd.DataFrame:
         """id, time, x and y of every complete daily profile, in order."""
@@ -111,8 +116,8 @@ class Model:
     def _encode(self, values: np.ndarray) -> np.ndarray:
         return self.network.encode(self.space.points(values))
 
-    def _described(self, rows: np.ndarray | slice) -> pd.DataFrame:
-        matrix = np.hstack([self.values[rows], self.status.iloc[rows].to_numpy(float)])
+    def _described(self, rows: np.ndarray) -> pd.DataFrame:
+        matrix = np.hstack([self.values[rows], self.status_of(rows).to_numpy(float)])
         return pd.DataFrame(matrix, columns=[*self.space.features, *self.status])
 
     @cached_property

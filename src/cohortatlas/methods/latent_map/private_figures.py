@@ -31,7 +31,7 @@ def draw(
     private, focus = findings.private, findings.summary["focus"]
     titles = map_titles(findings.frames()["comparison"])
     rows = at_most(MAX_POINTS, np.arange(len(model.positions)), rng_for(study.seed, "background"))
-    past, status = model.positions[rows], model.status.iloc[rows]
+    past, status = model.positions[rows], model.status_of(rows)
     yield _test_patients(private["maps"], titles, focus)
     yield _pairs(private["pairs"], titles)
     if focus:
@@ -96,7 +96,7 @@ def _trajectories(
     focus: str | None,
 ) -> Figure:
     by_patient, ever = days.groupby("id", sort=False), shown.set_index("id")["status"]
-    canvas, axes = map_panels(by_patient.ngroups, sharex=True, sharey=True)
+    canvas, axes = panels(by_patient.ngroups, 2, height=3.0, sharex=True, sharey=True)
     background = _density(past if cases is None else cases, past)
     for ax, (patient, path) in zip(axes, by_patient, strict=True):
         _scatter(ax, past, "#dddddd")
@@ -122,7 +122,7 @@ def _trajectories(
             )
         outcome = {1: f": {focus}", 0: f": no {focus}"}.get(ever[patient], "")
         ax.set_title(shorten(f"{patient}{outcome}", 32))
-    if focus:
+    if days["status"].notna().any():
         fills = {f"{focus} at that time": colour(1), "Absent or unknown": "white"}
         handles = [_dot(label, color=INK, markerfacecolor=fill) for label, fill in fills.items()]
         canvas.legend(handles=handles, loc="outside lower center", ncols=2)

@@ -135,6 +135,10 @@ def daily_profiles(cohort: Cohort, rules: dict[str, Rule]) -> pd.DataFrame:
     return by_day.agg(within_day).where(by_day.count() > 0).dropna()
 
 
+def signed_log(values: np.ndarray) -> np.ndarray:
+    return np.sign(values) * np.log1p(np.abs(values))
+
+
 def _rules(cohort: Cohort, settings: FeatureSettings) -> dict[str, Rule]:
     rules: dict[str, Rule] = {}
     for pattern, rule in settings.features.items():
@@ -162,4 +166,4 @@ def _among(patterns: list[str], rules: dict[str, Rule], setting: str) -> list[st
 
 
 def _log(values: np.ndarray, logged: np.ndarray) -> np.ndarray:
-    return np.where(logged, np.sign(values) * np.log1p(np.abs(values)), values)
+    return np.where(logged, signed_log(values), values)

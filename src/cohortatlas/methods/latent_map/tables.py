@@ -1,6 +1,7 @@
 """The method's tables. Scores are from held-out patients; descriptions are of everyone included."""
 
 from collections.abc import Iterator
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from cohortatlas.cohort.names import find, matching
 from cohortatlas.cohort.values import holds_numbers
 from cohortatlas.methods.latent_map.atlas import Atlas
 from cohortatlas.methods.latent_map.evaluation import Evaluation
-from cohortatlas.methods.latent_map.space import worst_status
+from cohortatlas.methods.latent_map.space import signed_log, worst_status
 from cohortatlas.results.findings import Count, Table
 from cohortatlas.results.intervals import RATE_COLUMNS
 from cohortatlas.results.table_one import table_one, table_one_counts
@@ -123,12 +124,15 @@ def _maps(evaluation: Evaluation, columns: dict[str, pd.DataFrame]) -> Iterator[
     everyone = np.arange(len(evaluation.positions))
     rows = at_most(MAX_MAPPED_ROWS, everyone, rng_for(evaluation.seed, "mapped"))
     atlas = Atlas(evaluation.positions[rows])
+    logged = list(compress(evaluation.model.space.features, evaluation.model.space.logged))
     means, risks = [], []
     for kind, frame in columns.items():
         for name, column in frame.iloc[rows].items():
             values = column.to_numpy()
             # A cell's mean of a two-valued column is a count in disguise.
             if column.nunique() > 2:
+                if name in logged:
+                    name, values = f"log(1 + {name})", signed_log(values)
                 means.append(atlas.means(values).assign(kind=kind, name=name))
             else:
                 high = column.max() if kind in ("feature", "variable") else 1
@@ -139,7 +143,7 @@ def _maps(evaluation: Evaluation, columns: dict[str, pd.DataFrame]) -> Iterator[
     counts = (Count("n", adds_up_within=((),), drop_row=True),)
     yield Table("map", "Patients in each cell of the map.", atlas.counts, counts, on_page=False)
     if means:
-        caption = "Each variable's mean in the cells of the map."
+        caption = "Each variable's mean in the cells of the map, with its outer 1% drawn in."
         yield Table("mean_maps", caption, pd.concat(means, ignore_index=True), on_page=False)
     if risks:
         caption = "The density of cases, as a share of its peak, and the risk around each cell."
