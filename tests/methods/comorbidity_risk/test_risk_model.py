@@ -22,7 +22,9 @@ from cohortatlas.methods.comorbidity_risk.explain import explain
 from cohortatlas.methods.comorbidity_risk.settings import GroupSettings
 from cohortatlas.models import load_model, save_model, score_patients
 from cohortatlas.results.disclosure import disclose
+from cohortatlas.results.findings import Findings
 from cohortatlas.simulate.population import UNRELATED
+from cohortatlas.storage import load, save
 
 SMALL = {"diseases": ["a", "b"], "outcomes": {"death": "died"}, "measures": {"x": [0]}, "folds": 5}
 
@@ -93,7 +95,7 @@ def test_a_saved_model_answers_alike_alone_and_in_any_batch(region, tmp_path):
 def test_everyone_of_age_gets_a_risk(analyse):
     model = analyse(study_of(cohort_of(patients(4_000))), False, **SMALL).model
     new = {
-        "age": [50, 50, 50, 50, 50, 130, 24, None],
+        "age": [50, 50, 50, 50, 50, 115, 24, None],
         "sex": ["f", "M", None, "other", "F", "F", "F", "F"],
         "a": [1, 1, 1, 1, None, 0, 1, 1],
     }
@@ -153,7 +155,8 @@ def test_thin_cohorts_give_a_report(analyse, tmp_path, table, settings):
     assert ((scored["split"] == "unused") == (table["age"] < 25)).all()
     assert "nan" not in " ".join([result.findings.answer, *result.findings.trust]).split()
     assert 0 < explain(model, None, 50, ["a"])["death"].risk.value < 1
-    list(figures.draw(disclose(result.findings)))
+    save(disclose(result.findings), tmp_path / "findings")
+    list(figures.draw(load(Findings, tmp_path / "findings")))
     list(private_figures.draw(result.findings, result.study, model, scored))
 
 

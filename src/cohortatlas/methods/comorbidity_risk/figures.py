@@ -104,7 +104,8 @@ def _decisions(outcome: str, rows: pd.DataFrame) -> Iterator[Figure]:
     best = rows.groupby(["by", "subgroup"])["net_benefit"].transform("max")
     if not (best > 0).any():
         return
-    canvas, parts = _by_subgroup(rows[best > 0].dropna(subset="net_benefit"))
+    # A curve ends where it flags nobody; a line to that point would bridge withheld ones.
+    canvas, parts = _by_subgroup(rows[(best > 0) & (rows["net_benefit"].abs() > 0)])
     for ax, part in parts:
         for model, points in part.groupby("model", sort=False):
             style = {"color": COLOURS[model], "linewidth": 1, "zorder": 2 + (model == OURS)}
