@@ -125,6 +125,15 @@ def test_exclusions_have_reasons_and_flat_or_empty_columns_are_dropped():
         assert len(reduce_profiles(study, settings_of(features=["v*"], fence=fence)).rows) == kept
 
 
+@pytest.mark.parametrize(("excluded", "described"), [(0, 200), (1, 189), (10, 189), (15, 185)])
+def test_a_few_exclusions_cannot_be_found_by_subtraction(excluded, described):
+    table = blobs(200)
+    table.iloc[:excluded, 0] = np.nan
+    fitted = fit(study_of(cohort_of(table)), settings_of(features=["v*"], fence=None, epochs=1))
+    tables = findings(evaluate(*fitted)).frames()
+    assert tables["characteristics"]["n"][0] == tables["map"]["n"].sum() == described
+
+
 def test_test_patients_influence_nothing():
     study, _, model, choice, _, settings = febrile()
     measurements = study.cohort.measurements.copy()

@@ -11,7 +11,9 @@ from cohortatlas.cohort.names import find, matching
 from cohortatlas.cohort.values import holds_numbers
 from cohortatlas.methods.latent_map.atlas import Atlas
 from cohortatlas.methods.latent_map.evaluation import Evaluation
+from cohortatlas.methods.latent_map.settings import MethodSettings
 from cohortatlas.methods.latent_map.space import signed_log, worst_status
+from cohortatlas.results.disclosure import SMALLEST_COUNT, is_small
 from cohortatlas.results.findings import Count, Table
 from cohortatlas.results.intervals import RATE_COLUMNS
 from cohortatlas.results.table_one import table_one, table_one_counts
@@ -32,13 +34,22 @@ def tables(evaluation: Evaluation) -> Iterator[Table]:
     if len(evaluation.accuracy):
         yield from _risk_tables(evaluation)
     yield _exclusions(evaluation.exclusions)
-    columns = _columns(evaluation)
-    yield from _characteristics(evaluation, pd.concat(columns.values(), axis=1))
+    rows = _described_rows(evaluation)
+    columns = {kind: frame.iloc[rows] for kind, frame in _columns(evaluation).items()}
+    everything = pd.concat(columns.values(), axis=1)
+    yield from _characteristics(evaluation.settings, everything, evaluation.status.iloc[rows])
     caption = "Every setting's scores on validation patients."
     yield Table("grid", caption, evaluation.choice.grid, paper="Tables 4 and 5", on_page=False)
     caption = "Quantiles of test patients' distances on each map, by their distance in features."
     yield Table("shepard", caption, evaluation.shepard, paper="Figure 3", on_page=False)
-    yield from _maps(evaluation, columns)
+    yield from _maps(evaluation, evaluation.positions[rows], columns)
+
+
+def _described_rows(evaluation: Evaluation) -> np.ndarray:
+    """All included patients, unless their number would give away that of a few who are excluded."""
+    rows, excluded = np.arange(len(evaluation.positions)), evaluation.exclusions.notna().sum()
+    set_aside = SMALLEST_COUNT - excluded if is_small(excluded) else 0
+    return at_most(len(rows) - set_aside, rows, rng_for(evaluation.seed, "described"))
 
 
 def _columns(evaluation: Evaluation) -> dict[str, pd.DataFrame]:
@@ -73,8 +84,10 @@ def _risk_tables(evaluation: Evaluation) -> Iterator[Table]:
     yield Table(
         "calibration",
         "Observed rates among test patients, in groups by predicted risk.",
-        evaluation.calibration,
-        (Count("n"), Count("events", of="n", derived=RATE_COLUMNS)),
+        # Each group has enough cases and non-cases, but exact sizes would tell how many are missing.
+        evaluation.calibration.drop(columns=["n", "events"]).round(
+            dict.fromkeys(["predicted", *RATE_COLUMNS], 3)
+        ),
         on_page=False,
     )
 
@@ -89,19 +102,22 @@ def _exclusions(exclusions: pd.Series) -> Table:
     )
 
 
-def _characteristics(evaluation: Evaluation, columns: pd.DataFrame) -> Iterator[Table]:
+def _characteristics(
+    settings: MethodSettings, columns: pd.DataFrame, status: pd.DataFrame
+) -> Iterator[Table]:
     matrix, names = columns.to_numpy(float), list(columns)
     everyone = table_one(matrix, names, {"all": np.ones(len(matrix), bool)})
     yield Table(
         "characteristics",
-        "The included patients: a count for yes/no columns, quartiles for others.",
+        "The included patients: a count for yes/no columns, quartiles for others. If only a few were "
+        f"excluded, others are left out at random to make {SMALLEST_COUNT}.",
         everyone.drop(columns=["group", "smd"]),
         table_one_counts(disjoint=False, differences=False),
         paper="Table 6",
     )
-    settings, parts = evaluation.settings, []
+    parts = []
     for name in settings.categories or filter(None, [settings.focus_label()]):
-        members = evaluation.status[name].to_numpy() == 1
+        members = status[name].to_numpy() == 1
         # With the rest beside it, disclosure control sees what subtraction would give away.
         part = table_one(matrix, names, {"yes": members, "no or unknown": ~members})
         parts.append(part[part["feature"] != name].assign(category=name))
@@ -120,10 +136,12 @@ def _characteristics(evaluation: Evaluation, columns: pd.DataFrame) -> Iterator[
         )
 
 
-def _maps(evaluation: Evaluation, columns: dict[str, pd.DataFrame]) -> Iterator[Table]:
-    everyone = np.arange(len(evaluation.positions))
+def _maps(
+    evaluation: Evaluation, positions: np.ndarray, columns: dict[str, pd.DataFrame]
+) -> Iterator[Table]:
+    everyone = np.arange(len(positions))
     rows = at_most(MAX_MAPPED_ROWS, everyone, rng_for(evaluation.seed, "mapped"))
-    atlas = Atlas(evaluation.positions[rows])
+    atlas = Atlas(positions[rows])
     logged = list(compress(evaluation.model.space.features, evaluation.model.space.logged))
     means, risks = [], []
     for kind, frame in columns.items():
