@@ -48,7 +48,13 @@ def draw(findings: Findings) -> Iterator[Figure]:
 
 def legend_names(findings: Findings) -> dict[int, str]:
     names = enumerate(findings.summary["cluster_names"], start=1)
-    return {cluster: f"{cluster}: {shorten(name, 58)}" for cluster, name in names}
+    return {cluster: f"{cluster}: {_brief(name)}" for cluster, name in names}
+
+
+def _brief(name: str) -> str:
+    """Each of the name's codes gets an equal share of a legend's line."""
+    codes = name.split(" + ")
+    return " + ".join(shorten(code, 48 // len(codes)) for code in codes)
 
 
 def comparison_title(scores: pd.Series) -> str:

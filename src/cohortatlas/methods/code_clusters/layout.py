@@ -26,7 +26,7 @@ def lay_out(study: Study, learned: Learned, settings: MapSettings) -> dict[str, 
         points, multiplicity = np.unique(latent, axis=0, return_counts=True)
         kept = np.argsort(rng.exponential(size=len(points)) / multiplicity)[:limit]
         layout = _tsne(points[kept], settings.perplexity, seed_for(study.seed, "t-SNE"))
-        return Map(representation.encoder, points[kept], multiplicity[kept], layout)
+        return Map(representation.encoder, points[kept], layout)
 
     small = min(settings.map_sample, COMPARISON_POINTS)
     comparisons = {name: mapped(other, small) for name, other in learned.comparisons.items()}

@@ -20,12 +20,12 @@ class Map:
     encoder: Encoder
     anchors: np.ndarray
     """The latent points that t-SNE laid out."""
-    multiplicity: np.ndarray
     layout: np.ndarray
 
     def positions(self, codes: sparse.csr_array) -> np.ndarray:
-        latent = self.encoder.encode(codes)
-        return Neighbourhoods.find(self.anchors, self.multiplicity, latent).place(self.layout)
+        # Each anchor counts once, or the many patients without codes would swallow their neighbours.
+        latent, once = self.encoder.encode(codes), np.ones(len(self.anchors))
+        return Neighbourhoods.find(self.anchors, once, latent).place(self.layout)
 
 
 @dataclass(frozen=True)
