@@ -31,9 +31,17 @@ def clinic(undisturbed, tmp_path):
     return folder, yaml.safe_load((folder / "config.yaml").read_text())
 
 
-def failing_run(folder, config):
+def hooked(folder, code):
+    """An environment in which every Python process starts by running the code."""
+    (hook := folder / "hook").mkdir()
+    (hook / "sitecustomize.py").write_text(code)
+    return os.environ | {"PYTHONPATH": f"{hook}{os.pathsep}{ROOT / 'src'}"}
+
+
+def failing_run(folder, config, **options):
     (folder / "config.yaml").write_text(yaml.safe_dump(config))
-    run = cohortatlas(folder, "run", "--cores", "4", "--configfile", "config.yaml", check=False)
+    arguments = ["run", "--cores", "4", "--configfile", "config.yaml"]
+    run = cohortatlas(folder, *arguments, check=False, **options)
     assert run.returncode == 1
     assert "Traceback" not in run.stdout
     assert "CalledProcessError" not in run.stdout
@@ -55,14 +63,16 @@ def test_a_mistake_in_any_cohort_stops_all_training(tmp_path):
     patients.loc[7, "sugar"] = "#DIV/0!"
     patients.to_csv(tmp_path / "damaged.csv", index=False)
     config["cohorts"]["damaged"] = {"patients": {"path": "damaged.csv", "id": "id"}}
-    console = failing_run(tmp_path, config)
+    # This cohort takes seconds longer than the other, during which cores are idle.
+    environment = hooked(
+        tmp_path,
+        "import atexit, sys, time\n"
+        "job = lambda: getattr(sys.modules['__main__'], 'snakemake', None)\n"
+        "atexit.register(lambda: time.sleep(6 * ('damaged.csv' in getattr(job(), 'input', []))))\n",
+    )
+    console = failing_run(tmp_path, config, env=environment)
     assert "Failed: damaged: read cohort" in console
     assert "#DIV/0!" in console
-
-    # With --keep-going, everything that may start before the mistake is mended does start.
-    plain = snakemake(tmp_path, config, "--keep-going", check=False).stdout
-    assert "#DIV/0!" in plain
-    assert "CalledProcessError" not in plain
     started = {log.stem for log in tmp_path.glob("results/logs/good/*.log")}
     assert started <= {"select_rows", "undersample"}
 
@@ -85,8 +95,7 @@ def test_a_file_replaced_by_an_older_one_is_read_again(clinic):
 
 def run_until_writing_breaks(folder, mishap, *arguments):
     """Run the DAG, with the mishap coming halfway through the first Parquet file."""
-    (hook := folder / "hook").mkdir()
-    (hook / "sitecustomize.py").write_text(
+    code = (
         "import os, pathlib, signal, pandas\n"
         "def write(frame, path, **_):\n"
         "    pathlib.Path(path).write_bytes(b'PAR1')\n"
@@ -97,7 +106,7 @@ def run_until_writing_breaks(folder, mishap, *arguments):
     return subprocess.run(
         [*command, "--cores", "1", "--configfile", "config.yaml"],
         cwd=folder,
-        env=os.environ | {"PYTHONPATH": f"{hook}{os.pathsep}{ROOT / 'src'}"},
+        env=hooked(folder, code),
         start_new_session=True,
         capture_output=True,
         text=True,
@@ -122,6 +131,7 @@ def test_a_full_disk_is_named_and_the_run_resumes(undisturbed, clinic):
     mishap = "pathlib.Path('/dev/full').write_bytes(b'the rest')"
     run = run_until_writing_breaks(folder, mishap, "--force", PATIENTS)
     assert "The disk or your quota is full" in run.stderr
+    assert "CalledProcessError" not in run.stderr
     assert not (folder / PATIENTS).exists()
 
     snakemake(folder, config, *ANSWERS)

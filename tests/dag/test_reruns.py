@@ -38,7 +38,7 @@ def edit(checkout, module):
 def test_a_plot_setting_reruns_only_figures(copy):
     config = tiny_config() | {"figures": {"dpi": 70}}
     assert planned(copy, config) == FIGURES | PAGES
-    assert planned(copy, config, "figures") == FIGURES
+    assert planned(copy, config, "figures") == FIGURES | {("figures", None)}
 
 
 def test_the_plot_style_reruns_only_figures(copy, checkout):
@@ -63,7 +63,7 @@ def test_a_k_range_makes_no_new_embedding(copy):
     jobs = planned(copy, config)
     assert owners(jobs) == clusterings
     assert "fit_mixtures" in dict(jobs)
-    assert not dict(jobs).keys() & {"lay_out_fold"}
+    assert not dict(jobs).keys() & {"lay_out_fold", "train_code_networks", "lay_out_codes"}
 
 
 def test_an_added_analysis_reruns_no_other(copy):

@@ -18,7 +18,13 @@ def test_every_script_belongs_to_a_rule():
     assert set(SCRIPTS.values()) == written
 
 
-@pytest.mark.parametrize("rule", SCRIPTS)
+def test_no_input_is_ancient():
+    """When the job behind such an input reruns, Snakemake overlooks changes in all that follows."""
+    assert "ancient(" not in TEXT
+
+
+# compile_umap only fills a cache, on which no result depends.
+@pytest.mark.parametrize("rule", sorted(SCRIPTS.keys() - {"compile_umap"}))
 def test_a_rule_fingerprints_its_own_script(rule):
     assert re.findall(r'(?:source_of|method_source)\(\s*"([^"]+)"', RULES[rule]) == [SCRIPTS[rule]]
 

@@ -98,4 +98,4 @@ def test_a_removed_analysis_leaves_no_result_and_can_return_untrained(copy):
         "draw_private_figures",
         "write_pages",
     }
-    assert {rule for rule, _ in planned(copy, tiny_config())} - {"check_data"} == publishing
+    assert {rule for rule, _ in planned(copy, tiny_config())} == publishing

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Set
 from contextlib import suppress
 from pathlib import Path
 
-from cohortatlas.dag.paths import CACHE, PATIENTS, PRIVATE, REPORT, SUBSETS, private, public
+from cohortatlas.dag.paths import PATIENTS, PRIVATE, REPORT, SUBSETS, private, public
 from cohortatlas.dag.plan import SUBSET_MARK
 from cohortatlas.settings import Analysis
 
@@ -43,9 +43,8 @@ def withdraw_stale(analyses: Mapping[str, Analysis], due: Set[str]) -> None:
                 _remove(Path(path))
         with suppress(OSError):
             (REPORT / name).rmdir()
-    if not all(Path(file).is_relative_to(CACHE) for file in due):
-        for page in PAGES:
-            _remove(page)
+    for page in PAGES:
+        _remove(page)
 
 
 def _wanted(name: str, analyses: Mapping[str, Analysis], due: Set[str]) -> tuple[str, ...]:

@@ -9,8 +9,6 @@ DAG_ROOT = _BUNDLED if _BUNDLED.is_dir() else Path(__file__).resolve().parents[3
 REPORT = Path("results/report")
 PRIVATE = Path("results/private")
 LOGS = Path("results/logs")
-CACHE = PRIVATE / "_cache"
-"""Marks of jobs that others wait for, but on which no result depends."""
 
 
 def public(name: str) -> str:
