@@ -115,7 +115,7 @@ def test_a_group_is_withheld_if_subtraction_gives_a_small_count(rows, withheld):
     groups = pd.DataFrame(rows, columns=["outcome", "set", "n", "events"]).assign(
         sex="F", age_band="85+"
     )
-    smallest = smallest_cells(groups, groups["set"].to_numpy(), by_disease=set())
+    smallest = smallest_cells(groups, groups["set"].to_numpy())
     assert np.flatnonzero(is_small(smallest)).tolist() == withheld
 
 

@@ -30,8 +30,7 @@ def all_groups(model: Model, confirmation: dict[str, pd.DataFrame]) -> pd.DataFr
     ]
     groups = pd.concat(parts, ignore_index=True)
     sets = np.concatenate([fitted.forest.diseases for fitted in model.outcomes.values()])
-    by_disease = {name for name, fitted in model.outcomes.items() if fitted.outcome.by_disease}
-    return groups.assign(smallest_cell=smallest_cells(groups, sets, by_disease))
+    return groups.assign(smallest_cell=smallest_cells(groups, sets))
 
 
 def _ranges(model: OutcomeModel) -> pd.DataFrame:

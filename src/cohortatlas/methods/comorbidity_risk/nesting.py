@@ -18,11 +18,10 @@ Published = dict[int, np.ndarray]
 """People and events of the groups published so far in one stratum, by their diseases."""
 
 
-def smallest_cells(groups: pd.DataFrame, sets: np.ndarray, by_disease: set[str]) -> np.ndarray:
+def smallest_cells(groups: pd.DataFrame, sets: np.ndarray) -> np.ndarray:
     """For each group, the fewest people, above none, whom publishing it would let a reader count.
 
-    Simpler groups go first, and one whose answer is small is taken to be withheld. The outcomes in
-    `by_disease` count different events in each group, but sizes nest all the same.
+    Simpler groups go first, and one whose answer is small is taken to be withheld.
     """
     smallest = np.zeros(len(groups), np.int64)
     counts = groups[["n", "events"]].to_numpy(np.int64)
@@ -32,9 +31,8 @@ def smallest_cells(groups: pd.DataFrame, sets: np.ndarray, by_disease: set[str])
         in_stratum, diseases = published[tuple(strata[row])], int(sets[row])
         own = in_stratum.setdefault(outcomes[row], {})
         cells = [_sides(counts[row])]
-        for outcome, others in in_stratum.items():
-            for cell in _differences(diseases, counts[row], others, others is own):
-                cells.append(cell[:1] if {outcome, outcomes[row]} & by_disease else _sides(cell))
+        for others in in_stratum.values():
+            cells += map(_sides, _differences(diseases, counts[row], others, others is own))
         people = np.abs(np.concatenate(cells))
         smallest[row] = people[people > 0].min()
         if not is_small(smallest[row]):
