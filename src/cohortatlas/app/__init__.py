@@ -1,0 +1,1 @@
+"""The clinicians' app: server-rendered pages over the saved models of a results folder."""

@@ -1,0 +1,47 @@
+"""The finished analyses of a results folder."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from cohortatlas import storage
+from cohortatlas.errors import InputError
+from cohortatlas.models import MANIFEST, Manifest, load_model, read_manifest
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Analysis:
+    results: Path
+    name: str
+    manifest: Manifest
+
+    @property
+    def private(self) -> Path:
+        return self.results / "private" / self.name
+
+    def model(self) -> Any:
+        return load_model(self.private / "model")
+
+    def work(self, kind: type[T], name: str) -> T:
+        """What one of the DAG's steps saved."""
+        return storage.load(kind, self.private / "work" / name)
+
+    @property
+    def answer(self) -> str:
+        """The report's, if the run got that far."""
+        summary = self.results / "report" / self.name / "summary.json"
+        return json.loads(summary.read_bytes())["answer"] if summary.exists() else ""
+
+
+def find_analyses(results: Path) -> dict[str, Analysis]:
+    results = results.absolute()
+    models = sorted(path.parent for path in results.glob(f"private/*/model/{MANIFEST}"))
+    if not models:
+        raise InputError(
+            f"{results} has no model that you can read. Run `cohortatlas run` first, or name the "
+            "folder that holds `private` and `report`."
+        )
+    return {m.parent.name: Analysis(results, m.parent.name, read_manifest(m)) for m in models}

@@ -1,0 +1,1 @@
+"""The calculator and the dashboard of comorbidity_risk."""

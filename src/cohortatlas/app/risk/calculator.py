@@ -1,0 +1,42 @@
+"""One patient's risks, from a form that fits a phone."""
+
+from typing import Any
+
+from cohortatlas.app.analyses import Analysis
+from cohortatlas.app.forms import Form
+from cohortatlas.app.maps.colours import is_flag
+from cohortatlas.cohort.study import Study
+from cohortatlas.errors import InputError
+from cohortatlas.methods.comorbidity_risk.explain import Explanation, explain
+from cohortatlas.methods.comorbidity_risk.model import Model
+
+OLDEST = 120
+
+
+class Calculator:
+    template = "calculator.html"
+
+    def __init__(self, analysis: Analysis) -> None:
+        self.model: Model = analysis.model()
+        coding = self.coding = self.model.coding
+        self.yes_no = [name for name, cuts in coding.measures.items() if cuts == [1]]
+        if self.yes_no:
+            cohort = analysis.work(Study, "study").cohort
+            self.yes_no = [name for name in self.yes_no if is_flag(coding.measure(cohort, name))]
+        # Loads the compiled kernels before the first click.
+        explain(self.model, coding.sexes[0], coding.age_bands[-1], coding.diseases)
+
+    def respond(self, form: Form) -> dict[str, Any]:
+        try:
+            return {"explanations": self._explain(form)}
+        except InputError as error:
+            return {"explanations": {}, "mistake": error}
+
+    def _explain(self, form: Form) -> dict[str, Explanation]:
+        if (age := form.number("age", "the age")) is None:
+            return {}
+        if age > OLDEST:
+            raise InputError(f"Give the age in years, up to {OLDEST}.")
+        names = enumerate(self.coding.measures)
+        measures = {name: form.number(f"measure{place}", name) for place, name in names}
+        return explain(self.model, form.get("sex") or None, age, form.getlist("disease"), measures)

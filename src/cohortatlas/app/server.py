@@ -1,0 +1,137 @@
+"""The web server. Each page is one form, which every click posts back to be drawn again."""
+
+import secrets
+import socket
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Protocol
+from urllib.parse import quote
+
+import jinja2
+import uvicorn
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from cohortatlas.app import formats
+from cohortatlas.app.analyses import Analysis, find_analyses
+from cohortatlas.app.forms import Form
+from cohortatlas.app.guard import LOOPBACK, Guard
+from cohortatlas.app.maps.codes import CodeMap
+from cohortatlas.app.maps.latent import LatentMap
+from cohortatlas.app.maps.page import MapPage
+from cohortatlas.app.risk.calculator import Calculator
+from cohortatlas.app.risk.dashboard import Dashboard
+from cohortatlas.app.tree.page import TreePage
+from cohortatlas.errors import InputError
+from cohortatlas.plots.style import colour, shorten
+
+MAX_FORM_BYTES = 200_000
+
+
+class Page(Protocol):
+    template: str
+
+    def respond(self, form: Form) -> dict[str, Any]:
+        """Act on the form, and return what the template shows."""
+
+
+PAGES: dict[str, dict[str, Callable[[Analysis], Page]]] = {
+    "code_clusters": {"map": CodeMap},
+    "comorbidity_risk": {"calculator": Calculator, "dashboard": Dashboard},
+    "guided_tree": {"tree": TreePage},
+    "latent_map": {"map": LatentMap},
+    "stable_clusters": {"map": MapPage},
+}
+
+
+class Site:
+    """The pages of a results folder. Each loads its model when it is first opened."""
+
+    def __init__(self, results: Path, token: str) -> None:
+        self.analyses = find_analyses(results)
+        self._opened: dict[tuple[str, str], Page] = {}
+        self._locks = {name: threading.Lock() for name in self.analyses}
+        self._templates = jinja2.Environment(
+            loader=jinja2.PackageLoader("cohortatlas.app"),
+            autoescape=True,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            undefined=jinja2.StrictUndefined,
+        )
+        self._templates.filters.update(
+            number=formats.number, percent=formats.percent, colour=colour, shorten=shorten
+        )
+        self._templates.globals.update(
+            url=lambda *parts: f"/{'/'.join(map(quote, parts))}?token={token}",
+            pages_of=lambda analysis: PAGES.get(analysis.manifest.method, {}),
+        )
+
+    def home(self) -> str:
+        return self._templates.get_template("home.html").render(analyses=self.analyses.values())
+
+    def page(self, name: str, title: str, form: Form) -> str:
+        analysis = self.analyses.get(name)
+        if not analysis or title not in PAGES.get(analysis.manifest.method, {}):
+            raise HTTPException(404)
+        with self._locks[name]:
+            try:
+                page = self._open(analysis, title)
+                template, shown = page.template, page.respond(form) | {"page": page}
+            except InputError as error:
+                template, shown = "base.html", {"problem": error}
+            return self._templates.get_template(template).render(
+                shown, analysis=analysis, title=title, form=form
+            )
+
+    def _open(self, analysis: Analysis, title: str) -> Page:
+        if (analysis.name, title) not in self._opened:
+            try:
+                page = PAGES[analysis.manifest.method][title](analysis)
+            except OSError as error:
+                raise InputError(
+                    f"Part of private/{analysis.name} is missing or unreadable. Let the run "
+                    "finish, or copy the whole results folder."
+                ) from error
+            self._opened[analysis.name, title] = page
+        return self._opened[analysis.name, title]
+
+
+def create_app(results: Path, token: str) -> Guard:
+    site = Site(results, token)
+
+    async def page(request: Request) -> Response:
+        # Only a POST acts, and typed values stay out of the browser's history.
+        form = Form(await request.body() if request.method == "POST" else "")
+        return HTMLResponse(await run_in_threadpool(site.page, **request.path_params, form=form))
+
+    routes = [
+        Route("/", lambda _: HTMLResponse(site.home())),
+        Mount("/_static", StaticFiles(packages=[("cohortatlas.app", "static")])),
+        Route("/{name}/{title}", page, methods=["GET", "POST"]),
+    ]
+    return Guard(Starlette(routes=routes, max_body_size=MAX_FORM_BYTES), token)
+
+
+def run(results: Path, port: int) -> None:
+    token = secrets.token_urlsafe(32)
+    app = create_app(results, token)
+    try:
+        listener = socket.create_server((LOOPBACK, port))
+    except OSError as error:
+        raise InputError(
+            f"Port {port} is taken or not allowed. Choose another --port, or leave it out."
+        ) from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    print(f"http://{LOOPBACK}:{listener.getsockname()[1]}/?token={token}")
+    print(
+        "Anyone on this machine who has that address sees patient data. Ctrl-C stops.", flush=True
+    )
+    # An access log would hold the token.
+    config = uvicorn.Config(app, log_level="error", access_log=False, lifespan="off", ws="none")
+    uvicorn.Server(config).run([listener])

@@ -1,0 +1,1 @@
+"""The page on which a guided_tree is steered."""
