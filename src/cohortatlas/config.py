@@ -59,6 +59,8 @@ def parse_config(raw: Mapping[str, Any], *, check_files: bool = True) -> Config:
     contents = {}
     for name, entry in _section(raw, "cohorts").items():
         if spec := _validated(CohortSpec, entry, ["cohorts", name], mistakes):
+            if spec.simulate and spec.tables():
+                mistakes.append(f"cohorts.{name}: a simulated cohort cannot have tables too.")
             folder = Path(str(raw.get("data_folder", ""))).expanduser()
             try:
                 cohorts[name] = spec = with_layout(spec.in_folder(folder))

@@ -34,6 +34,7 @@ def test_numbers(column, cells, settings, numbers):
         (["1", "2", "#DIV/0!"], "", "column 'x', row 4: '#DIV/0!'.*`missing`"),
         (["7", "<5", "<5", "<5"], "", "row 3: '<5'.*`recode`"),
         (["1.5", "2.5", *["not done"] * 9], "", "row 4: 'not done'"),
+        ([f"{n}.5 kg" for n in range(12)], "", "row 2: '0.5 kg'"),
         (["1", "inf"], "", "row 3"),
         (["1.5", "2.5", "3,5"], "", "row 4"),
         (["1,234", "5"], "", "row 2.*`decimal"),

@@ -96,7 +96,13 @@ def test_every_row_is_accounted_for(read_noted):
     assert list(cohort.codes.vocabulary.index) == ["icd9cm:250"]
     assert cohort.codes.matrix.toarray().tolist() == [[1], [0]]
     placeholders = [f"placeholder {word}, not a code" for word in ("-1", "-9", "99999", "?")]
-    once = ["empty row", "no code", "not a well-formed code", "no id", "id matches no patient"]
+    once = [
+        "empty row, header, total or note",
+        "no code",
+        "not a well-formed code",
+        "no id",
+        "id matches no patient",
+    ]
     assert notes.tallies[-1].fates == {"kept": 2} | dict.fromkeys([*placeholders, *once], 1)
     with pytest.raises(InputError, match="nearly none of its ids"):
         read_noted(config, e="id,c\n1,250\n" + "01,250\n" * 50)

@@ -32,6 +32,9 @@ SAVED_AS = {
     "trailing separator in rows only": CLEAN.replace("\n", ",\n").replace("crp,", "crp"),
     "repeated header": CLEAN.replace("\n12", "\nid,age,sex,crp\n12"),
     "database footer": CLEAN + "(3 rows)\n",
+    "total": CLEAN + "Total,136,,1201.75\n\n",
+    "header in words": CLEAN.replace("id,", "I.D.,"),
+    "notes below": CLEAN + "\nSource: the clinic\nExported by hand,,,\n",
     "protected zeros": CLEAN.replace("007", '="007"'),
     "missing word": CLEAN.replace("M,\n", "M,NULL\n"),
 }
@@ -84,12 +87,19 @@ def test_a_declared_encoding_is_used(read, encoding):
     assert cohort.table["a"].tolist() == ["é"]
 
 
+def test_a_file_without_a_header_is_refused(read):
+    with pytest.raises(InputError, match="Add a row of column names"):
+        read("patients: {path: p.csv}", p="1,2.5,3\n4,5,6\n")
+
+
 def test_blocks_join_up(read, monkeypatch):
     monkeypatch.setattr(delimited, "BLOCK_BYTES", 2000)
     rng = np.random.default_rng(0)
-    frame = pd.DataFrame({"id": np.arange(3000), "x": rng.integers(0, 500, 3000)})
+    frame = pd.DataFrame({"id": np.arange(3000), "x": rng.integers(0, 50_000, 3000)})
     frame["kind"] = rng.choice(["a", "b\nc"], 3000)
-    cohort = read("patients: {path: p.csv, id: id}", p=frame.to_csv(index=False))
+    frame.loc[1500:, "x"] %= 3
+    text = frame.to_csv(index=False).replace("\n2000,", "\n\n2000,")
+    cohort = read("patients: {path: p.csv, id: id}", p=text)
     assert cohort.numbers("x").tolist() == frame["x"].tolist()
     assert cohort.table["kind"].tolist() == frame["kind"].str.replace("\n", " ").tolist()
 

@@ -73,3 +73,13 @@ def test_nobody_is_dropped_and_no_table_is_forgotten(read_new, read, tmp_path):
     assert len(read_new("id,ward\n1,4\n", index_date="2021-01-01")) == 1
     with pytest.raises(InputError, match=r"e\.csv"):
         read_new_patients(read(COHORT).spec, tmp_path / "p.csv")
+
+
+def test_joined_columns_may_come_in_the_patients_file(read, tmp_path):
+    config = "patients: {path: p.csv, id: id, join: {path: j.csv, id: id, yes_no: {y: [1, 2]}}}"
+    spec = read(config, p="id,x\n1,5\n", j="id,y\n1,1\n").spec
+    (tmp_path / "new.csv").write_text("id,x,y\n8,6,2\n")
+    assert read_new_patients(spec, tmp_path / "new.csv").table.to_dict("list") == {
+        "x": [6],
+        "y": [0],
+    }

@@ -14,6 +14,7 @@ from cohortatlas.cohort.table_specs import EventsSpec, MeasurementsSpec, Patient
 from cohortatlas.errors import InputError
 
 Spec = TypeVar("Spec", bound=TableSpec)
+_BY_COLUMN = ("types", "missing", "recode", "yes_no")
 
 
 def read_new_patients(
@@ -30,7 +31,10 @@ def read_new_patients(
     """
     if index_date and not spec.index_date:
         raise InputError("The training cohort had no index date, so new patients can have none.")
-    people = _moved([spec.patients] if spec.patients else [], [patients] if patients else [])
+    trained = [spec.patients] if spec.patients else []
+    if patients:
+        trained = [_with_joins_folded(table, Path(patients)) for table in trained]
+    people = _moved(trained, [patients] if patients else [])
     update: dict[str, Any] = {
         "patients": _with_known_roles(people[0], spec) if people else None,
         "events": _moved(spec.events, events, "events"),
@@ -72,12 +76,24 @@ def _at(table: Spec, path: Path) -> Spec:
     if isinstance(table, MeasurementsSpec) and table.name:
         return table.model_copy(update={"only": list(table.types)})
     header = open_source(table).header
-    for setting in ("types", "missing", "recode", "yes_no"):
+    for setting in _BY_COLUMN:
         entries = getattr(table, setting).items()
         update[setting] = {name: entry for name, entry in entries if matching([name], header)}
     if isinstance(table, EventsSpec):
         update["code"] = [name for name in table.code if matching([name], header)] or table.code
     return table.model_copy(update=update | {"only": list(update["types"]) or None})
+
+
+def _with_joins_folded(table: PatientsSpec, path: Path) -> PatientsSpec:
+    """The columns of a joined file may come in the patients' file itself."""
+    header = open_source(_at(table, path)).header
+    for other in table.join:
+        if matching(other.types, header):
+            merged = {s: getattr(other, s) | getattr(table, s) for s in _BY_COLUMN}
+            table = table.model_copy(
+                update=merged | {"join": [j for j in table.join if j != other]}
+            )
+    return table
 
 
 def _with_known_roles(table: PatientsSpec, cohort: CohortSpec) -> PatientsSpec:

@@ -52,5 +52,5 @@ class Notes:
         while any(tally.table == table for tally in self.tallies):
             table += " (again)"
         self.tallies.append(tally := Tally(table, is_private))
-        tally.add("empty row", empty_rows)
+        tally.add("empty row, header, total or note", empty_rows)
         return tally

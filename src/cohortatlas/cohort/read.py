@@ -38,7 +38,7 @@ def read_with_notes(spec: CohortSpec, *, new_patients: bool = False) -> tuple[Co
     if spec.patients:
         patients = read_patients(spec.patients, spec, notes)
     else:
-        opened = list(linked)
+        opened = [(table, ids.distinct()) for table, ids in linked]
         patients, linked = _everyone_in([ids for _, ids in opened], spec), iter(opened)
     roster = _roster(patients, spec, notes, everyone=new_patients)
     patients = patients.where(roster.included)

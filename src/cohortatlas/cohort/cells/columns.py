@@ -20,8 +20,8 @@ from cohortatlas.errors import InputError
 MAX_INFERRED_CATEGORIES = 200
 MAX_CATEGORIES = 5_000
 _FEW = 10
-# Results beyond a limit of detection, percentages and a spreadsheet's errors.
-_NEARLY_A_NUMBER = r"^([<>≤≥]=? ?[\d.,]+|-?[\d.,]+ ?%|#[A-Z/0]+[!?])$"
+# Results beyond a limit of detection, numbers with their units, and a spreadsheet's errors.
+_NEARLY_A_NUMBER = r"^([<>≤≥$€£]=? ?[\d.,]+|-?[\d.,]+( ?[%€]| [\pL°/]{1,7})|#[A-Z/0]+[!?])$"
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|mrn|ssn|seqn))$|[a-z]I[Dd]$")
 
 

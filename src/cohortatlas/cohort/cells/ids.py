@@ -3,15 +3,18 @@
 import pyarrow.compute as pc
 
 from cohortatlas.cohort.files.cells import Cells
-from cohortatlas.cohort.files.table import Table
+from cohortatlas.cohort.files.table import Table, is_alphanumeric
 
 _ROUNDED = r"^\d([.,]\d+[eE]\+?|[eE]\+)\d+$"
 
 
 def read_ids(table: Table, name: str) -> Cells:
-    """Distinct values. The table's `missing` does not apply: a patient may well be number 999."""
-    ids = table.interpreted(table.raw(name).as_text(), declared=False)
-    if any(pc.any(pc.match_substring(ids.values, mark)).as_py() for mark in ".,+"):
+    """The table's `missing` does not apply: a patient may well be number 999."""
+    cells = table.raw(name)
+    ids = table.interpreted(cells if cells.is_text else cells.as_text(), declared=False)
+    has_marks = (pc.any(pc.match_substring(ids.values, mark)).as_py() for mark in ".,+")
+    if not is_alphanumeric(ids.values) and any(has_marks):
+        ids = ids.distinct()
         if (is_rounded := ids.matches(_ROUNDED)).any():
             ids.refuse(
                 is_rounded,
@@ -19,12 +22,12 @@ def read_ids(table: Table, name: str) -> Cells:
                 "again as text.",
             )
         whole = pc.replace_substring_regex(ids.values, r"^(-?\d+)[.,]00?$", r"\1")
-        return ids.with_values(whole).distinct()
-    return ids.distinct() if ids.values.null_count > 1 else ids
+        return ids.with_values(whole)
+    return ids
 
 
 def read_complete_ids(table: Table, name: str) -> Cells:
-    ids = read_ids(table, name)
+    ids = read_ids(table, name).distinct()
     if ids.values.null_count:
         ids.refuse(~ids.given, "the id is missing. Fill it in or remove the row.")
     return ids

@@ -3,7 +3,6 @@
 import csv
 import io
 import lzma
-import re
 import zipfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -16,12 +15,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from cohortatlas.cohort.files.padding import is_prose
 from cohortatlas.cohort.files.source import (
     SAMPLE_ROWS,
     Rows,
     Source,
     filled,
     header_position,
+    rarely_repeat,
     roles_in,
 )
 from cohortatlas.cohort.table_specs import TableSpec
@@ -30,8 +31,6 @@ from cohortatlas.errors import InputError
 SEPARATORS = ",;\t|"
 BLOCK_BYTES = 2**24
 _CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
-# What database clients print below a result.
-_FOOTER = re.compile(r"\(?\d+ rows?( affected| selected\.?)?\)?")
 
 
 def open_delimited(spec: TableSpec) -> Source:
@@ -49,7 +48,9 @@ def open_delimited(spec: TableSpec) -> Source:
     header = _fitted_to(rows[position + 1 :], list(rows[position]))
     if position + 1 == len(rows):
         return Source(header, lambda _: [], position + 2, separator)
-    batches = partial(_batches, spec, separator, len(header), last_lines[position])
+    full = [row for row in rows[position + 1 :] if len(row) == len(header)]
+    plain = {n for n, sample in enumerate(zip(*full, strict=True)) if rarely_repeat(sample)}
+    batches = partial(_batches, spec, separator, len(header), last_lines[position], plain)
     return Source(header, batches, position + 2, separator)
 
 
@@ -95,20 +96,28 @@ def _fitted_to(body: Rows, header: list[str]) -> list[str]:
 
 
 def _batches(
-    spec: TableSpec, separator: str, width: int, skipped_lines: int, wanted: list[int]
+    spec: TableSpec,
+    separator: str,
+    width: int,
+    skipped_lines: int,
+    plain: set[int],
+    wanted: list[int],
 ) -> Iterator[list[pa.Array]]:
     ragged = []
 
     def on_ragged(row: Any) -> str:
-        text = row.text.replace(separator, "").strip()
-        if not text or _FOOTER.fullmatch(text):
+        is_blank = not row.text.replace(separator, "").strip()
+        # A row with another separator is data from another file, not a note.
+        is_note = is_prose(row.text) and not set(row.text) & {separator, *SEPARATORS}
+        if is_blank or is_note:
             return "skip"
         ragged.append(row)
         return "error"
 
     names = [str(position) for position in range(width)]
     # The last column is always read, because an unclosed quote there swallows rows unnoticed.
-    types = {names[-1]: pa.string()} | {names[i]: pa.dictionary("int32", "string") for i in wanted}
+    types = dict.fromkeys([names[-1], *(names[i] for i in wanted)], pa.string())
+    types |= {names[i]: pa.dictionary("int32", "string") for i in wanted if i not in plain}
     try:
         for batch in pyarrow.csv.open_csv(
             _open(spec.path),

@@ -2,6 +2,7 @@
 
 import csv
 import lzma
+import re
 import zipfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -92,8 +93,13 @@ def _tidy(header: Sequence[str], spec: TableSpec) -> list[str]:
         )
     names = [" ".join(name.split()) or f"{UNNAMED}{n}" for n, name in enumerate(header)]
     names = [setting_for(name, spec.rename) or name for name in names]
+    # `Patient ID` answers to `patient_id`, unless another column does so more exactly.
+    unmet = {_letters(role): role for role in spec.roles() if not matching([role], names)}
+    names = [unmet.pop(_letters(name), name) for name in names]
     if not names:
         raise InputError(f"{spec.path} has no columns.")
+    if not spec.header_row and all(re.fullmatch(r"-?[\d.,]+", name) for name in names):
+        raise InputError(f"{spec.path} starts with numbers. Add a row of column names above them.")
     repeated, times = Counter(map(key, names)).most_common(1)[0]
     if times > 1:
         raise InputError(
@@ -101,3 +107,7 @@ def _tidy(header: Sequence[str], spec: TableSpec) -> list[str]:
             "names are on another row, set `header_row`."
         )
     return names
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[ _.-]", "", key(name))

@@ -26,6 +26,11 @@ def from_columns(header: Sequence[str], columns: Sequence[pa.Array], first_row: 
     return Source(list(header), lambda wanted: [[columns[i] for i in wanted]], first_row)
 
 
+def rarely_repeat(sample: Sequence[object]) -> bool:
+    """Such a column, of ids perhaps, gains nothing from holding each distinct value once."""
+    return len(set(sample)) > 0.9 * len(sample) > SAMPLE_ROWS / 2
+
+
 def filled(row: Sequence[str]) -> int:
     return sum(bool(cell.strip()) for cell in row)
 

@@ -10,6 +10,8 @@ import pyarrow.compute as pc
 
 from cohortatlas.cohort.files.cells import Cells, Origin, narrow
 from cohortatlas.cohort.files.formats import UNNAMED, absent, explained, open_source
+from cohortatlas.cohort.files.padding import rows_without_data
+from cohortatlas.cohort.files.source import SAMPLE_ROWS, rarely_repeat
 from cohortatlas.cohort.names import find, key, matching
 from cohortatlas.cohort.table_specs import TableSpec, setting_for
 from cohortatlas.errors import InputError
@@ -37,7 +39,7 @@ class Table:
         position = {name: n for n, name in enumerate(source.header)}
         with explained(spec):
             for batch in source.batches([position[name] for name in names]):
-                empty = _empty_rows(batch, names)
+                empty = rows_without_data(batch, names)
                 skipped.append(empty + self.n_rows + sum(map(len, skipped)))
                 self.n_rows += len(batch[0]) - len(empty)
                 for column, array in zip(parts, batch, strict=True):
@@ -96,24 +98,6 @@ def recoded(cells: Cells, changes: dict[str, Any]) -> Cells:
     return cells.with_values(pc.if_else(pc.is_valid(found), news, cells.values))
 
 
-def _empty_rows(batch: Sequence[pa.Array], names: Sequence[str]) -> np.ndarray:
-    """Rows that are blank throughout, or that repeat the header."""
-    empty = np.ones(len(batch[0]), bool)
-    for array, name in zip(batch, names, strict=True):
-        encoded = pa.types.is_dictionary(array.type) and not array.null_count
-        values = array.dictionary if encoded else array
-        blank = pc.is_null(values, nan_is_null=True)
-        if pa.types.is_string(values.type) or pa.types.is_large_string(values.type):
-            blank = pc.or_(blank, pc.is_in(pc.utf8_trim_whitespace(values), pa.array(["", name])))
-        mask = blank.to_numpy(zero_copy_only=False)
-        if not mask.any():
-            return np.empty(0, int)
-        empty &= mask[array.indices.to_numpy()] if encoded else mask
-        if not empty.any():
-            break
-    return np.flatnonzero(empty)
-
-
 def _without(array: pa.Array, rows: np.ndarray) -> pa.Array:
     if not len(rows):
         return array
@@ -136,25 +120,33 @@ def _as_part(array: pa.Array) -> Part:
         return _as_part(encoded.dictionary.cast("string").cast("float64").take(encoded.indices))
     if pa.types.is_integer(kind) or pa.types.is_timestamp(kind) or pa.types.is_date(kind):
         return array, None
+    if pa.types.is_duration(kind):
+        return _as_part(pa.array(array.to_numpy(zero_copy_only=False) / np.timedelta64(1, "D")))
     if pa.types.is_decimal(kind):
         return array.cast("float64" if kind.scale else "int64"), None
     if not pa.types.is_dictionary(kind):
         is_nested = pa.types.is_nested(kind)
         text = pa.array(map(str, array.to_pylist())) if is_nested else array.cast("string")
+        if rarely_repeat(text[:SAMPLE_ROWS].to_pylist()):
+            return text, None
         array = text.dictionary_encode(null_encoding="encode")
     positions = narrow(array.indices.to_numpy(), len(array.dictionary))
     return array.dictionary, positions
 
 
 def _joined(name: str, parts: list[Part], origin: Origin) -> Cells:
-    values = pa.chunked_array([part[0] for part in parts] or [pa.array([], "string")])
-    indices = [index for _, index in parts if index is not None]
-    if not indices:
-        return Cells(name, values, None, origin)
-    starts = narrow(np.cumsum([0, *(len(chunk) for chunk, _ in parts)]), len(values))
-    index = np.concatenate([i + start for i, start in zip(indices, starts[:-1], strict=True)])
+    values = pa.chunked_array([chunk for chunk, _ in parts] or [pa.array([], "string")])
+    index = None
+    if any(own is not None for _, own in parts):
+        starts = narrow(np.cumsum([0, *(len(chunk) for chunk, _ in parts)]), len(values))
+        pieces = (np.arange(len(c), dtype=np.int32) if own is None else own for c, own in parts)
+        index = np.concatenate([own + start for own, start in zip(pieces, starts, strict=False)])
     parts.clear()
+    if not pa.types.is_string(values.type):
+        return Cells(name, values, index, origin)
     values = pa.chunked_array([values.combine_chunks()]) if len(values) < 2**16 else values
+    if is_alphanumeric(values):
+        return Cells(name, values, index, origin)
     values = pc.utf8_trim_whitespace(values)
     if pc.any(pc.starts_with(values, '="')).as_py():
         # How exports keep a spreadsheet from dropping leading zeros.
@@ -162,7 +154,15 @@ def _joined(name: str, parts: list[Part], origin: Origin) -> Cells:
     return _blanked(Cells(name, values, index, origin), [""])
 
 
+def is_alphanumeric(text: pa.ChunkedArray) -> bool:
+    """One quick pass that spares a long column of clean ids several slow ones."""
+    return pc.all(pc.ascii_is_alnum(text), min_count=0).as_py()
+
+
 def _blanked(cells: Cells, words: list[str]) -> Cells:
+    shortest = pc.min(pc.binary_length(cells.values)).as_py() or 0
+    if shortest > max((len(word.encode()) for word in words), default=-1):
+        return cells
     is_gap = pc.is_in(cells.values, pa.array(words, "string"))
     if not pc.any(is_gap).as_py():
         return cells

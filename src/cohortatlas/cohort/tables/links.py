@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from cohortatlas.cohort.cells.dates import SECONDS_A_DAY
 from cohortatlas.cohort.files.cells import Cells
 from cohortatlas.cohort.table_specs import LinkedSpec, TableSpec
 from cohortatlas.errors import InputError
@@ -63,6 +64,10 @@ class Roster:
         fate = np.zeros(len(row), np.int8)
         tests = [~ids.spread(ids.given)[source], row < 0, ~self.included[row]]
         if days is not None and self.index_days is not None:
+            if len(days) and np.isnan(days).all():
+                raise InputError(
+                    f"{spec.path}: its column of dates is empty, so no row can be used."
+                )
             days, untimely = self._since_index(days[source], self.index_days[row])
             tests += untimely
         for position, fails in reversed(list(enumerate(tests, start=1))):
@@ -76,6 +81,9 @@ class Roster:
         # An index date without a time of day takes in the whole of that day.
         is_whole_day = index == np.floor(index)
         since = np.subtract(days, index, out=index)
+        since *= SECONDS_A_DAY
+        np.round(since, out=since)
+        since /= SECONDS_A_DAY
         is_later = (since >= 1) | ((since > 0) & ~is_whole_day)
         limit = np.inf if self.look_back_days is None else self.look_back_days
         return since, [np.isnan(since), is_later, since < -limit]

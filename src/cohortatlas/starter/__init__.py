@@ -1,0 +1,1 @@
+"""A starter config, guessed from the files of a user."""

@@ -1,0 +1,102 @@
+"""What each column of a file might be, by its name and its values."""
+
+import re
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+
+import pyarrow.compute as pc
+
+from cohortatlas.cohort.cells.dates import holds_dates
+from cohortatlas.cohort.cells.numbers import looks_numeric
+from cohortatlas.cohort.code_systems import category_of, is_well_formed, normalise
+from cohortatlas.cohort.files.cells import Cells
+from cohortatlas.cohort.files.table import Table
+from cohortatlas.cohort.names import key
+from cohortatlas.cohort.table_specs import TableSpec
+from cohortatlas.cohort.terms.titles import official
+
+PERSON = r"(pat(ient)?|pt|person|subj(ect)?|participant|member).?(id|no|num(ber)?|code|key)?"
+PERSON += r"|study.?(id|no|num(ber)?)|.*pers.?id|mrn|seqn"
+_ANY_ID = r"(.*[\W_])?(id|key)|(visit|stay|encounter|admission|record|case).?(id|no|num(ber)?)"
+_ROW_COUNTER = r"unnamed: \d+|row.?(id|no|num(ber)?)?|index|seq.?(no|num)"
+_DIAGNOSIS = r".*(icd|dx|diag|code).*"
+_SAMPLE = 500
+
+
+class Survey:
+    def __init__(self, path: Path, encoding: str) -> None:
+        self.table = Table(TableSpec(path=path, encoding=encoding))
+        self.source = {"path": str(path)} | ({} if encoding == "utf-8" else {"encoding": encoding})
+        self.cells = {name: self.table.column(name).as_text() for name in self.table.names}
+
+    def named(self, pattern: str, among: Iterable[str] | None = None) -> list[str]:
+        names = self.cells if among is None else among
+        return [name for name in names if re.fullmatch(pattern, key(name))]
+
+    def n_distinct(self, name: str) -> int:
+        return int(self.cells[name].given.sum())
+
+    def is_unique(self, name: str) -> bool:
+        return self.n_distinct(name) == self.table.n_rows
+
+    def is_numeric(self, name: str) -> bool:
+        return looks_numeric(self.cells[name]).sum() > self.n_distinct(name) / 2
+
+    def share_in(self, name: str, other: Cells) -> float:
+        """The share of the column's values that the other column has too."""
+        own, theirs = (
+            pc.replace_substring_regex(c.values.drop_null(), r"\.0$", "")
+            for c in (self.cells[name], other)
+        )
+        return pc.mean(pc.is_in(own, theirs.combine_chunks())).as_py() or 0.0
+
+    @cached_property
+    def dates(self) -> list[str]:
+        return [n for n in self.cells if holds_dates(self.cells[n]) and not self.named(PERSON, [n])]
+
+    @cached_property
+    def ids(self) -> list[str]:
+        """Columns that may identify someone, the likeliest first."""
+        unfit = {*self.named(_ROW_COUNTER), *self.dates, *self.systems}
+        names = [n for n in self.cells if n not in unfit and self.n_distinct(n) > 1]
+        whole = [n for n in names if not self.cells[n].matches(r"\s|[.,]\d*[1-9]").any()]
+        many = [n for n in whole[:3] if self.n_distinct(n) > self.table.n_rows / 50]
+        unnamed = [n for n in many if self.n_distinct(n) > 10 and not self.is_numeric(n)]
+        unnamed += [n for n in whole[:1] if self.is_unique(n)]
+        persons = sorted(self.named(PERSON, whole), key=self.n_distinct, reverse=True)
+        return list(dict.fromkeys([*persons, *self.named(_ANY_ID, whole), *unnamed]))
+
+    @cached_property
+    def version_column(self) -> str | None:
+        names = self.named(r".*(version|system|vocab|code.?type).*")
+        return next((n for n in names if self.cells[n].matches(r"(?i)^(icd.?)?(9|10)").any()), None)
+
+    @cached_property
+    def systems(self) -> dict[str, str]:
+        """The columns of ICD or ATC codes, with their system."""
+        found = {}
+        for name in self.cells:
+            words = self.cells[name].values[:_SAMPLE].drop_null().to_pylist()
+            is_hinted = self.named(_DIAGNOSIS, [name]) and not self.named(PERSON, [name])
+            if self.named(r".*(proc|prox).*|.*[\W_](id|key)|id", [name]) or self.is_unique(
+                name
+            ) > bool(is_hinted):
+                continue
+            # Any three digits are an ICD-9 code, so its name must speak for such a column.
+            systems = ["icd10cm", "atc", *(["icd9cm"] if is_hinted else [])]
+            shares = {s: sum(_is_code(w, s) for w in words) / max(len(words), 1) for s in systems}
+            best = max(shares, key=shares.__getitem__)
+            if (sum(shares.values()) if self.version_column else shares[best]) > 0.7:
+                found[name] = best
+        named_icd = self.named(".*icd.*", found)
+        return {n: s for n, s in found.items() if s != "icd9cm" or n in named_icd or not named_icd}
+
+
+def _is_code(word: str, system: str) -> bool:
+    code = normalise(word, system)
+    if system == "atc":
+        return len(code) >= 5 and is_well_formed(code, system)
+    if len(word.partition(".")[0]) < 3:
+        return False
+    return is_well_formed(code, system) and category_of(code, system) in official(system).index
