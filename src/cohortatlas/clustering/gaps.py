@@ -1,6 +1,6 @@
 """The test for any clusters at all: are held-out patients scarce along a cluster's border?
 
-Stability is not evidence, since one stretched cloud splits the same way every time. But cut one
+Stability is not evidence, since one stretched cloud splits the same way every time. But cut one convex
 cloud anywhere, and patients are at least as dense at the cut as on its sparser side. So each
 patient's signed distance from a cluster's border is measured, three windows on that scale (outside,
 border, inside) are fixed on training patients, and held-out patients are counted in them. Unless
@@ -19,6 +19,7 @@ import numpy as np
 from scipy.special import bdtr, xlogy
 
 from cohortatlas.clustering.cooccurrence import cooccurrence_p_value, is_sparse_codes
+from cohortatlas.clustering.filling import fill_at_random
 from cohortatlas.clustering.gaussians import Gaussians
 
 ERROR_RATE = 0.01
@@ -65,15 +66,12 @@ class GapTest:
     ) -> Self:
         """Both matrices are (n_patients, n_features); held-out patients had no part in the labels.
 
-        Each value is spread evenly over its `steps`, and each NaN is filled from a random training
-        patient. The space between yes and no, or a heap of imputed means, is then no gap.
+        Each NaN is filled with a plausible random value, and each value is spread evenly over its
+        `steps`. A heap of imputed means, or the space between yes and no, is then no gap.
         """
         matrix = np.vstack([training, held_out]).astype(np.float32)
         codes = matrix == 1 if is_sparse_codes(matrix) else None
-        for column in matrix.T:
-            known = column[: len(training)][~np.isnan(column[: len(training)])]
-            gaps = np.isnan(column)
-            column[gaps] = rng.choice(known, gaps.sum()) if len(known) else 0
+        fill_at_random(matrix, len(training), rng)
         matrix += (rng.random(matrix.shape, np.float32) - 0.5) * steps
         matrix -= matrix[: len(training)].mean(axis=0)
         fitted = matrix[: len(training)].astype(float)

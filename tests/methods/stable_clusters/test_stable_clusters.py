@@ -3,38 +3,14 @@ import pandas as pd
 import pytest
 from clouds import SHAPES, cluster_free, planted
 from sklearn.metrics import adjusted_rand_score
+from stable_fits import fit, study_from, table_of
 from support import cohort_of, simulated_cohort, study_of
 
 from cohortatlas.methods.stable_clusters import figures, private_figures
-from cohortatlas.methods.stable_clusters.candidates import propose
-from cohortatlas.methods.stable_clusters.choice import choose, chosen_model
-from cohortatlas.methods.stable_clusters.evaluation import Evaluation
-from cohortatlas.methods.stable_clusters.findings import findings
-from cohortatlas.methods.stable_clusters.layout import lay_out_fold
-from cohortatlas.methods.stable_clusters.settings import MethodSettings
 from cohortatlas.plots.figure import save_figures
 from cohortatlas.results.disclosure import disclose
 
 pytestmark = pytest.mark.xdist_group("stable_clusters")
-QUICK = {"n_neighbors": [15], "min_dist": [0.1], "folds": 3, "k": {"min": 2, "max": 6}}
-
-
-def fit(study, **options):
-    """The saved model and the findings."""
-    settings = MethodSettings(**(QUICK | options))
-    folds = [lay_out_fold(study, number, settings) for number in range(settings.folds)]
-    proposals = [propose(fold, settings, seed) for seed, fold in enumerate(folds)]
-    choice = choose(study, folds, proposals, settings)
-    evaluation = Evaluation(study, folds, proposals, choice, settings.truth)
-    return chosen_model(folds, proposals, choice), findings(evaluation, settings)
-
-
-def table_of(matrix, **columns):
-    return pd.DataFrame(matrix).add_prefix("x").assign(**columns)
-
-
-def study_from(matrix, **columns):
-    return study_of(cohort_of(table_of(matrix, **columns)))
 
 
 @pytest.fixture(scope="module")
@@ -197,3 +173,18 @@ def test_every_figure_is_drawn_from_disclosed_tables(size, mixed, tmp_path):
     private = private_figures.draw(found, study, model, pd.DataFrame())
     assert {caption.table for caption in public} <= disclosed.frames().keys()
     assert len(save_figures(private, tmp_path, dpi=50, simulated=True)) == 3
+
+
+def test_the_grid_says_why_a_setting_with_low_agreement_was_ruled_out():
+    grid = fit(study_from(np.random.default_rng(0).normal(size=(400, 20))))[1].frames()["grid"]
+    assert "low agreement" in set(grid["ruled_out"])
+    assert (grid.loc[grid["ruled_out"].isna(), "pairwise_ari"] >= 0.5).all()
+
+
+def test_an_outcome_of_two_categories_gets_one_panel():
+    rng = np.random.default_rng(0)
+    went = rng.choice(["home", "ward"], 800, p=[0.7, 0.3])
+    _, found = fit(study_from(planted([1, 1], 800, 4, rng)[0], went=went), outcomes="went", k=2)
+    drawn = {figure.name: figure.canvas for figure in figures.draw(disclose(found))}
+    titles = [ax.get_title() for ax in drawn["sizes_and_outcomes"].axes]
+    assert titles == ["Share of patients", "went: ward"]

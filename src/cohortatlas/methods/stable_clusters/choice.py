@@ -1,26 +1,25 @@
 """Choosing among the folds' candidates on validation rows, or choosing none."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 import pandas as pd
 
 from cohortatlas.clustering.agreement import mean_agreement
-from cohortatlas.clustering.gaps import GapTest, has_clusters, is_set_apart
+from cohortatlas.clustering.gaps import ERROR_RATE
 from cohortatlas.clustering.gaussians import Gaussians
 from cohortatlas.cohort.study import Study
 from cohortatlas.methods.stable_clusters.candidates import Candidate, leading_components, refine
+from cohortatlas.methods.stable_clusters.evidence import Evidence
 from cohortatlas.methods.stable_clusters.folds import Fold
 from cohortatlas.methods.stable_clusters.model import Anchors, Model
 from cohortatlas.methods.stable_clusters.settings import ChoiceSettings
-from cohortatlas.seeds import rng_for
 
 MIN_AGREEMENT = 0.5
 AGREEMENT_TOLERANCE = 0.1
 TESTS_PER_K = 2
 MIN_CLUSTER_ROWS = 5
+LOW_AGREEMENT = "low agreement"
 
 
 @dataclass(frozen=True)
@@ -38,44 +37,52 @@ class Choice:
 def choose(
     study: Study, folds: list[Fold], proposals: list[list[Candidate]], settings: ChoiceSettings
 ) -> Choice:
-    """UMAP's best supported candidate, unless PCA's sets more clusters apart."""
-    by_setting = list(zip(*proposals, strict=True))
+    """Rank by agreement, see which clusters have gaps, and test whether there are any at all."""
+    by_setting = zip(*proposals, strict=True)
     grid = pd.DataFrame([_score(across, folds[0], settings) for across in by_setting])
-    allowed = grid[grid["ruled_out"].isna()].sort_values(
-        "pairwise_ari", ascending=False, kind="stable"
-    )
-    gap_test = cache(lambda fold: _gap_test(study, folds[fold], fold))
-    separation: dict[int, np.ndarray] = {}
+    evidence = Evidence(study, folds, proposals, grid["best_fold"])
+    allowed = grid[grid["ruled_out"].isna()]
+    ranked = allowed.sort_values("pairwise_ari", ascending=False, kind="stable")
+    on_umap, on_pca = (ranked[ranked["map"] == name] for name in ("UMAP", "PCA"))
 
-    def question(row: int) -> tuple[GapTest, np.ndarray, int]:
-        fold = grid.at[row, "best_fold"]
-        return gap_test(fold), by_setting[row][fold].row_labels, grid.at[row, "k"]
-
-    def set_apart(row: int) -> np.ndarray:
-        if row not in separation:
-            separation[row] = GapTest.pair_p_values(*question(row)).max(axis=1)
-        return is_set_apart(separation[row])
-
-    on_umap, on_pca = (allowed[allowed["map"] == name] for name in ("UMAP", "PCA"))
-    complete = [*_most_set_apart(on_umap, set_apart), *_most_set_apart(on_pca, set_apart)]
+    # Sorting is stable, so PCA leads only with more clusters than UMAP.
+    complete = [*_most_set_apart(on_umap, evidence), *_most_set_apart(on_pca, evidence)]
     complete.sort(key=lambda row: -grid.at[row, "k"])
-    partial = sorted(separation, key=lambda row: np.sum(~set_apart(row)))
-    grid["clusters_set_apart"] = pd.Series({row: set_apart(row).sum() for row in separation})
-    grid[["gap_p", "chosen"]] = np.nan, False
+    by_missing_gaps = sorted(evidence.separation, key=lambda row: np.sum(~evidence.set_apart(row)))
+    proof, p_values = _first_with_clusters([*complete, *by_missing_gaps], evidence)
 
-    searched = len(grid) * len(folds)
-    for row in dict.fromkeys([*complete, *partial]):
-        p_values = GapTest.p_values(*question(row))
-        grid.at[row, "gap_p"] = min(1, p_values.min() * len(p_values) * searched)
-        if has_clusters(p_values, searched):
-            row = complete[0] if complete else row
-            grid.at[row, "chosen"] = True
-            return Choice(grid, row, int(grid.at[row, "best_fold"]), list(separation[row]))
-    row = [*on_umap.index, len(grid) - 1][0]
-    return Choice(grid, row, int(grid.at[row, "best_fold"]), [])
+    if proof is None:
+        row, separation = [*on_umap.index, len(grid) - 1][0], []
+    else:
+        row = complete[0] if complete else proof
+        separation = list(evidence.separation[row])
+    set_apart = {examined: evidence.set_apart(examined).sum() for examined in evidence.separation}
+    grid = grid.assign(
+        ruled_out=grid["ruled_out"].fillna(_low_agreement(allowed)),
+        clusters_set_apart=pd.Series(set_apart, dtype=float),
+        gap_p=pd.Series(p_values, dtype=float),
+        chosen=(grid.index == row) & (proof is not None),
+    )
+    return Choice(grid, row, int(grid.at[row, "best_fold"]), separation)
 
 
-def _most_set_apart(ranked: pd.DataFrame, set_apart: Callable[[int], np.ndarray]) -> list[int]:
+def _low_agreement(grid: pd.DataFrame) -> pd.Series:
+    return pd.Series(LOW_AGREEMENT, grid.index[grid["pairwise_ari"] < MIN_AGREEMENT])
+
+
+def _first_with_clusters(
+    rows: list[int], evidence: Evidence
+) -> tuple[int | None, dict[int, float]]:
+    """The first row to prove that there are clusters, if any, and the p-values of those tried."""
+    p_values = {}
+    for row in dict.fromkeys(rows):
+        p_values[row] = evidence.corrected_p_value(row)
+        if p_values[row] <= ERROR_RATE:
+            return row, p_values
+    return None, p_values
+
+
+def _most_set_apart(ranked: pd.DataFrame, evidence: Evidence) -> list[int]:
     """The row with the most clusters, all set apart, that agrees nearly as well as any such row.
 
     Empty if there is none. Gap tests are costly, so rows that could not win are not tested.
@@ -85,7 +92,7 @@ def _most_set_apart(ranked: pd.DataFrame, set_apart: Callable[[int], np.ndarray]
     for row in ranked.groupby(["k", "assignment"]).head(TESTS_PER_K).index:
         k, agreement = ranked.loc[row, ["k", "pairwise_ari"]]
         could_win = agreement >= floor and all(k > ranked.at[other, "k"] for other in best)
-        if could_win and set_apart(row).all():
+        if could_win and evidence.set_apart(row).all():
             best, floor = [row], max(floor, agreement - AGREEMENT_TOLERANCE)
     return best
 
@@ -97,7 +104,7 @@ def _score(
     layout = fold.layouts[first.layout]
     agreement = mean_agreement(np.stack([candidate.validation_labels for candidate in across]))
     present = np.array([_clusters_present(candidate, settings) for candidate in across])
-    best_fold = int(np.argmax(agreement + 2 * (present == first.k)))
+    best_fold = max(range(len(across)), key=lambda f: (present[f] == first.k, agreement[f]))
     ruled_out = None
     if any(candidate.mixture is None for candidate in across):
         ruled_out = "too few distinct patients"
@@ -123,12 +130,6 @@ def _clusters_present(candidate: Candidate, settings: ChoiceSettings) -> int:
     shares = sizes / sizes.sum()
     is_large = (shares >= settings.min_cluster_share) & (sizes >= MIN_CLUSTER_ROWS)
     return int(np.sum(is_large & ((held_out > 0) | (shares * held_out.sum() < 5))))
-
-
-def _gap_test(study: Study, fold: Fold, number: int) -> GapTest:
-    held_out = study.cohort.take(np.concatenate([fold.validation_rows, fold.left_out]))
-    rng = rng_for(study.seed, "gaps", number)
-    return fold.space.gap_test(study.cohort.take(fold.rows), held_out, rng)
 
 
 def chosen_model(folds: list[Fold], proposals: list[list[Candidate]], choice: Choice) -> Model:

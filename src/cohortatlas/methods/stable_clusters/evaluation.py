@@ -17,7 +17,7 @@ from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.features import Coding
 from cohortatlas.cohort.study import Study
 from cohortatlas.methods.stable_clusters.candidates import Candidate
-from cohortatlas.methods.stable_clusters.choice import Choice, build_model
+from cohortatlas.methods.stable_clusters.choice import LOW_AGREEMENT, Choice, build_model
 from cohortatlas.methods.stable_clusters.explanation import explanations
 from cohortatlas.methods.stable_clusters.folds import Fold
 from cohortatlas.results.intervals import bootstrap
@@ -52,6 +52,11 @@ class Evaluation:
         return self.study.cohort.take(at_most(MAX_TEST_ROWS, self.study.rows("test"), rng))
 
     @cached_property
+    def people(self) -> np.ndarray:
+        """Each test row's person, numbered from 0."""
+        return pd.factorize(self.test.identity["person"])[0]
+
+    @cached_property
     def labels(self) -> np.ndarray:
         """Each test row's cluster in the saved fold, from 0."""
         return _labellings(self._answers)[self.choice.fold]
@@ -61,10 +66,7 @@ class Evaluation:
         chosen, on_pca = _labellings(self._answers), _labellings(self._pca_answers)
         scores = {}
         if self.k > 1:
-            rng = rng_for(self.study.seed, "bootstrap")
-            low, high = bootstrap(
-                lambda i: mean_agreement(chosen[:, i]).mean(), len(self.test), rng
-            )
+            low, high = self._agreement_interval(chosen)
             scores["pairwise_ari"] = mean_agreement(chosen).mean()
             scores |= {"pairwise_ari_low": low, "pairwise_ari_high": high}
         scores["pca_pairwise_ari"] = mean_agreement(on_pca).mean()
@@ -73,6 +75,16 @@ class Evaluation:
             scores["ari_to_truth"] = _ari_to(classes, self.labels)
             scores["pca_ari_to_truth"] = _ari_to(classes, on_pca[self.choice.fold])
         return scores
+
+    def _agreement_interval(self, labellings: np.ndarray) -> tuple[float, float]:
+        """People are resampled, each with all their visits."""
+        n_people = self.people.max() + 1
+
+        def agreement(drawn: np.ndarray) -> float:
+            copies = np.bincount(drawn, minlength=n_people)[self.people]
+            return mean_agreement(labellings.repeat(copies, axis=1)).mean()
+
+        return bootstrap(agreement, n_people, rng_for(self.study.seed, "bootstrap"))
 
     @cached_property
     def grid(self) -> pd.DataFrame:
@@ -88,7 +100,7 @@ class Evaluation:
     def explained_by(self) -> dict[int, str]:
         """Single variables behind the candidate's clusters, even if those were rejected."""
         laid_out = self.study.cohort.take(self.folds[self.choice.fold].rows)
-        variables = self.coding.features()["variable"]
+        variables = self.coding.features()["variable"].replace(self.coding.codes)
         return explanations(self.coding.matrix(laid_out), variables, self.candidate.ranked_labels())
 
     @cached_property
@@ -146,7 +158,8 @@ class Evaluation:
     def _pca_answers(self) -> list[pd.DataFrame]:
         """At the k on which PCA's folds agree best, as the paper would choose it."""
         pca = self.choice.grid[self.choice.grid["map"] == "PCA"]
-        row = (pca["pairwise_ari"].fillna(-1) + 2 * pca["ruled_out"].isna()).idxmax()
+        has_all_clusters = pca["ruled_out"].isna() | (pca["ruled_out"] == LOW_AGREEMENT)
+        row = (pca["pairwise_ari"].fillna(-1) + 2 * has_all_clusters).idxmax()
         return self._answers_at(row, clustered=True)
 
     def _answers_at(self, row: int, *, clustered: bool) -> list[pd.DataFrame]:

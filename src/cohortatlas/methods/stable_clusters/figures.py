@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from cohortatlas.plots.figure import Figure, panels
 from cohortatlas.plots.maps import cluster_legend, draw_cluster_cells
@@ -40,7 +40,8 @@ def _map(cells: pd.DataFrame, k: int, fold: int) -> Figure:
     cluster_legend(canvas, cluster_names(k))
     caption = (
         "The saved map. Each cell has the colour of its commonest cluster and is paler where it "
-        "holds fewer patients; cells with too few are left out."
+        "holds fewer patients; cells with too few are left out. Test patients are placed among their "
+        "nearest training patients, which draws them inwards."
     )
     return Figure("map", caption, canvas, "maps", "Figures 3 and 6 to 9")
 
@@ -86,8 +87,8 @@ def _agreement(grid: pd.DataFrame) -> Figure:
     ]
     canvas.legend(handles=handles, loc="outside lower center", ncols=min(len(handles), 6))
     caption = (
-        "Adjusted Rand index (ARI) on validation patients. Dots mark settings without empty or tiny "
-        "clusters, and a ring marks the chosen one, if any."
+        "Adjusted Rand index (ARI) on validation patients. Dots mark settings that were not ruled "
+        "out, and a ring marks the chosen one, if any."
     )
     return Figure("agreement", caption, canvas, "grid", "Figures 4 and 5")
 
@@ -102,9 +103,8 @@ def _curve(ax: Axes, rows: pd.DataFrame, score: str, shade: str, style: str) -> 
 def _sizes_and_outcomes(clusters: pd.DataFrame, outcomes: pd.DataFrame | None) -> Figure:
     parts = [("Share of patients", clusters, "share")]
     if outcomes is not None:
-        parts += [
-            (str(name), rows, "rate") for name, rows in outcomes.groupby("outcome", sort=False)
-        ]
+        by_outcome = _without_mirror_images(outcomes).groupby("outcome", sort=False)
+        parts += [(str(name), rows, "rate") for name, rows in by_outcome]
     parts = parts[: MAX_OUTCOME_PANELS + 1]
     canvas, axes = panels(len(parts), height=1 + 0.22 * len(clusters), sharey=True)
     for ax, (title, rows, value) in zip(axes, parts, strict=True):
@@ -114,10 +114,19 @@ def _sizes_and_outcomes(clusters: pd.DataFrame, outcomes: pd.DataFrame | None) -
         ax.set(title=shorten(title, 32), ylim=(len(clusters) + 0.6, 0.4))
         ax.set_yticks(clusters["cluster"], cluster_names(len(clusters)).values())
         ax.set_xlim(left=0)
-        ax.xaxis.set_major_formatter(PercentFormatter(1))
-    caption = "Cluster sizes and outcome rates among test patients, with 95% intervals."
+        ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+    subject = "Cluster sizes" if outcomes is None else "Cluster sizes and outcome rates"
+    caption = f"{subject} among test patients, with 95% intervals. Withheld values are left out."
     numbers = "clusters" if outcomes is None else "outcomes"
     return Figure("sizes_and_outcomes", caption, canvas, numbers, "Section 4.2")
+
+
+def _without_mirror_images(outcomes: pd.DataFrame) -> pd.DataFrame:
+    """Of an outcome's two categories, the rarer says it all."""
+    rates = outcomes.groupby(["variable", "outcome"])["rate"].mean().sort_values().reset_index()
+    of_two = rates.groupby("variable")["outcome"].transform("size") == 2
+    commoner = rates.loc[of_two & rates["variable"].duplicated(), "outcome"]
+    return outcomes[~outcomes["outcome"].isin(commoner)]
 
 
 def _distinguishing_features(characteristics: pd.DataFrame, k: int) -> Figure:
@@ -132,8 +141,8 @@ def _distinguishing_features(characteristics: pd.DataFrame, k: int) -> Figure:
         ax.tick_params(labelbottom=True)
     canvas.supxlabel("Standardised difference from all other patients", size=8.5)
     caption = (
-        "The features that set each cluster apart among test patients. Those whose counts are "
-        "withheld are left out."
+        "The features that set each cluster apart among test patients. Those that would give away a "
+        "small count are left out."
     )
     return Figure(
         "distinguishing_features", caption, canvas, "cluster_characteristics", "Section 3.5"

@@ -4,8 +4,13 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from cohortatlas.clustering.cooccurrence import is_sparse_codes
 from cohortatlas.clustering.gaps import ERROR_RATE, is_set_apart
-from cohortatlas.methods.stable_clusters.choice import AGREEMENT_TOLERANCE, MIN_AGREEMENT
+from cohortatlas.methods.stable_clusters.choice import (
+    AGREEMENT_TOLERANCE,
+    LOW_AGREEMENT,
+    MIN_AGREEMENT,
+)
 from cohortatlas.methods.stable_clusters.evaluation import Evaluation
 from cohortatlas.methods.stable_clusters.settings import MethodSettings
 from cohortatlas.methods.stable_clusters.tables import tables
@@ -13,7 +18,7 @@ from cohortatlas.results.disclosure import count_text
 from cohortatlas.results.findings import Findings
 
 STABLE_JACCARD = 0.75
-FEW_TEST_ROWS = 60
+FEW_TEST_PATIENTS = 60
 
 
 def findings(evaluation: Evaluation, settings: MethodSettings) -> Findings:
@@ -57,11 +62,12 @@ def _trust(evaluation: Evaluation, chosen: pd.Series) -> Iterator[str]:
     scores, clusters = evaluation.scores, evaluation.clusters
     if evaluation.k > 1:
         yield (
-            "Held-out patients are scarce along a border between clusters. One cloud of patients "
-            f"would show this less than {ERROR_RATE:.0%} of the time, after the search over settings."
+            f"Held-out patients {_proof(evaluation)}. One cloud of patients would show this less "
+            f"than {ERROR_RATE:.0%} of the time, after the search over settings, unless it is bent "
+            "like a horseshoe."
         )
         if chosen["map"] == "PCA":
-            yield "The PCA map was chosen, because it sets more clusters apart than any UMAP map."
+            yield "The PCA map was chosen, because gaps support its clusters better than UMAP's."
         if vague := _numbers(clusters, ~is_set_apart(clusters["gap_p"].to_numpy())):
             yield f"Not set apart by a gap, and so possibly parts of one group: {vague}."
         if unstable := _numbers(clusters, clusters["jaccard"] < STABLE_JACCARD):
@@ -70,16 +76,16 @@ def _trust(evaluation: Evaluation, chosen: pd.Series) -> Iterator[str]:
             which = _numbers(clusters, clusters["explained_by"] == variable)
             yield f"Explained largely by {variable}: {which}."
     else:
-        if pd.isna(chosen["ruled_out"]):
+        if pd.isna(chosen["ruled_out"]) or chosen["ruled_out"] == LOW_AGREEMENT:
             yield (
-                f"The most reproducible division, into {chosen['k']}, has a validation ARI of "
+                f"UMAP's most reproducible division, into {chosen['k']}, has a validation ARI of "
                 f"{chosen['pairwise_ari']:.2f}. One stretched cloud can score as high, so agreement "
                 "alone is not evidence of clusters."
             )
-        if variables := sorted(set(evaluation.explained_by.values())):
-            yield f"Parts of that division merely restate {' and '.join(variables)}."
+            if variables := sorted(set(evaluation.explained_by.values())):
+                yield f"Parts of that division merely restate {' and '.join(variables)}."
         yield "Groups that overlap heavily, or that are very small, would not be detected."
-    if len(evaluation.test) < FEW_TEST_ROWS:
+    if len(set(evaluation.people)) < FEW_TEST_PATIENTS:
         yield "With so few patients, only very distinct clusters could be confirmed."
     yield (
         "For comparison, the best mixture on a PCA map has a test ARI of "
@@ -90,6 +96,13 @@ def _trust(evaluation: Evaluation, chosen: pd.Series) -> Iterator[str]:
             f"Against the known classes, the test ARI is {scores['ari_to_truth']:.2f} "
             f"(PCA: {scores['pca_ari_to_truth']:.2f})."
         )
+
+
+def _proof(evaluation: Evaluation) -> str:
+    gap = "are scarce along a border between clusters"
+    if is_sparse_codes(evaluation.coding.matrix(evaluation.test)):
+        return f"{gap}, or have a cluster's codes together more often than chance allows"
+    return gap
 
 
 def _numbers(clusters: pd.DataFrame, which: object) -> str:
@@ -111,8 +124,9 @@ def _methods(evaluation: Evaluation, settings: MethodSettings) -> str:
         "fitted to each map; patients were assigned on the map, or by a quadratic discriminant trained "
         f"on the map's labels. Settings leaving clusters below {settings.min_cluster_share:.1%} of "
         f"patients, or with a mean pairwise ARI between folds below {MIN_AGREEMENT} on validation "
-        "patients, were ruled out. Clusters were accepted only if held-out patients were scarce along "
-        f"a border (binomial test, Bonferroni-corrected over all settings at {ERROR_RATE:.0%}). Among "
+        "patients, were ruled out. Clusters were accepted only on evidence that held-out patients "
+        f"{_proof(evaluation)} "
+        f"(binomial test, Bonferroni-corrected over all settings at {ERROR_RATE:.0%}). Among "
         "settings with a gap around every cluster, the one with most clusters and an ARI within "
         f"{AGREEMENT_TOLERANCE} of the best was chosen; a PCA map was preferred only if it "
         "gave more such clusters. Results are for "

@@ -11,7 +11,7 @@ import numpy as np
 from umap import UMAP
 
 from cohortatlas.cohort.study import Study, person_lottery
-from cohortatlas.errors import InputError
+from cohortatlas.methods.stable_clusters.checks import check_study
 from cohortatlas.methods.stable_clusters.folds import Fold, Layout
 from cohortatlas.methods.stable_clusters.settings import MapSettings
 from cohortatlas.methods.stable_clusters.space import Space
@@ -26,9 +26,8 @@ MIN_ANCHORS_FOR_UMAP = 20
 
 
 def lay_out_fold(study: Study, number: int, settings: MapSettings) -> Fold:
+    check_study(study, settings)
     training = study.rows("train")
-    if min(len(study.rows("validation")), len(study.rows("test"))) < 2:
-        raise InputError("stable_clusters needs at least 2 validation and 2 test patients.")
     lottery = person_lottery(study.part("train"), study.seed, "folds")
     is_left_out = (lottery * settings.folds).astype(int) == number
     rng = rng_for(study.seed, "fold", number)

@@ -9,6 +9,7 @@ from cohortatlas.cohort.study import Study
 from cohortatlas.methods.stable_clusters.figures import cluster_names
 from cohortatlas.plots.figure import Figure, panels
 from cohortatlas.plots.maps import cluster_legend, draw_points
+from cohortatlas.plots.style import shorten
 from cohortatlas.results.findings import Findings
 
 
@@ -27,13 +28,20 @@ def draw(
 
 def _test_patients(rows: pd.DataFrame) -> Canvas:
     colourings = {"Without labels": None}
+    names = {}
     if "truth" in rows:
-        colourings["Known classes"] = pd.factorize(rows["truth"], sort=True)[0] + 1
-    colourings["Clusters found"] = rows["cluster"].to_numpy()
-    canvas, axes = panels(len(colourings), height=7.6 / len(colourings))
+        codes, classes = pd.factorize(rows["truth"], sort=True)
+        colourings["Known classes"] = codes + 1
+        names = {number: shorten(str(name), 20) for number, name in enumerate(classes, start=1)}
+    if rows["cluster"].nunique() > 1:
+        colourings["Clusters"] = rows["cluster"].to_numpy()
+    canvas, axes = panels(len(colourings), height=min(4.5, 8.4 / len(colourings)))
     for ax, (title, labels) in zip(axes, colourings.items(), strict=True):
         draw_points(ax, rows[["x", "y"]].to_numpy(), labels)
         ax.set_title(title)
+    if names:
+        cluster_legend(canvas, names, columns=5)
+        canvas.legends[0].set_title("Known classes")
     return canvas
 
 

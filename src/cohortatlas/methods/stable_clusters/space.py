@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from cohortatlas.clustering.cooccurrence import is_sparse_codes
 from cohortatlas.clustering.gaps import GapTest, resolution
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.features import Coding, feature_columns
@@ -57,7 +58,10 @@ class Space:
         by_variable = self.coding.features().groupby("variable")
         width, position = by_variable["label"].transform("size"), by_variable.cumcount()
         kept = ((width != 2) | (position == 0)).to_numpy()
-        matrices = [(self.coding.matrix(c) / self.scales)[:, kept] for c in (training, held_out)]
+        matrices = [self.coding.matrix(cohort)[:, kept] for cohort in (training, held_out)]
+        # The test knows codes by their being 0 or 1.
+        if not all(map(is_sparse_codes, matrices)):
+            matrices = [matrix / self.scales[kept] for matrix in matrices]
         steps = resolution(matrices[0]) * np.where(width > 2, 2, 1)[kept]
         return GapTest.prepare(matrices[0], matrices[1], steps, rng)
 

@@ -1,96 +1,101 @@
 """The method's tables, all from test rows but the grid."""
 
 from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
 from cohortatlas.cohort.features import Coding
 from cohortatlas.cohort.values import holds_numbers
+from cohortatlas.methods.stable_clusters.characteristics import characteristics, described
 from cohortatlas.methods.stable_clusters.evaluation import Evaluation
 from cohortatlas.results.binned import binned_map
+from cohortatlas.results.disclosure import is_small
 from cohortatlas.results.findings import Count, Table
-from cohortatlas.results.intervals import RATE_COLUMNS, wilson, with_rates
-from cohortatlas.results.table_one import table_one, table_one_counts
+from cohortatlas.results.intervals import RATE_COLUMNS, wilson
+
+SHARE_COLUMNS = ["share", "share_low", "share_high"]
+CELL_ROUNDING = 10
 
 
 def tables(evaluation: Evaluation, outcomes: list[str]) -> Iterator[Table]:
-    test, labels, coding = evaluation.test, evaluation.labels, evaluation.coding
     levels = {name: _levels(evaluation, name) for name in outcomes}
-    outcome_coding = Coding(levels, {})
-    outcome_matrix = outcome_coding.matrix(test)
-    outcome_names = outcome_coding.features()["label"].tolist()
-    is_rate = (np.isin(outcome_matrix, [0, 1]) | np.isnan(outcome_matrix)).all(axis=0)
+    values = described(Coding(levels, {}), evaluation.test)
+    is_rate = (values.isin([0, 1]) | values.isna()).all().to_numpy(bool)
+    features = [described(evaluation.coding, evaluation.test), values.loc[:, ~is_rate]]
 
     yield _clusters(evaluation)
     if is_rate.any():
-        yield _outcome_rates(outcome_matrix[:, is_rate], np.array(outcome_names)[is_rate], labels)
-
-    matrix = np.hstack([coding.matrix(test), outcome_matrix[:, ~is_rate]])
-    names = [*coding.features()["label"], *np.array(outcome_names)[~is_rate]]
-    yield Table(
-        "characteristics",
-        "Characteristics of the test patients: a count for yes/no features, quartiles for others.",
-        table_one(matrix, names, {"all": labels >= 0}).drop(columns=["group", "smd"]),
-        table_one_counts(disjoint=False, differences=False),
-        paper="Table 1",
-    )
-    if evaluation.k > 1:
-        yield Table(
-            "cluster_characteristics",
-            "Characteristics by cluster, with standardised differences (smd) from all other patients.",
-            table_one(matrix, names, {str(c + 1): labels == c for c in range(evaluation.k)}),
-            table_one_counts(disjoint=True),
-            paper="Table 3",
-        )
+        yield _outcome_rates(evaluation, values.loc[:, is_rate])
+    yield from characteristics(pd.concat(features, axis=1), evaluation.labels, evaluation.k)
     yield _grid(evaluation)
     yield _maps(evaluation)
 
 
 def _levels(evaluation: Evaluation, outcome: str) -> list[str] | None:
-    test = evaluation.test
-    return None if holds_numbers(test.column(outcome)) else list(test.labels(outcome).categories)
+    if holds_numbers(evaluation.study.cohort.column(outcome)):
+        return None
+    return list(evaluation.test.labels(outcome).categories)
+
+
+def proportion(events: np.ndarray, people: np.ndarray) -> tuple[float, float, float]:
+    """The share of rows with the event, and Wilson's interval on the effective number of rows.
+
+    That number is smaller where a person's visits are alike (Kish's design effect).
+    """
+    if not len(events):
+        return np.nan, np.nan, np.nan
+    share = events.mean()
+    if 0 < share < 1:
+        residuals = events - share
+        design_effect = np.square(np.bincount(people, residuals)).sum() / np.square(residuals).sum()
+        n = len(events) / max(design_effect, 1)
+    else:
+        n = len(np.unique(people))
+    low, high = wilson(share * n, n)
+    return share, float(low), float(high)
 
 
 def _clusters(evaluation: Evaluation) -> Table:
-    sizes = np.bincount(evaluation.labels, minlength=evaluation.k)
-    low, high = wilson(sizes, sizes.sum())
+    members = evaluation.labels == np.arange(evaluation.k)[:, None]
     shares = pd.DataFrame(
-        {"n": sizes, "share": sizes / sizes.sum(), "share_low": low, "share_high": high}
+        [proportion(inside, evaluation.people) for inside in members], columns=SHARE_COLUMNS
     )
     rows = evaluation.clusters
+    sizes = rows[["cluster"]].assign(n=members.sum(axis=1))
+    derived = (*SHARE_COLUMNS, *rows.filter(["mean_probability", "jaccard"]))
     return Table(
         "clusters",
         "Clusters among the test patients, with 95% intervals. Jaccard is the mean overlap with the "
         "matching cluster of other folds; gap p tests for a gap to the least distinct other cluster.",
-        pd.concat([rows[["cluster"]], shares, rows.drop(columns="cluster")], axis=1),
-        (
-            Count(
-                "n",
-                derived=(*shares.columns[1:], *rows.filter(["mean_probability"])),
-                adds_up_within=((),),
-            ),
-        ),
+        pd.concat([sizes, shares, rows.drop(columns="cluster")], axis=1),
+        (Count("n", derived=derived, adds_up_within=((),)),),
         paper="Section 4.2",
     )
 
 
-def _outcome_rates(matrix: np.ndarray, names: np.ndarray, labels: np.ndarray) -> Table:
-    rows = [
-        {"outcome": name, "cluster": cluster + 1, "n": len(known), "events": int(known.sum())}
-        for name, values in zip(names, matrix.T, strict=True)
-        for cluster in np.unique(labels)
-        for known in [values[(labels == cluster) & ~np.isnan(values)]]
-    ]
-    table = with_rates(pd.DataFrame(rows))
-    table.insert(0, "variable", table["outcome"].str.partition(": ")[0])
+def _outcome_rates(evaluation: Evaluation, outcomes: pd.DataFrame) -> Table:
+    rows = []
+    for name, cluster in product(outcomes, range(evaluation.k)):
+        members = evaluation.labels == cluster
+        known = members & outcomes[name].notna().to_numpy()
+        events = outcomes[name].to_numpy()[known]
+        counts = members.sum(), len(events), int(events.sum())
+        rate = proportion(events, evaluation.people[known])
+        rows.append((str(name).partition(": ")[0], name, cluster + 1, *counts, *rate))
+    columns = ["variable", "outcome", "cluster", "cluster_size", "n", "events", *RATE_COLUMNS]
     totals = (("outcome",),)
-    events = Count("events", "n", RATE_COLUMNS, (*totals, ("variable", "cluster")))
     return Table(
         "outcomes",
-        "Outcome rates by cluster among the test patients, with 95% intervals.",
-        table,
-        (Count("n", adds_up_within=totals), events),
+        "Outcome rates by cluster, among the n test patients whose outcome is known, with 95% "
+        "intervals.",
+        pd.DataFrame(rows, columns=columns),
+        (
+            Count("cluster_size", adds_up_within=totals),
+            Count("n", "cluster_size", adds_up_within=totals),
+            Count("events", "n", RATE_COLUMNS, (*totals, ("variable", "cluster"))),
+        ),
         paper="Section 4.2",
     )
 
@@ -107,14 +112,18 @@ def _grid(evaluation: Evaluation) -> Table:
 
 
 def _maps(evaluation: Evaluation) -> Table:
+    """Exact counts could be subtracted from a cluster's size, or add up to one that is withheld."""
     cells = [
         binned_map(rows[["x", "y"]].to_numpy(), rows["cluster"].to_numpy()).assign(panel=panel)
         for panel, rows in evaluation.maps.groupby("panel", sort=False)
     ]
+    rows = pd.concat(cells, ignore_index=True)
+    rounded = -(-rows["n"] // CELL_ROUNDING) * CELL_ROUNDING
     return Table(
         "maps",
-        "Patients in each cell of each fold's map, and the cluster commonest there.",
-        pd.concat(cells, ignore_index=True),
+        f"Patients in each cell of each fold's map, rounded up to a multiple of {CELL_ROUNDING}, and "
+        "the cluster commonest there.",
+        rows.assign(n=rows["n"].where(is_small(rows["n"].to_numpy()), rounded)),
         (Count("n", adds_up_within=(("panel",),), drop_row=True),),
         on_page=False,
     )

@@ -1,0 +1,53 @@
+"""Gap tests of the grid's candidates. They are costly, so each is run only when asked for."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from cohortatlas.clustering.gaps import GapTest, is_set_apart
+from cohortatlas.cohort.study import Study
+from cohortatlas.methods.stable_clusters.candidates import Candidate
+from cohortatlas.methods.stable_clusters.folds import Fold
+from cohortatlas.seeds import rng_for
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Each row of the grid is tested in the fold that would be saved."""
+
+    study: Study
+    folds: list[Fold]
+    proposals: list[list[Candidate]]
+    best_fold: pd.Series
+    separation: dict[int, np.ndarray] = field(default_factory=dict)
+    """For the rows examined so far, each cluster's p-value against its least distinct neighbour."""
+    _tests: dict[int, GapTest] = field(default_factory=dict)
+
+    def set_apart(self, row: int) -> np.ndarray:
+        """Which of the row's clusters have a gap to every other."""
+        if row not in self.separation:
+            test, candidate = self._test_of(row)
+            self.separation[row] = test.pair_p_values(candidate.row_labels, candidate.k).max(axis=1)
+        return is_set_apart(self.separation[row])
+
+    def corrected_p_value(self, row: int) -> float:
+        """For any clusters at all, corrected for every cluster, row and fold, examined or not."""
+        test, candidate = self._test_of(row)
+        searched = candidate.k * len(self.best_fold) * len(self.folds)
+        return min(1.0, test.p_values(candidate.row_labels, candidate.k).min() * searched)
+
+    def _test_of(self, row: int) -> tuple[GapTest, Candidate]:
+        number = int(self.best_fold[row])
+        if number not in self._tests:
+            self._tests[number] = _prepare(self.study, self.folds[number], number)
+        return self._tests[number], self.proposals[number][row]
+
+
+def _prepare(study: Study, fold: Fold, number: int) -> GapTest:
+    """A person's visits are not independent evidence, so each held-out person counts once."""
+    rng = rng_for(study.seed, "gaps", number)
+    rows = rng.permutation(np.concatenate([fold.validation_rows, fold.left_out]))
+    is_repeat = study.cohort.identity["person"].iloc[rows].duplicated().to_numpy()
+    held_out = study.cohort.take(np.sort(rows[~is_repeat]))
+    return fold.space.gap_test(study.cohort.take(fold.rows), held_out, rng)
