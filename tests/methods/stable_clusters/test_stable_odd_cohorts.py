@@ -7,6 +7,8 @@ from support import cohort_of, study_of
 
 from cohortatlas.errors import InputError
 from cohortatlas.methods.stable_clusters import figures
+from cohortatlas.methods.stable_clusters.evidence import gap_test_of
+from cohortatlas.methods.stable_clusters.layout import lay_out_fold
 from cohortatlas.methods.stable_clusters.settings import MapSettings
 from cohortatlas.methods.stable_clusters.space import Space
 from cohortatlas.results.disclosure import disclose
@@ -85,12 +87,14 @@ def test_a_missing_panel_of_correlated_tests_is_not_a_cluster(always_known):
     assert fit(study_from(matrix), **FEW)[0].n_clusters == 1
 
 
-def test_a_few_frequent_visitors_are_not_clusters():
-    rng = np.random.default_rng(0)
-    person = np.repeat(np.arange(300), np.where(np.arange(300) < 12, 200, 1))
-    matrix = rng.normal(size=(300, 2))[person] + 0.03 * rng.normal(size=(len(person), 2))
-    study = study_from(matrix, id=range(len(person)), person=person)
-    assert fit(study, scale="none")[0].n_clusters == 1
+def test_the_gap_test_counts_each_held_out_person_once():
+    person = np.repeat(np.arange(60), 5)
+    study = study_from(np.random.default_rng(0).normal(size=(300, 2)), id=range(300), person=person)
+    fold = lay_out_fold(study, 0, MapSettings(n_neighbors=15, min_dist=0))
+    held_out = {*person[fold.validation_rows], *person[fold.left_out]}
+    test = gap_test_of(study, fold, 0)
+    assert held_out.isdisjoint(person[fold.rows])
+    assert len(test.points) - test.n_training == len(held_out)
 
 
 def test_repeating_every_visit_does_not_narrow_the_intervals():

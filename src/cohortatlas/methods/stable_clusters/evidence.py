@@ -40,11 +40,11 @@ class Evidence:
     def _test_of(self, row: int) -> tuple[GapTest, Candidate]:
         number = int(self.best_fold[row])
         if number not in self._tests:
-            self._tests[number] = _prepare(self.study, self.folds[number], number)
+            self._tests[number] = gap_test_of(self.study, self.folds[number], number)
         return self._tests[number], self.proposals[number][row]
 
 
-def _prepare(study: Study, fold: Fold, number: int) -> GapTest:
+def gap_test_of(study: Study, fold: Fold, number: int) -> GapTest:
     """A person's visits are not independent evidence, so each held-out person counts once."""
     rng = rng_for(study.seed, "gaps", number)
     rows = rng.permutation(np.concatenate([fold.validation_rows, fold.left_out]))
