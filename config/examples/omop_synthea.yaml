@@ -5,10 +5,10 @@ cohorts:
   synthea: {omop: omop_synthea}
 
 analyses:
-  subtypes:
-    method: code_clusters
+  people:
+    method: stable_clusters
     cohort: synthea
-    noise: zero_masking
-    noise_level: 10
-    latent_size: 2
+    n_neighbors: 5
+    min_dist: 0.1
+    folds: 2
     k: {min: 2, max: 3}

@@ -83,3 +83,11 @@ def test_joined_columns_may_come_in_the_patients_file(read, tmp_path):
         "x": [6],
         "y": [0],
     }
+
+
+def test_a_test_that_was_not_done_is_a_gap_whatever_its_unit(read, tmp_path):
+    config = "measurements: {path: m.csv, id: id, name: n, value: v, unit: u}"
+    spec = read(config, m="id,n,v,u\n1,plt,200,10*3/uL\n1,hct,40,%\n").spec
+    (tmp_path / "new.csv").write_text("id,n,v,u\n8,hct,41,%\n")
+    cohort = read_new_patients(spec, None, [], [tmp_path / "new.csv"])
+    assert_array_equal(cohort.numbers("plt (10*3/uL)"), [np.nan])

@@ -1,5 +1,6 @@
 """Measurements with one value a row, turned to a column for each thing measured."""
 
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -68,8 +69,9 @@ def pivoted(
     row = keys.groupby(["patient", "time", "repeat"], dropna=False).ngroup().to_numpy()
     first = np.unique(row, return_index=True)[1]
     members = dict(keys.groupby("thing").indices)
-    # What the config declares has a column even if nobody here has a value.
-    declared = [name for name in table.spec.types if "*" not in name]
+    # What the config declares has a column even if nobody here has a value. Patterns do not,
+    # but the star of a unit such as 10*3/uL makes no pattern.
+    declared = [name for name in table.spec.types if not re.search(r"\*(?!\d)", name)]
     entries = {name: members[n] for n, name in enumerate(things.names) if n in members}
     entries |= {name: np.empty(0, int) for name in declared if not find(name, entries)}
     if len(first) * len(entries) > MAX_CELLS:
