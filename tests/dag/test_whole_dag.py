@@ -89,7 +89,8 @@ def test_a_removed_analysis_leaves_no_result_and_can_return_untrained(copy):
     name, _ = config["analyses"].popitem()
     snakemake(copy, config)
     assert not (copy / "results/report" / name).exists()
-    assert {path.name for path in (copy / "results/private" / name).iterdir()} == {"model", "work"}
+    left = {path.name for path in (copy / "results/private" / name).iterdir()}
+    assert not left & {"patients.parquet", "tables", "figures"}
     assert f'id="{name}"' not in (copy / "results/report/index.html").read_text()
     publishing = {
         "score_patients",

@@ -43,8 +43,8 @@ def withdraw_stale(analyses: Mapping[str, Analysis], due: Set[str]) -> None:
                 _remove(Path(path))
         with suppress(OSError):
             (REPORT / name).rmdir()
-    for page in PAGES:
-        _remove(page)
+    for stale in (*PAGES, *(path for path in map(Path, due) if path.parent == REPORT)):
+        _remove(stale)
 
 
 def _wanted(name: str, analyses: Mapping[str, Analysis], due: Set[str]) -> tuple[str, ...]:
