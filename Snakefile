@@ -7,7 +7,7 @@ from cohortatlas.dag import housekeeping
 from cohortatlas.dag.console import Console
 from cohortatlas.dag.environment import BRIEF, job_prefix
 from cohortatlas.dag.job import close_private_folder
-from cohortatlas.dag.order import DATA_PRIORITY, data_first
+from cohortatlas.dag.order import data_first
 from cohortatlas.dag.paths import DAG_ROOT, LOGS, PRIVATE, REPORT
 from cohortatlas.methods import METHODS
 

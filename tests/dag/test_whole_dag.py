@@ -8,6 +8,7 @@ import pytest
 from support import cohortatlas, planned, snakemake, tiny_config
 
 from cohortatlas.api import load
+from cohortatlas.device import device_name
 from cohortatlas.methods import METHODS
 
 pytestmark = pytest.mark.xdist_group("dag")
@@ -32,6 +33,7 @@ def test_an_analysis_has_its_summary_tables_and_figures(finished, name):
     assert summary["method"] == ANALYSES[name]["method"]
     assert summary["answer"]
     assert summary["simulated"]
+    assert summary["device"] == device_name()
     assert list(folder.glob("tables/*.csv"))
     pictures = {path.stem for path in folder.glob("figures/*.png")}
     assert pictures

@@ -14,6 +14,8 @@ rule train_code_networks:
         log_file("train_networks"),
     wildcard_constraints:
         analysis=plan.of_method("code_clusters"),
+    resources:
+        **ON_GPU,
     params:
         settings=plan.settings(coded.NetworkSettings),
         code=source_of("code_clusters/train.py"),
@@ -32,6 +34,8 @@ rule lay_out_codes:
         log_file("lay_out"),
     wildcard_constraints:
         analysis=plan.of_method("code_clusters"),
+    resources:
+        **ON_GPU,
     params:
         settings=plan.settings(coded.MapSettings),
         code=source_of("code_clusters/lay_out.py"),
@@ -52,6 +56,8 @@ rule choose_code_clusters:
         log_file("choose"),
     wildcard_constraints:
         analysis=plan.of_method("code_clusters"),
+    resources:
+        **HEAVY,
     params:
         settings=plan.settings(coded.ChoiceSettings),
         code=source_of("code_clusters/choose.py"),
@@ -73,6 +79,8 @@ rule evaluate_code_clusters:
         log_file("evaluate"),
     wildcard_constraints:
         analysis=plan.of_method("code_clusters"),
+    resources:
+        **HEAVY,
     params:
         settings=plan.settings(coded.MethodSettings),
         code=source_of("code_clusters/evaluate.py"),

@@ -9,7 +9,9 @@ rule simulate:
         directory(cohort_file("simulated")),
     log:
         LOGS / "_cohorts/{cohort}/simulate.log",
-    priority: 100
+    priority: DATA_PRIORITY
+    resources:
+        **HEAVY,
     params:
         simulation=lambda w: plan.cohort(w.cohort).simulate.model_dump(),
         seed=plan.config.seed,
@@ -29,9 +31,13 @@ rule read_cohort:
         notes=directory(cohort_file("notes")),
     log:
         LOGS / "_cohorts/{cohort}/read.log",
-    priority: 100
+    priority: DATA_PRIORITY
+    threads: threads_by_size
+    resources:
+        **HEAVY,
     params:
         spec=lambda w: plan.cohort(w.cohort).model_dump_json(),
+        contents=lambda w: contents_of(own_files(w.cohort)),
         code=source_of("cohorts/read.py"),
     script:
         "../../scripts/cohorts/read.py"
@@ -47,7 +53,9 @@ rule select_rows:
         log_file("select_rows"),
     wildcard_constraints:
         analysis=plan.whole_analyses(),
-    priority: 100
+    priority: DATA_PRIORITY
+    resources:
+        **HEAVY,
     params:
         selection=plan.settings(Selection),
         grouping=plan.settings(Grouping),
@@ -62,10 +70,12 @@ checkpoint find_subsets:
     input:
         study=STUDY,
     output:
-        work("subsets.json"),
+        SUBSETS,
     log:
         log_file("find_subsets"),
-    priority: 100
+    priority: DATA_PRIORITY
+    resources:
+        **LIGHT,
     params:
         subsets=lambda w: plan.analysis(w.analysis).subsets.model_dump(),
         code=source_of("cohorts/find_subsets.py"),
@@ -77,7 +87,7 @@ rule select_subset:
     """Take one subset's rows."""
     input:
         study=STUDY,
-        subsets=work("subsets.json"),
+        subsets=SUBSETS,
     output:
         study=directory(STUDY.format(analysis=f"{{analysis}}{SUBSET_MARK}{{subset}}")),
     log:
@@ -85,6 +95,8 @@ rule select_subset:
     wildcard_constraints:
         analysis=plan.whole_analyses(fanned_out=True),
         subset=r"\w+",
+    resources:
+        **LIGHT,
     params:
         code=source_of("cohorts/select_subset.py"),
     script:
@@ -99,6 +111,9 @@ rule undersample:
         rows=BALANCED,
     log:
         log_file("undersample"),
+    priority: DATA_PRIORITY
+    resources:
+        **LIGHT,
     params:
         group=lambda w: plan.analysis(w.analysis).group,
         code=source_of("cohorts/undersample.py"),

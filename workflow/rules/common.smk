@@ -5,7 +5,9 @@ import sys
 from pathlib import Path
 
 from cohortatlas.config import parse_config
-from cohortatlas.dag.paths import BALANCED, FINDINGS, MODEL, PATIENTS, STUDY
+from cohortatlas.dag.devices import device_behind
+from cohortatlas.dag.order import DATA_PRIORITY
+from cohortatlas.dag.paths import BALANCED, FINDINGS, MODEL, PATIENTS, STUDY, SUBSETS
 from cohortatlas.dag.paths import cohort_file, log_file, private, public, work
 from cohortatlas.dag.plan import SUBSET_MARK, Plan
 from cohortatlas.dag.resources import HEAVY, LIGHT, on_gpu, threads_by_size

@@ -14,6 +14,8 @@ rule screen_features:
         log_file("screen_features"),
     wildcard_constraints:
         analysis=plan.of_method("guided_tree"),
+    resources:
+        **HEAVY,
     params:
         settings=plan.settings(guided.ScreenSettings),
         code=source_of("guided_tree/screen.py"),
@@ -33,8 +35,11 @@ rule grow_tree:
         log_file("grow_tree"),
     wildcard_constraints:
         analysis=plan.of_method("guided_tree"),
+    resources:
+        **HEAVY,
     params:
         settings=plan.settings(guided.GuideSettings),
+        contents=lambda w: contents_of(plan.analysis(w.analysis).files()),
         code=source_of("guided_tree/grow.py"),
     script:
         "../../scripts/guided_tree/grow.py"
@@ -52,6 +57,8 @@ rule evaluate_tree:
         log_file("evaluate"),
     wildcard_constraints:
         analysis=plan.of_method("guided_tree"),
+    resources:
+        **HEAVY,
     params:
         settings=plan.settings(guided.MethodSettings),
         code=source_of("guided_tree/evaluate.py"),

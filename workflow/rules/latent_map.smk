@@ -18,7 +18,7 @@ rule select_unlabelled:
         study=directory(work("unlabelled_study")),
     log:
         log_file("select_unlabelled"),
-    priority: 100
+    priority: DATA_PRIORITY
     resources:
         **HEAVY,
     params:
@@ -43,7 +43,7 @@ rule reduce_profiles:
         profiles=directory(work("profiles")),
     log:
         log_file("reduce_profiles"),
-    priority: 100
+    priority: DATA_PRIORITY
     resources:
         **LIGHT,
     params:
@@ -77,7 +77,7 @@ rule lay_out_baselines:
         profiles=work("profiles"),
         compiled=branch(
             lambda w: "umap" in plan.analysis(w.analysis).baselines,
-            then=ancient(PRIVATE / "_cache/umap_compiled"),
+            then=PRIVATE / "_cache/umap_compiled",
         ),
     output:
         baselines=directory(work("baselines")),

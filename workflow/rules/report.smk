@@ -11,6 +11,9 @@ rule score_patients:
         patients=PATIENTS,
     log:
         log_file("score_patients"),
+    threads: threads_by_size
+    resources:
+        **HEAVY,
     params:
         code=plan.method_source("report/score_patients.py", "model"),
     script:
@@ -20,7 +23,7 @@ rule score_patients:
 rule compare_subsets:
     """Put the results of an analysis's subsets side by side."""
     input:
-        subsets=work("subsets.json"),
+        subsets=SUBSETS,
         findings=lambda w: expand(FINDINGS, analysis=subsets_of(w.analysis)),
     output:
         findings=directory(FINDINGS),
@@ -28,6 +31,8 @@ rule compare_subsets:
         log_file("compare_subsets"),
     wildcard_constraints:
         analysis=plan.whole_analyses(fanned_out=True),
+    resources:
+        **LIGHT,
     params:
         code=source_of("report/compare_subsets.py"),
     script:
@@ -51,8 +56,10 @@ rule disclose:
         summary=public("summary.json"),
     log:
         log_file("disclose"),
+    resources:
+        **LIGHT,
     params:
-        about=lambda w: plan.about(w.analysis),
+        about=lambda w, input: plan.about(w.analysis) | {"device": device_behind(input.findings)},
         code=source_of("report/disclose.py"),
     script:
         "../../scripts/report/disclose.py"
@@ -73,6 +80,8 @@ rule draw_figures:
         captions=directory(work("captions")),
     log:
         log_file("draw_figures"),
+    resources:
+        **LIGHT,
     params:
         about=lambda w: plan.about(w.analysis),
         dpi=plan.config.figures.dpi,
@@ -93,6 +102,8 @@ rule draw_private_figures:
         captions=directory(work("private_captions")),
     log:
         log_file("draw_private_figures"),
+    resources:
+        **HEAVY,
     params:
         about=lambda w: plan.about(w.analysis),
         dpi=plan.config.figures.dpi,
@@ -135,6 +146,8 @@ rule write_pages:
         private_data=directory(PRIVATE / "_data"),
     log:
         LOGS / "write_pages.log",
+    resources:
+        **LIGHT,
     params:
         sections=lambda _: {name: plan.about(name) for name in sections()},
         fitted=lambda _: fitted_sections(),

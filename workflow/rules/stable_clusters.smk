@@ -10,6 +10,8 @@ rule compile_umap:
     log:
         LOGS / "compile_umap.log",
     priority: 50
+    resources:
+        **LIGHT,
     script:
         "../../scripts/stable_clusters/compile_umap.py"
 
@@ -18,11 +20,13 @@ rule lay_out_fold:
     """Code, scale and lay out one training fold at every UMAP setting."""
     input:
         study=STUDY,
-        compiled=ancient(rules.compile_umap.output[0]),
+        compiled=rules.compile_umap.output[0],
     output:
         fold=directory(work("folds/{fold}/maps")),
     log:
         log_file("lay_out_fold_{fold}"),
+    resources:
+        **ON_GPU,
     params:
         settings=plan.settings(stable.MapSettings),
         code=source_of("stable_clusters/lay_out_fold.py"),
@@ -38,6 +42,8 @@ rule fit_mixtures:
         candidates=directory(work("folds/{fold}/candidates")),
     log:
         log_file("fit_mixtures_{fold}"),
+    resources:
+        **HEAVY,
     params:
         settings=plan.settings(stable.MixtureSettings),
         seed=plan.config.seed,
@@ -59,6 +65,8 @@ rule choose_stable_clusters:
         log_file("choose"),
     wildcard_constraints:
         analysis=plan.of_method("stable_clusters"),
+    resources:
+        **HEAVY,
     params:
         settings=plan.settings(stable.ChoiceSettings),
         code=source_of("stable_clusters/choose.py"),
@@ -79,6 +87,8 @@ rule evaluate_stable_clusters:
         log_file("evaluate"),
     wildcard_constraints:
         analysis=plan.of_method("stable_clusters"),
+    resources:
+        **HEAVY,
     params:
         settings=plan.settings(stable.MethodSettings),
         code=source_of("stable_clusters/evaluate.py"),

@@ -20,6 +20,19 @@ slurm-init-seconds-before-status-checks: 10
 groups:
   select_rows: select
   undersample: select
+  select_unlabelled: profiles
+  reduce_profiles: profiles
+  screen_features: tree
+  grow_tree: tree
+  evaluate_tree: tree
+  choose_latent_map: map
+  evaluate_latent_map: map
+  choose_stable_clusters: stable
+  evaluate_stable_clusters: stable
+  choose_code_clusters: subtypes
+  evaluate_code_clusters: subtypes
+  combine_groups: risk
+  evaluate_comorbidity_risk: risk
   disclose: publish
   draw_figures: publish
   score_patients: score
