@@ -97,9 +97,8 @@ def plain_epoch(points):
     for layers, activation, size in product(PAPER_LAYERS, SETTINGS.activation, SETTINGS.batch_size):
         network = plain_network(rows.shape[1], layers, activation)
         optimiser = torch.optim.Adam(network.parameters())
-        loader = torch.utils.data.DataLoader(rows, batch_size=size, shuffle=True)
         start = time.process_time()
-        for batch in loader:
+        for batch in rows[torch.randperm(len(rows))].split(size):
             optimiser.zero_grad()
             torch.nn.functional.mse_loss(network(batch), batch, reduction="sum").backward()
             optimiser.step()

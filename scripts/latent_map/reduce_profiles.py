@@ -1,9 +1,9 @@
 from cohortatlas.cohort.study import Study
 from cohortatlas.dag.job import job
-from cohortatlas.methods.latent_map.settings import FeatureSettings
+from cohortatlas.methods.latent_map.settings import ProfileSettings
 from cohortatlas.methods.latent_map.space import reduce_profiles
 from cohortatlas.storage import load, save
 
 with job() as step:
-    study, settings = load(Study, step.input.study), FeatureSettings(**step.params.settings)
+    study, settings = load(Study, step.input.study), ProfileSettings(**step.params.settings)
     save(reduce_profiles(study, settings), step.output.profiles)

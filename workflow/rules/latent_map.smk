@@ -47,7 +47,7 @@ rule reduce_profiles:
     resources:
         **LIGHT,
     params:
-        settings=plan.settings(latent.FeatureSettings),
+        settings=lambda w: plan.settings(plan.analysis(w.analysis).profile_step())(w),
         code=source_of("latent_map/reduce_profiles.py"),
     script:
         "../../scripts/latent_map/reduce_profiles.py"

@@ -26,7 +26,12 @@ from cohortatlas.methods.latent_map.model import Model
 from cohortatlas.methods.latent_map.phenotypes import daily_status, patient_status
 from cohortatlas.methods.latent_map.scoring import Judge, score_slice
 from cohortatlas.methods.latent_map.settings import Settings, slice_names
-from cohortatlas.methods.latent_map.space import daily_profiles, reduce_profiles, worst_status
+from cohortatlas.methods.latent_map.space import (
+    Space,
+    daily_profiles,
+    reduce_profiles,
+    worst_status,
+)
 from cohortatlas.methods.latent_map.stack import train_slice
 from cohortatlas.models import load_model, save_model, score_patients
 from cohortatlas.results.disclosure import disclose
@@ -134,6 +139,48 @@ def test_a_few_exclusions_cannot_be_found_by_subtraction(excluded, described):
     assert tables["characteristics"]["n"][0] == tables["map"]["n"].sum() == described
 
 
+def test_default_features_are_well_filled_numbers_that_give_no_phenotype_away():
+    table = blobs(300, 7).assign(id=range(300), site=["a", "b"] * 150, sign=[0, 0, 1] * 100)
+    table.loc[:150, "v2"] = table.loc[:5, "v0"] = np.nan
+    flags = {"high": {"where": "v3 > 1"}, "ill": {"where": "high or sign"}}
+    cohort = cohort_of(table, flags=flags)
+    labels = {"phenotypes": "ill", "categories": {"low": "v4 < 0"}}
+    settings = settings_of(features=None, variables="v5", exclude="v6", **labels)
+    assert reduce_profiles(study_of(cohort), settings).space.rules == {"v0": "mean", "v1": "mean"}
+    assert list(settings.unlabelled(cohort.spec).flags) == ["high", "ill"]
+
+
+def test_a_sign_is_never_fenced_even_if_a_quartile_falls_between_no_and_yes():
+    training = cohort_of(blobs(40).assign(sign=np.arange(40) < 10))
+    space = Space.fit(training, settings_of(features=["v0", "sign"], fence={"sign": 1.5}))
+    assert space.features == ["v0", "sign"]
+    assert space.exclusions(worst_status(training, space.rules)).isna().all()
+
+
+def test_a_sorted_file_does_not_decide_among_identical_patients():
+    table = blobs(2400, 2).gt(0).assign(ill=np.arange(2400) < 1200)
+    fitted = fit(study_of(cohort_of(table)), settings_of(features=["v*"], phenotypes="ill"))
+    model = fitted[2]
+    for place in np.unique(model.positions, axis=0):
+        assert 0.25 < model.similar(place)["ill"].mean() < 0.75
+    risks = findings(evaluate(*fitted)).frames()["risk_maps"].query("name == 'ill'")["risk"]
+    assert len(risks) == 4
+    np.testing.assert_allclose(
+        risks.sort_values(), sorted(table.groupby(["v0", "v1"])["ill"].mean()), atol=0.006
+    )
+
+
+def test_free_text_is_not_published_and_two_values_are_counted():
+    table = blobs(200).assign(note=[f"seen by {i}" for i in range(200)], side=[1] * 197 + [2] * 3)
+    study = study_of(cohort_of(table))
+    with pytest.raises(InputError, match="free text"):
+        reported(study, settings_of(features=["v*"], variables="note", epochs=1))
+    fitted = fit(study, settings_of(features=["v*"], variables="side", fence=None, epochs=1))
+    row = disclose(findings(evaluate(*fitted))).frames()["characteristics"].iloc[-1]
+    assert row["feature"] == "side: 2"
+    assert row[["count", "mean"]].isna().all()
+
+
 def test_test_patients_influence_nothing():
     study, _, model, choice, _, settings = febrile()
     measurements = study.cohort.measurements.copy()
@@ -160,6 +207,19 @@ def test_the_rule_of_choice_and_its_overrides():
     assert chosen(slices=3).name == choice.rows[CHOSEN]
     assert chosen(min_spearman=1).name == allowed["spearman"].idxmax()
     assert chosen(choose={"layers": [3], "epochs": 2})[["layers", "epochs"]].tolist() == ["[3]", 2]
+
+
+def test_a_network_with_several_roles_is_drawn_once():
+    fitted = fit(
+        febrile_study(),
+        settings_of(
+            phenotypes="shock", layers=[[]], activation="relu", learning_rate=0.03, epochs=2
+        ),
+    )
+    assert figures.map_titles(evaluate(*fitted).comparison) == {
+        "Chosen": "Chosen, best distances, tightest\nReLU, no hidden layer",
+        "PCA": "PCA",
+    }
 
 
 def test_a_saved_model_answers_alike_in_any_batch(tmp_path):
@@ -202,7 +262,7 @@ def test_findings_recover_the_planted_shock_and_disclose_no_small_count():
 @pytest.mark.parametrize(
     ("table", "changes"),
     [
-        (blobs(60), {}),
+        (blobs(60), {"features": None}),
         (blobs(200, 40), {"layers": None, "epochs": 1, "learning_rate": 0.01}),
         (blobs(200).assign(rare=np.arange(200) == 5, never=0), {"phenotypes": ["rare", "never"]}),
         (blobs(300, 2).gt(0).assign(ill=np.arange(300) % 2), {"phenotypes": "ill"}),
@@ -211,7 +271,9 @@ def test_findings_recover_the_planted_shock_and_disclose_no_small_count():
     ids=["few", "wide", "no cases", "four profiles", "t-SNE"],
 )
 def test_awkward_cohorts_get_a_report(table, changes):
-    found, drawn = reported(study_of(cohort_of(table)), settings_of(features=["v*"], **changes))
+    found, drawn = reported(
+        study_of(cohort_of(table)), settings_of(**{"features": ["v*"]} | changes)
+    )
     assert "nan" not in found.answer
     assert {"map", "front", "shepard", "similar_patients"} <= drawn
 
@@ -221,7 +283,7 @@ def test_awkward_cohorts_get_a_report(table, changes):
     [
         (30, {}, "5 validation patients"),
         (100, {"features": ["v0"]}, "two features"),
-        (100, {"features": ["v0", "v1"], "log": "v2"}, "not under `features`"),
+        (100, {"features": ["v0", "v1"], "log": "v2"}, "not a feature"),
         (100, {"layers": None, "choose": {"layers": [9]}}, "one of the grid's values"),
         (100, {"show_patients": ["x"]}, "Entry 1 of `show_patients`"),
     ],

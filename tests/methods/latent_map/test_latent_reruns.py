@@ -6,6 +6,9 @@ import numpy as np
 import pandas as pd
 from support import snakemake
 
+from cohortatlas.methods.latent_map.space import Profiles
+from cohortatlas.storage import load
+
 PROFILES = "results/private/fever/work/profiles"
 
 
@@ -28,3 +31,12 @@ def test_profiles_are_remade_only_when_training_could_differ(tmp_path):
     table[:150].to_csv(path, index=False)
     os.utime(path, (0, 0))
     assert remade("--dry-run")
+
+
+def test_default_features_leave_out_what_a_flag_derives_from(tmp_path):
+    table = pd.DataFrame(np.random.default_rng(0).random((200, 3)), columns=["a", "b", "c"])
+    table.to_csv(tmp_path / "patients.csv", index=False)
+    cohort = {"patients": {"path": "patients.csv"}, "flags": {"ill": {"where": "c > 0.5"}}}
+    analysis = {"method": "latent_map", "cohort": "clinic", "phenotypes": ["ill"]}
+    snakemake(tmp_path, {"cohorts": {"clinic": cohort}, "analyses": {"fever": analysis}}, PROFILES)
+    assert load(Profiles, tmp_path / PROFILES).space.features == ["a", "b"]

@@ -37,8 +37,10 @@ class Atlas:
         """A variable's `mean` in each cell where it is known for enough patients."""
         # Otherwise a cell's mean could be little but one patient's extreme value.
         values = values.clip(*np.nanquantile(values, [0.01, 0.99]))
-        cells = self.cell_of.assign(value=values).groupby(CELL)["value"].agg(["count", "mean"])
-        means = cells["mean"][cells["count"] >= SMALLEST_COUNT]
+        alike = self.cell_of.assign(value=values).groupby([*CELL, "value"]).size().groupby(CELL)
+        # The mean of only two values tells how many patients have each.
+        is_enough = alike.min().where(alike.size() == 2, alike.sum()) >= SMALLEST_COUNT
+        means = self.cell_of.assign(mean=values).groupby(CELL)["mean"].mean().dropna()[is_enough]
         return means.map(lambda mean: float(f"{mean:.3g}")).reset_index()
 
     def phenotype(self, status: np.ndarray, neighbours: int) -> pd.DataFrame:
@@ -48,19 +50,19 @@ class Atlas:
         density = case_density(self.positions[status == 1], self.cells[["x", "y"]].to_numpy())
         return self.cells.assign(density=density.round(2), risk=self._risk(status, neighbours))
 
-    @cached_property
-    def _by_distance(self) -> list[np.ndarray]:
-        centres = self.cells[["x", "y"]].to_numpy()
-        return [cdist([centre], self.positions)[0].argsort().astype(np.int32) for centre in centres]
-
     def _risk(self, status: np.ndarray, neighbours: int) -> list[float]:
         """The circle around a cell grows until it holds enough cases and enough non-cases."""
-        risks = []
-        for order in self._by_distance:
-            outwards = status[order]
-            outwards = outwards[~np.isnan(outwards)]
-            reached = (np.flatnonzero(outwards == side)[SMALLEST_COUNT - 1] + 1 for side in (0, 1))
-            risks.append(float(f"{outwards[: max(neighbours, *reached)].mean():.2g}"))
+        known = ~np.isnan(status)
+        positions, is_case, risks = self.positions[known], status[known] == 1, []
+        needed = (
+            (is_case, SMALLEST_COUNT),
+            (~is_case, SMALLEST_COUNT),
+            (slice(None), min(neighbours, len(is_case))),
+        )
+        for centre in self.cells[["x", "y"]].to_numpy():
+            distances = cdist([centre], positions)[0]
+            radius = max(np.partition(distances[who], n - 1)[n - 1] for who, n in needed)
+            risks.append(float(f"{is_case[distances <= radius].mean():.2g}"))
         return risks
 
 

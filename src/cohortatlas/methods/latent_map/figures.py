@@ -9,6 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from cohortatlas.methods.latent_map import map_figures
 from cohortatlas.methods.latent_map.choice import UNDERFITTED
+from cohortatlas.methods.latent_map.grid import SETTING, layers_text
 from cohortatlas.plots.figure import Figure, panels
 from cohortatlas.plots.style import INK, NEUTRAL, colour, shorten
 from cohortatlas.results.findings import Findings
@@ -33,12 +34,16 @@ def draw(findings: Findings) -> Iterator[Figure]:
 
 
 def map_titles(comparison: pd.DataFrame) -> dict[str, str]:
-    """Each compared map's name, with its network if it has one."""
-    return {
-        row.map: row.map
-        + ("" if pd.isna(row.layers) else f": {row.layers} {ACTIVATIONS[row.activation]}")
-        for row in comparison.itertuples()
-    }
+    """A title for each distinct map, by its first name; one network may have several roles."""
+    titles = {}
+    setting = comparison.groupby(SETTING, dropna=False).ngroup()
+    identity = comparison["map"].where(comparison["layers"].isna(), setting)
+    for _, same in comparison.groupby(identity, sort=False):
+        row, title = same.iloc[0], ", ".join([same["map"].iloc[0], *same["map"][1:].str.lower()])
+        if pd.notna(row["layers"]):
+            title += f"\n{ACTIVATIONS[row['activation']]}, {layers_text(row['layers'])}"
+        titles[row["map"]] = title
+    return titles
 
 
 def label_shepard_axes(canvas: Canvas) -> None:

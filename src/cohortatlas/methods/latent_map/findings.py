@@ -8,7 +8,7 @@ import pandas as pd
 from cohortatlas.methods.latent_map.accuracy import LOGISTIC, NEIGHBOURS
 from cohortatlas.methods.latent_map.choice import CHOSEN, FAITHFUL
 from cohortatlas.methods.latent_map.evaluation import Evaluation
-from cohortatlas.methods.latent_map.grid import SETTING
+from cohortatlas.methods.latent_map.grid import SETTING, layers_text
 from cohortatlas.methods.latent_map.metrics import FIDELITY, MIN_CASES
 from cohortatlas.methods.latent_map.scoring import AUTOENCODER
 from cohortatlas.methods.latent_map.tables import tables
@@ -52,7 +52,7 @@ def _summary(evaluation: Evaluation) -> dict[str, Any]:
 
 def _answer(summary: dict[str, Any]) -> str:
     answer = (
-        "Of {n_settings:,} settings, the chosen autoencoder has hidden layers {layers} and {activation} "
+        "Of {n_settings:,} settings, the chosen autoencoder has {shape} and {activation} "
         "activation. Among test patients, distances on its map follow those between the features "
         "with a Spearman correlation of {spearman:.2f} (95% interval {spearman_low:.2f} to "
         "{spearman_high:.2f}; PCA {pca_spearman:.2f})."
@@ -67,7 +67,7 @@ def _answer(summary: dict[str, Any]) -> str:
             " The share of {focus} among a patient's neighbours has an AUC of {auc:.2f}, against "
             "{logistic_auc:.2f} for logistic regression on the features."
         )
-    return answer.format(**summary)
+    return answer.format(**summary, shape=layers_text(summary["layers"]))
 
 
 def _trust(evaluation: Evaluation, summary: dict[str, Any]) -> Iterator[str]:
@@ -96,7 +96,12 @@ def _trust(evaluation: Evaluation, summary: dict[str, Any]) -> Iterator[str]:
     if settings.labels():
         yield (
             "Density shows where cases are, and is high wherever patients are many; risk shows "
-            "their share. Both describe the worst status of the whole illness, and are no forecast."
+            "their share. Both describe the status over the whole illness, and are no forecast."
+        )
+    if settings.features is None:
+        yield (
+            "No `features` were listed, so the map takes the mean of each well-filled column of "
+            "numbers. Check under Methods that none of them records an outcome."
         )
     if evaluation.given_away:
         yield f"Defined by a feature, and so given no AUC: {', '.join(evaluation.given_away)}."
@@ -133,7 +138,7 @@ def _methods(evaluation: Evaluation, summary: dict[str, Any]) -> str:
         f"error of up to {settings.sample:,} training patients, at {summary['n_settings']:,} settings. "
         f"Those that explained less validation variance than {needed} were ruled out. "
         f"The setting {aim} on validation patients was chosen{f', given {fixed}' * bool(fixed)}: "
-        f"hidden layers {summary['layers']}, {summary['activation']}, learning rate "
+        f"{layers_text(summary['layers'])}, {summary['activation']}, learning rate "
         f"{summary['learning_rate']:g}, batch size {summary['batch_size']}, {summary['epochs']} "
         f"epochs. Risk is the share of cases among the {model.neighbours} nearest training patients "
         "of known status. Scores are for test patients, with bootstrap intervals; descriptive maps "

@@ -47,6 +47,10 @@ def default_layers(n_features: int) -> list[list[int]]:
     return [[round(width * widening) for width in layers] for layers in PAPER_LAYERS]
 
 
+def layers_text(layers: str) -> str:
+    return "no hidden layer" if layers == "[]" else f"hidden layers {layers}"
+
+
 def runs_of(settings: GridSettings, n_features: int, batch_size: int) -> list[Run]:
     shapes = map(tuple, settings.layers or default_layers(n_features))
     distinct = sorted(set(product(shapes, settings.activation, settings.learning_rate)))

@@ -34,7 +34,10 @@ def mean_maps(means: pd.DataFrame, outline: pd.DataFrame) -> Iterator[Figure]:
             for ax, cells in axes:
                 drawn = draw_cells(ax, cells, array=cells["mean"].to_numpy(), cmap=SEQUENTIAL)
                 _colour_bar(ax, drawn)
-            caption = f"The mean of each {kind} among the patients in a cell. {SPARSE}"
+            caption = (
+                f"The mean of each {kind} among the patients in a cell, or grey if it would rest on "
+                f"too few. {SPARSE}"
+            )
             yield Figure(f"{kind}_maps", caption + _overflow(rows), canvas, "mean_maps", paper)
 
 
@@ -65,7 +68,8 @@ def risk_maps(risks: pd.DataFrame, outline: pd.DataFrame) -> Figure:
         _colour_bar(ax, drawn, format=FuncFormatter(percent))
     caption = (
         "Cases as a share of all patients near each cell. The circle widens until it holds enough "
-        f"cases and non-cases to publish, so extreme risks are understated. {SPARSE}"
+        f"cases and non-cases to publish, which draws low and high risks towards the "
+        f"average. {SPARSE}"
     )
     return Figure("risk_maps", caption + _overflow(risks), canvas, "risk_maps")
 

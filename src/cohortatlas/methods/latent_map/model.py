@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.names import find
-from cohortatlas.cohort.study import Study
+from cohortatlas.cohort.study import Study, person_lottery
 from cohortatlas.errors import InputError
 from cohortatlas.methods.latent_map.network import Network
 from cohortatlas.methods.latent_map.phenotypes import patient_status
@@ -43,13 +43,16 @@ class Model:
     def build(
         cls, study: Study, profiles: Profiles, network: Network, settings: ChoiceSettings
     ) -> Self:
-        past = study.cohort.take(profiles.rows_of("train"))
+        # Among identical patients the first are retrieved, so a sorted file must not decide.
+        rows = profiles.rows_of("train")
+        order = person_lottery(study.cohort.take(rows), study.seed, "past").argsort(kind="stable")
+        past = study.cohort.take(rows[order])
         return cls(
             profiles.space,
             network,
             min(settings.neighbours, max(5, len(past) // 10)),
             past.identity[["id"]],
-            network.encode(profiles.points_of("train")),
+            network.encode(profiles.points_of("train")[order]),
             worst_status(past, profiles.space.rules),
             patient_status(past, settings),
         )

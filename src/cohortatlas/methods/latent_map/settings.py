@@ -23,9 +23,12 @@ AveragedIfListed = BeforeValidator(
 
 
 class FeatureSettings(Closed):
-    features: Annotated[dict[str, Rule], AveragedIfListed] = Field(min_length=1)
+    features: Annotated[dict[str, Rule] | None, AveragedIfListed] = Field(None, min_length=1)
     """Columns or patterns such as `lab_*`, each with the rule that reduces a patient's measurements
-    to the worst status. In a plain list, every rule is `mean`."""
+    to the worst status. In a plain list, every rule is `mean`. By default, the mean of each
+    well-filled column of numbers that is not behind a phenotype, category or variable."""
+    exclude: Names = []
+    """Columns or patterns that are not features."""
     log: Names = []
     """Skewed features to take as log(1 + value)."""
     fence: Reach | dict[str, Reach] | None = 3.0
@@ -122,15 +125,23 @@ class ChoiceSettings(PhenotypeSettings):
     """How many of the nearest training patients give a risk; at most a tenth of them are used."""
 
 
-class DisplaySettings(Closed):
+class ProfileSettings(FeatureSettings, PhenotypeSettings):
+    """The features, and the columns that are kept out of them if they are not listed."""
+
     variables: Names = []
     """Further columns to map and tabulate. Measurements are averaged."""
+
+    def outcomes(self) -> list[str]:
+        return [*self.phenotypes, *_columns_behind(self.categories)]
+
+
+class DisplaySettings(Closed):
     show_patients: Names = Field([], max_length=12)
     """Ids whose trajectories and similar patients are drawn; some test patients by default."""
 
 
 class MethodSettings(
-    FeatureSettings, GridSettings, BaselineSettings, ChoiceSettings, DisplaySettings
+    ProfileSettings, GridSettings, BaselineSettings, ChoiceSettings, DisplaySettings
 ):
     """All that the findings draw on."""
 
@@ -147,12 +158,16 @@ class Settings(Analysis, MethodSettings):
 
     def columns(self) -> list[str]:
         fenced = self.fence if isinstance(self.fence, dict) else {}
-        named = [*self.features, *self.log, *fenced, *self.phenotypes, *self.variables]
-        return named + _columns_behind(self.categories)
+        named = [*(self.features or []), *self.exclude, *self.log, *fenced, *self.variables]
+        return named + self.outcomes()
+
+    def profile_step(self) -> type[FeatureSettings]:
+        """Listed features depend on no phenotype, so that editing one retrains nothing."""
+        return FeatureSettings if self.features else ProfileSettings
 
     def unlabelled(self, cohort: CohortSpec) -> CohortSpec:
-        """The cohort with only those flags that select rows or make features."""
-        read = [*self.features, *(names_in(self.where) if self.where else [])]
+        """The cohort with only those flags that select rows or decide the features."""
+        read = [*(self.features or self.outcomes()), *(names_in(self.where) if self.where else [])]
         for name, flag in reversed(cohort.flags.items()):
             read += flag.sources() if matching(read, [name]) else []
         flags = {name: cohort.flags[name] for name in matching(read, cohort.flags)}

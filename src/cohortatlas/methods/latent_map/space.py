@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from cohortatlas.cohort.cohort import Cohort, Rule, measurement_index
-from cohortatlas.cohort.names import key, matching
+from cohortatlas.cohort.names import matching
 from cohortatlas.cohort.study import PARTS, Part, Study
 from cohortatlas.cohort.values import as_numbers
 from cohortatlas.errors import InputError
-from cohortatlas.methods.latent_map.settings import FeatureSettings
+from cohortatlas.methods.latent_map.features import feature_rules
+from cohortatlas.methods.latent_map.settings import ProfileSettings
 from cohortatlas.results.disclosure import count_text
 
-MAX_FEATURES = 1_000
 MIN_ROWS = {"train": 20, "validation": 5, "test": 5}
 FAR_MARGIN = 0.5
 
@@ -31,15 +31,15 @@ class Space:
     span: np.ndarray
 
     @classmethod
-    def fit(cls, training: Cohort, settings: FeatureSettings) -> Self:
+    def fit(cls, training: Cohort, settings: ProfileSettings) -> Self:
         """Features that do not vary among the training patients are dropped."""
-        rules = _rules(training, settings)
+        rules = feature_rules(training, settings)
         logged = np.isin(list(rules), _among(settings.log, rules, "log"))
         values = pd.DataFrame(_log(worst_status(training, rules), logged), columns=list(rules))
         reach = _reach(settings, rules)
         q1, q3 = values.quantile([0.25, 0.75]).to_numpy()
-        # Where the quartiles coincide, as for a rare sign, a fence would exclude all who have it.
-        margin = np.where(q3 > q1, q3 - q1, np.inf) * reach
+        # On a sign, or where the quartiles coincide, a fence would exclude all who differ at all.
+        margin = np.where((q3 > q1) & (values.nunique() > 2), q3 - q1, np.inf) * reach
         fences = np.nan_to_num([q1 - margin, q3 + margin], nan=0)
         known = values.loc[:, values.nunique() > 1]
         inside = ~((values < fences[0]) | (values > fences[1])).any(axis=1)
@@ -92,7 +92,7 @@ class Profiles:
         return self.points[self.split == PARTS.index(part)]
 
 
-def reduce_profiles(study: Study, settings: FeatureSettings) -> Profiles:
+def reduce_profiles(study: Study, settings: ProfileSettings) -> Profiles:
     space = Space.fit(study.part("train"), settings)
     values = worst_status(study.cohort, space.rules)
     rows = np.flatnonzero(space.exclusions(values).isna())
@@ -139,18 +139,7 @@ def signed_log(values: np.ndarray) -> np.ndarray:
     return np.sign(values) * np.log1p(np.abs(values))
 
 
-def _rules(cohort: Cohort, settings: FeatureSettings) -> dict[str, Rule]:
-    rules: dict[str, Rule] = {}
-    for pattern, rule in settings.features.items():
-        for name in matching([pattern], cohort.columns()) or [cohort.spelling(pattern)]:
-            if name not in rules or key(name) == key(pattern):
-                rules[name] = rule
-    if len(rules) > MAX_FEATURES:
-        raise InputError(f"latent_map takes at most {MAX_FEATURES:,} features. List fewer.")
-    return rules
-
-
-def _reach(settings: FeatureSettings, rules: dict[str, Rule]) -> np.ndarray:
+def _reach(settings: ProfileSettings, rules: dict[str, Rule]) -> np.ndarray:
     fence = settings.fence or {}
     reach = dict.fromkeys(rules, np.inf if isinstance(fence, dict) else fence)
     for pattern, ranges in fence.items() if isinstance(fence, dict) else ():
@@ -161,7 +150,7 @@ def _reach(settings: FeatureSettings, rules: dict[str, Rule]) -> np.ndarray:
 def _among(patterns: list[str], rules: dict[str, Rule], setting: str) -> list[str]:
     for pattern in patterns:
         if not matching([pattern], rules):
-            raise InputError(f"`{setting}` names '{pattern}', which is not under `features`.")
+            raise InputError(f"`{setting}` names '{pattern}', which is not a feature.")
     return matching(patterns, rules)
 
 

@@ -6,17 +6,19 @@ from itertools import compress
 import numpy as np
 import pandas as pd
 
+from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.features import Coding
 from cohortatlas.cohort.names import find, matching
 from cohortatlas.cohort.values import holds_numbers
+from cohortatlas.errors import InputError
 from cohortatlas.methods.latent_map.atlas import Atlas
+from cohortatlas.methods.latent_map.characteristics import characteristics
 from cohortatlas.methods.latent_map.evaluation import Evaluation
 from cohortatlas.methods.latent_map.settings import MethodSettings
 from cohortatlas.methods.latent_map.space import signed_log, worst_status
 from cohortatlas.results.disclosure import SMALLEST_COUNT, is_small
 from cohortatlas.results.findings import Count, Table
 from cohortatlas.results.intervals import RATE_COLUMNS
-from cohortatlas.results.table_one import table_one, table_one_counts
 from cohortatlas.seeds import at_most, rng_for
 
 MAX_MAPPED_ROWS = 50_000
@@ -56,22 +58,40 @@ def _columns(evaluation: Evaluation) -> dict[str, pd.DataFrame]:
     """A row for each patient, in a frame for each kind of column."""
     patients, space, settings = evaluation.patients, evaluation.model.space, evaluation.settings
     taken = [*space.features, *settings.labels()]
-    levels = {
-        name: None
-        if holds_numbers(patients.column(name))
-        else list(patients.labels(name).categories)
-        for name in matching(settings.variables, patients.columns())
-        if not find(name, taken)
-    }
-    coding = Coding(levels, {})
+    named = [n for n in matching(settings.variables, patients.columns()) if not find(n, taken)]
+    coding = Coding({name: _levels(patients, name) for name in named}, {})
+    features = pd.DataFrame(worst_status(patients, space.rules), columns=space.features)
+    variables = pd.DataFrame(coding.matrix(patients), columns=coding.features()["label"])
     labels = [name for name in evaluation.status if not find(name, space.features)]
     is_category = np.isin(labels, list(settings.categories))
     return {
-        "feature": pd.DataFrame(worst_status(patients, space.rules), columns=space.features),
-        "variable": pd.DataFrame(coding.matrix(patients), columns=coding.features()["label"]),
+        "feature": _two_values_as_flags(features),
+        "variable": _two_values_as_flags(variables),
         "phenotype": evaluation.status[labels].loc[:, ~is_category],
         "category": evaluation.status[labels].loc[:, is_category],
     }
+
+
+def _levels(patients: Cohort, name: str) -> list[str] | None:
+    if holds_numbers(column := patients.column(name)):
+        return None
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        raise InputError(
+            f"`variables` names '{name}', whose dates or free text cannot be published. If it "
+            "holds categories, declare that under its table's `types`."
+        )
+    return list(patients.labels(name).categories)
+
+
+def _two_values_as_flags(frame: pd.DataFrame) -> pd.DataFrame:
+    """The mean of a two-valued column is a count in disguise."""
+    columns = {}
+    for name, column in frame.items():
+        if column.nunique() == 2 and not column.dropna().isin([0, 1]).all():
+            high = column.max()
+            name, column = f"{name}: {high:g}", (column == high).astype(float).mask(column.isna())
+        columns[name] = column
+    return pd.DataFrame(columns, frame.index)
 
 
 def _risk_tables(evaluation: Evaluation) -> Iterator[Table]:
@@ -105,33 +125,22 @@ def _exclusions(exclusions: pd.Series) -> Table:
 def _characteristics(
     settings: MethodSettings, columns: pd.DataFrame, status: pd.DataFrame
 ) -> Iterator[Table]:
-    matrix, names = columns.to_numpy(float), list(columns)
-    everyone = table_one(matrix, names, {"all": np.ones(len(matrix), bool)})
+    focus = settings.focus_label()
+    categories = list(settings.categories) or ([focus] if focus else [])
+    everyone, by_category = characteristics(columns, status, categories)
     yield Table(
         "characteristics",
         "The included patients: a count for yes/no columns, quartiles for others. If only a few were "
         f"excluded, others are left out at random to make {SMALLEST_COUNT}.",
-        everyone.drop(columns=["group", "smd"]),
-        table_one_counts(disjoint=False, differences=False),
+        everyone,
         paper="Table 6",
     )
-    parts = []
-    for name in settings.categories or filter(None, [settings.focus_label()]):
-        members = status[name].to_numpy() == 1
-        # With the rest beside it, disclosure control sees what subtraction would give away.
-        part = table_one(matrix, names, {"yes": members, "no or unknown": ~members})
-        parts.append(part[part["feature"] != name].assign(category=name))
-    if parts:
-        rows = pd.concat(parts, ignore_index=True)
-        within = (("category", "feature"),)
+    if len(by_category):
         yield Table(
             "category_characteristics",
-            "The patients in each category beside the rest, with standardised differences (smd).",
-            rows[["category", *rows.columns[:-1]]],
-            tuple(
-                Count(count.column, count.of, count.derived, within)
-                for count in table_one_counts(disjoint=True)
-            ),
+            "The patients in each category beside the rest, with standardised differences (smd). A "
+            "category is left out if its size would give away a small count.",
+            by_category,
             paper="Table 6",
         )
 
@@ -147,17 +156,13 @@ def _maps(
     for kind, frame in columns.items():
         for name, column in frame.iloc[rows].items():
             values = column.to_numpy()
-            # A cell's mean of a two-valued column is a count in disguise.
             if column.nunique() > 2:
                 if name in logged:
                     name, values = f"log(1 + {name})", signed_log(values)
                 means.append(atlas.means(values).assign(kind=kind, name=name))
             else:
-                high = column.max() if kind in ("feature", "variable") else 1
-                status = np.where(np.isnan(values), np.nan, values == high)
-                label = name if high == 1 else f"{name}: {high:g}"
-                cells = atlas.phenotype(status, evaluation.model.neighbours)
-                risks.append(cells.assign(kind=kind, name=label))
+                cells = atlas.phenotype(values, evaluation.model.neighbours)
+                risks.append(cells.assign(kind=kind, name=name))
     counts = (Count("n", adds_up_within=((),), drop_row=True),)
     yield Table("map", "Patients in each cell of the map.", atlas.counts, counts, on_page=False)
     if means:

@@ -1,0 +1,91 @@
+"""Table 1 of everyone and of each category.
+
+Categories and phenotypes overlap, nest and add up in ways that only the data show, so the counts
+of both tables are checked together, against every sum and difference of those already shown.
+"""
+
+import numpy as np
+import pandas as pd
+
+from cohortatlas.results.disclosure import SMALLEST_COUNT
+from cohortatlas.results.table_one import table_one
+
+ROUNDING = 1e-6
+COUNTS = ["known", "count"]
+
+
+def characteristics(
+    columns: pd.DataFrame, status: pd.DataFrame, categories: list[str]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Everyone, and each category whose size may be shown beside the rest; both fit to publish."""
+    members = status[categories].to_numpy() == 1
+    leading = np.column_stack([np.ones(len(columns), bool), members])
+    shown = np.array(categories)[_may_be_shown(leading)[1:]].tolist()
+    groups = {(None, "all"): leading[:, 0]}
+    for name in shown:
+        is_member = status[name].to_numpy() == 1
+        groups |= {(name, "yes"): is_member, (name, "no or unknown"): ~is_member}
+    matrix, names = columns.to_numpy(float), list(columns)
+    rows = pd.concat(
+        [table_one(matrix, names, {g: mask}).assign(category=c) for (c, g), mask in groups.items()],
+        ignore_index=True,
+    )
+    first = rows[: len(names)]
+    is_safe = _safe_counts(matrix, first, list(status), np.column_stack(list(groups.values())))
+    rows = _without(rows, ~is_safe.reshape(-1, len(COUNTS)))
+    by_category = rows[rows["category"].notna() & (rows["feature"] != rows["category"])]
+    return (
+        rows[: len(names)].drop(columns=["category", "group", "smd"]),
+        by_category.set_index("category").reset_index(),
+    )
+
+
+def _safe_counts(
+    matrix: np.ndarray, everyone: pd.DataFrame, labels: list[str], groups: np.ndarray
+) -> np.ndarray:
+    """(n_groups, n_features, 2): whether each of the COUNTS may be shown.
+
+    Each variable is checked on top of the groups' sizes and the labels' totals.
+    """
+    counted = np.stack([~np.isnan(matrix), (matrix == 1) & everyone["count"].notna().to_numpy()], 2)
+    totals = counted[:, everyone["feature"].isin(labels)].reshape(len(matrix), -1)
+    is_safe = np.ones((groups.shape[1], *counted.shape[1:]), bool)
+    for features in everyone.groupby("variable").indices.values():
+        if counted[:, features, 0].all() and not counted[:, features, 1].any():
+            continue
+        cells = (groups[:, :, None, None] & counted[:, None, features]).reshape(len(matrix), -1)
+        verdicts = _may_be_shown(np.hstack([groups, totals, cells]))[-cells.shape[1] :]
+        is_safe[:, features] = verdicts.reshape(-1, len(features), len(COUNTS))
+    return is_safe
+
+
+def _may_be_shown(counted: np.ndarray) -> np.ndarray:
+    """For (n_patients, n_counts), which counts to show, taking them in order.
+
+    If a count differs by a few patients from some sum or difference of those shown, then its
+    least-squares residual on them has a sum of squares of at most that many.
+    """
+    kinds = pd.DataFrame(np.packbits(counted, axis=1)).value_counts(sort=False)
+    patterns = np.unpackbits(kinds.index.to_frame().to_numpy(np.uint8), 1, counted.shape[1])
+    vectors = patterns.T * np.sqrt(kinds.to_numpy())
+    basis, is_safe = vectors[:0], []
+    for vector in vectors:
+        residual = vector - (basis @ vector) @ basis
+        squares = residual @ residual
+        if is_new := squares > SMALLEST_COUNT - 1 + ROUNDING:
+            basis = np.vstack([basis, residual / np.sqrt(squares)])
+        is_safe.append(is_new or squares < ROUNDING)
+    return np.array(is_safe)
+
+
+def _without(rows: pd.DataFrame, withheld: np.ndarray) -> pd.DataFrame:
+    """Blank the withheld COUNTS, and whatever would lead back to them."""
+    is_flag = rows["count"].notna()
+    rows = rows.astype({"known": "Int64"}).assign(withheld=withheld.any(axis=1))
+    rows[COUNTS] = rows[COUNTS].mask(withheld)
+    rows.loc[is_flag & rows["withheld"], "mean"] = np.nan
+    either_side = rows.groupby(["category", "feature"], dropna=False)["withheld"].transform("any")
+    rows["smd"] = rows["smd"].where(np.isfinite(rows["smd"]) & ~(is_flag & either_side)).round(2)
+    # With all its digits, a mean of whole numbers tells how many there are.
+    rows["mean"] = rows["mean"].map(lambda mean: float(f"{mean:.3g}"))
+    return rows
