@@ -308,6 +308,13 @@ def test_mistaken_settings_are_refused(changes):
         settings_of(**changes)
 
 
+def test_identical_held_out_patients_are_refused_before_training():
+    table = blobs(100)
+    table.iloc[study_of(cohort_of(table)).rows("validation")] = 0
+    with pytest.raises(InputError, match="not all alike"):
+        reduce_profiles(study_of(cohort_of(table)), settings_of(features=["v*"]))
+
+
 def test_training_depends_only_on_the_flags_that_it_reads():
     flags = {"old": {"where": "age > 9"}, "kept": {"where": "old"}, "severe": {"where": "shock"}}
     spec = CohortSpec(simulate={"kind": "febrile"}, flags=flags)

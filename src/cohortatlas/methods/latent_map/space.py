@@ -13,7 +13,6 @@ from cohortatlas.cohort.values import as_numbers
 from cohortatlas.errors import InputError
 from cohortatlas.methods.latent_map.features import feature_rules
 from cohortatlas.methods.latent_map.settings import ProfileSettings
-from cohortatlas.results.disclosure import count_text
 
 MIN_ROWS = {"train": 20, "validation": 5, "test": 5}
 FAR_MARGIN = 0.5
@@ -98,10 +97,10 @@ def reduce_profiles(study: Study, settings: ProfileSettings) -> Profiles:
     rows = np.flatnonzero(space.exclusions(values).isna())
     profiles = Profiles(space, rows, study.split[rows], space.points(values[rows]))
     for part in PARTS[1:]:
-        if (count := len(profiles.rows_of(part))) < MIN_ROWS[part]:
+        if len(points := profiles.points_of(part)) < MIN_ROWS[part] or not np.ptp(points, 0).any():
             raise InputError(
-                f"latent_map needs {MIN_ROWS[part]} {part} patients who have every feature, and "
-                f"has {count_text(count)}. Add patients, or raise `split.{part}`."
+                f"latent_map needs {MIN_ROWS[part]} {part} patients who have every feature and are "
+                f"not all alike. Add patients, or raise `split.{part}`."
             )
     return profiles
 
