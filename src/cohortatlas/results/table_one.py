@@ -20,6 +20,8 @@ def table_one(
     category's feature is named `variable: category`.
     """
     is_flag = ((matrix == 0) | (matrix == 1) | np.isnan(matrix)).all(axis=0)
+    # Left out in every group, or it would follow from the others' means and the whole's.
+    mean_tells = np.any([_few_differ(matrix[members]) for members in groups.values()], axis=0)
     parts = []
     for name, members in groups.items():
         inside = matrix[members]
@@ -28,8 +30,11 @@ def table_one(
             quartiles[column] = safe_quantiles(inside[:, column], [0.25, 0.5, 0.75])
         mean, difference = _mean_and_standardised_difference(inside, matrix[~members])
         known = (~np.isnan(inside)).sum(axis=0)
-        # The mean of a few measurements says too much about each.
-        mean[is_small(known) & ~is_flag] = difference[is_small(known) & ~is_flag] = np.nan
+        # The digits of an exact mean would tell how many patients it is of.
+        mean = np.where(is_flag, mean, [float(f"{value:.3g}") for value in mean])
+        mean[~is_flag & (is_small(known) | mean_tells)] = np.nan
+        telling = is_small(known) | _few_differ(inside) | _few_differ(matrix[~members])
+        difference[~is_flag & telling] = np.nan
         part = {
             "group": name,
             "variable": [feature.partition(": ")[0] for feature in features],
@@ -39,7 +44,7 @@ def table_one(
             "count": pd.array(np.where(is_flag, np.nansum(inside, axis=0), np.nan), "Int64"),
             "mean": mean,
             **dict(zip(QUARTILES, quartiles.T, strict=True)),
-            "smd": difference,
+            "smd": difference.round(2),
         }
         parts.append(pd.DataFrame(part))
     return pd.concat(parts, ignore_index=True)
@@ -68,3 +73,9 @@ def _mean_and_standardised_difference(
         mean = np.nanmean(inside, axis=0)
         spread = np.sqrt((np.nanvar(inside, axis=0) + np.nanvar(outside, axis=0)) / 2)
         return mean, (mean - np.nanmean(outside, axis=0)) / spread
+
+
+def _few_differ(matrix: np.ndarray) -> np.ndarray:
+    """Columns in which all but a few patients share one value, so that a mean would count the few."""
+    medians = pd.DataFrame(matrix).median().to_numpy()
+    return is_small(((matrix < medians) | (matrix > medians)).sum(axis=0))

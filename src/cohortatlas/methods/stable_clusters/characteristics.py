@@ -36,10 +36,11 @@ def _pooled(categories: pd.DataFrame, variable: str) -> pd.DataFrame:
 
 
 def characteristics(features: pd.DataFrame, labels: np.ndarray, k: int) -> Iterator[Table]:
+    matrix, names = features.to_numpy(float), list(features)
     yield Table(
         "characteristics",
         "Characteristics of the test patients: a count for yes/no features, quartiles for others.",
-        _table(features, {"all": labels >= 0}).drop(columns=["group", "smd"]),
+        table_one(matrix, names, {"all": labels >= 0}).drop(columns=["group", "smd"]),
         table_one_counts(disjoint=False, differences=False),
         paper="Table 1",
     )
@@ -47,28 +48,7 @@ def characteristics(features: pd.DataFrame, labels: np.ndarray, k: int) -> Itera
         yield Table(
             "cluster_characteristics",
             "Characteristics by cluster, with standardised differences (smd) from all other patients.",
-            _table(features, {str(c + 1): labels == c for c in range(k)}),
+            table_one(matrix, names, {str(c + 1): labels == c for c in range(k)}),
             table_one_counts(disjoint=True),
             paper="Table 3",
         )
-
-
-def _table(features: pd.DataFrame, groups: dict[str, np.ndarray]) -> pd.DataFrame:
-    """Where all but a few patients share one value, its mean would count those few. The digits of
-    an exact mean would also tell how many patients it is of."""
-    matrix = features.to_numpy(float)
-    rows = table_one(matrix, list(features), groups)
-    is_number = rows["count"].isna().to_numpy()
-    inside = np.stack([_few_differ(matrix[members]) for members in groups.values()])
-    outside = np.stack([_few_differ(matrix[~members]) for members in groups.values()])
-    rows.loc[is_number, "mean"] = [float(f"{mean:.3g}") for mean in rows["mean"][is_number]]
-    # In every group, or it would follow from the others' means and the whole's.
-    rows.loc[is_number & np.tile(inside.any(axis=0), len(groups)), "mean"] = np.nan
-    rows.loc[is_number & (inside | outside).ravel(), "smd"] = np.nan
-    return rows.round({"smd": 2})
-
-
-def _few_differ(matrix: np.ndarray) -> np.ndarray:
-    """For each column, whether only a few values differ from the median."""
-    medians = pd.DataFrame(matrix).median().to_numpy()
-    return is_small(((matrix < medians) | (matrix > medians)).sum(axis=0))
