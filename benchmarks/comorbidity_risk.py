@@ -94,7 +94,7 @@ def _analyse(folder: Path, diseases: list[str]) -> str:
     sample = draw_sample(study, settings)
     searched = search_groups(sample, settings)
     bands = [fit_band(sample, searched, band, settings) for band in band_numbers(settings)]
-    model, grid = combine(sample, searched, bands, settings.outcomes, settings.pooled_rows)
+    model, grid = combine(sample, searched, bands, settings.pooled_rows)
     evaluation = evaluate(study, sample, model, settings)
     summary = disclose(findings(sample, model, grid, evaluation, settings)).summary
     score_patients(model, study)

@@ -14,6 +14,6 @@ with job() as step:
     bands = [load(dict[str, BandFit], folder) for folder in step.input.bands]
     sample = load(Sample, step.input.sample)
     searched = load(dict[str, pd.DataFrame], step.input.searched)
-    model, grid = combine(sample, searched, bands, settings.outcomes, settings.pooled_rows)
+    model, grid = combine(sample, searched, bands, settings.pooled_rows)
     save(grid, step.output.grid)
     save_model(model, load(Study, step.input.study).cohort, step.output.model)

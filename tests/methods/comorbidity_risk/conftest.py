@@ -18,7 +18,7 @@ def _analyse(study, report=True, **given):
     sample = draw_sample(study, settings)
     searched = search_groups(sample, settings)
     bands = [fit_band(sample, searched, band, settings) for band in band_numbers(settings)]
-    model, grid = combine(sample, searched, bands, settings.outcomes, settings.pooled_rows)
+    model, grid = combine(sample, searched, bands, settings.pooled_rows)
     found = report and findings(
         sample, model, grid, evaluate(study, sample, model, settings), settings
     )

@@ -24,8 +24,10 @@ def search(has, causes, **given):
     n, names = len(has), [f"d{number}" for number in range(has.shape[1])]
     zeros, ones = np.zeros(n, np.int8), np.ones(n)
     people = People(ones, zeros, zeros, has @ (1 << np.arange(len(names))), np.empty((n, 0)))
-    outcomes = {"o": FollowUp((causes != 0).astype(np.int8), causes, ones, ones)}
-    sample = Sample(Coding(names, {}, ["F"], [0], 0, 0), people, outcomes, zeros, zeros, {})
+    outcomes = {"o": FollowUp((causes != 0).astype(np.int8), causes, ones, ones, ones)}
+    sample = Sample(
+        Coding(names, {}, ["F"], [0], 0, 0), people, outcomes, zeros, zeros, {}, {}, people
+    )
     settings = GroupSettings(diseases=names, outcomes={"o": "event"}, **given)
     return search_groups(sample, settings)["o"].set_index("diseases")
 
@@ -115,7 +117,7 @@ def test_a_group_is_withheld_if_subtraction_gives_a_small_count(rows, withheld):
     groups = pd.DataFrame(rows, columns=["outcome", "set", "n", "events"]).assign(
         sex="F", age_band="85+"
     )
-    smallest = smallest_cells(groups, groups["set"].to_numpy())
+    smallest = smallest_cells(groups, groups["set"].to_numpy(), [1, 2, 4])
     assert np.flatnonzero(is_small(smallest)).tolist() == withheld
 
 

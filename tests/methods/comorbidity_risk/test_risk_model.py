@@ -102,7 +102,8 @@ def test_everyone_of_age_gets_a_risk(analyse):
     answers = model.predict(cohort_of(pd.DataFrame(new).assign(b=1, x=None)))
     assert answers["risk_death"].between(0, 1).tolist() == [True] * 6 + [False] * 2
     assert answers["excluded"].dropna().tolist() == ["younger than 25", "age unknown"]
-    assert answers["warning"].notna().tolist() == [False, False, *[True] * 3, *[False] * 3]
+    assert answers["warning"].notna().tolist() == [False, False, *[True] * 4, False, False]
+    assert answers["warning"][5] == "far outside the training range"
 
 
 def test_an_explanation_matches_the_pipeline_and_the_planted_effects(region):
@@ -145,6 +146,8 @@ def test_every_figure_of_the_paper_is_drawn(region):
         (patients(3_000), {"measures": {}}),
         (patients(3_000).assign(x=None, b=0, sex="$F$"), {}),
         (patients(400).assign(sex=None), {}),
+        (patients(2_000).replace({"F": 1, "M": 2}), {"diseases": "a"}),
+        (patients(2_000).eval("died = died * (age > 54) * (sex == 'F')"), {}),
     ],
 )
 def test_thin_cohorts_give_a_report(analyse, tmp_path, table, settings):

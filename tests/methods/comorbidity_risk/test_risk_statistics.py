@@ -12,6 +12,7 @@ from sklearn.tree import DecisionTreeClassifier
 from support import cohort_of
 
 from cohortatlas.methods.comorbidity_risk import metrics
+from cohortatlas.methods.comorbidity_risk.coding import People
 from cohortatlas.methods.comorbidity_risk.follow_up import follow_up
 from cohortatlas.methods.comorbidity_risk.group_model import fit_group
 from cohortatlas.methods.comorbidity_risk.groups import fisher_greater
@@ -30,6 +31,12 @@ def members(seed, n, gaps=0.0):
     levels = (stats.norm.cdf(shared / 2**0.5) * N_LEVELS).astype(np.int8)
     event = rng.random(n) < expit(levels @ [0.8, 0.5, 0, -0.6, 0.1] - 1.5)
     return np.where(rng.random(levels.shape) < gaps, -1, levels).astype(np.int8), event
+
+
+def follow(cohort, outcome):
+    """As training rows of one stratum, without diseases."""
+    zeros = np.zeros(len(cohort), np.int8)
+    return follow_up(cohort, outcome, ["d"], np.arange(len(cohort)), People(*[zeros] * 5), zeros)
 
 
 def count_table(levels, event):
@@ -120,7 +127,7 @@ def test_weighted_events_give_the_kaplan_meier_risk():
     time, died = np.minimum(death, exit_), (death <= exit_).astype(int)
     cohort = cohort_of(pd.DataFrame({"died": died, "months": time}))
     outcome = Outcome(event="died", time="months", horizon=60.5)
-    followed = follow_up(cohort, outcome, ["d"], np.arange(3_000), np.zeros(3_000))
+    followed = follow(cohort, outcome)
     curve = sm.SurvfuncRight(time, died)
     expected = 1 - curve.surv_prob[curve.surv_times <= 60.5][-1]
     assert np.average(followed.event, weights=followed.weight) == pytest.approx(expected)
@@ -130,7 +137,7 @@ def test_weighted_events_give_the_kaplan_meier_risk():
 def test_statuses_at_the_horizon():
     table = pd.DataFrame({"died": [0, 1, 1, 0, 1, None], "months": [60, 60, 61, 59, None, 70]})
     outcome = Outcome(event="died", time="months", horizon=60)
-    followed = follow_up(cohort_of(table), outcome, ["d"], np.arange(6), np.zeros(6))
+    followed = follow(cohort_of(table), outcome)
     assert followed.status.tolist() == [0, 1, 0, 2, 3, 3]
     assert followed.known.tolist() == [True] * 3 + [False] * 3
 
@@ -159,6 +166,11 @@ def test_scores_agree_with_scikit_learn_and_their_intervals_with_the_bootstrap()
         for rows in rng.integers(1_500, size=(300, 1_500))
     ]
     assert scores["auc_high"] - scores["auc"] == pytest.approx(1.96 * np.std(draws), rel=0.15)
+    uneven = weight**8
+    wide = metrics.scores(risk, event, uneven, metrics.area_under_curve(risk, event, uneven))
+    design = sm.add_constant(np.log(risk / (1 - risk)))
+    robust = sm.GLM(event, design, sm.families.Binomial(), var_weights=uneven).fit(cov_type="HC0")
+    assert wide["slope_high"] - wide["slope"] == pytest.approx(1.96 * robust.bse[1], rel=0.02)
     benefit = metrics.decision_curve(risk, event, weight).set_index("threshold")["net_benefit"]
     assert benefit[0.5] == pytest.approx(
         np.average((risk >= 0.5) * (2 * event - 1), weights=weight)

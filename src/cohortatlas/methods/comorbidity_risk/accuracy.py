@@ -49,7 +49,8 @@ def factor_effects(groups: pd.DataFrame, coding: Coding) -> pd.DataFrame:
         subsets = {EVERYONE: models}
         for column, factor in FACTORS.items():
             for _, part in models.groupby(column):
-                subsets[f"{factor} {groups[column][part.index[0]]}"] = part
+                if len(part) < len(models):
+                    subsets[f"{factor} {groups[column][part.index[0]]}"] = part
         rows += [(outcome, name, *row) for name, part in subsets.items() for row in _regress(part)]
     return pd.DataFrame(rows, columns=["outcome", "within", "factor", "effect", "importance"])
 

@@ -12,6 +12,7 @@ from cohortatlas.plots.figure import Figure, panels
 from cohortatlas.plots.style import DIVERGING, INK, colour, shorten
 
 BOXES = "Boxes span the quartiles of the groups' models, and whiskers the 5th to 95th percentiles."
+UNITS = {"importance": "Variance explained (%)", "effect": "Change in accuracy (percentage points)"}
 
 
 def draw(tables: dict[str, pd.DataFrame]) -> Iterator[Figure]:
@@ -93,7 +94,9 @@ def _factors(rows: pd.DataFrame, value: str, caption: str, paper: str) -> Figure
     for ax, (outcome, part) in zip(axes, outcomes, strict=True):
         grid = 100 * part.pivot(index="within", columns="factor", values=value)
         sns.heatmap(
-            grid.reindex(index=part["within"].unique(), columns=list(FACTORS.values())),
+            grid.reindex(
+                index=part["within"].unique(), columns=[f for f in FACTORS.values() if f in grid]
+            ),
             ax=ax,
             vmin=-reach,
             vmax=reach,
@@ -105,6 +108,6 @@ def _factors(rows: pd.DataFrame, value: str, caption: str, paper: str) -> Figure
             linewidths=0.5,
             yticklabels=True,
         )
-        ax.set(title=shorten(outcome), xlabel="Factor", ylabel="Models")
+        ax.set(title=shorten(outcome), xlabel=UNITS[value], ylabel="Models")
         ax.tick_params(length=0, labelrotation=0)
     return Figure(f"factor_{value}", caption, canvas, "factors", paper)

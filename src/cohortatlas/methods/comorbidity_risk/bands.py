@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from cohortatlas.methods.comorbidity_risk.coding import stratum_number
+from cohortatlas.methods.comorbidity_risk.coding import members_by_set, stratum_number
 from cohortatlas.methods.comorbidity_risk.forest import Forest, combine_opinions, plant
 from cohortatlas.methods.comorbidity_risk.group_model import fit_group
 from cohortatlas.methods.comorbidity_risk.imputation import THRESHOLDS
@@ -46,15 +46,21 @@ def _fit(
     rows = rows[sample.people.band[rows] == band]
     people, follow_up = sample.people.take(rows), sample.outcomes[outcome].take(rows)
     n_levels = sample.coding.n_levels
-    sets_of = {sex: people.diseases * (people.sex == sex) for sex in groups["sex"].unique()}
+    rows_of = {sex: np.flatnonzero(people.sex == sex) for sex in groups["sex"].unique()}
+    holders = {sex: members_by_set(people.diseases[own]) for sex, own in rows_of.items()}
     compared = np.linspace(0, len(groups) - 1, settings.compared_groups).round()
 
     imputers, trees, scores = [], [], []
     person, log_odds, variance = [np.empty(0, np.int64)], [np.empty(0)], [np.empty(0)]
     for number, (sex, diseases) in enumerate(zip(groups["sex"], groups["diseases"], strict=True)):
-        members = np.flatnonzero(sets_of[sex] & diseases == diseases)
+        members = rows_of[sex][holders[sex](diseases)]
         event = follow_up.causes[members] & diseases != 0
-        data = (people.levels[members], event, follow_up.event_weight[members], n_levels)
+        data = (
+            people.levels.take(members, axis=0),
+            event,
+            follow_up.event_weight[members],
+            n_levels,
+        )
         model = fit_group(*data, settings)
         accuracies = {settings.imputer: model.accuracy} if number in compared else {}
         for kind in THRESHOLDS.keys() - accuracies if accuracies else ():

@@ -1,13 +1,15 @@
 """Patients as the method sees them: a stratum, a set of diseases, and a level of each measure."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import numpy as np
 
 from cohortatlas.cohort.cohort import Cohort
-from cohortatlas.cohort.names import key
+from cohortatlas.cohort.conditions import evaluate
+from cohortatlas.cohort.flags import with_sources
+from cohortatlas.cohort.names import find, key
 from cohortatlas.cohort.values import as_numbers
 
 UNKNOWN = -1
@@ -28,7 +30,7 @@ class People:
         return len(self.age)
 
     def take(self, rows: np.ndarray | slice) -> "People":
-        return People(*(getattr(self, field.name)[rows] for field in fields(self)))
+        return People(*(column[rows] for column in vars(self).values()))
 
     @property
     def stratum(self) -> np.ndarray:
@@ -44,6 +46,21 @@ def positions_in(diseases: int) -> list[int]:
     return [position for position in range(int(diseases).bit_length()) if diseases >> position & 1]
 
 
+def members_by_set(sets: np.ndarray) -> Callable[[int], np.ndarray]:
+    """Finds the rows that have all of some diseases, searching only those of a parent group."""
+    found = {0: np.arange(len(sets))}
+
+    def members(diseases: int) -> np.ndarray:
+        group = 0
+        for position in positions_in(diseases):
+            parent, group = found[group], group | 1 << position
+            if group not in found:
+                found[group] = parent[sets[parent] & group == group]
+        return found[group]
+
+    return members
+
+
 def as_sets(flags: Iterable[np.ndarray]) -> np.ndarray:
     """A set for each patient, from a 1, 0 or NaN for each disease."""
     return np.asarray(sum((flag == 1).astype(np.int64) << bit for bit, flag in enumerate(flags)))
@@ -57,6 +74,8 @@ class Coding:
     age_bands: list[float]
     index_time: float | str
     window: float
+    spans: dict[str, list[float]] = field(default_factory=dict)
+    """The training patients' lowest and highest age, and value of each measure."""
 
     @property
     def n_levels(self) -> np.ndarray:
@@ -104,20 +123,35 @@ class Coding:
 
     def disease(self, cohort: Cohort, name: str) -> np.ndarray:
         """1, 0 or NaN. Among measurements, 1 if it was ever recorded up to the index time."""
-        flag = cohort.flag(name)
-        if not cohort.is_measured(name):
-            return flag
-        earlier = self._time_before_index(cohort) >= 0
-        return cohort.per_patient(np.where(earlier, as_numbers(cohort.column(name)), np.nan), "max")
+        return self._at_index(cohort, name).flag(name)
 
     def measure(self, cohort: Cohort, name: str) -> np.ndarray:
         """The patients table's value, or the latest one in the window up to the index time."""
         if not cohort.is_measured(name):
-            return cohort.numbers(name)
+            return self._at_index(cohort, name).numbers(name)
         before = self._time_before_index(cohort)
         in_window = (before >= 0) & (before <= self.window)
         values = np.where(in_window, as_numbers(cohort.column(name)), np.nan)
         return cohort.per_patient(values, "last")
+
+    def is_far_outside(self, cohort: Cohort) -> np.ndarray:
+        """Whether the age or a measure lies beyond its span by more than half that span."""
+        is_far = np.zeros(len(cohort), bool)
+        for name, (low, high) in self.spans.items():
+            is_far |= abs(self.measure(cohort, name) - (low + high) / 2) > high - low
+        return is_far
+
+    def _at_index(self, cohort: Cohort, name: str) -> Cohort:
+        """Without later measurements, and with the flags behind this column derived afresh."""
+        sources = list(filter(cohort.has, with_sources([name], cohort)))
+        if not any(map(cohort.is_measured, sources)):
+            return cohort
+        earlier = cohort.measurements[self._time_before_index(cohort) >= 0]
+        past, flags = replace(cohort, measurements=earlier), cohort.spec.flags
+        for flag in filter(None, (find(source, flags) for source in reversed(sources))):
+            if where := flags[flag].where:
+                past = replace(past, table=past.table.assign(**{flag: evaluate(where, past)}))
+        return past
 
     def _time_before_index(self, cohort: Cohort) -> np.ndarray:
         times = cohort.measurements.index.get_level_values("time").to_numpy(float)

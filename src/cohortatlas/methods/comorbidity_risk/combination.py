@@ -36,12 +36,11 @@ def combine(
     sample: Sample,
     searched: dict[str, pd.DataFrame],
     bands: Sequence[dict[str, BandFit]],
-    outcomes: dict[str, Outcome],
     pooled_rows: int,
 ) -> tuple[Model, pd.DataFrame]:
     """The model, and each way of combining with its validation scores."""
     chosen, grids = {}, []
-    for name, outcome in outcomes.items():
+    for name, outcome in sample.definitions.items():
         models = _candidates(sample, name, outcome, [band[name] for band in bands], pooled_rows)
         grid = _compare(sample, name, models)
         chosen[name] = models[grid["chosen"].argmax()]

@@ -100,6 +100,6 @@ def ranges(groups: pd.DataFrame) -> Iterator[Figure]:
         ax.xaxis.set_major_formatter(PercentFormatter(1))
     caption = (
         "The models with the widest ranges of predictions, from the lowest leaf to the highest. Dots "
-        "are the groups' rates."
+        "are the groups' rates; a lone dot is a tree with no split that may be shown."
     )
     yield Figure("prediction_ranges", caption, canvas, "groups", "Appendix S1, Figure 1")

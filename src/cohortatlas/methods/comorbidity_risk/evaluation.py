@@ -8,11 +8,15 @@ import pandas as pd
 from scipy.special import expit
 from sklearn.ensemble import HistGradientBoostingClassifier
 
-from cohortatlas.cohort.study import PARTS, Study
+from cohortatlas.cohort.study import Study
 from cohortatlas.methods.comorbidity_risk import metrics
 from cohortatlas.methods.comorbidity_risk.coding import UNKNOWN, stratum_number
 from cohortatlas.methods.comorbidity_risk.forest import holds
-from cohortatlas.methods.comorbidity_risk.groups import against_parents, count_pairs
+from cohortatlas.methods.comorbidity_risk.groups import (
+    against_parents,
+    allowing_for_follow_up,
+    count_pairs,
+)
 from cohortatlas.methods.comorbidity_risk.model import Model, OutcomeModel
 from cohortatlas.methods.comorbidity_risk.names import BOOSTING, EVERYONE, LOGISTIC, OURS, TREAT_ALL
 from cohortatlas.methods.comorbidity_risk.pooled import terms_for
@@ -35,7 +39,7 @@ class Evaluation:
 
 def evaluate(study: Study, sample: Sample, model: Model, settings: MethodSettings) -> Evaluation:
     performance, calibration, decisions = [], [], []
-    test = np.flatnonzero(sample.split == PARTS.index("test"))
+    test = np.flatnonzero(sample.in_parts("test"))
     for name, fitted in model.outcomes.items():
         follow_up = sample.outcomes[name].take(test)
         train = sample.rows(name, "train")[: settings.pooled_rows]
@@ -116,6 +120,9 @@ def _confirm(sample: Sample, outcome: str, model: OutcomeModel) -> pd.DataFrame:
     pairs = count_pairs(sample, outcome, rows, largest, SMALLEST_COUNT)
     pairs = pairs[pairs["diseases"].isin(forest.diseases)]
     tests = against_parents(pairs)
+    tests["p"] = allowing_for_follow_up(
+        tests, CONFIRMATION_P, sample, outcome, "validation", "test"
+    )
     strata = stratum_number(tests["band"].to_numpy(), tests["sex"].to_numpy())
     kept = pd.MultiIndex.from_arrays([forest.stratum, forest.diseases])
     tests = tests.set_index([strata, "diseases"]).reindex(kept)

@@ -14,7 +14,7 @@ from cohortatlas.methods.comorbidity_risk.metrics import SCORES
 from cohortatlas.methods.comorbidity_risk.model import Model
 from cohortatlas.methods.comorbidity_risk.names import BOOSTING, EVERYONE, LOGISTIC, OURS
 from cohortatlas.methods.comorbidity_risk.sample import Sample
-from cohortatlas.methods.comorbidity_risk.settings import MethodSettings
+from cohortatlas.methods.comorbidity_risk.settings import MethodSettings, Outcome
 from cohortatlas.methods.comorbidity_risk.tables import tables
 from cohortatlas.results.disclosure import count_text, disclose_table
 from cohortatlas.results.findings import Findings
@@ -29,7 +29,7 @@ def findings(
     evaluation: Evaluation,
     settings: MethodSettings,
 ) -> Findings:
-    groups = all_groups(model, evaluation.confirmation)
+    groups = all_groups(sample, model, evaluation.confirmation)
     made = {table.name: table for table in tables(sample, model, groups, grid, evaluation)}
     # Text is published as it is, so it quotes only what the tables may show.
     performance = disclose_table(made["performance"]).rows
@@ -42,10 +42,10 @@ def findings(
     return Findings(
         " ".join(_answer(name, numbers) for name, numbers in outcomes.items()),
         [
-            *(point for name in outcomes for point in _trust(name, outcomes[name], sample, model)),
+            *(point for name in outcomes for point in _trust(name, outcomes[name], sample)),
             *_cautions(sample),
         ],
-        _methods(settings),
+        _methods(settings, sample.definitions),
         summary,
         list(made.values()),
     )
@@ -88,8 +88,8 @@ def _interval(numbers: dict[str, Any], score: str, digits: int) -> str:
     return f"{value} (95% interval {low} to {high})"
 
 
-def _trust(name: str, numbers: dict[str, Any], sample: Sample, model: Model) -> Iterator[str]:
-    follow_up = sample.outcomes[name]
+def _trust(name: str, numbers: dict[str, Any], sample: Sample) -> Iterator[str]:
+    follow_up, outcome = sample.outcomes[name], sample.definitions[name]
     if not np.isnan(numbers["auc"]):
         yield (
             f"For {name}, logistic regression has an AUC of {numbers['logistic_auc']:.3f} and "
@@ -109,15 +109,19 @@ def _trust(name: str, numbers: dict[str, Any], sample: Sample, model: Model) -> 
         )
     else:
         yield f"No group was kept for {name}, so every risk comes from the pooled logistic model."
-    if np.any(follow_up.status == CENSORED):
+    if censored := np.sum(follow_up.status == CENSORED):
         yield (
-            f"Follow-up for {name} ended early for some patients, whom the table of characteristics "
-            "counts. Weighting makes up for them if, within a sex and age band, leaving is unrelated "
-            "to risk."
+            f"Follow-up for {name} ended early for {count_text(censored)} patients. Weighting makes "
+            "up for them if, given sex, age band and diseases, leaving is unrelated to risk."
+        )
+    if outcome.time and not outcome.horizon:
+        yield (
+            f"Outcome {name} has no `horizon`, so a risk is that of an event during follow-up as long "
+            "as these patients had. Set one for risks that compare across patients and cohorts."
         )
     if np.any((follow_up.status == EVENT) & ~follow_up.known):
         yield f"Where nobody of a sex and age band reached the horizon for {name}, none were used."
-    if model.outcomes[name].outcome.by_disease:
+    if outcome.by_disease:
         yield (
             f"A patient's risk of {name} is that of an event for any listed disease. It rises with "
             "their diseases by construction, which flatters every AUC and the single diseases' tests."
@@ -137,13 +141,13 @@ def _cautions(sample: Sample) -> Iterator[str]:
     )
 
 
-def _methods(settings: MethodSettings) -> str:
+def _methods(settings: MethodSettings, definitions: dict[str, Outcome]) -> str:
     outcomes = ", ".join(
         f"{name} (by {outcome.time} {outcome.horizon:g}, with inverse probability of censoring "
-        "weights within each stratum)"
+        "weights from a stratified Cox model on the diseases)"
         if outcome.horizon
         else name
-        for name, outcome in settings.outcomes.items()
+        for name, outcome in definitions.items()
     )
     bands = ", ".join(f"{age:g}" for age in settings.age_bands)
     return (
@@ -151,7 +155,8 @@ def _methods(settings: MethodSettings) -> str:
         f"In each stratum of sex and age band (from {bands} years), every group of up to "
         f"{settings.max_diseases} of {len(settings.diseases)} diseases with at least "
         f"{settings.min_group} training patients was compared with the other members of each parent "
-        "group by Fisher's one-sided exact test, and kept if worse than all of them under Bonferroni "
+        "group by Fisher's one-sided exact test (and by the log-rank test too, where follow-up was "
+        "unequal), and kept if worse than all of them under Bonferroni "
         f"control ({settings.error_rate:g} for each outcome across strata and sizes). In each kept "
         f"group, {len(settings.measures)} measures were cut into levels, completed by a "
         f"{settings.imputer} imputer, screened by univariate logistic regression (p < "

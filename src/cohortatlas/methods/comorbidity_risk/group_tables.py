@@ -7,10 +7,16 @@ import pandas as pd
 
 from cohortatlas.methods.comorbidity_risk.coding import Coding
 from cohortatlas.methods.comorbidity_risk.model import Model, OutcomeModel
-from cohortatlas.methods.comorbidity_risk.nesting import safe_nodes, smallest_cells
+from cohortatlas.methods.comorbidity_risk.nesting import (
+    SMALLEST_CELL,
+    implications,
+    safe_nodes,
+    smallest_cells,
+)
+from cohortatlas.methods.comorbidity_risk.sample import Sample
 from cohortatlas.results.disclosure import is_small
 from cohortatlas.results.findings import Count, Table
-from cohortatlas.results.intervals import RATE_COLUMNS
+from cohortatlas.results.intervals import RATE_COLUMNS, with_rates
 
 DRAWN_DEPTH = 3
 NAMES = ["outcome", "sex", "age_band", "diseases"]
@@ -20,7 +26,7 @@ MODEL_SCORES = ("folds", "accuracy", "brier", "lowest_risk", "highest_risk")
 SMALLEST_P = 1e-20
 
 
-def all_groups(model: Model, confirmation: dict[str, pd.DataFrame]) -> pd.DataFrame:
+def all_groups(sample: Sample, model: Model, confirmation: dict[str, pd.DataFrame]) -> pd.DataFrame:
     """Every outcome's groups; `number` is a group's place in its forest."""
     parts = [
         fitted.groups.join([confirmation[name], _ranges(fitted)]).assign(
@@ -30,7 +36,8 @@ def all_groups(model: Model, confirmation: dict[str, pd.DataFrame]) -> pd.DataFr
     ]
     groups = pd.concat(parts, ignore_index=True)
     sets = np.concatenate([fitted.forest.diseases for fitted in model.outcomes.values()])
-    return groups.assign(smallest_cell=smallest_cells(groups, sets))
+    implied = implications(sample.people.diseases, len(sample.coding.diseases))
+    return groups.assign(smallest_cell=smallest_cells(groups, sets, implied))
 
 
 def _ranges(model: OutcomeModel) -> pd.DataFrame:
@@ -43,18 +50,29 @@ def _ranges(model: OutcomeModel) -> pd.DataFrame:
     return pd.DataFrame(ranges, columns=["lowest_risk", "highest_risk"], dtype=float)
 
 
+def _coarsened(rows: pd.DataFrame) -> pd.DataFrame:
+    """The exact correction for censoring would tell how many were censored, even if only a few."""
+    plain = with_rates(rows)
+    return rows.assign(
+        **{c: (plain[c] + (rows[c] - plain[c]).round(3)).clip(0, 1).round(6) for c in RATE_COLUMNS}
+    )
+
+
 def groups_table(groups: pd.DataFrame) -> Table:
-    rows = groups.round({"accuracy": 2, "brier": 3} | dict.fromkeys(RATE_COLUMNS, 6)).assign(
-        # An exact p-value would give away the counts of a parent.
-        p_below=10 ** np.ceil(np.log10(groups["p"].clip(SMALLEST_P)))
+    rows = (
+        _coarsened(groups)
+        .round({"accuracy": 2, "brier": 3})
+        .assign(
+            # An exact p-value would give away the counts of a parent.
+            p_below=10 ** np.ceil(np.log10(groups["p"].clip(SMALLEST_P)))
+        )
     )
     columns = [*NAMES, *RATES, "p_below", "held_out", "n_diseases", "n_features", *MODEL_SCORES]
     return Table(
         "groups",
         "The kept groups, on training patients whose outcome is known. Rates allow for censoring. "
         "`held_out` repeats the test on everyone else, and accuracy and brier are cross-validated. "
-        "`smallest_cell` is the fewest people whom a row sets apart, alone or by subtraction from "
-        "other rows; where that is small, the row's numbers are withheld.",
+        + SMALLEST_CELL,
         rows[[*columns, "smallest_cell"]],
         (Count("smallest_cell", derived=(*RATES, *MODEL_SCORES)),),
         paper="Figure 1 and Appendix S1",
@@ -62,11 +80,12 @@ def groups_table(groups: pd.DataFrame) -> Table:
 
 
 def trees_table(model: Model, groups: pd.DataFrame) -> Table:
+    nodes = pd.DataFrame(_example_nodes(model, groups), columns=NODE_COLUMNS)
     return Table(
         "trees",
         f"One tree for each outcome, to a depth of {DRAWN_DEPTH} and without the splits that would "
         "show a small count. The saved model holds every tree in full.",
-        pd.DataFrame(_example_nodes(model, groups), columns=NODE_COLUMNS),
+        _coarsened(nodes.astype(dict.fromkeys(RATE_COLUMNS, float) | {"n": int, "events": int})),
         (Count("n"), Count("events", of="n", derived=RATE_COLUMNS)),
         paper="Figure 2",
         on_page=False,

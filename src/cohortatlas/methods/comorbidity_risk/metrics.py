@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import logit
+from scipy.special import expit, logit
 
 from cohortatlas.methods.comorbidity_risk.logistic import fit_logistic
 from cohortatlas.results.disclosure import SMALLEST_COUNT, is_small
@@ -49,11 +49,14 @@ def scores(
     skill_influence = weight * (loss - ratio * flat_loss) / (weight @ flat_loss)
     design = np.column_stack([np.ones(len(risk)), logit(risk.clip(1e-8, 1 - 1e-8))])
     line = fit_logistic(design, event, weight, np.full(2, 1e3), start=np.array([0.0, 1.0]))
+    # A sandwich, as the model's own covariance takes the weights for numbers of people.
+    residuals = len(risk) * weight * (event - expit(design @ line.coefficients))
+    slope_error = standard_error(residuals * (design @ line.covariance[1]))
     estimates = [
         (auc, standard_error(influence), 0, 1),
         (auc - rival[0], standard_error(influence - rival[1]), -1, 1),
         (1 - ratio, standard_error(skill_influence), -np.inf, 1),
-        (line.coefficients[1], np.sqrt(line.covariance[1, 1]), -np.inf, np.inf),
+        (line.coefficients[1], max(slope_error, np.sqrt(line.covariance[1, 1])), -np.inf, np.inf),
     ]
     values = [
         float(np.clip(value + side * Z_95 * error, low, high))

@@ -98,5 +98,6 @@ class Model:
         doubts = {
             "sex unknown or unseen": included & (people.sex == UNKNOWN),
             "a disease unknown, and taken as absent": included & np.any(gaps, axis=0),
+            "far outside the training range": included & self.coding.is_far_outside(cohort),
         }
         return pd.DataFrame(answers | {"excluded": reasons(excluded), "warning": reasons(doubts)})

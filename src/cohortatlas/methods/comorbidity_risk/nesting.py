@@ -6,6 +6,9 @@ those of other sets of people. None of these may be small either.
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import reduce
+from operator import or_
 
 import numpy as np
 import pandas as pd
@@ -13,12 +16,41 @@ import pandas as pd
 from cohortatlas.methods.comorbidity_risk.coding import positions_in
 from cohortatlas.methods.comorbidity_risk.trees import Nodes
 from cohortatlas.results.disclosure import is_small
+from cohortatlas.results.findings import Table
 
+SMALLEST_CELL = (
+    "`smallest_cell` is the fewest people whom a row sets apart, alone or by subtraction from other "
+    "rows; where that is small, the row's numbers are withheld."
+)
 Published = dict[int, np.ndarray]
 """People and events of the groups published so far in one stratum, by their diseases."""
 
 
-def smallest_cells(groups: pd.DataFrame, sets: np.ndarray) -> np.ndarray:
+def guarded(table: Table, differences: np.ndarray) -> Table:
+    """Withholds the table's last count also where its difference from another row's is small."""
+    if not is_small(differences).any():
+        return table
+    column, last = "smallest_cell", table.counts[-1]
+    smallest = np.where(is_small(differences), differences, table.rows[last.column])
+    counts = [replace(count, derived=(*count.derived, column)) for count in table.counts]
+    return replace(
+        table,
+        caption=f"{table.caption} {SMALLEST_CELL}",
+        rows=table.rows.assign(**{column: smallest}),
+        counts=(
+            *counts,
+            replace(last, column=column, of=None, derived=(last.column, *last.derived)),
+        ),
+    )
+
+
+def implications(sets: np.ndarray, n_diseases: int) -> list[int]:
+    """For each disease, the set that all its patients have, as dementia goes with one of its kinds."""
+    distinct = pd.unique(sets)
+    return [int(np.bitwise_and.reduce(distinct[distinct >> d & 1 == 1])) for d in range(n_diseases)]
+
+
+def smallest_cells(groups: pd.DataFrame, sets: np.ndarray, implied: list[int]) -> np.ndarray:
     """For each group, the fewest people, above none, whom publishing it would let a reader count.
 
     Simpler groups go first, and one whose answer is small is taken to be withheld.
@@ -27,12 +59,15 @@ def smallest_cells(groups: pd.DataFrame, sets: np.ndarray) -> np.ndarray:
     counts = groups[["n", "events"]].to_numpy(np.int64)
     outcomes, strata = groups["outcome"].tolist(), groups[["sex", "age_band"]].to_numpy().tolist()
     published: dict[tuple[str, ...], dict[str, Published]] = defaultdict(dict)
-    for row in np.argsort(np.bitwise_count(sets), kind="stable"):
+    held = np.array([reduce(or_, (implied[d] for d in positions_in(s))) for s in sets], np.int64)
+    for row in np.lexsort((np.bitwise_count(sets), np.bitwise_count(held))):
         in_stratum, diseases = published[tuple(strata[row])], int(sets[row])
         own = in_stratum.setdefault(outcomes[row], {})
         cells = [_sides(counts[row])]
         for others in in_stratum.values():
             cells += map(_sides, _differences(diseases, counts[row], others, others is own))
+            if held[row] != diseases:
+                cells += [_sides(c - counts[row]) for g, c in others.items() if not g & ~held[row]]
         people = np.abs(np.concatenate(cells))
         smallest[row] = people[people > 0].min()
         if not is_small(smallest[row]):

@@ -1,16 +1,18 @@
 """The people of a study who can be analysed, coded once for every later step."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.flags import with_sources
 from cohortatlas.cohort.names import key, matching
 from cohortatlas.cohort.study import PARTS, Part, Study, person_lottery
 from cohortatlas.errors import InputError
 from cohortatlas.methods.comorbidity_risk.coding import UNKNOWN, Coding, People
-from cohortatlas.methods.comorbidity_risk.follow_up import FollowUp, follow_up
-from cohortatlas.methods.comorbidity_risk.settings import GroupSettings
+from cohortatlas.methods.comorbidity_risk.follow_up import FollowUp, completed, follow_up
+from cohortatlas.methods.comorbidity_risk.settings import GroupSettings, Outcome
+from cohortatlas.results.disclosure import is_small
 
 MAX_SEXES = 8
 MIN_EVENTS = 10
@@ -25,17 +27,23 @@ class Sample:
     outcomes: dict[str, FollowUp]
     split: np.ndarray
     study_rows: np.ndarray
+    definitions: dict[str, Outcome]
     left_out: dict[str, int]
+    handful: People
+    """Those who were left out for a reason that applies to too few to count."""
 
     def rows(self, outcome: str, *parts: Part) -> np.ndarray:
         """Those in these parts whose outcome is known."""
-        in_parts = np.isin(self.split, [PARTS.index(part) for part in parts])
-        return np.flatnonzero(in_parts & self.outcomes[outcome].known)
+        return np.flatnonzero(self.in_parts(*parts) & self.outcomes[outcome].known)
+
+    def in_parts(self, *parts: Part) -> np.ndarray:
+        return np.isin(self.split, [PARTS.index(part) for part in parts])
 
 
 def draw_sample(study: Study, settings: GroupSettings) -> Sample:
     cohort = study.cohort
-    _refuse_leaks(study, settings)
+    definitions = {name: completed(given, cohort) for name, given in settings.outcomes.items()}
+    _refuse_leaks(cohort, settings)
     coding = Coding(
         settings.diseases,
         settings.measures,
@@ -50,17 +58,22 @@ def draw_sample(study: Study, settings: GroupSettings) -> Sample:
     _, first = np.unique(person_lottery(cohort, study.seed, "folds")[of_age], return_index=True)
     rows = of_age[first]
     people, split = everyone.take(rows), study.split[rows]
-    blocks = people.stratum * len(PARTS) + split
     outcomes = {
-        name: follow_up(cohort, outcome, settings.diseases, rows, blocks)
-        for name, outcome in settings.outcomes.items()
+        name: follow_up(cohort, outcome, settings.diseases, rows, people, split)
+        for name, outcome in definitions.items()
     }
-    left_out = {
-        f"younger than {settings.age_bands[0]:g}": int(np.sum(everyone.age < coding.age_bands[0])),
-        "age unknown": int(np.isnan(everyone.age).sum()),
-        "a person's later rows": len(of_age) - len(rows),
+    absent = {
+        f"younger than {settings.age_bands[0]:g}": np.flatnonzero(
+            everyone.age < coding.age_bands[0]
+        ),
+        "age unknown": np.flatnonzero(np.isnan(everyone.age)),
+        "a person's later rows": np.delete(of_age, first),
     }
-    sample = Sample(coding, people, outcomes, split, rows, left_out)
+    left_out = {why: len(who) for why, who in absent.items()}
+    few = [row for who in absent.values() if is_small(len(who)) for row in who]
+    coding = replace(coding, spans=_spans(coding, cohort, rows[split == PARTS.index("train")]))
+    handful = everyone.take(np.array(few, int))
+    sample = Sample(coding, people, outcomes, split, rows, definitions, left_out, handful)
     for name in outcomes:
         _require_events(sample, name)
     return sample
@@ -78,12 +91,28 @@ def _sexes(study: Study) -> list[str]:
     return sexes
 
 
-def _refuse_leaks(study: Study, settings: GroupSettings) -> None:
+def _spans(coding: Coding, cohort: Cohort, rows: np.ndarray) -> dict[str, list[float]]:
+    spans = {}
+    for name in [str(cohort.age_column), *coding.measures]:
+        if not np.isnan(values := coding.measure(cohort, name)[rows]).all():
+            spans[name] = [float(np.nanmin(values)), float(np.nanmax(values))]
+    return spans
+
+
+def _refuse_leaks(cohort: Cohort, settings: GroupSettings) -> None:
+    spec = cohort.spec
+    future = [*settings.outcome_columns(), *spec.outcome_columns(), *map(str, spec.follow_up_end)]
+    future += [outcome.date for outcome in spec.outcomes.values() if outcome.date]
+    # An event for one disease is naturally defined by that disease; age and sex are no secret.
+    events = [outcome.event for outcome in settings.outcomes.values() if not outcome.by_disease]
+    behind = with_sources(events, cohort)
+    future += set(behind) - set(matching([str(cohort.age_column), str(cohort.sex_column)], behind))
     for name in [*settings.diseases, *settings.measures]:
-        if leaks := matching(settings.outcome_columns(), with_sources([name], study.cohort)):
+        if leaks := matching(future, with_sources([name], cohort)):
+            subject = "is" if leaks[0] == name else f"is derived from '{leaks[0]}', which is"
             raise InputError(
-                f"Flag '{name}' is derived from '{leaks[0]}', which is part of an outcome, so it "
-                "cannot predict one. Remove it from `diseases` and `measures`."
+                f"'{name}' {subject} part of an outcome, so it cannot predict one. Remove it from "
+                "`diseases` and `measures`."
             )
 
 

@@ -35,7 +35,8 @@ class Outcome(Closed):
     time: str | None = None
     """The column of times to the event or to the end of follow-up."""
     horizon: FiniteFloat | None = Field(None, gt=0)
-    """The time, in that column's unit, by which the event must happen."""
+    """The time, in that column's unit, by which the event must happen. Without it, an event at
+    any time counts."""
 
     @model_validator(mode="before")
     @classmethod
@@ -44,8 +45,8 @@ class Outcome(Closed):
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        if (self.time is None) != (self.horizon is None):
-            raise ValueError("give both time and horizon, or neither")
+        if self.horizon and not self.time:
+            raise ValueError("a horizon needs a time column")
         if self.time and self.by_disease:
             raise ValueError(f"one time column cannot serve every {EACH_DISEASE}; leave it out")
         return self

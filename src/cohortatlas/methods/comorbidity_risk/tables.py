@@ -1,19 +1,20 @@
 """The method's tables."""
 
 from collections.abc import Iterator
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
 from cohortatlas.methods.comorbidity_risk import accuracy
-from cohortatlas.methods.comorbidity_risk.coding import UNKNOWN
+from cohortatlas.methods.comorbidity_risk.characteristics import characteristics
 from cohortatlas.methods.comorbidity_risk.evaluation import Evaluation
-from cohortatlas.methods.comorbidity_risk.follow_up import STATUSES
 from cohortatlas.methods.comorbidity_risk.group_tables import groups_table, trees_table
 from cohortatlas.methods.comorbidity_risk.metrics import SCORES
 from cohortatlas.methods.comorbidity_risk.model import Model
+from cohortatlas.methods.comorbidity_risk.nesting import guarded
 from cohortatlas.methods.comorbidity_risk.sample import Sample
-from cohortatlas.results.disclosure import disclose_table
+from cohortatlas.results.disclosure import disclose_table, is_small
 from cohortatlas.results.findings import Count, Table
 
 # Scores are ratios of counts, which further digits would give away.
@@ -34,6 +35,7 @@ def tables(
             Count("events", of="n", derived=tuple(SCORES), adds_up_within=totals),
         ),
     )
+    performance = guarded(performance, _nested_differences(sample, performance.rows))
     yield performance
     yield groups_table(groups)
     yield Table(
@@ -41,13 +43,7 @@ def tables(
         "The ways of combining a patient's groups, on validation patients.",
         grid.round(DECIMALS + 2),
     )
-    yield Table(
-        "characteristics",
-        "Everyone analysed, by sex, age, disease, level of each measure, and outcome.",
-        characteristics(sample),
-        (Count("n", derived=("share",), adds_up_within=(("section", "variable"),)),),
-        paper="Table 1",
-    )
+    yield characteristics(sample)
     yield trees_table(model, groups)
     # A subgroup's curves show its event rate, so they go if its counts are withheld.
     keys = ["outcome", "by", "subgroup"]
@@ -75,22 +71,13 @@ def tables(
         yield Table(name, caption, rows.round(DECIMALS), paper=paper, on_page=False)
 
 
-def characteristics(sample: Sample) -> pd.DataFrame:
-    coding, people = sample.coding, sample.people
-    variables = {
-        ("person", "sex"): (people.sex, coding.sexes),
-        ("person", "age"): (people.band, coding.band_names),
-    }
-    for bit, name in enumerate(coding.diseases):
-        variables["disease", name] = ((people.diseases >> bit & 1).astype(np.int8), ["no", "yes"])
-    for name, levels, count in zip(coding.measures, people.levels.T, coding.n_levels, strict=True):
-        variables["measure", name] = (levels, [coding.level_name(name, n) for n in range(count)])
-    for name, follow_up in sample.outcomes.items():
-        variables["outcome", name] = (follow_up.status, list(STATUSES))
-
-    rows = []
-    for key, (values, labels) in variables.items():
-        missing, *counts = np.bincount(values - UNKNOWN, minlength=len(labels) + 1)
-        levels = [*zip(labels, counts, strict=True), ("not known", missing)]
-        rows += [(*key, label, n, n / len(people)) for label, n in levels if n]
-    return pd.DataFrame(rows, columns=["section", "variable", "level", "n", "share"])
+def _nested_differences(sample: Sample, performance: pd.DataFrame) -> np.ndarray:
+    """For each row, a small difference in events from an earlier outcome that nests with its own."""
+    events = performance["events"].to_numpy().reshape(len(sample.outcomes), -1)
+    differences = np.zeros_like(events)
+    had = [follow_up.event for follow_up in sample.outcomes.values()]
+    for a, b in combinations(range(len(had)), 2):
+        if np.sum(had[a] & had[b]) == min(had[a].sum(), had[b].sum()):
+            apart = abs(events[a] - events[b])
+            differences[b] = np.where(is_small(apart), apart, differences[b])
+    return differences.ravel()
