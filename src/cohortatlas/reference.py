@@ -37,18 +37,21 @@ def schema() -> Schema:
     for section, entry in (("cohorts", cohort), ("analyses", {"oneOf": methods})):
         names = root["properties"][section]["patternProperties"]
         names |= dict.fromkeys(names, entry)
-    _allow_single_values(known)
+    _allow_shorthands(known)
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **root, "$defs": known}
 
 
-def _allow_single_values(node: Any) -> Any:
+def _allow_shorthands(node: Any) -> Any:
+    """As the settings do, take one value for a list, and a number for text."""
     for child in (
         node.values() if isinstance(node, dict) else node if isinstance(node, list) else []
     ):
-        _allow_single_values(child)
-    if isinstance(node, dict) and node.get("type") == "array" and "items" in node:
-        many = {"type": node.pop("type"), "items": node.pop("items")}
-        node["anyOf"] = [many, many["items"]]
+        _allow_shorthands(child)
+    match node:
+        case {"type": "string"}:
+            node["type"] = ["string", "number"]
+        case {"type": "array", "items": item}:
+            node["anyOf"] = [{"type": node.pop("type"), "items": node.pop("items")}, item]
     return node
 
 
@@ -60,7 +63,7 @@ def reference_page() -> str:
     )
     methods = [known[_name(link)]["properties"] for link in analyses["oneOf"]]
     shared = {key: methods[0][key] for key in Analysis.model_fields}
-    any_table = _allow_single_values(TableSpec.model_json_schema())["properties"]
+    any_table = _allow_shorthands(TableSpec.model_json_schema())["properties"]
     tables = {
         "Top level": sections,
         "A cohort": known[_name(cohort)]["properties"],

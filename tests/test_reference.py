@@ -1,0 +1,34 @@
+import jsonschema
+import pytest
+import yaml
+from support import ROOT
+
+from cohortatlas.config import parse_config
+from cohortatlas.reference import generated_files, schema
+
+CONFIGS = [path for path in sorted(ROOT.glob("config/**/*.yaml")) if "decisions" not in path.name]
+
+
+def test_the_schema_and_the_reference_page_are_up_to_date():
+    for name, text in generated_files().items():
+        assert (ROOT / name).read_text(encoding="utf-8") == text, (
+            "Run python -m cohortatlas.reference"
+        )
+
+
+@pytest.mark.parametrize("path", CONFIGS, ids=lambda path: path.name)
+def test_every_shipped_config_meets_the_schema(path):
+    jsonschema.validate(yaml.safe_load(path.read_text(encoding="utf-8")), schema())
+
+
+@pytest.mark.parametrize("path", CONFIGS, ids=lambda path: path.name)
+def test_every_shipped_config_fits_its_data(path, data_folder):
+    raw = yaml.safe_load(path.read_text(encoding="utf-8")) | {"data_folder": data_folder}
+    assert parse_config(raw).analyses.keys() == raw["analyses"].keys()
+
+
+def test_the_schema_refuses_an_unknown_key():
+    raw = yaml.safe_load((ROOT / "config/config.yaml").read_text(encoding="utf-8"))
+    raw["analyses"]["status"]["max_leafs"] = 4
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate(raw, schema())
