@@ -4,8 +4,6 @@ cohorts:
   meps:
     events:
       - {path: meps2012/conditions_2012.csv.gz, id: DUPERSID, code: ICD9CODX, system: icd9cm}
-    flags:
-      diabetes: {codes: {icd9cm: ["250"]}}
 
 analyses:
   subtypes: {method: code_clusters, cohort: meps}

@@ -41,7 +41,8 @@ def save(value: object, folder: Path | str) -> None:
 
     contents = json.dumps(value, default=to_json)
     for name, frame in frames.items():
-        frame.to_parquet(folder / name)
+        # Parquet counts rows by its columns, so a frame with none must have its index written.
+        frame.to_parquet(folder / name, index=frame.columns.empty or None)
     safetensors.numpy.save_file(arrays, folder / ARRAYS)
     (folder / CONTENTS).write_text(contents, encoding="utf-8")
 
