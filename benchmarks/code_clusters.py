@@ -34,6 +34,8 @@ from tests.planted_codes import planted
 PATIENTS, CODES, TRAINING = 8_664, 2_263, 6_498
 SETTINGS = MethodSettings(max_epochs=5, patience=5)
 KS = range(2, 16)
+# Without the plain autoencoders, which extrapolation would charge for noise that they do not draw.
+GRID = [design for design in designs(SETTINGS) if design.kind == DENOISING]
 # The stock recipe is timed on one network of each width, with both kinds of noise.
 TIMED = [
     Design("zero_masking", 50, 5, 0),
@@ -78,9 +80,9 @@ def paper_sized() -> tuple[sparse.csr_array, sparse.csr_array]:
 
 
 def our_grid() -> tuple[float, float, np.ndarray]:
-    (training, held_out), grid = paper_sized(), designs(SETTINGS)
+    training, held_out = paper_sized()
     start = time.process_time()
-    networks = dict(zip(grid, train_networks(grid, training, held_out, SETTINGS, 1), strict=True))
+    networks = dict(zip(GRID, train_networks(GRID, training, held_out, SETTINGS, 1), strict=True))
     seconds = time.process_time() - start
     loss = np.mean([networks[design].validation_loss for design in TIMED])
     return seconds, loss, networks[TIMED[2]].encoder.encode(training)
@@ -110,7 +112,7 @@ def stock_grid() -> tuple[float, float]:
             DataLoader(held_out, SETTINGS.batch_size),
         )
         losses.append(trainer.callback_metrics["loss"].item())
-    return (time.process_time() - start) * len(designs(SETTINGS)) / len(TIMED), np.mean(losses)
+    return (time.process_time() - start) * len(GRID) / len(TIMED), np.mean(losses)
 
 
 def our_sweep(latent: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
@@ -142,9 +144,7 @@ def large_analysis() -> pd.Series:
 def run() -> Iterator[Comparison]:
     ours, our_loss, latent = measure(our_grid).result
     stock, stock_loss = measure(stock_grid).result
-    task = (
-        f"{len(designs(SETTINGS))} networks, {SETTINGS.max_epochs} epochs, {PATIENTS:,} x {CODES:,}"
-    )
+    task = f"{len(GRID)} networks, {SETTINGS.max_epochs} epochs, {PATIENTS:,} x {CODES:,}"
     quality = f"held-out loss {our_loss:.2f} vs {stock_loss:.2f}"
     yield Comparison(task, ours, stock, extrapolated=True, quality=quality)
 

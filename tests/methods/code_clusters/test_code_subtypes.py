@@ -1,3 +1,4 @@
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -17,10 +18,11 @@ from cohortatlas.methods.code_clusters.evaluation import evaluate
 from cohortatlas.methods.code_clusters.findings import findings
 from cohortatlas.methods.code_clusters.layout import lay_out
 from cohortatlas.methods.code_clusters.learning import learn
-from cohortatlas.methods.code_clusters.naming import build_model
+from cohortatlas.methods.code_clusters.naming import build_model, cluster_names
 from cohortatlas.methods.code_clusters.settings import MethodSettings
+from cohortatlas.methods.code_clusters.tables import descriptions
 from cohortatlas.models import load_model, save_model
-from cohortatlas.results.disclosure import disclose
+from cohortatlas.results.disclosure import disclose, disclose_table
 
 QUICK = {
     "noise": "salt_and_pepper", "noise_level": 10, "latent_size": 10, "repeats": 1, "map_sample": 100,
@@ -175,3 +177,66 @@ def test_too_few_patients_are_refused_with_the_remedy():
     matrix = planted(300, 30, 2, seed=1).codes.matrix
     with pytest.raises(InputError, match="under `classes`"):
         Analysis(cohort_from(matrix, status=["a"] * 297 + ["b"] * 3), group="status")
+
+
+def test_subtypes_marked_only_by_a_diagnosis_and_its_drug_are_found():
+    rng = np.random.default_rng(0)
+    subtype = rng.integers(6, size=2_000)
+    chances = np.hstack([np.kron(np.eye(6), [0.95, 0.95]), np.full((6, 40), 0.04)])
+    matrix = rng.random((2_000, 52)) < chances[subtype]
+    analysis = Analysis(cohort_from(matrix, subtype=subtype.astype(str)))
+    assert analysis.choice.k == 6
+    assert analysis.ari() >= 0.85
+
+
+@pytest.mark.parametrize(("dissolved", "expected"), [({3}, 2), ({2}, 3), ({2, 3}, 3)])
+def test_a_k_that_refits_lose_is_ruled_out_unless_all_are(monkeypatch, dissolved, expected):
+    def jaccard(reference, others, k):
+        return np.r_[np.ones(k - 1), 0.4 if k in dissolved else 0.6]
+
+    analysis = example()
+    monkeypatch.setattr("cohortatlas.methods.code_clusters.choice.jaccard_stability", jaccard)
+    assert choose(analysis.study, analysis.learned, MethodSettings(k={"max": 3})).k == expected
+
+
+def test_a_range_above_the_true_k_is_not_reported_as_one_population():
+    found = Analysis(planted(1_000, 60, 2, seed=4), k={"min": 6, "max": 7}).finished().findings
+    assert found.summary["n_clusters"] == 1
+    assert "There may be fewer" in found.answer
+
+
+def test_a_cluster_without_test_patients_is_not_called_unstable():
+    study, learned, choice = example().study, example().learned, example().choice
+    matrix, test = study.cohort.codes.matrix.toarray(), study.rows("test")
+    labels = choice.clusters.labels(learned.codes(study))
+    matrix[test[labels[test] == 2]] = matrix[np.argmax(labels == 0)]
+    study = replace(study, cohort=cohort_from(matrix, **study.cohort.table))
+    maps = dict.fromkeys([DENOISING, *learned.comparisons], example().model.map)
+    jaccard = evaluate(study, learned, maps, choice, example().settings).jaccard
+    assert np.isnan(jaccard).tolist() == [False, False, True]
+
+
+def test_no_table_gives_away_the_size_of_a_very_small_cluster():
+    model, cohort = example().model, example().study.cohort
+    clusters = model.predict(cohort)["cluster"].to_numpy()
+    rows = np.sort(np.r_[np.flatnonzero(clusters < 3), np.flatnonzero(clusters == 3)[:6]])
+    tables = descriptions(study_of(cohort.take(rows)), model, np.ones(3), "status")
+    tables = {table.name: disclose_table(table).rows for table in tables}
+    assert tables["clusters"]["n"].isna().tolist() == [False, True, True]
+    assert set(tables["cluster_profiles"].dropna(subset="rate")["cluster"]) == {1}
+    assert set(tables["synthetic_patients"]["cluster"]) == {1}
+    assert "clusters_by_group" not in tables
+
+
+def test_ratios_are_too_coarse_to_be_solved_for_counts():
+    tables = example().findings.frames()
+    for values in (tables["clusters"]["jaccard"], tables["profile_correlations"]["r"]):
+        pd.testing.assert_series_equal(values, values.round(2), check_exact=True)
+
+
+def test_a_code_that_most_of_a_cluster_lack_does_not_name_it_alone():
+    codes = np.zeros((200, 2))
+    codes[:25, 0] = codes[100:, 1] = 1
+    titles, labels = pd.Series(["cold", "diabetes"]), np.repeat([0, 1], 100)
+    names = cluster_names(sparse.csr_array(codes), labels, 2, titles)
+    assert names == ["Few codes, often cold", "diabetes"]

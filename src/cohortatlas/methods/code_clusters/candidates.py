@@ -19,6 +19,8 @@ from cohortatlas.methods.code_clusters.sweep import Cloud, sweep
 MARGIN = 2
 # Two codes are a lone pair if they correlate this much, and this many times more than with others.
 PAIR_CORRELATION, PAIR_ISOLATION = 0.3, 3
+# Two codes exclude each other if they meet this many times, and standard errors, less than by chance.
+EXCLUSION_RATIO, EXCLUSION_ERRORS = 3, 4
 
 
 @dataclass(frozen=True)
@@ -49,15 +51,19 @@ def modelled_columns(codes: sparse.csr_array) -> np.ndarray:
 
     A diagnosis and its drug that go together, and with nothing else, are one fact recorded twice.
     Counted as two, they would pull patients of different subtypes into a cluster of their own.
+    But a pair that excludes some other code does mark a subtype.
     """
     common = codes[:, :MAX_CODES].astype(float)
     columns, mean = np.arange(common.shape[1]), common.mean(axis=0)
     spread = np.sqrt(mean * (1 - mean)) + 1e-9
     products = (common.T @ common).toarray() / common.shape[0]
-    r = (products - np.outer(mean, mean)) / np.outer(spread, spread)
+    by_chance = np.outer(mean, mean)
+    r = (products - by_chance) / np.outer(spread, spread)
     np.fill_diagonal(r, 0)
     partner, runner_up = r.argmax(axis=1), np.sort(np.abs(r))[:, -2]
     is_lone = r.max(axis=1) > np.maximum(PAIR_CORRELATION, PAIR_ISOLATION * runner_up)
+    is_clear = r * np.sqrt(common.shape[0]) < -EXCLUSION_ERRORS
+    is_lone &= ~(is_clear & (EXCLUSION_RATIO * products < by_chance)).any(axis=1)
     return columns[~(is_lone & is_lone[partner] & (partner < columns))]
 
 

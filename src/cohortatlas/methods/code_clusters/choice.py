@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from cohortatlas.clustering.agreement import jaccard_stability
 from cohortatlas.cohort.study import Study
 from cohortatlas.errors import InputError
 from cohortatlas.methods.code_clusters.candidates import Space, candidates, ks_to_sweep
@@ -13,14 +14,16 @@ from cohortatlas.methods.code_clusters.clusters import Clusters
 from cohortatlas.methods.code_clusters.confirmation import confirm
 from cohortatlas.methods.code_clusters.learned import Learned
 from cohortatlas.methods.code_clusters.refinement import objection
+from cohortatlas.methods.code_clusters.refits import REFINEMENT_ROWS, refits
 from cohortatlas.methods.code_clusters.settings import ALGORITHMS, ChoiceSettings
 from cohortatlas.methods.code_clusters.sweep import sweep, validity
 from cohortatlas.seeds import at_most, rng_for, seed_for
 
-REFINEMENT_ROWS = 15_000
 VALIDATION_ROWS = 20_000
 # A smaller k is preferred if it keeps all but this share of the best k's gain.
 NEGLIGIBLE = 0.01
+# A cluster whose mean Jaccard index with its refits is no higher has dissolved (Hennig, 2008).
+DISSOLVED = 0.5
 
 
 @dataclass(frozen=True)
@@ -51,14 +54,17 @@ def choose(study: Study, learned: Learned, settings: ChoiceSettings) -> Choice:
     swept = sweep(space.cloud, ks_to_sweep(ks, settings), seed)
     labellings = {k: labels for (name, k), labels in swept.items() if name == algorithm}
     found = candidates(space, labellings, training, settings)
-    evidence, k = weigh(found, validation, settings)
-    if len(ks) == 1:
-        k = _insisted(ks[0], found)
+    fits = {k: found[k].log_likelihoods(validation) for k in (1, *ks) if k in found}
+    evidence = _evidence(found, fits, settings)
+    if len(ks) > 1 and len(allowed := _allowed(evidence)) > 1:
+        again = list(refits(study, learned, range(ks.start, max(allowed) + 1), settings, "choice"))
+        evidence = _with_stability(evidence, found, again, training)
+    k = _smallest_good_k(_allowed(evidence), fits) if len(ks) > 1 else _insisted(ks[0], found)
     clusters = found[k].largest_first(training)
 
     gap_p, has_gap = None, False
     if k > 1:
-        searched = evidence["ruled_out"].isna().sum()
+        searched = len(_allowed(evidence))
         gap_p, has_gap = confirm(clusters, training, validation, searched, rng)
     if not has_gap and len(ks) > 1:
         k, clusters = 1, found[1]
@@ -70,12 +76,9 @@ def choose(study: Study, learned: Learned, settings: ChoiceSettings) -> Choice:
     return Choice(algorithm, clusters, indices, evidence, gap_p, has_gap)
 
 
-def weigh(
-    found: dict[int, Clusters], validation: sparse.csr_array, settings: ChoiceSettings
-) -> tuple[pd.DataFrame, int]:
-    """The smallest k that predicts validation patients' codes about as well as the best does."""
-    ks = settings.k.values()
-    fits = {k: found[k].log_likelihoods(validation) for k in (1, *ks) if k in found}
+def _evidence(
+    found: dict[int, Clusters], fits: dict[int, np.ndarray], settings: ChoiceSettings
+) -> pd.DataFrame:
     rows = [
         {
             "k": k,
@@ -85,18 +88,47 @@ def weigh(
         }
         if k in found
         else {"k": k, "gain": np.nan, "distinctness": np.nan, "ruled_out": "too few profiles"}
-        for k in ks
+        for k in settings.k.values()
     ]
     evidence = pd.DataFrame(rows).astype({"ruled_out": "str"})
-    allowed = [1, *evidence.loc[evidence["ruled_out"].isna(), "k"]]
-    best = fits[max(allowed, key=lambda k: fits[k].mean())]
+    evidence.insert(3, "least_jaccard", np.nan)
+    return evidence
+
+
+def _allowed(evidence: pd.DataFrame) -> list[int]:
+    return evidence.loc[evidence["ruled_out"].isna(), "k"].tolist()
+
+
+def _with_stability(
+    evidence: pd.DataFrame,
+    found: dict[int, Clusters],
+    again: list[dict[int, Clusters]],
+    training: sparse.csr_array,
+) -> pd.DataFrame:
+    """Rule out each k at which a cluster dissolves, if there is a k at which none does.
+
+    Training patients are compared, since a small cluster may have only a handful of the others.
+    """
+    least = {}
+    for k in _allowed(evidence):
+        others = np.stack([refit[k].labels(training) for refit in again])
+        least[k] = jaccard_stability(found[k].labels(training), others, k).min().round(2)
+    jaccard = evidence["k"].map(least)
+    dissolves = (jaccard <= DISSOLVED) & (jaccard > DISSOLVED).any()
+    ruled_out = evidence["ruled_out"].mask(dissolves, "a cluster dissolves in refits")
+    return evidence.assign(least_jaccard=jaccard, ruled_out=ruled_out)
+
+
+def _smallest_good_k(allowed: list[int], fits: dict[int, np.ndarray]) -> int:
+    """The smallest that predicts validation patients' codes about as well as the best does."""
+    best = fits[max([1, *allowed], key=lambda k: fits[k].mean())]
 
     def is_as_good(k: int) -> bool:
         shortfall = best - fits[k]
         error = shortfall.std() / np.sqrt(len(shortfall))
         return shortfall.mean() <= max(error, NEGLIGIBLE * np.mean(best - fits[1]))
 
-    return evidence, next(filter(is_as_good, allowed))
+    return next(filter(is_as_good, [1, *allowed]))
 
 
 def _insisted(k: int, found: dict[int, Clusters]) -> int:

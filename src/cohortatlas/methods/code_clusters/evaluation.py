@@ -8,11 +8,12 @@ from scipy import sparse
 
 from cohortatlas.clustering.agreement import adjusted_rand, jaccard_stability, match_clusters
 from cohortatlas.cohort.study import Study
-from cohortatlas.methods.code_clusters.candidates import Space, candidates, ks_to_sweep
-from cohortatlas.methods.code_clusters.choice import REFINEMENT_ROWS, Choice
+from cohortatlas.methods.code_clusters.candidates import Space
+from cohortatlas.methods.code_clusters.choice import Choice
 from cohortatlas.methods.code_clusters.design import DENOISING
 from cohortatlas.methods.code_clusters.learned import Learned
 from cohortatlas.methods.code_clusters.model import Map
+from cohortatlas.methods.code_clusters.refits import refits
 from cohortatlas.methods.code_clusters.settings import MethodSettings
 from cohortatlas.methods.code_clusters.sweep import INDICES, Cloud, validity
 from cohortatlas.results.intervals import bootstrap
@@ -25,7 +26,7 @@ SCORED_ROWS = 4_000
 @dataclass(frozen=True)
 class Evaluation:
     jaccard: np.ndarray
-    """Each cluster's mean overlap with its match in the refits."""
+    """Each cluster's mean overlap with its match in the refits; NaN if it has no test patient."""
     scores: dict[str, float]
     comparison: pd.DataFrame
     """A row for each representation, clustered as in the paper."""
@@ -44,11 +45,13 @@ def evaluate(
 
     scores, jaccard = {}, np.full(k, np.nan)
     if k > 1:
-        refits = _refitted_labels(study, learned, choice, settings, test)
-        jaccard = jaccard_stability(labels, refits, k)
+        again = refits(study, learned, range(k, k + 1), settings, "stability")
+        others = np.stack([refit[k].labels(test) for refit in again])
+        is_seen = np.bincount(labels, minlength=k) > 0
+        jaccard = np.where(is_seen, jaccard_stability(labels, others, k), np.nan)
 
         def agreement(i: np.ndarray) -> float:
-            return float(np.mean([adjusted_rand(labels[i], refit[i]) for refit in refits]))
+            return float(np.mean([adjusted_rand(labels[i], other[i]) for other in others]))
 
         low, high = bootstrap(agreement, len(rows), rng)
         scores = {"refit_ari": agreement(np.arange(len(rows)))}
@@ -71,22 +74,6 @@ def evaluate(
     return Evaluation(
         jaccard, scores, pd.DataFrame(comparison), pd.concat(panels, ignore_index=True)
     )
-
-
-def _refitted_labels(
-    study: Study, learned: Learned, choice: Choice, settings: MethodSettings, test: sparse.csr_array
-) -> np.ndarray:
-    """Each refit has its own undersample, network and bootstrap sample for the refinement."""
-    codes, training, labellings = learned.codes(study), study.rows("train"), []
-    ks = ks_to_sweep(range(choice.k, choice.k + 1), settings)
-    for draw, repeat in enumerate(learned.repeats):
-        rng = rng_for(study.seed, "refit", draw)
-        space = Space.of(repeat.encoder, codes[repeat.rows])
-        starts = space.labellings(choice.algorithm, ks, seed_for(study.seed, "refit", draw))
-        resampled = codes[rng.choice(training, min(len(training), REFINEMENT_ROWS))]
-        found = candidates(space, starts, resampled, settings)
-        labellings.append(found.get(choice.k, found[1]).labels(test))
-    return np.stack(labellings)
 
 
 def _nearest_centre_labels(

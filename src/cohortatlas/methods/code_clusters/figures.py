@@ -7,10 +7,11 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from cohortatlas.methods.code_clusters.design import DENOISING
+from cohortatlas.methods.code_clusters.legend import add_legend, legend_names
 from cohortatlas.methods.code_clusters.profile_figures import balloons, profiles
 from cohortatlas.methods.code_clusters.synthetic_figure import synthetic_patients
 from cohortatlas.plots.figure import Figure, panels
-from cohortatlas.plots.maps import cluster_legend, draw_cells, draw_cluster_cells
+from cohortatlas.plots.maps import draw_cells, draw_cluster_cells
 from cohortatlas.plots.style import INK, NEUTRAL, cluster_colour, colour, shorten
 from cohortatlas.results.findings import Findings
 
@@ -30,7 +31,7 @@ def draw(findings: Findings) -> Iterator[Figure]:
         yield balloons(tables["cluster_profiles"], "cluster_profiles")
         yield profiles(tables["cluster_profiles"], "cluster", names, "Figures 4c-d and 6c-d")
     if "ages" in tables:
-        yield _ages(tables["ages"], names)
+        yield _ages(tables["ages"], legend_names(findings, 66))
     if "group_profiles" in tables and tables["group_profiles"]["rate"].gt(0).any():
         groups = {group: group for group in tables["group_profiles"]["group"]}
         yield profiles(tables["group_profiles"], "group", groups, "Figure 1")
@@ -46,27 +47,16 @@ def draw(findings: Findings) -> Iterator[Figure]:
     yield _comparison(tables["maps"], tables["comparison"], names)
 
 
-def legend_names(findings: Findings) -> dict[int, str]:
-    names = enumerate(findings.summary["cluster_names"], start=1)
-    return {cluster: f"{cluster}: {_brief(name)}" for cluster, name in names}
-
-
-def _brief(name: str) -> str:
-    """Each of the name's codes gets an equal share of a legend's line."""
-    codes = name.split(" + ")
-    return " + ".join(shorten(code, 48 // len(codes)) for code in codes)
-
-
 def comparison_title(scores: pd.Series) -> str:
-    shown = {"silhouette": "silhouette", "ari_to_truth": "ARI to known classes"}
+    shown = {"silhouette": "silhouette", "ari_to_final": "ARI to final", "ari_to_truth": "to known"}
     parts = [f"{label} {scores[s]:.2f}" for s, label in shown.items() if pd.notna(scores.get(s))]
     return f"{scores['representation']}\n{', '.join(parts)}".strip()
 
 
 def _map(cells: pd.DataFrame, names: dict[int, str]) -> Figure:
-    canvas, [ax] = panels(height=5.6 + 0.09 * len(names))
+    canvas, [ax] = panels(height=5.6)
     draw_cluster_cells(ax, cells)
-    cluster_legend(canvas, names, columns=2)
+    add_legend(canvas, names)
     caption = (
         "Test patients on the t-SNE map of the latent space. Each cell has the colour of its commonest "
         "cluster and is paler where it holds fewer patients; cells with too few are left out."
@@ -80,10 +70,10 @@ def _comparison(cells: pd.DataFrame, scores: pd.DataFrame, names: dict[int, str]
         own = cells[cells["panel"] == row["representation"]]
         draw_cluster_cells(ax, own.assign(cluster=own["own_cluster"]))
         ax.set_title(comparison_title(row))
-    cluster_legend(canvas, names, columns=2)
+    add_legend(canvas, names)
     caption = (
         "Each representation's map and its own clusters without refinement, coloured as the final "
-        "clusters that they best match."
+        "clusters that they best match; where the ARI to those is low, the match is loose."
     )
     return Figure("comparison", caption, canvas, "comparison", "Additional file 1")
 

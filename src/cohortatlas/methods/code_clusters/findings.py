@@ -7,7 +7,7 @@ import numpy as np
 
 from cohortatlas.clustering.gaps import ERROR_RATE
 from cohortatlas.cohort.study import Study
-from cohortatlas.methods.code_clusters.choice import NEGLIGIBLE, Choice
+from cohortatlas.methods.code_clusters.choice import DISSOLVED, NEGLIGIBLE, Choice
 from cohortatlas.methods.code_clusters.evaluation import Evaluation
 from cohortatlas.methods.code_clusters.learned import Learned
 from cohortatlas.methods.code_clusters.model import Model
@@ -15,6 +15,7 @@ from cohortatlas.methods.code_clusters.settings import MethodSettings
 from cohortatlas.methods.code_clusters.tables import descriptions, evidence
 from cohortatlas.results.disclosure import count_text
 from cohortatlas.results.findings import Findings
+from cohortatlas.settings import Span
 
 STABLE_JACCARD = 0.75
 ALGORITHM_NAMES = {"ward": "Ward's method", "kmeans": "k-means"}
@@ -43,7 +44,7 @@ def findings(
         *evidence(learned.grid, choice, evaluation),
     ]
     return Findings(
-        _answer(model, evaluation, len(study.cohort)),
+        _answer(model, evaluation, len(study.cohort), settings.k),
         [*_trust(choice, evaluation, settings), *_disagreement(preferred, choice.k)],
         _methods(learned, choice, settings),
         summary,
@@ -64,7 +65,12 @@ def preferred_ks(choice: Choice) -> dict[str, int]:
     }
 
 
-def _answer(model: Model, evaluation: Evaluation, n: int) -> str:
+def _answer(model: Model, evaluation: Evaluation, n: int, k: Span) -> str:
+    if model.n_clusters == 1 and k.min > 2:
+        return (
+            f"No clusters were found at k = {k.min} to {k.max}. There may be fewer: lower the "
+            "smallest `k` to find out."
+        )
     if model.n_clusters == 1:
         return (
             "No clusters were found. These patients' codes are best read as one population, whose "
@@ -90,10 +96,13 @@ def _trust(choice: Choice, evaluation: Evaluation, settings: MethodSettings) -> 
     elif is_fixed:
         yield "The config fixes k. Held-out patients do not confirm that there are any clusters."
     else:
-        yield "Subtypes that overlap heavily, or that are very small, would not be detected."
+        yield (
+            "Subtypes that overlap heavily, are very small, or differ in fewer than three codes "
+            "would not be detected."
+        )
     if choice.k == settings.k.max and not is_fixed:
         yield "The largest k tried was chosen, so a wider range may find more clusters."
-    if len(unstable := np.flatnonzero(evaluation.jaccard < STABLE_JACCARD) + 1):
+    if len(unstable := np.flatnonzero(evaluation.jaccard.round(2) < STABLE_JACCARD) + 1):
         yield (
             f"Unstable between refits (Jaccard index below {STABLE_JACCARD}): "
             f"cluster{'s' * (len(unstable) > 1)} {_listed(unstable)}."
@@ -133,9 +142,11 @@ def _methods(learned: Learned, choice: Choice, settings: MethodSettings) -> str:
         f"k was fixed at {settings.k.min}."
         if settings.k.min == settings.k.max
         else f"Of k = {settings.k.min} to {settings.k.max}, leaving out any with a cluster below "
-        f"{settings.min_cluster_share:.1%} of patients or with two nearly alike, the smallest was "
-        f"chosen whose validation log-likelihood was within one standard error, or {NEGLIGIBLE:.0%} "
-        "of the gain, of the best. It was accepted only if held-out patients confirmed a cluster "
+        f"{settings.min_cluster_share:.1%} of patients, with two nearly alike or, where that left "
+        f"another, with one that dissolved in refits (mean Jaccard index {DISSOLVED} or less), the "
+        "smallest was chosen whose validation log-likelihood was within one standard error, or "
+        f"{NEGLIGIBLE:.0%} of the gain, of the best. It was accepted only if held-out patients "
+        "confirmed a cluster "
         f"(Bonferroni-corrected at {ERROR_RATE:.0%})."
     )
     return (

@@ -37,7 +37,11 @@ def cluster_names(
     names = []
     for cluster in range(k):
         ranked = np.argsort(-excess[cluster], kind="stable")
-        telling = titles.iloc[ranked[tells[cluster, ranked]][:NAME_CODES]]
-        has_fewer = excess[cluster].sum() < 0
-        names.append(" + ".join(telling) or ("Few codes" if has_fewer else "Assorted codes"))
+        telling = ranked[tells[cluster, ranked]][:NAME_CODES]
+        name = " + ".join(titles.iloc[telling])
+        # Codes that most of its patients lack would misname a cluster by themselves.
+        if inside[cluster, telling].sum() < 0.5:
+            kind = "Few codes" if excess[cluster].sum() < 0 else "Assorted codes"
+            name = f"{kind}, often {name}" if name else kind
+        names.append(name)
     return names

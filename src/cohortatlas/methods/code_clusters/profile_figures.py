@@ -13,6 +13,7 @@ from cohortatlas.plots.figure import Figure, panels
 from cohortatlas.plots.style import NEUTRAL, colour, shorten
 
 MAX_PARTS = 20
+MARK_HEIGHT = 0.13
 
 
 def profiles(rows: pd.DataFrame, by: str, names: Mapping[Any, str], paper: str) -> Figure:
@@ -23,8 +24,8 @@ def profiles(rows: pd.DataFrame, by: str, names: Mapping[Any, str], paper: str) 
         own_axes = axes[position * len(systems) :]
         for ax, system in zip(own_axes, systems, strict=False):
             own = rows[(rows[by] == part) & (rows["system"] == system)]
-            _profile(ax, own, top[top.index.isin(own.index)], colour(position))
-        own_axes[0].set_title(shorten(names[part], 110 // len(systems)), loc="left", size=8)
+            _profile(ax, own, top[top.index.isin(own.index)], colour(position), 54 // len(systems))
+        own_axes[0].set_title(shorten(names[part], 124), loc="left", size=7.5)
     for ax, system in zip(axes[-len(systems) :], systems, strict=True):
         ax.set_xlabel(f"Codes in order ({system})")
     caption = (
@@ -34,12 +35,18 @@ def profiles(rows: pd.DataFrame, by: str, names: Mapping[Any, str], paper: str) 
     return Figure(f"{by}_profiles", caption, canvas, f"{by}_profiles", paper)
 
 
-def _profile(ax: Axes, rows: pd.DataFrame, top: pd.DataFrame, shade: str) -> None:
+def _profile(ax: Axes, rows: pd.DataFrame, top: pd.DataFrame, shade: str, width: int) -> None:
     places = pd.Series(np.linspace(0, 0.56, len(rows)), rows.index)
     ax.vlines(places, 0, rows["rate"].fillna(0), shade, linewidth=0.9)
+    marked: list[tuple[float, float]] = []
     for rank, (row, rate) in enumerate(top["rate"].items(), start=1):
-        ax.text(places[row], rate, str(rank), ha="center", va="bottom", size=5.5)
-        text = f"{rank}  {shorten(top.at[row, 'label'], 24)}"
+        height = rate
+        for x, y in sorted(marked, key=lambda mark: mark[1]):
+            if abs(x - places[row]) < 0.7 / width and abs(y - height) < MARK_HEIGHT:
+                height = y + MARK_HEIGHT
+        marked.append((places[row], height))
+        ax.text(places[row], height, str(rank), ha="center", va="bottom", size=5.5)
+        text = f"{rank}  {shorten(top.at[row, 'label'], width)}"
         ax.text(0.59, 1.2 - 0.21 * rank, text, size=6, va="center")
     ax.set(xlim=(-0.015, 1), ylim=(0, 1.12), xticks=[], yticks=[0, 0.5, 1])
     ax.spines["bottom"].set_bounds(-0.015, 0.57)

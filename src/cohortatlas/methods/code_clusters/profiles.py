@@ -54,7 +54,8 @@ def correlations(clusters: Division, groups: Division, systems: pd.Series) -> pd
         if np.count_nonzero(columns := (systems == system).to_numpy()) > 2:
             with np.errstate(invalid="ignore", divide="ignore"):
                 r = np.corrcoef(clusters.counts[:, columns], groups.counts[:, columns])
-            between = r[: len(clusters.values), len(clusters.values) :].ravel()
+            # In full, a correlation could be solved for a withheld count.
+            between = r[: len(clusters.values), len(clusters.values) :].ravel().round(2)
             parts.append(pd.DataFrame({"system": system, "r": between}, cells).reset_index())
     return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
 

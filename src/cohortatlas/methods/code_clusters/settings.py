@@ -41,7 +41,7 @@ class NetworkSettings(Grouping):
     sample: int = Field(8_000, ge=100, le=50_000)
     """The most undersampled patients on whom networks are trained and swept."""
     repeats: int = Field(3, ge=1, le=50)
-    """How often the chosen setting is refitted to a new sample, to measure stability."""
+    """How often the chosen setting is refitted to a new sample, to choose k and measure stability."""
 
 
 class MapSettings(Closed):

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from cohortatlas.methods.code_clusters.legend import add_legend
 from cohortatlas.plots.figure import Figure, panels
-from cohortatlas.plots.maps import cluster_legend
 from cohortatlas.plots.style import INK, cluster_colour, shorten
 
 # The room that a label takes, as a share of the panel's width and height.
@@ -19,7 +19,7 @@ def synthetic_patients(
     rows: pd.DataFrame, names: dict[int, str], draw_background: Callable[[Axes], object]
 ) -> Figure:
     by_system = rows.groupby("system")
-    canvas, axes = panels(2 * by_system.ngroups, columns=2, height=3.7)
+    canvas, axes = panels(2 * by_system.ngroups, columns=2, height=3.5)
     for simple, complex_, (system, own) in zip(axes[::2], axes[1::2], by_system, strict=True):
         for ax, title in ((simple, "One code"), (complex_, "Codes added in turn")):
             draw_background(ax)
@@ -34,7 +34,7 @@ def synthetic_patients(
         _label(
             complex_, own[(own["kind"] == "complex") & (own["step"] == 1)].drop_duplicates("label")
         )
-    cluster_legend(canvas, names, columns=2)
+    add_legend(canvas, names)
     caption = (
         "Left: invented patients with one code, coloured by the cluster that they fall in; labels that "
         "would overlap are left to the table. Right: each cluster's commonest codes, added one at a "

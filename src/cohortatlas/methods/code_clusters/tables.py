@@ -11,7 +11,7 @@ from cohortatlas.methods.code_clusters.evaluation import Evaluation
 from cohortatlas.methods.code_clusters.model import Model
 from cohortatlas.methods.code_clusters.profiles import Division, commonest, correlations
 from cohortatlas.results.binned import binned_map
-from cohortatlas.results.disclosure import SMALLEST_COUNT, safe_quantiles
+from cohortatlas.results.disclosure import SMALLEST_COUNT, disclose_table, is_small, safe_quantiles
 from cohortatlas.results.findings import Count, Table
 from cohortatlas.results.intervals import wilson
 
@@ -30,33 +30,36 @@ def descriptions(
     read = model.vocabulary.iloc[: model.n_read].rename_axis("code").reset_index()
     listed = read[codes.sum(axis=0) >= MIN_PROFILE_PATIENTS].sort_values("code")
 
-    yield _clusters(clusters, model.names, jaccard, study.rows("test"))
+    yield _clusters(clusters, model.names, jaccard)
     yield (profiles := _profiles(clusters, listed, "Figures 4 to 7"))
-    yield _synthetic_patients(model, profiles.rows)
+    yield _synthetic_patients(model, disclose_table(profiles).rows)
     if cohort.age_column:
         yield _ages(clusters, cohort.numbers(cohort.age_column))
     if group:
         classes = cohort.labels(group).remove_unused_categories()
         groups = Division("group", list(classes.categories), classes.codes.astype(int), codes)
         yield _profiles(groups, listed, "Figure 1")
+        # Their margins would give away the size of a very small cluster or group.
+        if is_small(np.r_[clusters.sizes, groups.sizes]).any():
+            return
         yield _clusters_by_group(clusters, groups)
         if len(r := correlations(clusters, groups, read["system"])):
             caption = "Pearson correlation between each cluster's and each group's code profile."
             yield Table("profile_correlations", caption, r, paper="Tables 2 and 4", on_page=False)
 
 
-def _clusters(clusters: Division, names: list[str], jaccard: np.ndarray, test: np.ndarray) -> Table:
+def _clusters(clusters: Division, names: list[str], jaccard: np.ndarray) -> Table:
     n, total = clusters.sizes, clusters.sizes.sum()
     low, high = wilson(n, total)
     shares = {"share": n / total, "share_low": low, "share_high": high}
-    n_test = np.bincount(clusters.labels[test], minlength=len(n))
-    columns = {"cluster": clusters.values, "name": names, "n": n, **shares, "n_test": n_test}
+    columns = {"cluster": clusters.values, "name": names, "n": n, **shares}
     return Table(
         "clusters",
         "Clusters in the whole cohort, with 95% intervals. Jaccard is the mean overlap, among test "
         "patients, with the matching cluster of a refit to a new sample.",
-        pd.DataFrame(columns | {"jaccard": jaccard}),
-        (Count("n", None, tuple(shares), ((),)), Count("n_test", "n", ("jaccard",), ((),))),
+        # In full, a ratio of two counts would give both away.
+        pd.DataFrame(columns | {"jaccard": jaccard.round(2)}),
+        (Count("n", None, tuple(shares), ((),)),),
     )
 
 
@@ -73,7 +76,8 @@ def _profiles(division: Division, vocabulary: pd.DataFrame, paper: str) -> Table
 
 
 def _synthetic_patients(model: Model, profiles: pd.DataFrame) -> Table:
-    top = commonest(profiles[profiles["count"] >= SMALLEST_COUNT], "cluster")
+    """From disclosed profiles, since a code's rank would tell of its withheld count."""
+    top = commonest(profiles, "cluster")
     rows, patients = [], []
     for (cluster, system), ranked in top.groupby(["cluster", "system"]):
         keys = ranked["code"].tolist()
@@ -96,15 +100,13 @@ def _synthetic_patients(model: Model, profiles: pd.DataFrame) -> Table:
 
 def _ages(clusters: Division, ages: np.ndarray) -> Table:
     rows = [
-        (value, len(own), np.isfinite(own).sum(), *safe_quantiles(own, [*AGE_PERCENTILES.values()]))
+        (value, *safe_quantiles(ages[clusters.labels == label], [*AGE_PERCENTILES.values()]))
         for label, value in enumerate(clusters.values)
-        for own in [ages[clusters.labels == label]]
     ]
     return Table(
         "ages",
         "Percentiles of age by cluster. Age played no part in forming the clusters.",
-        pd.DataFrame(rows, columns=["cluster", "n", "known", *AGE_PERCENTILES]),
-        (Count("n", adds_up_within=((),)), Count("known", "n", tuple(AGE_PERCENTILES), ((),))),
+        pd.DataFrame(rows, columns=["cluster", *AGE_PERCENTILES]),
         paper="Figures 4b and 6b",
         on_page=False,
     )
@@ -128,7 +130,8 @@ def evidence(grid: pd.DataFrame, choice: Choice, evaluation: Evaluation) -> Iter
     yield Table(
         "number_of_clusters",
         "The evidence for each k. Gain is the rise in log-likelihood for each validation patient over "
-        "one cluster; distinctness is that of the two most alike clusters.",
+        "one cluster; distinctness is that of the two most alike clusters; the least Jaccard index is "
+        "that of the cluster that refits reproduce worst, among training patients.",
         choice.evidence,
     )
     yield Table(
