@@ -106,7 +106,7 @@ def test_new_patients_get_an_answer_and_a_warning(fit, patients):
     events = pd.DataFrame({"id": patients["id"][::2], "code": "401"})
     columns = ["age", "marker", "ward"]
     model = fit(cohort_of(patients, events=events), features=columns, codes=True).model
-    new = {"id": list("abcd"), "age": [30, 30, 30, 300], "marker": 1.5}
+    new = {"id": list("abcd"), "age": [30, 30, 30, 70], "marker": [1.5, 1.5, 1.5, 99]}
     new["ward"] = ["east", "east", "north", "east"]
     events = pd.DataFrame({"id": ["a", "b"], "code": ["401", "042"]})
     answers = model.predict(cohort_of(pd.DataFrame(new), events=events))

@@ -1,7 +1,11 @@
+from unittest.mock import Mock
+
 import pytest
 from support import ROOT, cohort_of
 
 from cohortatlas.errors import InputError
+from cohortatlas.methods.guided_tree import search
+from cohortatlas.methods.guided_tree.guide import read_axes
 from cohortatlas.methods.guided_tree.settings import GuideSettings
 from cohortatlas.methods.guided_tree.steering import Steering
 from cohortatlas.methods.guided_tree.tree import leaves, walk
@@ -107,6 +111,8 @@ def test_awkward_names_survive_the_file(fit, patients, replay):
         (entries("at: [250], split: 250"), "does not divide"),
         (entries("at: [], split: age >= 200"), "does not divide"),
         (entries("at: [], split: 250 >= 2"), "takes no threshold"),
+        (entries("at: [], split: age > 65"), "`> 65` is `>= 66`"),
+        (entries("at: [], split: age >= 65 years"), "a plain number"),
         (entries("at: [age], stop: true"), "needs a threshold"),
         (entries("at: [250], stop: true", "at: [], split: 401"), "root splits on 'icd9cm:401'"),
         (entries("at: [], split: age", "at: [age < 3], stop: true"), "root splits on 'age >= "),
@@ -125,3 +131,48 @@ def test_a_choice_that_does_not_fit_is_explained(steering, replay, text, message
     with pytest.raises(InputError, match=message):
         replay(text)
     assert steering.tree == before
+
+
+@pytest.mark.parametrize(
+    ("written", "answer"),
+    [
+        ("sex=f", "sex = F"),
+        ("sex == F", "sex = F"),
+        ("sex != F", "not sex = F"),
+        ("age≥65", "age >= 65"),
+        ("not age >= 65", "age < 65"),
+        ("no 250", "not icd9cm:250"),
+        ("250 = no", "not icd9cm:250"),
+        ("icd9cm:250 == 1", "icd9cm:250"),
+    ],
+)
+def test_answers_may_be_written_in_other_ways(replay, written, answer):
+    assert replay(entries(f"at: ['{written}'], stop: true"))[(answer,)].decided_by == "clinician"
+
+
+def test_a_code_may_be_named_as_the_figures_name_it(steering):
+    steering.split((), steering.training.features.at["icd9cm:401", "label"])
+    assert steering.tree[()].question.feature == "icd9cm:401"
+
+
+@pytest.mark.parametrize("root", ["", "root"])
+def test_a_file_written_from_memory(replay, root):
+    tree = replay(f"decisions:\n- at: {root}\n  split: sex = F\n- at: sex = M\n  stop: yes\n")
+    assert tree[("not sex = F",)].decided_by == "clinician"
+
+
+def test_the_search_stops_at_its_budget_with_a_tree_no_worse_than_the_greedy(chronic, monkeypatch):
+    def grow(detours, budget):
+        monkeypatch.setattr(search, "WORK_BUDGET", budget)
+        monkeypatch.setattr(search, "read_axes", reader := Mock(wraps=read_axes))
+        steering = Steering(chronic.training, GuideSettings(detours=detours))
+        steering.finish()
+        masses = (chronic.training.weights * leaf.counts for leaf in leaves(steering.tree))
+        work = sum(search.NODE_WORK + len(call.args[1]) for call in reader.call_args_list)
+        return work, sum(mass.max() - search.LEAF_COST for mass in masses)
+
+    work, score = grow(0, 0)
+    assert grow(3, work) == (work, score)
+    more_work, better_score = grow(3, work + 1)
+    assert work < more_work < 2 * work
+    assert better_score >= score

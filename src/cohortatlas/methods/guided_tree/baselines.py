@@ -23,12 +23,17 @@ def cart_predictions(training: Training, size: int, cohort: Cohort) -> np.ndarra
         max_leaf_nodes=size, class_weight="balanced", random_state=seed_for(training.seed, "cart")
     )
     columns = restricted(training.coding, training.coding.levels)
-    # scikit-learn takes no gaps in a sparse matrix.
-    medians = np.nanmedian(columns.matrix(training.cohort), axis=0)
+    # scikit-learn takes no gaps in a sparse matrix. A column with gaps comes twice, with them below
+    # and above all values, so that CART too may send them to the better side.
+    known = columns.matrix(training.cohort)
+    has_gaps = np.isnan(known).any(axis=0)
+    far = 2 * np.nanmax(np.abs(known), axis=0) + 1
+    sources = np.concatenate([np.arange(len(far)), np.flatnonzero(has_gaps)])
+    fills = np.concatenate([np.where(has_gaps, -far, np.median(known, axis=0)), far[has_gaps]])
 
     def matrix(patients: Cohort) -> sparse.csr_array:
-        dense = columns.matrix(patients)
-        filled = sparse.csr_array(np.where(np.isnan(dense), medians, dense))
+        dense = columns.matrix(patients)[:, sources]
+        filled = sparse.csr_array(np.where(np.isnan(dense), fills, dense))
         whole = sparse.hstack([filled, patients.codes.select(list(training.coding.codes))], "csr")
         whole.indices, whole.indptr = sparse.safely_cast_index_arrays(whole)
         return whole

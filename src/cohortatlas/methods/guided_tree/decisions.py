@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 
 import pandas as pd
 import yaml
-from pydantic import ValidationError, model_validator
+from pydantic import ValidationError, field_validator, model_validator
 
 from cohortatlas.cohort.names import find, key
 from cohortatlas.errors import InputError, did_you_mean
@@ -20,13 +20,22 @@ _HEADER = f"""\
 # Change a split, or delete a node's entry with all below it, and the guide grows that part.
 format_version: {FORMAT_VERSION}
 """
-_COMPARISON = re.compile(r"(.+?)\s*(>=|<)\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)")
+_COMPARISON = re.compile(r"(.+?)\s*(?<![<>=!])([<>=!]=|[<>=≥≤])\s*([^<>=≥≤]+)", re.DOTALL)
+_NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?")
+_NEGATION = re.compile(r"not?\s+(.+)", re.IGNORECASE | re.DOTALL)
+_EQUALS = {"=": True, "==": True, "!=": False}
+_YES_NO = {"1": True, "yes": True, "true": True, "0": False, "no": False, "false": False}
 
 
 class Decision(Closed):
     at: Annotated[list[str], OneOrMany]
     split: str | None = None
     stop: bool = False
+
+    @field_validator("at")
+    @classmethod
+    def _root_has_no_answers(cls, answers: list[str]) -> list[str]:
+        return [] if list(map(key, answers)) in ([""], ["root"]) else answers
 
     @model_validator(mode="after")
     def _does_one_thing(self) -> Self:
@@ -51,9 +60,9 @@ def read_decisions(path: Path | str) -> list[Decision]:
             raw = yaml.load(file, _TextLoader)
     except yaml.YAMLError as error:
         raise InputError(f"{path} is not valid YAML: {error}") from None
-    if not isinstance(raw, dict) or raw.keys() != {"format_version", "decisions"}:
+    if not isinstance(raw, dict) or raw.keys() - {"format_version"} != {"decisions"}:
         raise InputError(f"{path} must have two keys: `format_version: 1` and `decisions`.")
-    if raw["format_version"] != str(FORMAT_VERSION):
+    if raw.get("format_version", "1") != str(FORMAT_VERSION):
         raise InputError(
             f"{path} has format_version {raw['format_version']}, and this release reads "
             f"{FORMAT_VERSION}. If a newer release wrote it, upgrade cohortatlas."
@@ -100,30 +109,43 @@ def parse_answer(text: str, features: pd.DataFrame) -> tuple[Question, bool]:
     text = text.strip()
     if feature := _feature_named(text, features):
         return Question(feature, None), True
-    name, cut, yes = text, None, True
-    if comparison := _COMPARISON.fullmatch(text):
-        name, cut, yes = comparison[1], float(comparison[3]), comparison[2] == ">="
-    if key(text).startswith("not ") and not _feature_named(name, features):
-        name, cut, yes = text[4:], None, False
-    if not (feature := _feature_named(name, features)):
+    name, sign, value = found.groups() if (found := _COMPARISON.fullmatch(text)) else (text, "", "")
+    if sign in _EQUALS and (feature := _feature_named(f"{name} = {value}", features)):
+        return Question(feature, None), _EQUALS[sign]
+    if feature := _feature_named(name, features):
+        return _compared(feature, sign, value, features)
+    if negation := _NEGATION.fullmatch(text):
+        question, yes = parse_answer(negation[1], features)
+        return question, not yes
+    name = text if sign in _EQUALS else name
+    raise InputError(
+        f"'{name}' is not a feature: it is misspelt, excluded, or absent or constant among the "
+        "training patients. Features are written like `icd9cm:250`, `sex = F`, `age` and "
+        f"`age >= 65`.{did_you_mean(name, features.index)}"
+    )
+
+
+def _compared(feature: str, sign: str, value: str, features: pd.DataFrame) -> tuple[Question, bool]:
+    if features.at[feature, "is_yes_no"]:
+        if sign not in _EQUALS or key(value) not in _YES_NO:
+            raise InputError(f"'{feature}' is yes or no, so it takes no threshold.")
+        return Question(feature, None), _EQUALS[sign] == _YES_NO[key(value)]
+    if sign not in (">=", "≥", "<") or not _NUMBER.fullmatch(value):
         raise InputError(
-            f"'{name}' is not a feature: it is misspelt, excluded, or absent or constant among the "
-            "training patients. Features are written like `icd9cm:250`, `sex = F`, `age` and "
-            f"`age >= 65`.{did_you_mean(name, features.index)}"
+            f"A threshold is a plain number after `>=` or `<`, as in `{feature} >= 6.5`. For whole "
+            "numbers, `> 65` is `>= 66`, and `<= 65` is `< 66`."
         )
-    if cut is not None and features.at[feature, "is_yes_no"]:
-        raise InputError(f"'{feature}' is yes or no, so it takes no threshold.")
-    return Question(feature, cut), yes
+    return Question(feature, float(value)), sign != "<"
 
 
 def _feature_named(name: str, features: pd.DataFrame) -> str | None:
-    """A code may go without its system, as long as only one system has it."""
+    """A code may go without its system, or by its label, as long as only one code fits."""
     if name in features.index:
         return name
     if found := find(name, features.index):
         return found
-    codes = features.index[features["kind"] == "code"]
-    matches = [code for code in codes if key(code.partition(":")[2]) == key(name)]
+    labels = features.loc[features["kind"] == "code", "label"].items()
+    matches = [c for c, label in labels if key(name) in (key(c.partition(":")[2]), key(label))]
     if len(matches) > 1:
         raise InputError(f"'{name}' could be {' or '.join(matches)}. Write one of these.")
     return matches[0] if matches else None

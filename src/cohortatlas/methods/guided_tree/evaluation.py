@@ -7,7 +7,9 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.study import Study
+from cohortatlas.cohort.values import holds_numbers
 from cohortatlas.errors import InputError
 from cohortatlas.methods.guided_tree import scores
 from cohortatlas.methods.guided_tree.baselines import cart_predictions, gain_ratio_tree
@@ -21,20 +23,21 @@ from cohortatlas.results.intervals import bootstrap, wilson
 from cohortatlas.seeds import rng_for
 
 GUIDED, CART, GAIN_RATIO = "Guided tree", "CART", "Gain-ratio tree"
+MAX_NAMED = 10
 
 
 @dataclass(frozen=True)
 class Evaluation:
     performance: pd.DataFrame
     """A row for the guided tree and for each baseline, by name."""
-    confusion: np.ndarray
-    """Of the guided tree on all test patients, true classes by predicted."""
+    confusions: dict[str, np.ndarray]
+    """Of each tree on all test patients, true classes by predicted."""
     draws: np.ndarray
-    """The same in each balanced draw."""
+    """The guided tree's in each balanced draw."""
     stability: pd.DataFrame
     """By node number, the shares of resamples in which the node's feature is proposed again."""
-    set_aside: list[str]
-    """Classes with too few training patients to be learned."""
+    set_aside: str
+    """Classes with too few training patients to be learned, in words; empty if there is none."""
 
 
 def evaluate(
@@ -65,14 +68,22 @@ def evaluate(
             performance[tree] |= _lead(truth, predicted[GUIDED], answers, stream())
     return Evaluation(
         pd.DataFrame.from_dict(performance, orient="index").round(3),
-        confusions[GUIDED],
+        confusions,
         draws[GUIDED],
         pd.DataFrame(
             _stability(training, model, settings.resamples),
             columns=["node", "proposed_first", "proposed"],
         ).set_index("node"),
-        [name for name in study.cohort.labels(settings.group).categories if name not in names],
+        _set_aside(study.cohort, settings.group, names),
     )
+
+
+def _set_aside(cohort: Cohort, group: str, learned: list[str]) -> str:
+    """Rare numbers go unnamed, because they would be patients' extreme values."""
+    rare = [name for name in cohort.labels(group).categories if name not in learned]
+    if rare and (len(rare) > MAX_NAMED or holds_numbers(cohort.column(group))):
+        return f"the rarest values of {group}"
+    return ", ".join(rare)
 
 
 def _performance(confusion: np.ndarray, draws: np.ndarray) -> dict[str, float]:

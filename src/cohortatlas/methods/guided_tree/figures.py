@@ -14,16 +14,20 @@ from cohortatlas.methods.guided_tree.star_plot import star_figures
 from cohortatlas.methods.guided_tree.tree_plot import class_legend, tree_canvas
 from cohortatlas.plots.figure import Figure, panels
 from cohortatlas.plots.maps import draw_cells
-from cohortatlas.plots.style import INK, NEUTRAL, colour, shorten, wrap
+from cohortatlas.plots.style import INK, PAGE_WIDTH, colour, shorten, wrap
 from cohortatlas.results.findings import Findings
 
+WITHHELD = "#dddddd"
+MAX_WITH_SPREAD = 7
+"""Classes; with more, a cell has room for its mean only."""
 TREE_CAPTION = (
     "The tree, from its root at the left. A node has the colour of its leading class, darker with "
     "purity: that class's share when the classes weigh the same. * marks a clinician's decision."
 )
 CONFUSION_CAPTION = (
-    "Per cent of each true class by predicted class, as mean (standard deviation) over balanced "
-    "draws of the test patients. The smallest class is in every draw, so it does not vary."
+    "Per cent of each true class by predicted class, as the mean over balanced draws of the test "
+    "patients; brackets hold standard deviations. The smallest class is in every draw, so it does "
+    "not vary."
 )
 
 
@@ -40,7 +44,7 @@ def draw(findings: Findings) -> Iterator[Figure]:
     yield from star_figures(findings, tables["star_cells"], cells, marks, "star_axes", max_nodes=6)
     if len(tables["presence"]):
         yield _presence(tables["presence"], classes)
-    caption = f"{CONFUSION_CAPTION} A dash is a small count, or a cell that would give one away."
+    caption = f"{CONFUSION_CAPTION} Grey cells are small counts, or would give one away."
     canvas = confusion_canvas(tables["confusion"], classes)
     yield Figure("confusion", caption, canvas, "confusion", "Tables 2 to 6")
 
@@ -74,16 +78,24 @@ def confusion_canvas(rows: pd.DataFrame, classes: list[str]) -> Canvas:
         100 * rows[column].to_numpy(float, na_value=np.nan).reshape(size, size)
         for column in ("draws_rate", "draws_rate_sd")
     )
-    canvas, (ax,) = panels(height=0.8 + 0.4 * size)
+    is_few = size <= MAX_WITH_SPREAD
+    canvas, (ax,) = panels(height=min(1 + 0.4 * size, PAGE_WIDTH))
+    ax.set_facecolor(WITHHELD)
     ax.imshow(mean, cmap="Blues", vmin=0, vmax=100, aspect="auto")
+    write = partial(ax.text, ha="center", va="center", size=7.5 if is_few else min(7.5, 170 / size))
     for (true, predicted), value in np.ndenumerate(mean):
-        text, ink = f"{value:.1f} ({spread[true, predicted]:.1f})", "white" if value > 60 else INK
-        if np.isnan(value):
-            text, ink = "–", NEUTRAL
-        ax.text(
-            predicted, true, text, ha="center", va="center", size=min(7.5, 60 / size), color=ink
-        )
-    ax.set_xticks(range(size), [wrap(name, max(84 // size, 6)) for name in classes])
-    ax.set_yticks(range(size), [shorten(name, 24) for name in classes])
-    ax.set(xlabel="Predicted class", ylabel="True class")
+        if not np.isnan(value):
+            text = f"{value:.1f} ({spread[true, predicted]:.1f})" if is_few else f"{value:.0f}"
+            write(predicted, true, text, color="white" if value > 55 else INK)
+    if (has_blanks := np.isnan(mean).any(axis=1)).any():
+        # What the shown cells leave of 100% is known anyway.
+        rest = ax.secondary_yaxis("right", ylabel="Grey cells together")
+        shares = np.maximum(100 - np.nansum(mean[has_blanks], axis=1), 0)
+        rest.set_ticks(np.flatnonzero(has_blanks), [f"{share:.0f}" for share in shares])
+    names = [shorten(name, 24) for name in classes]
+    across = [wrap(name, 84 // size) for name in classes] if is_few else names
+    is_level = is_few or size * max(map(len, names)) < 70
+    ax.set_xticks(range(size), across, rotation=0 if is_level else 90)
+    ax.set_yticks(range(size), names)
+    ax.set(xlabel="Predicted class (% of the true class)", ylabel="True class")
     return canvas

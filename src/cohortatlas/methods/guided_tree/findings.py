@@ -17,10 +17,12 @@ from cohortatlas.methods.guided_tree.evaluation import (
 from cohortatlas.methods.guided_tree.guide import MAX_P_VALUE, SHORTLIST
 from cohortatlas.methods.guided_tree.model import Model
 from cohortatlas.methods.guided_tree.outline import outline
+from cohortatlas.methods.guided_tree.score_tables import score_tables
 from cohortatlas.methods.guided_tree.settings import MethodSettings
 from cohortatlas.methods.guided_tree.steering import Steering
 from cohortatlas.methods.guided_tree.training import Training
 from cohortatlas.methods.guided_tree.tree import leaves
+from cohortatlas.methods.guided_tree.withholding import COARSE_DIGITS
 from cohortatlas.results.disclosure import SMALLEST_COUNT, count_text, disclose_table
 from cohortatlas.results.findings import Findings
 
@@ -38,7 +40,7 @@ def findings(study: Study, training: Training, model: Model, settings: MethodSet
         for number, node in enumerate(model.nodes, 1)
         if node.question or number == 1
     }
-    performance = tables.performance_table(evaluation)
+    performance, confusion = score_tables(evaluation, model.class_names)
     # Text is published as it is, so it may quote only what the table will.
     shown = disclose_table(performance).rows.set_index("tree").astype(float)
     nodes = outline(model, training, exact=True)
@@ -59,7 +61,7 @@ def findings(study: Study, training: Training, model: Model, settings: MethodSet
         summary,
         [
             performance,
-            tables.confusion_table(evaluation, model.class_names),
+            confusion,
             *tables.tree_tables(model, training, evaluation.stability),
             tables.presence_table(study, training, settings.group),
             *tables.star_tables(views, model.class_names),
@@ -72,6 +74,11 @@ def _answer(model: Model, nodes: pd.DataFrame, guided: pd.Series, evaluation: Ev
     if len(nodes) == 1:
         if model.nodes[0].decided_by == "clinician":
             return "The decisions file stops the tree at its root, so it asks no question."
+        if sum(model.nodes[0].counts) < (needed := 2 * model.guide.min_leaf):
+            return (
+                f"There are too few patients for a tree. A split needs {needed} training patients, "
+                "which is twice `min_leaf`."
+            )
         return "No question was found that tells the classes apart better than chance would."
     first = nodes.dropna(subset="question").sort_values("level", kind="stable")["question"].unique()
     tree = (
@@ -85,35 +92,44 @@ def _answer(model: Model, nodes: pd.DataFrame, guided: pd.Series, evaluation: Ev
         )
     accuracy, low, high = guided[list(HEADLINE)]
     return (
-        f"{tree} On {count_text(evaluation.confusion.sum())} test patients its balanced accuracy is "
+        f"{tree} On {count_text(evaluation.confusions[GUIDED].sum())} test patients its balanced accuracy is "
         f"{accuracy:.2f} (95% interval {low:.2f} to {high:.2f}), where guessing gives "
         f"{1 / len(model.class_names):.2f}."
     )
 
 
 def _comparisons(shown: pd.DataFrame) -> Iterator[str]:
-    if np.isnan(natural := shown.at[GUIDED, "natural_accuracy"]):
+    if np.isnan(shown.at[GUIDED, "balanced_accuracy"]):
         return
     for tree, name in ((CART, "Class-weighted CART"), (GAIN_RATIO, "A gain-ratio tree")):
         if not np.isnan((row := shown.loc[tree])["lead"]):
-            yield (
-                f"{name} of the same size has a balanced accuracy of {row['balanced_accuracy']:.3f}. "
-                f"The guided tree differs from it by {row['lead']:+.3f} (95% interval "
-                f"{row['lead_low']:+.3f} to {row['lead_high']:+.3f})."
+            lead, low, high = (
+                _digits(row[c], sign=True) for c in ("lead", "lead_low", "lead_high")
             )
-    yield (
-        f"At natural prevalence, {natural:.0%} of test patients are classified correctly. The tree "
-        "treats the classes as equally common, so it names rare ones more often than they occur."
-    )
+            yield (
+                f"{name} of the same size has a balanced accuracy of "
+                f"{_digits(row['balanced_accuracy'])}. The guided tree differs from it by {lead} "
+                f"(95% interval {low} to {high})."
+            )
+    if not np.isnan(natural := shown.at[GUIDED, "natural_accuracy"]):
+        yield f"At natural prevalence, {natural:.0%} of test patients are classified correctly."
+    yield "The tree weighs classes equally, so it names rare ones more often than they occur."
+
+
+def _digits(score: float, *, sign: bool = False) -> str:
+    """As many as the table has."""
+    return np.format_float_positional(score + 0.0, min_digits=COARSE_DIGITS, sign=sign)
 
 
 def _cautions(model: Model, evaluation: Evaluation) -> Iterator[str]:
-    names, sizes = np.array(model.class_names), evaluation.confusion.sum(axis=1)
+    names, sizes = np.array(model.class_names), evaluation.confusions[GUIDED].sum(axis=1)
     reached = [leaf.predicted(model.weights) for leaf in leaves(model.tree)]
+    if evaluation.set_aside:
+        yield (
+            f"Left out of the tree and its scores, with fewer than {SMALLEST_COUNT} training "
+            f"patients: {evaluation.set_aside}."
+        )
     about_classes = {
-        f"Left out of the tree and its scores, with fewer than {SMALLEST_COUNT} training patients": (
-            evaluation.set_aside
-        ),
         "Predicted by no leaf": np.delete(names, reached),
         f"Scored on fewer than {FEW_TEST_PATIENTS} test patients, and so only roughly": (
             names[(sizes > 0) & (sizes < FEW_TEST_PATIENTS)]
@@ -143,8 +159,9 @@ def _methods(training: Training, settings: MethodSettings, steered: int) -> str:
         "node they were standardised, projected by linear discriminant analysis with shrinkage, and "
         f"drawn in star coordinates; thresholds were set by gain ratio. {chosen} {SHORTLIST} longest "
         f"axes were proposed as splits if they left {settings.min_leaf} patients on each side and "
-        f"passed a G test (p < {MAX_P_VALUE}). Among trees of up to {settings.max_leaves} leaves that "
-        f"depart from the proposal of highest gain at most {settings.detours} times below the root, the "
+        f"passed a G test (p < {MAX_P_VALUE}, corrected for the thresholds tried). Trees of up to "
+        f"{settings.max_leaves} leaves that depart from the proposal of highest gain at most "
+        f"{settings.detours} times below the root were searched within a fixed budget, and the "
         "one of highest balanced training accuracy, less a small cost for each leaf, was kept. It was "
         f"scored on all test patients and on {settings.test_draws} balanced draws of them, beside CART "
         "and a gain-ratio tree of the same size. Splits were proposed again in "

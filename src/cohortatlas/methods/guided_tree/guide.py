@@ -19,6 +19,8 @@ SHORTLIST = 5
 """How many of the longest axes the guide chooses among."""
 MAX_P_VALUE = 0.001
 """The usual 5%, shared among the paper's 50 features."""
+MAX_LOOKS = 50
+"""Neighbouring cuts are so alike that trying all of a number's is worth about this many tests."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,8 @@ class Proposal:
     question: Question
     division: Division
     gain: float
+    looks: int = 1
+    """How many tests the search for its cut is worth."""
 
 
 def proposal_for(
@@ -41,7 +45,7 @@ def proposal_for(
         return None
     question = Question(feature, None if is_yes_no else cut, division.gaps_to_yes)
     gain = float(entropy_gain(division.yes, division.no, training.weights))
-    return Proposal(question, division, gain)
+    return Proposal(question, division, gain, min(training.features.at[feature, "cuts"], MAX_LOOKS))
 
 
 def read_axes(
@@ -60,7 +64,7 @@ def read_axes(
 
 def credible(proposals: list[Proposal]) -> list[Proposal]:
     """Those that chance would not explain. The test counts patients, whatever their weights."""
-    return [proposal for proposal in proposals if proposal.division.p_value() < MAX_P_VALUE]
+    return [p for p in proposals if p.looks * p.division.p_value() < MAX_P_VALUE]
 
 
 def with_split(tree: Tree, address: Address, proposal: Proposal, by: Decider) -> Tree:

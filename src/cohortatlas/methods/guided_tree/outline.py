@@ -41,7 +41,10 @@ def outline(model: Model, training: Training, *, exact: bool) -> pd.DataFrame:
         "patients": shown(counts.sum(axis=1)),
     }
     classes = zip(model.class_names, counts.T, strict=True)
-    return pd.DataFrame(rows | {f"patients: {name}": shown(column) for name, column in classes})
+    frame = pd.DataFrame(rows | {f"patients: {name}": shown(column) for name, column in classes})
+    # A clinician may split off a handful of patients, whose class would be told by their node's.
+    frame.loc[frame["patients"].isna(), ["predicted", "purity_low", "purity_high"]] = np.nan
+    return frame
 
 
 def _purity_range(
@@ -55,7 +58,9 @@ def _purity_range(
     is_predicted = predicted[:, None] == np.arange(counts.shape[1])
     light, heavy = fewest * balancing_weights(most[0]), most * balancing_weights(fewest[0])
     worst, best = np.where(is_predicted, light, heavy), np.where(is_predicted, heavy, light)
-    return worst[is_predicted] / worst.sum(axis=1), best[is_predicted] / best.sum(axis=1)
+    low, high = (side[is_predicted] / side.sum(axis=1) for side in (worst, best))
+    # The leading class has at least an equal share.
+    return np.maximum(low, 1 / counts.shape[1]), high
 
 
 def rule(model: Model, address: Address, training: Training) -> str:

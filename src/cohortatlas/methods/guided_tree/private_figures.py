@@ -33,7 +33,9 @@ def draw(
         yield replace(figure, name=f"{figure.name}_points")
     rows = findings.frames()["confusion"]
     canvas = confusion_canvas(rows, classes)
-    yield Figure("confusion_exact", CONFUSION_CAPTION, canvas, rows, "Tables 2 to 6")
+    right, tested = rows.loc[rows["right"], "patients"].sum(), rows["patients"].sum()
+    caption = f"{CONFUSION_CAPTION} Of all {tested:,}, {right:,} ({right / tested:.1%}) are right."
+    yield Figure("confusion_exact", caption, canvas, rows, "Tables 2 to 6")
 
 
 def _points(ax: Axes, points: pd.DataFrame, classes: list[str]) -> None:

@@ -18,6 +18,10 @@ LEAF_COST = 0.001
 MIN_GAIN = 0.002
 MIN_DETOUR_GAIN = 0.01
 """Bits for each patient of the whole tree. These two bound the search."""
+WORK_BUDGET = 10_000_000
+"""No detour begins after this many patients have been projected. Unlike a clock, it is reproducible."""
+NODE_WORK = 3_000
+"""The fixed cost of reading a node, in patients."""
 _ROUNDING = 1e-12
 
 
@@ -36,8 +40,13 @@ _Plans = dict[int, _Plan]
 
 def finish(training: Training, tree: Tree, settings: GuideSettings) -> Tree:
     """Decide every open leaf, and leave the other nodes as they are."""
-    plans = _Search(training, tree, settings).below(())
-    return _carry_out(tree, (), max((plans[n] for n in sorted(plans)), key=lambda p: p.score))
+    search, best = _Search(training, tree, settings), _Plan(-np.inf)
+    # Fewer detours come first, so that a search cut short has still seen every branch.
+    for detours in range(settings.detours + 1):
+        for _, plan in sorted(search.below((), detours).items()):
+            if plan.score > best.score + _ROUNDING:
+                best = plan
+    return _carry_out(tree, (), best)
 
 
 class _Search:
@@ -47,15 +56,16 @@ class _Search:
         self.size = max(settings.max_leaves, len(leaves(tree)))
         self.proposals: dict[frozenset[str], list[Proposal]] = {}
         self.plans: dict[tuple[frozenset[str], int], _Plans] = {}
+        self.work = 0
 
-    def below(self, address: Address) -> _Plans:
+    def below(self, address: Address, detours: int) -> _Plans:
         node, plans = self.tree[address], _Plans()
         if node.question:
-            self._join(plans, None, list(map(self.below, node.children())))
+            self._join(plans, None, [self.below(child, detours) for child in node.children()])
             return plans
         if node.decided_by:
             return {1: _Plan(0)}
-        return self._explore(frozenset(address), self.rows[address], self.settings.detours)
+        return self._explore(frozenset(address), self.rows[address], detours)
 
     def _explore(self, answers: frozenset[str], rows: np.ndarray, detours: int) -> _Plans:
         """The same answers in another order lead to the same patients, and so share their work."""
@@ -66,7 +76,8 @@ class _Search:
         if mass.sum() - mass.max() > LEAF_COST and len(answers) + 1 < self.size:
             for rank, proposal in enumerate(self._proposals(answers, rows)):
                 # The root takes no detour, so that a tree opens with its most telling question.
-                if rank and not (answers and detours and proposal.gain >= MIN_DETOUR_GAIN):
+                may_detour = answers and detours and self.work < WORK_BUDGET
+                if rank and not (may_detour and proposal.gain >= MIN_DETOUR_GAIN):
                     break
                 question = proposal.question
                 children = [
@@ -81,6 +92,7 @@ class _Search:
 
     def _proposals(self, answers: frozenset[str], rows: np.ndarray) -> list[Proposal]:
         if answers not in self.proposals:
+            self.work += NODE_WORK + len(rows)
             _, proposals = read_axes(self.training, rows, self.settings.min_leaf)
             self.proposals[answers] = [p for p in credible(proposals) if p.gain >= MIN_GAIN]
         return self.proposals[answers]

@@ -7,9 +7,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from cohortatlas.methods.guided_tree.tree_plot import class_legend
+from cohortatlas.methods.guided_tree.tree_plot import class_legend, short_question
 from cohortatlas.plots.figure import Figure, panels
-from cohortatlas.plots.style import INK, NEUTRAL, shorten, wrap
+from cohortatlas.plots.style import INK, NEUTRAL, wrap
 from cohortatlas.results.findings import Findings
 
 CHOSEN = "#B2182B"
@@ -66,7 +66,9 @@ def _radius(patients: pd.DataFrame) -> float:
 
 
 def _title(ax: Axes, node: int, question: str, vectors: pd.DataFrame) -> None:
-    ax.set_title(f"Node {node}" + ("" if pd.isna(question) else f": {shorten(question)}?"), pad=12)
+    ax.set_title(
+        f"Node {node}" + ("" if pd.isna(question) else f": {short_question(question)}?"), pad=12
+    )
     if len(vectors):
         along_x, along_y = vectors[["separation_x", "separation_y"]].iloc[0]
         second = f"{along_y:.0%} up" if along_y else "up is a principal component"
@@ -86,11 +88,13 @@ def _star(ax: Axes, vectors: pd.DataFrame, chosen: str, radius: float, labelled:
     is_named = (np.arange(len(tips)) < labelled) | (vectors["feature"] == chosen).to_numpy()
     for side in (-1, 1):
         named = np.flatnonzero(is_named & ((tips[:, 0] >= 0) == (side > 0)))
+        if not len(named):
+            ax.set_xlim(**{"right" if side > 0 else "left": 1.1 * side * radius})
         named = named[np.argsort(tips[named, 1])]
         heights = (np.arange(len(named)) - (len(named) - 1) / 2) * 2 * radius / max(len(named), 4)
         for row, height in zip(named, heights, strict=True):
             ink = CHOSEN if vectors["feature"].iloc[row] == chosen else INK
-            label = wrap(shorten(vectors["label"].iloc[row], 34), 3 * labelled + 2)
+            label = wrap(vectors["label"].iloc[row], 3 * labelled + 4)
             _named_axis(ax, tips[row], (side * 1.08 * radius, height), label, ink)
 
 

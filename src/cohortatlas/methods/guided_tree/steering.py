@@ -126,8 +126,10 @@ class Steering:
                 raise InputError(f"'{answer}' needs a threshold, as in `{question.feature} >= 5`.")
             if tree[address].decided_by is None:
                 tree = self._split(tree, address, question)
+            asked = tree[address].question
+            if asked and _are_opposites(asked.feature, question.feature, self.training.features):
+                question, yes = asked, not yes
             if (child := (*address, question.answer(yes))) not in tree:
-                asked = tree[address].question
                 raise InputError(
                     f"No node has the answer '{answer}', because {describe(address)} "
                     + (f"splits on '{asked.answer(True)}'" if asked else "is told to stop")
@@ -162,6 +164,12 @@ class Steering:
         classes = self.training.classes[rows]
         drawn = [at_most(n, rows[classes == c], rng) for c, n in enumerate(wanted)]
         return rng.permutation(np.concatenate(drawn))
+
+
+def _are_opposites(one: str, other: str, features: pd.DataFrame) -> bool:
+    """Such as `sex = F` and `sex = M`, if there is no third."""
+    siblings = features.index[features["variable"] == features.at[one, "variable"]]
+    return one != other and set(siblings) == {one, other}
 
 
 def _require(tree: Tree, address: Address) -> None:

@@ -1,4 +1,4 @@
-"""The method's tables."""
+"""The tables of the tree, its features and its plots."""
 
 from collections.abc import Iterator
 
@@ -6,11 +6,9 @@ import numpy as np
 import pandas as pd
 
 from cohortatlas.cohort.study import Study
-from cohortatlas.methods.guided_tree.evaluation import Evaluation
 from cohortatlas.methods.guided_tree.features import read_features
 from cohortatlas.methods.guided_tree.model import Model
 from cohortatlas.methods.guided_tree.outline import outline, rounded_up, rule
-from cohortatlas.methods.guided_tree.scores import f1_scores, shares
 from cohortatlas.methods.guided_tree.steering import View
 from cohortatlas.methods.guided_tree.training import Training, class_positions
 from cohortatlas.results.binned import binned_map
@@ -18,50 +16,8 @@ from cohortatlas.results.findings import Count, Table
 from cohortatlas.results.intervals import RATE_COLUMNS, with_rates
 
 COMMONEST = 3
+LEFT_OUT = "(left out)"
 ROUNDING = "Training patients are rounded up to the next ten, and left blank from 0 to 10."
-
-
-def performance_table(evaluation: Evaluation) -> Table:
-    rows = evaluation.performance.rename_axis("tree").reset_index()
-    scores = tuple(rows.columns.drop(["tree", "n", "correct"]))
-    caption = (
-        "Test results of the guided tree and of unguided trees of its size: balanced over classes, "
-        "over balanced draws (mean and standard deviation), and at natural prevalence. `lead` is the "
-        "guided tree's balanced accuracy less that row's. Intervals are 95%."
-    )
-    counts = (Count("n"), Count("correct", of="n", derived=scores))
-    return Table("performance", caption, rows, counts, paper="Table 1")
-
-
-def confusion_table(evaluation: Evaluation, names: list[str]) -> Table:
-    """One table holds all that derives from these counts, so that it is withheld with them."""
-    counts, draws = evaluation.confusion, evaluation.draws
-    rates, f1 = shares(draws, draws.sum(axis=2, keepdims=True)), f1_scores(draws)
-    is_right = np.eye(len(names), dtype=bool)
-    # F1 weighs a column's cells anew, so more digits would help to work out the withheld ones.
-    derived = {
-        "draws_rate": rates.mean(axis=0),
-        "draws_rate_sd": rates.std(axis=0, ddof=1),
-        "draws_f1": np.where(is_right, f1.mean(axis=0).round(2), np.nan),
-        "draws_f1_sd": np.where(is_right, f1.std(axis=0, ddof=1).round(2), np.nan),
-        "natural_precision": np.where(is_right, shares(counts, counts.sum(axis=0)), np.nan),
-    }
-    rows = pd.MultiIndex.from_product([names] * 2, names=["true", "predicted"]).to_frame(False)
-    rows = rows.assign(right=is_right.ravel(), n=counts.sum(axis=1).repeat(len(names)))
-    rows = with_rates(rows.assign(patients=counts.ravel()), "patients")
-    rows = rows.assign(**{name: values.ravel() for name, values in derived.items()})
-    totals = (("true",), ("predicted",), ("right",))
-    return Table(
-        "confusion",
-        "Test patients of each true class by predicted class: all of them, and the mean and standard "
-        "deviation over balanced draws. Precision is at natural prevalence.",
-        rows,
-        (
-            Count("n", adds_up_within=(("predicted",),)),
-            Count("patients", of="n", derived=(*RATE_COLUMNS, *derived), adds_up_within=totals),
-        ),
-        paper="Tables 2 to 6",
-    )
 
 
 def tree_tables(model: Model, training: Training, stability: pd.DataFrame) -> Iterator[Table]:
@@ -97,7 +53,7 @@ def tree_tables(model: Model, training: Training, stability: pd.DataFrame) -> It
     yield Table(
         "nodes", f"Each node, its no side before its yes side. {ROUNDING}", nodes, on_page=False
     )
-    screened = training.features.loc[training.axes, ["label", "gain"]].round(4)
+    screened = training.features.loc[training.axes, ["label", "gain"]].round(3)
     caption = "The screened features, with their entropy gain in bits."
     yield Table("screening", caption, screened.reset_index(names="feature"), on_page=False)
 
@@ -109,6 +65,8 @@ def presence_table(study: Study, training: Training, group: str) -> Table:
     values = (
         read_features(training.coding, study.cohort, features) if features else np.empty((0, 0))
     )
+    # Patients of no learned class get rows too, or subtraction from the study's size would count them.
+    named = dict(enumerate(training.class_names)) | ({-1: LEFT_OUT} if (classes < 0).any() else {})
     rows = [
         (
             feature,
@@ -118,7 +76,7 @@ def presence_table(study: Study, training: Training, group: str) -> Table:
             (v == 1).sum(),
         )
         for feature, column in zip(features, values.T, strict=True)
-        for position, name in enumerate(training.class_names)
+        for position, name in named.items()
         for v in [column[classes == position]]
     ]
     frame = pd.DataFrame(rows, columns=["feature", "label", "class", "n", "patients"])

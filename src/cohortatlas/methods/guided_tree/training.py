@@ -17,6 +17,8 @@ from cohortatlas.methods.guided_tree.settings import ScreenSettings
 from cohortatlas.methods.guided_tree.splits import candidate_cuts, entropy_gain
 from cohortatlas.results.disclosure import SMALLEST_COUNT
 
+MAX_CLASSES = 40
+
 
 @dataclass(frozen=True)
 class Training:
@@ -27,7 +29,7 @@ class Training:
     coding: Coding
     """Every feature that a clinician may split on."""
     features: pd.DataFrame
-    """Their catalogue, with each one's entropy `gain` and whether it `is_yes_no`."""
+    """Their catalogue, with each one's entropy `gain`, number of `cuts`, and whether it `is_yes_no`."""
     axes: list[str]
     """The screened features, by falling gain."""
     seed: int
@@ -84,6 +86,11 @@ def _learnable_classes(labels: pd.Categorical, settings: ScreenSettings) -> list
     """A handful of patients, weighted as much as a whole class, would be learned by heart."""
     sizes = labels.value_counts()
     names = sizes.index[sizes >= SMALLEST_COUNT].tolist()
+    if len(names) > MAX_CLASSES:
+        raise InputError(
+            f"'{settings.group}' has {len(names)} classes, and a tree takes at most {MAX_CLASSES}. "
+            "Pick some with `classes` or, if it is a measurement, group by a flag made from it."
+        )
     if len(names) < 2:
         remedy = "Check `group`, `classes` and `where`."
         if settings.balance == "undersample":
@@ -125,16 +132,18 @@ def _with_gains(coding: Coding, cohort: Cohort, classes: np.ndarray) -> pd.DataF
     """A number's gain is that of its best cut. A feature too rare to split on has none."""
     sizes = np.bincount(classes)
     weights = balancing_weights(sizes)
-    gains, is_yes_no = [], []
+    gains, cuts, is_yes_no = [], [], []
     for column in coding.levels:
         for values in restricted(coding, [column]).matrix(cohort).T:
             *_, yes, no = candidate_cuts(values, classes, len(sizes), SMALLEST_COUNT)
             gains.append(entropy_gain(yes, no, weights).max() if len(yes) else np.nan)
+            cuts.append(max(len(yes), 1))
             is_yes_no.append(bool(((values == 0) | (values == 1) | np.isnan(values)).all()))
     yes = cohort.codes.select(list(coding.codes)).T @ np.eye(len(sizes))[classes]
     no = sizes - yes
     is_common = np.minimum(yes.sum(axis=1), no.sum(axis=1)) >= SMALLEST_COUNT
     return catalogue(coding).assign(
         gain=[*gains, *np.where(is_common, entropy_gain(yes, no, weights), np.nan)],
+        cuts=cuts + [1] * len(coding.codes),
         is_yes_no=is_yes_no + [True] * len(coding.codes),
     )

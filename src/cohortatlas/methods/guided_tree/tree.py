@@ -44,7 +44,8 @@ class Node:
         return [(*self.address, question.answer(yes)) for yes in (False, True)] if question else []
 
     def predicted(self, weights: np.ndarray) -> int:
-        return int((weights * self.counts).argmax())
+        """Ties, as at the root, go to the first class and not to a rounding error."""
+        return int((weights * self.counts).round(12).argmax())
 
 
 Tree = dict[Address, Node]

@@ -12,13 +12,16 @@ from cohortatlas.plots.maps import cluster_legend
 from cohortatlas.plots.style import INK, NEUTRAL, PAGE_WIDTH, colour, shorten
 from cohortatlas.results.disclosure import SMALLEST_COUNT
 
-LINE, INDENT, LABEL, MARGIN = 0.215, 0.42, 2.9, 1.4
+LINE, LEGEND_LINE, INDENT, LABEL, MARGIN = 0.215, 0.16, 0.42, 2.9, 1.4
 """Inches."""
 
 
 def class_legend(canvas: Canvas, classes: list[str]) -> None:
     names = {number: shorten(name, 24) for number, name in enumerate(classes, 1)}
-    cluster_legend(canvas, names, columns=6 if max(map(len, classes)) < 14 else 4)
+    columns = 6 if max(map(len, classes)) < 14 else 4
+    cluster_legend(canvas, names, columns)
+    further_rows = (len(classes) - 1) // columns
+    canvas.set_figheight(canvas.get_figheight() + LEGEND_LINE * further_rows)
 
 
 def tree_canvas(nodes: pd.DataFrame, classes: list[str]) -> Canvas:
@@ -55,13 +58,14 @@ def _top_to_bottom(children: dict[int, list[int]], node: int) -> Iterator[int]:
 
 
 def _box(ax: Axes, x: float, y: float, node: int, row: pd.Series, classes: list[str]) -> None:
-    chance = 1 / len(classes)
-    purity = (row["purity_low"] + row["purity_high"]) / 2
-    strength = 0.85 * np.clip((purity - chance) / (1 - chance), 0, 1)
-    hue = colour(classes.index(row["predicted"]))
+    name, hue, strength = "too few to show", NEUTRAL, 0
+    if pd.notna(row["predicted"]):
+        name, hue = row["predicted"], colour(classes.index(row["predicted"]))
+        chance, purity = 1 / len(classes), (row["purity_low"] + row["purity_high"]) / 2
+        strength = 0.85 * np.clip((purity - chance) / (1 - chance), 0, 1)
     fill = 1 - strength * (1 - np.array(to_rgb(hue)))
     is_leaf = pd.isna(row["question"])
-    text = shorten(row["predicted"]) if is_leaf else f"{_short_question(row['question'])}?"
+    text = shorten(name) if is_leaf else f"{short_question(row['question'])}?"
     ax.text(
         x,
         y,
@@ -79,12 +83,14 @@ def _box(ax: Axes, x: float, y: float, node: int, row: pd.Series, classes: list[
     )
 
 
-def _short_question(question: str) -> str:
+def short_question(question: str) -> str:
     name, sign, cut = question.partition(" ≥ ")
     return shorten(name) + sign + cut
 
 
 def _purity(row: pd.Series) -> str:
+    if pd.isna(row["purity_low"]):
+        return "–"
     low, high = round(100 * row["purity_low"]), round(100 * row["purity_high"])
     return f"{low}%" if low == high else f"{low}–{high}%"
 
