@@ -131,3 +131,15 @@ def test_odd_cohorts_are_drawn(fit, patients, cohort):
     for figure in figures.draw(disclose(found)):
         figure.canvas.savefig(io.BytesIO(), dpi=20)
         assert figure.canvas.axes[0].get_position().height > 0.3
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_nodes_count_the_patients_who_reach_them_despite_gaps(fit, seed):
+    """Gaps may take either side, so the same answers in another order reach other patients."""
+    rng = np.random.default_rng(seed)
+    signs = rng.integers(2, size=(3000, 6))
+    status = (signs @ rng.normal(size=(6, 5)) + rng.normal(size=(3000, 5)) / 3).argmax(axis=1)
+    patients = pd.DataFrame(signs).add_prefix("x").mask(rng.random(signs.shape) < 0.25)
+    steering = fit(cohort_of(patients.assign(status=status)), max_leaves=32).steering
+    for address, node in steering.tree.items():
+        assert node.counts == steering.training.counts(steering.rows(address))

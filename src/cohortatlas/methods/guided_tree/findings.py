@@ -90,9 +90,10 @@ def _answer(model: Model, nodes: pd.DataFrame, guided: pd.Series, evaluation: Ev
             f"{tree} Its accuracy is on the private page only, since it gets fewer than "
             f"{SMALLEST_COUNT} test patients wrong, or fewer than {SMALLEST_COUNT} right."
         )
+    tested = count_text(evaluation.confusions[GUIDED].sum())
     accuracy, low, high = guided[list(HEADLINE)]
     return (
-        f"{tree} On {count_text(evaluation.confusions[GUIDED].sum())} test patients its balanced accuracy is "
+        f"{tree} On {tested} test patients its balanced accuracy is "
         f"{accuracy:.2f} (95% interval {low:.2f} to {high:.2f}), where guessing gives "
         f"{1 / len(model.class_names):.2f}."
     )

@@ -5,6 +5,7 @@ does with undo. This is limited discrepancy search, with the leaves shared out b
 """
 
 from dataclasses import dataclass, replace
+from hashlib import sha1
 
 import numpy as np
 
@@ -54,8 +55,8 @@ class _Search:
         self.training, self.tree, self.settings = training, tree, settings
         self.rows = route(tree, training.values, len(training.classes))
         self.size = max(settings.max_leaves, len(leaves(tree)))
-        self.proposals: dict[frozenset[str], list[Proposal]] = {}
-        self.plans: dict[tuple[frozenset[str], int], _Plans] = {}
+        self.proposals: dict[bytes, list[Proposal]] = {}
+        self.plans: dict[tuple[bytes, int, int], _Plans] = {}
         self.work = 0
 
     def below(self, address: Address, detours: int) -> _Plans:
@@ -65,37 +66,33 @@ class _Search:
             return plans
         if node.decided_by:
             return {1: _Plan(0)}
-        return self._explore(frozenset(address), self.rows[address], detours)
+        return self._explore(self.rows[address], len(address), detours)
 
-    def _explore(self, answers: frozenset[str], rows: np.ndarray, detours: int) -> _Plans:
-        """The same answers in another order lead to the same patients, and so share their work."""
-        if (answers, detours) in self.plans:
-            return self.plans[answers, detours]
+    def _explore(self, rows: np.ndarray, depth: int, detours: int) -> _Plans:
+        """Paths that lead to the same patients share their work."""
+        patients = sha1(rows.data).digest()
+        if (key := (patients, depth, detours)) in self.plans:
+            return self.plans[key]
         mass = self.training.weights * self.training.counts(rows)
         plans = {1: _Plan(mass.max() - LEAF_COST)}
-        if mass.sum() - mass.max() > LEAF_COST and len(answers) + 1 < self.size:
-            for rank, proposal in enumerate(self._proposals(answers, rows)):
+        if mass.sum() - mass.max() > LEAF_COST and depth + 1 < self.size:
+            for rank, proposal in enumerate(self._proposals(patients, rows)):
                 # The root takes no detour, so that a tree opens with its most telling question.
-                may_detour = answers and detours and self.work < WORK_BUDGET
+                may_detour = depth and detours and self.work < WORK_BUDGET
                 if rank and not (may_detour and proposal.gain >= MIN_DETOUR_GAIN):
                     break
-                question = proposal.question
-                children = [
-                    self._explore(
-                        answers | {question.answer(bool(yes))}, part, detours - bool(rank)
-                    )
-                    for yes, part in enumerate(sides(self.training, rows, question))
-                ]
+                parts = sides(self.training, rows, proposal.question)
+                children = [self._explore(part, depth + 1, detours - bool(rank)) for part in parts]
                 self._join(plans, proposal, children)
-        self.plans[answers, detours] = plans
+        self.plans[key] = plans
         return plans
 
-    def _proposals(self, answers: frozenset[str], rows: np.ndarray) -> list[Proposal]:
-        if answers not in self.proposals:
+    def _proposals(self, patients: bytes, rows: np.ndarray) -> list[Proposal]:
+        if patients not in self.proposals:
             self.work += NODE_WORK + len(rows)
             _, proposals = read_axes(self.training, rows, self.settings.min_leaf)
-            self.proposals[answers] = [p for p in credible(proposals) if p.gain >= MIN_GAIN]
-        return self.proposals[answers]
+            self.proposals[patients] = [p for p in credible(proposals) if p.gain >= MIN_GAIN]
+        return self.proposals[patients]
 
     def _join(self, plans: _Plans, proposal: Proposal | None, children: list[_Plans]) -> None:
         """Enter each pairing of the two sides that beats the plan of its size. Ties keep the first."""

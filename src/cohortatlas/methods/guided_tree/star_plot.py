@@ -89,7 +89,8 @@ def _star(ax: Axes, vectors: pd.DataFrame, chosen: str, radius: float, labelled:
     for side in (-1, 1):
         named = np.flatnonzero(is_named & ((tips[:, 0] >= 0) == (side > 0)))
         if not len(named):
-            ax.set_xlim(**{"right" if side > 0 else "left": 1.1 * side * radius})
+            edge = 1.1 * side * radius
+            ax.set_xlim(left=edge if side < 0 else None, right=edge if side > 0 else None)
         named = named[np.argsort(tips[named, 1])]
         heights = (np.arange(len(named)) - (len(named) - 1) / 2) * 2 * radius / max(len(named), 4)
         for row, height in zip(named, heights, strict=True):

@@ -34,8 +34,9 @@ def coarsened(performance: pd.DataFrame, is_telling: np.ndarray) -> pd.DataFrame
     """
     rows = performance.copy()
     rows.loc[is_telling] = rows.loc[is_telling].round(COARSE_DIGITS)
+    right = rows["correct"].to_numpy()
     # Disclosure control withholds the whole of these rows, which it tells by their count.
-    is_withheld = is_small(np.stack([rows["correct"], rows["n"] - rows["correct"]])).any(axis=0)
+    is_withheld = is_small(right) | is_small(rows["n"].to_numpy() - right)
     if is_telling[0]:
         # A lead, added to its row's accuracy, gives that of the first row.
         leads = rows.filter(like="lead").columns
