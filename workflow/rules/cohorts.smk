@@ -23,7 +23,7 @@ rule simulate:
 rule read_cohort:
     """Read, check and join a cohort's tables."""
     input:
-        cohort_inputs,
+        lambda w: cohort_inputs(w.cohort),
     output:
         cohort=directory(cohort_file("cohort")),
         ids=cohort_file("ids.parquet"),

@@ -32,8 +32,8 @@ def own_files(cohort):
     return [] if spec.simulate else spec.files()
 
 
-def cohort_inputs(wildcards):
-    return own_files(wildcards.cohort) or cohort_file("simulated")
+def cohort_inputs(cohort):
+    return own_files(cohort) or cohort_file("simulated").format(cohort=cohort)
 
 
 def subsets_of(analysis):

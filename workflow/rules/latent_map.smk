@@ -1,7 +1,5 @@
 # latent_map: reduce profiles, train the grid in slices, score it, choose a map and describe it.
 
-from types import SimpleNamespace
-
 from cohortatlas.methods.latent_map import settings as latent
 from cohortatlas.settings import Selection
 
@@ -10,10 +8,7 @@ rule select_unlabelled:
     """Select and split the rows without the flags that only label them, so that editing one of
     those retrains nothing."""
     input:
-        lambda w: expand(
-            cohort_inputs(SimpleNamespace(cohort=plan.analysis(w.analysis).cohort)),
-            cohort=plan.analysis(w.analysis).cohort,
-        ),
+        lambda w: cohort_inputs(plan.analysis(w.analysis).cohort),
     output:
         study=directory(work("unlabelled_study")),
     log:
@@ -25,9 +20,7 @@ rule select_unlabelled:
         spec=lambda w: plan.analysis(w.analysis)
         .unlabelled(plan.cohort(plan.analysis(w.analysis).cohort))
         .model_dump_json(),
-        contents=lambda w: contents_of(
-            plan.config.cohorts[plan.analysis(w.analysis).cohort].files()
-        ),
+        contents=lambda w: contents_of(own_files(plan.analysis(w.analysis).cohort)),
         selection=plan.settings(Selection),
         seed=plan.config.seed,
         code=source_of("latent_map/select_unlabelled.py"),
