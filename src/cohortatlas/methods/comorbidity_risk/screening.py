@@ -18,11 +18,13 @@ def screening_p(levels: np.ndarray, counts: np.ndarray, width: int) -> np.ndarra
     """
     p = np.empty((len(counts), levels.shape[1]))
     for table in range(len(counts)):
+        histogram = np.zeros((levels.shape[1], 2, width))
+        for cell in range(len(levels)):
+            for measure in range(levels.shape[1]):
+                histogram[measure, 0, levels[cell, measure]] += counts[table, cell, 0]
+                histogram[measure, 1, levels[cell, measure]] += counts[table, cell, 1]
         for measure in range(levels.shape[1]):
-            n, events = np.zeros(width), np.zeros(width)
-            for cell in range(len(levels)):
-                n[levels[cell, measure]] += counts[table, cell, 0]
-                events[levels[cell, measure]] += counts[table, cell, 1]
+            n, events = histogram[measure, 0], histogram[measure, 1]
             p[table, measure] = math.erfc(math.sqrt(_log_likelihood_gain(n, events)))
     return p
 

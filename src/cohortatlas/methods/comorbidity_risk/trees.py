@@ -84,24 +84,26 @@ def _grow(
     roots, leaves = np.empty(n_tables, np.int64), np.empty((n_tables, n_cells), np.int64)
     # A node owns a run of `cells`, which is partitioned in place as the tree grows.
     cells, runs = np.arange(n_cells), np.empty((room, 2), np.int64)
-    histogram, node, used = np.empty((width, 2)), 0, 0
+    histogram, node, used = np.empty((levels.shape[1], width, 2)), 0, 0
     for table in range(n_tables):
         roots[table], runs[used, 0], runs[used, 1] = used, 0, n_cells
         used += 1
         while node < used:
             start, stop = runs[node, 0], runs[node, 1]
+            n = events = weighted = 0.0
             for cell in cells[start:stop]:
                 leaves[table, cell] = node
-                for column in range(3):
-                    totals[node, column] += counts[table, cell, column]
+                n += counts[table, cell, 0]
+                events += counts[table, cell, 1]
+                weighted += counts[table, cell, 2]
+            totals[node, 0], totals[node, 1], totals[node, 2] = n, events, weighted
             best, splits[node, 0] = 1e-12, LEAF
-            for measure in range(levels.shape[1]):
-                if allowed[table, measure] and totals[node, 0] >= 2 * min_leaf:
-                    histogram.fill(0)
-                    for cell in cells[start:stop]:
-                        histogram[levels[cell, measure], 0] += counts[table, cell, 0]
-                        histogram[levels[cell, measure], 1] += counts[table, cell, 1]
-                    gain, level = _best_cut(histogram, totals[node, 0], totals[node, 1], min_leaf)
+            may_split = n >= 2 * min_leaf and stop - start > 1
+            if may_split:
+                _tally(levels, counts[table], cells[start:stop], histogram)
+            for measure in range(levels.shape[1] if may_split else 0):
+                if allowed[table, measure]:
+                    gain, level = _best_cut(histogram[measure], n, events, min_leaf)
                     if gain > best:
                         best, splits[node, 0], splits[node, 1] = gain, measure, level
             if splits[node, 0] != LEAF:
@@ -118,7 +120,21 @@ def _grow(
     return splits, totals, roots, leaves, used
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True, inline="always")
+def _tally(
+    levels: np.ndarray, counts: np.ndarray, cells: np.ndarray, histogram: np.ndarray
+) -> None:
+    """Fills (n_measures, n_levels, 2) with the people and the events of these cells."""
+    histogram.fill(0)
+    for cell in cells:
+        n, events = counts[cell, 0], counts[cell, 1]
+        for measure in range(levels.shape[1]):
+            level = np.uint64(levels[cell, measure])  # unsigned indices are faster
+            histogram[measure, level, 0] += n
+            histogram[measure, level, 1] += events
+
+
+@numba.njit(cache=True, inline="always")
 def _best_cut(histogram: np.ndarray, n: float, events: float, min_leaf: int) -> tuple[float, int]:
     """The fall in Gini impurity, up to a factor, and the highest level on the left."""
     best, cut, previous, left_n, left_events = 0.0, 0, 0, 0.0, 0.0
