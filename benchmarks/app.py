@@ -1,0 +1,132 @@
+"""Clicks on every page at the papers' sizes, in Chromium, from the click to the next painted frame."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import psutil
+from playwright.sync_api import Page, sync_playwright
+
+from benchmarks.comorbidity_risk import MEASURES, OUTCOMES, PEOPLE
+from benchmarks.harness import Comparison, measure
+from cohortatlas.cohort.read import read_cohort
+from cohortatlas.cohort.spec import CohortSpec, PatientsSpec, SimulationSpec
+from cohortatlas.cohort.study import Study, select_study
+from cohortatlas.methods.guided_tree.model import Model
+from cohortatlas.methods.guided_tree.settings import MethodSettings
+from cohortatlas.methods.guided_tree.steering import Steering
+from cohortatlas.methods.guided_tree.training import screen
+from cohortatlas.settings import Grouping, Selection
+from cohortatlas.simulate import population
+from cohortatlas.simulate.files import with_simulated_tables, write_simulated
+from tests.app import building
+from tests.planted_codes import planted
+
+REPEATS = 7
+ON_MAP = "clickAt('#focus', 0.25 + 0.07 * turn)"
+RECOLOUR = "set('#colour', all('#colour option')[turn + 1].value)"
+# A page, what is set up first, the click's name, and the click.
+CLICKS = [
+    ("tree/tree", "", "the root, of 65,000 patients", "all('.node')[0].click()"),
+    ("tree/tree", "", "a split of the root", "all('.margin button')[turn].click()"),
+    ("fever/map", "", "a patient among 12,884", ON_MAP),
+    ("fever/map", ON_MAP, "a colouring", RECOLOUR),
+    ("codes/map", "", "a code, of 2,263", "addCode(all('#codes option')[turn].value)"),
+    ("visits/map", "", "a visit among 55,000 with 970 columns", ON_MAP),
+    ("visits/map", ON_MAP, "a colouring", RECOLOUR),
+    ("region/calculator", "set('[name=sex]', 'M'); set('[name=age]', 78)", "a disease", "tick()"),
+    (
+        "region/dashboard",
+        "",
+        "a group, of 3.8 million people",
+        "all('#groups button')[turn].click()",
+    ),
+]
+TIMED = """async (turn) => {
+  const all = (selector) => document.querySelectorAll(selector);
+  const fire = (on, event) => all(on)[0].dispatchEvent(event);
+  const set = (on, value) => {
+    all(on)[0].value = value;
+    fire(on, new Event("input", {bubbles: true}));
+  };
+  const clickAt = (on, share) => {
+    const {x, y, width, height} = all(on)[0].getBoundingClientRect();
+    const at = {clientX: x + share * width, clientY: y + height / 2};
+    fire(on, new MouseEvent("click", {bubbles: true, ...at}));
+  };
+  const addCode = (code) => (set("#new_code", code), all("[value=type]")[0].click());
+  const tick = () => all("[name=disease]")[2 * turn].click();
+  const start = performance.now();
+  CLICK;
+  while (all("form")[0].ariaBusy === "true") await new Promise((go) => setTimeout(go));
+  await new Promise((go) => requestAnimationFrame(() => setTimeout(go)));
+  return (performance.now() - start) / 1000;
+}"""
+
+
+def run() -> Iterator[Comparison]:
+    with tempfile.TemporaryDirectory() as folder:
+        measure(build, Path(folder))
+        yield from clicks(Path(folder))
+
+
+def clicks(results: Path) -> Iterator[Comparison]:
+    with building.serving(results, ".") as (url, server), sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        for path, setup, name, click in CLICKS:
+            page.goto(url.replace("/?", f"/{path}?"), timeout=120_000)
+            page.evaluate(TIMED.replace("CLICK", setup), 0)
+            yield _timed(page, f"{path}: {name}", click, psutil.Process(server.pid))
+
+
+def _timed(page: Page, task: str, click: str, server: psutil.Process) -> Comparison:
+    before = sum(server.cpu_times()[:2])
+    seconds = [page.evaluate(TIMED.replace("CLICK", click), turn) for turn in range(REPEATS)]
+    cpu = (sum(server.cpu_times()[:2]) - before) / REPEATS
+    quality = f"slowest {1000 * max(seconds):.0f} ms; the server's CPU {1000 * cpu:.0f} ms"
+    return Comparison(f"{task}, median wall time", float(np.median(seconds)), quality=quality)
+
+
+def build(results: Path) -> None:
+    """Models of full size, trained briefly: the weights do not change the cost of a click."""
+    study, settings = (
+        _simulated(kind="chronic", rows=93_000),
+        MethodSettings(group="status", detours=0),
+    )
+    steering = Steering(training := screen(study, study.rows("train"), settings), settings)
+    steering.finish()
+    tree = Model.of(steering.tree, training, settings)
+    building.keep(results, "tree", study, tree, training=training)
+
+    study = _simulated(kind="febrile")
+    features = {"age": "first", "weight": "mean", "temp": "max", "plt": "min", "hct": "max"}
+    model = building.latent_map(study, features=features, phenotypes=["shock"], epochs=3)
+    building.keep(results, "fever", study, model)
+
+    study = _study(planted(8_664, 2_263, 6, seed=1))
+    model = building.code_clusters(study, latent_size=20, max_epochs=3, k={"min": 6, "max": 6})
+    building.keep(results, "codes", study, model)
+
+    study = _simulated(kind="emergency", rows=55_000, columns=970)
+    building.keep(results, "visits", study, building.stable_clusters(study))
+
+    (people,) = population.simulate(PEOPLE, seed=1).values()
+    people.to_parquet(path := results / "people.parquet")
+    study = _study(read_cohort(CohortSpec(patients=PatientsSpec(path=path, age="age", sex="sex"))))
+    model = building.comorbidity_risk(
+        study, diseases=list(population.DISEASES), outcomes=OUTCOMES, measures=MEASURES
+    )
+    building.keep(results, "region", study, model)
+
+
+def _simulated(**options) -> Study:
+    simulation = SimulationSpec(**options)
+    with tempfile.TemporaryDirectory() as folder:
+        write_simulated(simulation, 1, folder)
+        return _study(read_cohort(with_simulated_tables(CohortSpec(simulate=simulation), folder)))
+
+
+def _study(cohort) -> Study:
+    return select_study(cohort, Selection(), Grouping(), seed=1)

@@ -1,0 +1,90 @@
+"""Results folders made in one process, and a server over them, for tests and the benchmark."""
+
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+from cohortatlas.clustering.gaussians import Gaussians
+from cohortatlas.models import save_model, score_patients
+from cohortatlas.storage import save
+
+
+def keep(results, name, study, model, **work):
+    """What the DAG leaves of an analysis, as far as the app reads it."""
+    folder = Path(results, "private", name)
+    save_model(model, study.cohort, folder / "model")
+    score_patients(model, study).to_parquet(folder / "patients.parquet")
+    for step, value in (work | {"study": study}).items():
+        save(value, folder / "work" / step)
+
+
+def latent_map(study, **given):
+    from cohortatlas.methods.latent_map.baselines import lay_out_baselines
+    from cohortatlas.methods.latent_map.choice import CHOSEN, choose
+    from cohortatlas.methods.latent_map.model import Model
+    from cohortatlas.methods.latent_map.scoring import Judge, score_slice
+    from cohortatlas.methods.latent_map.settings import Settings, slice_names
+    from cohortatlas.methods.latent_map.space import reduce_profiles
+    from cohortatlas.methods.latent_map.stack import train_slice
+
+    quick = {"layers": [[]], "learning_rate": 0.03, "epochs": 10, "batch_size": 32, "baselines": []}
+    settings = Settings(method="latent_map", cohort="c", **quick | given)
+    profiles = reduce_profiles(study, settings)
+    (name,) = slice_names(settings)
+    runs = train_slice(profiles.points_of("train"), settings, name, study.seed)
+    judge = Judge.of(study, profiles, settings, "validation")
+    baselines = lay_out_baselines(profiles, settings, study.seed)
+    choice = choose([score_slice(runs, judge)], runs, baselines, judge, settings)
+    return Model.build(study, profiles, choice.networks[CHOSEN], settings)
+
+
+def code_clusters(study, **given):
+    from cohortatlas.methods.code_clusters.choice import choose
+    from cohortatlas.methods.code_clusters.design import DENOISING
+    from cohortatlas.methods.code_clusters.layout import lay_out
+    from cohortatlas.methods.code_clusters.learning import learn
+    from cohortatlas.methods.code_clusters.naming import build_model
+    from cohortatlas.methods.code_clusters.settings import MethodSettings
+
+    settings = MethodSettings(noise="salt_and_pepper", noise_level=10, repeats=1, **given)
+    learned = learn(study, study.rows("train"), settings)
+    chart, choice = lay_out(study, learned, settings)[DENOISING], choose(study, learned, settings)
+    return build_model(study, len(learned.keys), chart, choice.clusters)
+
+
+def stable_clusters(study, **given):
+    """The two halves of a PCA map. The app never lays out a patient, so UMAP would add nothing."""
+    from cohortatlas.methods.stable_clusters.model import Model
+    from cohortatlas.methods.stable_clusters.settings import MethodSettings
+    from cohortatlas.methods.stable_clusters.space import Space
+
+    training = study.part("train")
+    space = Space.fit(training, MethodSettings(**given))
+    plane = space.points(space.coding.matrix(training))[:, :2]
+    return Model(space, None, Gaussians.from_labels(plane, (plane[:, 0] > 0) * 1, 2), False)
+
+
+def comorbidity_risk(study, **given):
+    from cohortatlas.methods.comorbidity_risk.bands import fit_band
+    from cohortatlas.methods.comorbidity_risk.combination import combine
+    from cohortatlas.methods.comorbidity_risk.groups import search_groups
+    from cohortatlas.methods.comorbidity_risk.sample import draw_sample
+    from cohortatlas.methods.comorbidity_risk.settings import Settings, band_numbers
+
+    settings = Settings(method="comorbidity_risk", cohort="c", folds=2, compared_groups=0, **given)
+    sample = draw_sample(study, settings)
+    searched = search_groups(sample, settings)
+    bands = [fit_band(sample, searched, band, settings) for band in band_numbers(settings)]
+    return combine(sample, searched, bands, settings.outcomes, settings.pooled_rows)[0]
+
+
+@contextmanager
+def serving(folder, *arguments):
+    """The address that `cohortatlas serve` prints in the folder, and its process."""
+    command = [Path(sys.executable).with_name("cohortatlas"), "serve", *arguments]
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            yield server.stdout.readline().strip(), server
+        finally:
+            server.terminate()
