@@ -16,6 +16,7 @@ def test_the_calculator_gives_a_patient_the_pipelines_risk(visit, site):
     assert visit.text("#risks") == "The model is for ages of 40 and over."
     visit.enter("[name=age]", patient["age"])
     assert "in no group" in visit.text("#risks")
+    assert visit.text(".warning").startswith("Not given: smoker, sugar.")
     for name in DISEASES:
         visit.click(f"[name=disease][value='{name}']")
     visit.choose("[name=measure0]", str(patient["smoker"]))

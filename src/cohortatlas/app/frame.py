@@ -8,7 +8,7 @@ import numpy as np
 WIDTH, MARGIN = 1000, 30
 HEIGHTS = (450, 850)
 LETTER = 30
-MAX_DOTS = 20_000
+MAX_DOTS, DOTS_IN_PATH = 10_000, 100
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,8 @@ class Frame:
         return steps
 
 
-def dots(pixels: np.ndarray) -> str:
-    """One path of strokes without length, which a browser draws far faster than circles."""
-    return "".join([f"M{x} {y}h0" for x, y in pixels.tolist()])
+def dots(pixels: np.ndarray) -> list[str]:
+    """Short paths of strokes without length. Browsers draw these faster than circles or one path."""
+    strokes = [f"M{x} {y}h0" for x, y in pixels.tolist()]
+    starts = range(0, len(strokes), DOTS_IN_PATH)
+    return ["".join(strokes[start : start + DOTS_IN_PATH]) for start in starts]

@@ -55,7 +55,8 @@ class MapPage:
         self.pixels = self.frame.pixels(self.positions)
         self.drawn = at_most(MAX_DOTS, np.arange(len(self.rows)), rng_for(study.seed, "dots"))
         self.menu = self.past.colourings()
-        if "cluster" in self.patients:
+        self.has_clusters = "cluster" in self.patients and self.model.n_clusters > 1
+        if self.has_clusters:
             numbers = self.patients["cluster"].to_numpy(int)[self.rows]
             clusters = pd.Categorical.from_codes(numbers - 1, self.cluster_names())
             self.menu = {"Model": {"Cluster": lambda: clusters}} | self.menu
@@ -85,7 +86,7 @@ class MapPage:
             for name, risk in answer.items()
             if name.startswith("risk_")
         }
-        if "cluster" in answer:
+        if self.has_clusters:
             name = self.cluster_names()[int(answer["cluster"]) - 1]
             facts[name] = f"membership {percent(answer['probability'])}"
         warning = "" if pd.isna(answer["warning"]) else answer["warning"]

@@ -7,7 +7,7 @@ from cohortatlas.app.forms import Form
 from cohortatlas.app.maps.colours import is_flag
 from cohortatlas.cohort.study import Study
 from cohortatlas.errors import InputError
-from cohortatlas.methods.comorbidity_risk.explain import Explanation, explain
+from cohortatlas.methods.comorbidity_risk.explain import explain
 from cohortatlas.methods.comorbidity_risk.model import Model
 
 OLDEST = 120
@@ -28,15 +28,19 @@ class Calculator:
 
     def respond(self, form: Form) -> dict[str, Any]:
         try:
-            return {"explanations": self._explain(form)}
+            return self._explain(form)
         except InputError as error:
             return {"explanations": {}, "mistake": error}
 
-    def _explain(self, form: Form) -> dict[str, Explanation]:
+    def _explain(self, form: Form) -> dict[str, Any]:
         if (age := form.number("age", "the age")) is None:
-            return {}
+            return {"explanations": {}}
         if age > OLDEST:
             raise InputError(f"Give the age in years, up to {OLDEST}.")
         names = enumerate(self.coding.measures)
         measures = {name: form.number(f"measure{place}", name) for place, name in names}
-        return explain(self.model, form.get("sex") or None, age, form.getlist("disease"), measures)
+        sex = form.get("sex") or None
+        return {
+            "explanations": explain(self.model, sex, age, form.getlist("disease"), measures),
+            "unknown": [name for name, value in [("sex", sex), *measures.items()] if value is None],
+        }

@@ -10,7 +10,9 @@ from matplotlib.ticker import MaxNLocator
 from cohortatlas.methods.comorbidity_risk.coding import Coding
 
 MAX_MARKS = 2_000
-NODES_IN_COLUMN = 10
+NODES_IN_COLUMN = 8
+LINE, BOX_GAP = 15, 10
+"""In pixels."""
 
 
 def bars(groups: pd.DataFrame, coding: Coding) -> dict[str, Any]:
@@ -43,17 +45,22 @@ def scatter(groups: pd.DataFrame, coding: Coding) -> dict[str, Any]:
 
 
 def graph(groups: pd.DataFrame, chosen: int, coding: Coding) -> dict[str, Any]:
-    """A column for each number of diseases, with the chosen set's relatives, then the largest."""
+    """A column for each number of diseases, with the largest of the chosen set's relatives.
+
+    Every group is a relative of 0, the empty set.
+    """
     shared = groups["set"] & chosen
-    ranked = groups.assign(
-        is_chosen=groups["set"] == chosen, is_related=(shared == chosen) | (shared == groups["set"])
-    ).sort_values(["is_chosen", "is_related", "n"], ascending=False)
+    relatives = groups[(shared == chosen) | (shared == groups["set"])]
+    ranked = relatives.assign(is_chosen=relatives["set"] == chosen).sort_values(
+        "n", ascending=False
+    )
     shown = ranked.groupby("n_diseases").head(NODES_IN_COLUMN)
     shown = shown.sort_values(["n_diseases", "diseases"])
     columns = shown.groupby("n_diseases")
     shown = shown.assign(
         x=columns.ngroup(),
         y=(columns.cumcount() + 0.5) / columns["n"].transform("size"),
+        height=2 * LINE + LINE * shown["n_diseases"],
         names=shown["set"].map(coding.names_in),
     )
     nodes = {node.set: node for node in shown.itertuples()}
@@ -62,6 +69,10 @@ def graph(groups: pd.DataFrame, chosen: int, coding: Coding) -> dict[str, Any]:
         above = [other for other in nodes if other != child and other & child == other]
         nearest = [a for a in above if not any(a != b and a & b == a for b in above)]
         edges += [(nodes[parent], nodes[child]) for parent in nearest]
-    size = {"columns": columns.ngroups, "rows": columns.size().max()}
-    size["depth"] = shown["n_diseases"].max()
-    return {"nodes": list(nodes.values()), "edges": edges} | size
+    height = (shown["height"] + BOX_GAP).groupby(shown["x"]).sum().max()
+    return {
+        "nodes": list(nodes.values()),
+        "edges": edges,
+        "columns": columns.ngroups,
+        "height": height,
+    }

@@ -21,9 +21,10 @@ def star(view: View, class_names: list[str]) -> dict[str, Any]:
     # The classes take turns, so that none covers the others.
     turn, classes = np.arange(len(pixels)) % LAYERS, view.points["class"].to_numpy()
     clouds = [
-        (position, dots(pixels[(turn == layer) & (classes == name)]))
+        (position, path)
         for layer in range(LAYERS)
         for position, name in enumerate(class_names)
+        for path in dots(pixels[(turn == layer) & (classes == name)])
     ]
     scale = (
         0.95 * RADIUS / (np.hypot(view.axes["x"], view.axes["y"]).to_numpy().max(initial=0) or 1)
