@@ -55,7 +55,7 @@ def site(tmp_path_factory):
 
     study, coded = (
         study_of(cohort_of(patients, measurements=days)),
-        study_of(planted(600, 40, 3, 1)),
+        study_of(planted(2000, 100, 3, 1)),
     )
     models = {
         "fever": building.latent_map(
