@@ -76,7 +76,7 @@ def comorbidity_risk(study, **given):
     sample = draw_sample(study, settings)
     searched = search_groups(sample, settings)
     bands = [fit_band(sample, searched, band, settings) for band in band_numbers(settings)]
-    return combine(sample, searched, bands, settings.outcomes, settings.pooled_rows)[0]
+    return combine(sample, searched, bands, settings.pooled_rows)[0]
 
 
 @contextmanager
