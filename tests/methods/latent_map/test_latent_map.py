@@ -150,6 +150,15 @@ def test_default_features_are_well_filled_numbers_that_give_no_phenotype_away():
     assert list(settings.unlabelled(cohort.spec).flags) == ["high", "ill"]
 
 
+def test_a_daily_sign_counts_if_it_was_ever_present():
+    days = blobs(600).assign(id=np.arange(600) // 3, time=np.arange(600) % 3)
+    days = days.assign(rash=days.index % 6 == 0, cough=days.index % 12 == 0)
+    settings = settings_of(features=None, variables="cough", fence=None, epochs=1)
+    found = findings(evaluate(*fit(study_of(cohort_of(measurements=days)), settings)))
+    counts = found.frames()["characteristics"].set_index("feature")["count"]
+    assert counts.dropna().to_dict() == {"rash": 100, "cough": 50}
+
+
 def test_a_sign_is_never_fenced_even_if_a_quartile_falls_between_no_and_yes():
     training = cohort_of(blobs(40).assign(sign=np.arange(40) < 10))
     space = Space.fit(training, settings_of(features=["v0", "sign"], fence={"sign": 1.5}))

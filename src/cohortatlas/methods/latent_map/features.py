@@ -5,7 +5,7 @@ import numpy as np
 from cohortatlas.cohort.cohort import Cohort, Rule
 from cohortatlas.cohort.features import feature_columns
 from cohortatlas.cohort.names import key, matching
-from cohortatlas.cohort.values import holds_numbers
+from cohortatlas.cohort.values import as_numbers, holds_numbers
 from cohortatlas.errors import InputError
 from cohortatlas.methods.latent_map.settings import ProfileSettings
 
@@ -16,7 +16,7 @@ MIN_COMPLETE = 0.8
 def feature_rules(training: Cohort, settings: ProfileSettings) -> dict[str, Rule]:
     rules: dict[str, Rule] = {}
     if settings.features is None:
-        rules = dict.fromkeys(_by_default(training, settings), "mean")
+        rules = {name: default_rule(training, name) for name in _by_default(training, settings)}
     for pattern, rule in (settings.features or {}).items():
         for name in matching([pattern], training.columns()) or [training.spelling(pattern)]:
             if name not in rules or key(name) == key(pattern):
@@ -29,6 +29,12 @@ def feature_rules(training: Cohort, settings: ProfileSettings) -> dict[str, Rule
             "Name columns of numbers under `features`."
         )
     return rules
+
+
+def default_rule(cohort: Cohort, name: str) -> Rule:
+    """Whether a sign was ever present, and the mean of anything else."""
+    numbers = as_numbers(cohort.column(name))
+    return "max" if np.isin(numbers[~np.isnan(numbers)], [0, 1]).all() else "mean"
 
 
 def _by_default(training: Cohort, settings: ProfileSettings) -> list[str]:

@@ -100,7 +100,7 @@ def _trust(evaluation: Evaluation, summary: dict[str, Any]) -> Iterator[str]:
         )
     if settings.features is None:
         yield (
-            "No `features` were listed, so the map takes the mean of each well-filled column of "
+            "No `features` were listed, so the map takes each well-filled column of "
             "numbers. Check under Methods that none of them records an outcome."
         )
     if evaluation.given_away:

@@ -25,7 +25,7 @@ AveragedIfListed = BeforeValidator(
 class FeatureSettings(Closed):
     features: Annotated[dict[str, Rule] | None, AveragedIfListed] = Field(None, min_length=1)
     """Columns or patterns such as `lab_*`, each with the rule that reduces a patient's measurements
-    to the worst status. In a plain list, every rule is `mean`. By default, the mean of each
+    to the worst status. In a plain list, every rule is `mean`. By default, each
     well-filled column of numbers that is not behind a phenotype, category or variable."""
     exclude: Names = []
     """Columns or patterns that are not features."""
@@ -129,7 +129,7 @@ class ProfileSettings(FeatureSettings, PhenotypeSettings):
     """The features, and the columns that are kept out of them if they are not listed."""
 
     variables: Names = []
-    """Further columns to map and tabulate. Measurements are averaged."""
+    """Further columns to map and tabulate. Measurements are averaged; a sign is yes if it ever was."""
 
     def outcomes(self) -> list[str]:
         return [*self.phenotypes, *_columns_behind(self.categories)]

@@ -14,6 +14,7 @@ from cohortatlas.errors import InputError
 from cohortatlas.methods.latent_map.atlas import Atlas
 from cohortatlas.methods.latent_map.characteristics import characteristics
 from cohortatlas.methods.latent_map.evaluation import Evaluation
+from cohortatlas.methods.latent_map.features import default_rule
 from cohortatlas.methods.latent_map.settings import MethodSettings
 from cohortatlas.methods.latent_map.space import signed_log, worst_status
 from cohortatlas.results.disclosure import SMALLEST_COUNT, is_small
@@ -62,6 +63,8 @@ def _columns(evaluation: Evaluation) -> dict[str, pd.DataFrame]:
     coding = Coding({name: _levels(patients, name) for name in named}, {})
     features = pd.DataFrame(worst_status(patients, space.rules), columns=space.features)
     variables = pd.DataFrame(coding.matrix(patients), columns=coding.features()["label"])
+    for name in (name for name, levels in coding.levels.items() if levels is None):
+        variables[name] = patients.numbers(name, default_rule(patients, name))
     labels = [name for name in evaluation.status if not find(name, space.features)]
     is_category = np.isin(labels, list(settings.categories))
     return {
