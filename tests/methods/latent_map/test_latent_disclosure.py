@@ -54,6 +54,13 @@ def test_no_sum_or_difference_of_shown_counts_is_a_few_patients(seed):
     assert not ((counts > 0) & (counts < 11)).any()
 
 
+def test_a_mean_that_counts_a_few_does_not_follow_from_the_other_groups():
+    status = pd.DataFrame({"ill": ROW < 300}).astype(float)
+    visits = np.where(ROW < 300, 2 * (ROW < 3), ROW % 5)
+    for table in characteristics(status.assign(visits=visits), status, ["ill"]):
+        assert table.query("feature == 'visits'")["mean"].isna().all()
+
+
 def test_a_cell_with_two_values_has_no_mean_if_either_is_rare():
     positions = np.repeat([[0.0, 0], [1, 1], [2, 2]], 200, axis=0)
     values = np.r_[[0] * 197, [1] * 3, [0, 1] * 100, [0, 1, 2, 3] * 50].astype(float)

@@ -231,6 +231,14 @@ def test_a_network_with_several_roles_is_drawn_once():
     }
 
 
+def test_umap_keeps_test_patients_beside_their_neighbours():
+    settings = settings_of(features=["v*"], baselines="umap")
+    study = study_of(cohort_of(blobs(300, 2)))
+    profiles = reduce_profiles(study, settings)
+    _, umap = lay_out_baselines(profiles, settings, study.seed)
+    assert Judge.of(study, profiles, settings, "test").scores(umap.test)["trustworthiness"] > 0.9
+
+
 def test_a_saved_model_answers_alike_in_any_batch(tmp_path):
     study, _, model, *_ = febrile()
     save_model(model, study.cohort, tmp_path)

@@ -1,7 +1,5 @@
 """PCA, t-SNE and UMAP maps to compare with, laid out on training patients."""
 
-import warnings
-
 import numpy as np
 
 from cohortatlas.methods.latent_map.held_out import HELD_OUT, Baseline, scored_points
@@ -13,7 +11,7 @@ from cohortatlas.seeds import at_most, rng_for, seed_for
 
 MAX_ROWS = 3_000
 PERPLEXITY = 30
-UMAP_NEIGHBOURS = 15
+UMAP_NEIGHBOURS, UMAP_MIN_DIST, UMAP_EPOCHS = 15, 0.1, 200
 
 
 def lay_out_baselines(profiles: Profiles, settings: BaselineSettings, seed: int) -> list[Baseline]:
@@ -49,17 +47,7 @@ def _tsne(anchors: np.ndarray, start: np.ndarray, seed: int) -> np.ndarray:
 
 
 def _umap(anchors: np.ndarray, start: np.ndarray, seed: int) -> np.ndarray:
-    from umap import UMAP
+    from cohortatlas.umap_layout import umap_layout
 
     distances, neighbours = nearest(anchors, anchors, UMAP_NEIGHBOURS)
-    umap = UMAP(
-        n_epochs=200,
-        init=np.array(start, np.float32, order="C"),
-        precomputed_knn=(neighbours.astype(np.int32), distances.astype(np.float32)),
-        force_approximation_algorithm=True,
-        compatibility_layout=False,
-        random_state=seed,
-    )
-    # UMAP warns that it cannot transform new points, which placement.py does instead.
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        return umap.fit_transform(anchors).astype(float)
+    return umap_layout(anchors, (neighbours, distances), UMAP_MIN_DIST, start, UMAP_EPOCHS, seed)

@@ -21,19 +21,16 @@ def characteristics(
     members = status[categories].to_numpy() == 1
     leading = np.column_stack([np.ones(len(columns), bool), members])
     shown = np.array(categories)[_may_be_shown(leading)[1:]].tolist()
-    groups = {(None, "all"): leading[:, 0]}
+    groups, keys = [leading[:, 0]], [("", "all")]
     for name in shown:
-        is_member = status[name].to_numpy() == 1
-        groups |= {(name, "yes"): is_member, (name, "no or unknown"): ~is_member}
+        groups += [status[name].to_numpy() == 1, status[name].to_numpy() != 1]
+        keys += [(name, "yes"), (name, "no or unknown")]
     matrix, names = columns.to_numpy(float), list(columns)
-    rows = pd.concat(
-        [table_one(matrix, names, {g: mask}).assign(category=c) for (c, g), mask in groups.items()],
-        ignore_index=True,
-    )
-    first = rows[: len(names)]
-    is_safe = _safe_counts(matrix, first, list(status), np.column_stack(list(groups.values())))
+    rows = table_one(matrix, names, {str(place): mask for place, mask in enumerate(groups)})
+    rows[["category", "group"]] = np.repeat(keys, len(names), axis=0)
+    is_safe = _safe_counts(matrix, rows[: len(names)], list(status), np.column_stack(groups))
     rows = _without(rows, ~is_safe.reshape(-1, len(COUNTS)))
-    by_category = rows[rows["category"].notna() & (rows["feature"] != rows["category"])]
+    by_category = rows[len(names) :].query("feature != category")
     return (
         rows[: len(names)].drop(columns=["category", "group", "smd"]),
         by_category.set_index("category").reset_index(),
@@ -84,8 +81,6 @@ def _without(rows: pd.DataFrame, withheld: np.ndarray) -> pd.DataFrame:
     rows = rows.astype({"known": "Int64"}).assign(withheld=withheld.any(axis=1))
     rows[COUNTS] = rows[COUNTS].mask(withheld)
     rows.loc[is_flag & rows["withheld"], "mean"] = np.nan
-    either_side = rows.groupby(["category", "feature"], dropna=False)["withheld"].transform("any")
-    rows["smd"] = rows["smd"].where(np.isfinite(rows["smd"]) & ~(is_flag & either_side)).round(2)
-    # With all its digits, a mean of whole numbers tells how many there are.
-    rows["mean"] = rows["mean"].map(lambda mean: float(f"{mean:.3g}"))
+    either_side = rows.groupby(["category", "feature"])["withheld"].transform("any")
+    rows["smd"] = rows["smd"].where(np.isfinite(rows["smd"]) & ~(is_flag & either_side))
     return rows

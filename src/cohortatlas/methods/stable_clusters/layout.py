@@ -4,11 +4,9 @@ Settings share the fold's neighbour search, and each min_dist starts from the on
 share nothing, or their agreement would be inflated.
 """
 
-import warnings
 from collections.abc import Iterator
 
 import numpy as np
-from umap import UMAP
 
 from cohortatlas.cohort.study import Study, person_lottery
 from cohortatlas.methods.stable_clusters.checks import check_study
@@ -18,6 +16,7 @@ from cohortatlas.methods.stable_clusters.space import Space
 from cohortatlas.neighbours import nearest
 from cohortatlas.placement import Neighbourhoods
 from cohortatlas.seeds import at_most, rng_for, seed_for
+from cohortatlas.umap_layout import umap_layout
 
 COLD_EPOCHS, WARM_EPOCHS = 200, 50
 MAX_SCALING_ROWS = 50_000
@@ -65,33 +64,9 @@ def umap_layouts(
         layout, epochs = points[:, :2], COLD_EPOCHS
         for min_dist in sorted(set(settings.min_dist)):
             if len(points) >= MIN_ANCHORS_FOR_UMAP:
-                layout, epochs = _umap(points, graph, min_dist, layout, epochs, seed), WARM_EPOCHS
+                layout = umap_layout(points, graph, min_dist, layout, epochs, seed)
+                epochs = WARM_EPOCHS
             yield n_neighbors, min_dist, layout
-
-
-def _umap(
-    points: np.ndarray,
-    graph: tuple[np.ndarray, np.ndarray],
-    min_dist: float,
-    start: np.ndarray,
-    epochs: int,
-    seed: int,
-) -> np.ndarray:
-    neighbours, distances = graph
-    reducer = UMAP(
-        n_neighbors=neighbours.shape[1],
-        min_dist=min_dist,
-        n_epochs=epochs,
-        init=np.array(start, np.float32, order="C"),
-        precomputed_knn=(np.array(neighbours, np.int32), np.array(distances, np.float32)),
-        # Otherwise a small cohort's neighbours are searched again.
-        force_approximation_algorithm=True,
-        compatibility_layout=False,
-        random_state=seed,
-    )
-    # UMAP warns that it cannot transform new points, which placement.py does instead.
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        return reducer.fit_transform(points).astype(np.float64)
 
 
 def compile_umap() -> None:
