@@ -3,6 +3,15 @@
 import numpy as np
 import pandas as pd
 
+FAR_OUTSIDE = "far outside the training range"
+
+
+def is_far_outside(
+    values: np.ndarray, low: np.ndarray | float, high: np.ndarray | float
+) -> np.ndarray:
+    """Whether each value lies beyond the training range by more than half that range."""
+    return np.abs(values - (low + high) / 2) > high - low
+
 
 def reasons(applies: dict[str, np.ndarray]) -> pd.Series:
     """For each patient, the reasons whose masks hold, joined by semicolons; missing if none do."""

@@ -11,6 +11,7 @@ from cohortatlas.cohort.conditions import evaluate
 from cohortatlas.cohort.flags import with_sources
 from cohortatlas.cohort.names import find, key
 from cohortatlas.cohort.values import as_numbers
+from cohortatlas.results.reasons import is_far_outside
 
 UNKNOWN = -1
 
@@ -135,10 +136,9 @@ class Coding:
         return cohort.per_patient(values, "last")
 
     def is_far_outside(self, cohort: Cohort) -> np.ndarray:
-        """Whether the age or a measure lies beyond its span by more than half that span."""
         is_far = np.zeros(len(cohort), bool)
         for name, (low, high) in self.spans.items():
-            is_far |= abs(self.measure(cohort, name) - (low + high) / 2) > high - low
+            is_far |= is_far_outside(self.measure(cohort, name), low, high)
         return is_far
 
     def _at_index(self, cohort: Cohort, name: str) -> Cohort:

@@ -13,7 +13,7 @@ from cohortatlas.methods.comorbidity_risk.logistic import Logistic
 from cohortatlas.methods.comorbidity_risk.pooled import BATCH_ROWS, Terms
 from cohortatlas.methods.comorbidity_risk.settings import Outcome
 from cohortatlas.results.intervals import Z_95
-from cohortatlas.results.reasons import reasons
+from cohortatlas.results.reasons import FAR_OUTSIDE, reasons
 
 STACKING = "stacking"
 WAYS = {STACKING: WEIGHTED_MEAN, "smallest error": SMALLEST_ERROR, "weighted mean": WEIGHTED_MEAN}
@@ -98,6 +98,6 @@ class Model:
         doubts = {
             "sex unknown or unseen": included & (people.sex == UNKNOWN),
             "a disease unknown, and taken as absent": included & np.any(gaps, axis=0),
-            "far outside the training range": included & self.coding.is_far_outside(cohort),
+            FAR_OUTSIDE: included & self.coding.is_far_outside(cohort),
         }
         return pd.DataFrame(answers | {"excluded": reasons(excluded), "warning": reasons(doubts)})

@@ -13,7 +13,7 @@ from cohortatlas.methods.guided_tree.features import read_features, restricted
 from cohortatlas.methods.guided_tree.settings import GuideSettings
 from cohortatlas.methods.guided_tree.training import Training, balancing_weights
 from cohortatlas.methods.guided_tree.tree import Node, Tree, route, walk
-from cohortatlas.results.reasons import reasons
+from cohortatlas.results.reasons import FAR_OUTSIDE, is_far_outside, reasons
 
 
 @dataclass(frozen=True)
@@ -67,10 +67,9 @@ class Model:
         is_new = ~cohort.codes.vocabulary.index.isin(self.seen_codes)
         is_far = np.zeros(len(cohort), bool)
         for column in filter(cohort.has, self.ranges):
-            low, high = self.ranges[column]
-            is_far |= np.abs(cohort.numbers(column) - (low + high) / 2) > high - low
+            is_far |= is_far_outside(cohort.numbers(column), *self.ranges[column])
         return {
             "unseen code": cohort.codes.matrix @ is_new > 0,
             "unseen category": given.has_unseen_category(cohort),
-            "far outside the training range": is_far,
+            FAR_OUTSIDE: is_far,
         }

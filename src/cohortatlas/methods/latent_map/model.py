@@ -18,7 +18,7 @@ from cohortatlas.methods.latent_map.phenotypes import patient_status
 from cohortatlas.methods.latent_map.risk import NeighbourRisk
 from cohortatlas.methods.latent_map.settings import ChoiceSettings
 from cohortatlas.methods.latent_map.space import Profiles, Space, daily_profiles, worst_status
-from cohortatlas.results.reasons import reasons
+from cohortatlas.results.reasons import FAR_OUTSIDE, reasons
 from cohortatlas.results.table_one import table_one
 
 SIMILAR = 50
@@ -63,9 +63,7 @@ class Model:
         positions = self._encode(values)
         excluded = self.space.exclusions(values)
         is_fenced_off = excluded.notna().to_numpy() & ~np.isnan(positions[:, 0])
-        doubts = {
-            "far outside the training range": is_fenced_off | self.space.is_far_outside(values)
-        }
+        doubts = {FAR_OUTSIDE: is_fenced_off | self.space.is_far_outside(values)}
         risks = {f"risk_{name}": risk for name, risk in self.risks(positions).items()}
         answers = pd.DataFrame({"x": positions[:, 0], "y": positions[:, 1]} | risks)
         return answers.assign(excluded=excluded, warning=reasons(doubts))

@@ -13,9 +13,9 @@ from cohortatlas.cohort.values import as_numbers
 from cohortatlas.errors import InputError
 from cohortatlas.methods.latent_map.features import feature_rules
 from cohortatlas.methods.latent_map.settings import ProfileSettings
+from cohortatlas.results.reasons import is_far_outside
 
 MIN_ROWS = {"train": 20, "validation": 5, "test": 5}
-FAR_MARGIN = 0.5
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class Space:
         return pd.Series(pd.array([*texts, None], "str")[first])
 
     def is_far_outside(self, values: np.ndarray) -> np.ndarray:
-        return (np.abs(self.points(values) - 0.5) > 0.5 + FAR_MARGIN).any(axis=1)
+        return is_far_outside(self.points(values), 0, 1).any(axis=1)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from cohortatlas.clustering.gaussians import Gaussians
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.methods.stable_clusters.space import Space
 from cohortatlas.placement import Neighbourhoods
-from cohortatlas.results.reasons import reasons
+from cohortatlas.results.reasons import FAR_OUTSIDE, reasons
 
 BATCH_ROWS = 20_000
 
@@ -52,7 +52,7 @@ class Model:
         probabilities = self.clusters.probabilities(evidence)
         doubts = {
             "unseen category": self.space.coding.has_unseen_category(cohort),
-            "far outside the training range": self.space.is_far_outside(matrix),
+            FAR_OUTSIDE: self.space.is_far_outside(matrix),
         }
         return pd.DataFrame(
             {

@@ -11,6 +11,7 @@ from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.features import Coding, feature_columns
 from cohortatlas.cohort.flags import codes_behind
 from cohortatlas.methods.stable_clusters.settings import MapSettings
+from cohortatlas.results.reasons import is_far_outside
 
 MAX_COMPONENTS = 100
 
@@ -66,9 +67,7 @@ class Space:
         return GapTest.prepare(matrices[0], matrices[1], steps, rng)
 
     def is_far_outside(self, matrix: np.ndarray) -> np.ndarray:
-        """Whether any feature lies beyond its training range by more than half that range."""
-        low, high = self.bounds
-        return (np.abs(matrix - (low + high) / 2) > high - low).any(axis=1)
+        return is_far_outside(matrix, *self.bounds).any(axis=1)
 
 
 def _commonest_codes(training: Cohort, outcomes: list[str], limit: int) -> list[str]:
