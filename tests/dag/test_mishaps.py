@@ -58,7 +58,8 @@ def test_config_mistakes_come_together_before_any_job(tmp_path):
 
 
 def test_a_mistake_in_any_cohort_stops_all_training(tmp_path):
-    config = clinic_config(tmp_path, good={}, bad={"cohort": "damaged"})
+    config = clinic_config(tmp_path, good={})
+    config["analyses"]["bad"] = {"method": "stable_clusters", "cohort": "damaged"}
     patients = pd.read_csv(tmp_path / "my patients.csv").astype(str)
     patients.loc[7, "sugar"] = "#DIV/0!"
     patients.to_csv(tmp_path / "damaged.csv", index=False)
@@ -68,13 +69,13 @@ def test_a_mistake_in_any_cohort_stops_all_training(tmp_path):
         tmp_path,
         "import atexit, sys, time\n"
         "job = lambda: getattr(sys.modules['__main__'], 'snakemake', None)\n"
-        "atexit.register(lambda: time.sleep(6 * ('damaged.csv' in getattr(job(), 'input', []))))\n",
+        "atexit.register(lambda: time.sleep(10 * ('damaged.csv' in getattr(job(), 'input', []))))\n",
     )
     console = failing_run(tmp_path, config, env=environment)
-    assert "Failed: damaged: read cohort" in console
+    assert "Failed: bad: check columns" in console
     assert "#DIV/0!" in console
-    started = {log.stem for log in tmp_path.glob("results/logs/good/*.log")}
-    assert started <= {"select_rows", "undersample"}
+    assert "grow tree" not in console
+    assert "compile umap" not in console
 
 
 def test_a_failed_rerun_leaves_no_old_answer(clinic):

@@ -116,11 +116,9 @@ def test_results_equal_a_local_runs(on_slurm, finished):
 
 
 def test_a_failed_job_shows_its_cause(tmp_path):
-    config = clinic_config(tmp_path, status={})
-    with (tmp_path / "my patients.csv").open("a") as file:
-        file.write("p600,north,<5,70,ill\n")
+    config = clinic_config(tmp_path, status={"classes": ["ill", "wel"]})
     status, console, _ = run_on_slurm(tmp_path, config, "--retries", "0")
     assert status == 1
-    assert "Failed: clinic: read cohort" in console
-    assert "<5" in console
+    assert "Failed: status: select rows" in console
+    assert "Did you mean 'well'?" in console
     assert "Traceback" not in console

@@ -65,6 +65,24 @@ rule select_rows:
         "../../scripts/cohorts/select_rows.py"
 
 
+rule check_columns:
+    """Refuse a damaged column now, if any later step will use it."""
+    input:
+        study=STUDY,
+    output:
+        work("columns_checked"),
+    log:
+        log_file("check_columns"),
+    priority: DATA_PRIORITY
+    resources:
+        **LIGHT,
+    params:
+        used=lambda w: plan.columns_used(w.analysis),
+        code=source_of("cohorts/check_columns.py"),
+    script:
+        "../../scripts/cohorts/check_columns.py"
+
+
 checkpoint find_subsets:
     """List the subsets that hold enough of the training rows."""
     input:

@@ -14,6 +14,7 @@ rule screen_features:
         log_file("screen_features"),
     wildcard_constraints:
         analysis=plan.of_method("guided_tree"),
+    priority: DATA_PRIORITY
     resources:
         **HEAVY,
     params:

@@ -137,6 +137,7 @@ rule write_pages:
         private_figures=in_every_fitted_section(private("figures")),
         captions=in_every_fitted_section(work("captions")),
         private_captions=in_every_fitted_section(work("private_captions")),
+        checked=expand(work("columns_checked"), analysis=plan.config.analyses),
         checksums=expand(cohort_file("checksums.json"), cohort=COHORTS),
         notes=expand(cohort_file("notes"), cohort=COHORTS),
     output:

@@ -71,6 +71,15 @@ class Plan:
     def ids_of(self, wildcards: Wildcards) -> str:
         return cohort_file("ids.parquet").format(cohort=self.analysis(wildcards.analysis).cohort)
 
+    def columns_used(self, name: str) -> dict[str, Any]:
+        analysis = self.analysis(name)
+        settings = dict(analysis)
+        # Other methods choose their default features in a step that itself goes before training.
+        every_feature = analysis.method == "stable_clusters" and settings["features"] is None
+        exclude = settings.get("exclude", [])
+        named = [column for column in analysis.columns() if column not in exclude]
+        return {"named": named, "exclude": exclude, "every_feature": every_feature}
+
     def about(self, name: str) -> dict[str, Any]:
         analysis = self.analysis(name)
         simulated = self.config.cohorts[analysis.cohort].simulate is not None

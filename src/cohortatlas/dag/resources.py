@@ -37,7 +37,7 @@ def on_gpu(defaults: Mapping[str, Any] | None) -> dict[str, Any]:
 
 
 def threads_by_size(_: object, input: Iterable[str]) -> int:
-    """Threads stay the same at a retry, since they can change the last digits of a result."""
+    """Only for steps whose results cannot depend on threads; training amplifies rounding."""
     return min(MAX_THREADS, 1 + int(unpacked_mb(input) / MB_PER_THREAD))
 
 

@@ -19,10 +19,10 @@ slurm-init-seconds-before-status-checks: 10
 # Short steps that follow one another share one job.
 groups:
   select_rows: select
+  check_columns: select
   undersample: select
   select_unlabelled: profiles
   reduce_profiles: profiles
-  screen_features: tree
   grow_tree: tree
   evaluate_tree: tree
   choose_latent_map: map
