@@ -19,6 +19,7 @@ from cohortatlas.methods.code_clusters.findings import findings
 from cohortatlas.methods.code_clusters.layout import lay_out
 from cohortatlas.methods.code_clusters.learning import learn
 from cohortatlas.methods.code_clusters.naming import build_model, cluster_names
+from cohortatlas.methods.code_clusters.refits import Refits
 from cohortatlas.methods.code_clusters.settings import MethodSettings
 from cohortatlas.methods.code_clusters.tables import descriptions
 from cohortatlas.models import load_model, save_model
@@ -191,12 +192,19 @@ def test_subtypes_marked_only_by_a_diagnosis_and_its_drug_are_found():
 
 @pytest.mark.parametrize(("dissolved", "expected"), [({3}, 2), ({2}, 3), ({2, 3}, 3)])
 def test_a_k_that_refits_lose_is_ruled_out_unless_all_are(monkeypatch, dissolved, expected):
-    def jaccard(reference, others, k):
+    def jaccard(refits, labels, k):
         return np.r_[np.ones(k - 1), 0.4 if k in dissolved else 0.6]
 
     analysis = example()
-    monkeypatch.setattr("cohortatlas.methods.code_clusters.choice.jaccard_stability", jaccard)
+    monkeypatch.setattr(Refits, "jaccard", jaccard)
     assert choose(analysis.study, analysis.learned, MethodSettings(k={"max": 3})).k == expected
+
+
+def test_a_cluster_that_a_refit_finds_at_the_next_k_is_stable():
+    labels = np.repeat([0, 1], 50)
+    copies = np.arange(100) < 2
+    refit = {2: copies.astype(int), 3: np.where(copies, 2, labels), 5: labels}
+    assert Refits([refit]).jaccard(labels, 2).tolist() == [48 / 50, 1]
 
 
 def test_a_range_above_the_true_k_is_not_reported_as_one_population():

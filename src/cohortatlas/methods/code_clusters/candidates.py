@@ -42,8 +42,8 @@ class Space:
         return {k: found for (_, k), found in sweep(self.cloud, ks, seed, [algorithm]).items()}
 
 
-def ks_to_sweep(ks: range, settings: ChoiceSettings) -> range:
-    return range(max(ks.start - MARGIN, 2), ks.stop + MARGIN) if settings.refine else ks
+def widened(ks: range) -> range:
+    return range(max(ks.start - MARGIN, 2), ks.stop + MARGIN)
 
 
 def modelled_columns(codes: sparse.csr_array) -> np.ndarray:

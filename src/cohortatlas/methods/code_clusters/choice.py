@@ -4,17 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from cohortatlas.clustering.agreement import jaccard_stability
 from cohortatlas.cohort.study import Study
 from cohortatlas.errors import InputError
-from cohortatlas.methods.code_clusters.candidates import Space, candidates, ks_to_sweep
+from cohortatlas.methods.code_clusters.candidates import Space, candidates, widened
 from cohortatlas.methods.code_clusters.clusters import Clusters
 from cohortatlas.methods.code_clusters.confirmation import confirm
 from cohortatlas.methods.code_clusters.learned import Learned
 from cohortatlas.methods.code_clusters.refinement import objection
-from cohortatlas.methods.code_clusters.refits import REFINEMENT_ROWS, refits
+from cohortatlas.methods.code_clusters.refits import REFINEMENT_ROWS, Refits
 from cohortatlas.methods.code_clusters.settings import ALGORITHMS, ChoiceSettings
 from cohortatlas.methods.code_clusters.sweep import sweep, validity
 from cohortatlas.seeds import at_most, rng_for, seed_for
@@ -51,14 +49,17 @@ def choose(study: Study, learned: Learned, settings: ChoiceSettings) -> Choice:
     algorithm, seed = settings.algorithm or learned.algorithm, seed_for(study.seed, "sweep")
     ks = settings.k.values()
 
-    swept = sweep(space.cloud, ks_to_sweep(ks, settings), seed)
+    swept = sweep(space.cloud, widened(ks) if settings.refine else ks, seed)
     labellings = {k: labels for (name, k), labels in swept.items() if name == algorithm}
     found = candidates(space, labellings, training, settings)
     fits = {k: found[k].log_likelihoods(validation) for k in (1, *ks) if k in found}
     evidence = _evidence(found, fits, settings)
     if len(ks) > 1 and len(allowed := _allowed(evidence)) > 1:
-        again = list(refits(study, learned, range(ks.start, max(allowed) + 1), settings, "choice"))
-        evidence = _with_stability(evidence, found, again, training)
+        # Training patients are compared, since a small cluster may have only a few of the others.
+        refitted = range(min(allowed), max(allowed) + 1)
+        refits = Refits.of(study, learned, refitted, settings, training, "choice")
+        least = {k: np.nanmin(refits.jaccard(found[k].labels(training), k)) for k in allowed}
+        evidence = _with_stability(evidence, least)
     k = _smallest_good_k(_allowed(evidence), fits) if len(ks) > 1 else _insisted(ks[0], found)
     clusters = found[k].largest_first(training)
 
@@ -99,21 +100,9 @@ def _allowed(evidence: pd.DataFrame) -> list[int]:
     return evidence.loc[evidence["ruled_out"].isna(), "k"].tolist()
 
 
-def _with_stability(
-    evidence: pd.DataFrame,
-    found: dict[int, Clusters],
-    again: list[dict[int, Clusters]],
-    training: sparse.csr_array,
-) -> pd.DataFrame:
-    """Rule out each k at which a cluster dissolves, if there is a k at which none does.
-
-    Training patients are compared, since a small cluster may have only a handful of the others.
-    """
-    least = {}
-    for k in _allowed(evidence):
-        others = np.stack([refit[k].labels(training) for refit in again])
-        least[k] = jaccard_stability(found[k].labels(training), others, k).min().round(2)
-    jaccard = evidence["k"].map(least)
+def _with_stability(evidence: pd.DataFrame, least_jaccard: dict[int, float]) -> pd.DataFrame:
+    """Rule out each k at which a cluster dissolves, if there is a k at which none does."""
+    jaccard = evidence["k"].map(least_jaccard).round(2)
     dissolves = (jaccard <= DISSOLVED) & (jaccard > DISSOLVED).any()
     ruled_out = evidence["ruled_out"].mask(dissolves, "a cluster dissolves in refits")
     return evidence.assign(least_jaccard=jaccard, ruled_out=ruled_out)

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from cohortatlas.clustering.agreement import adjusted_rand, jaccard_stability, match_clusters
+from cohortatlas.clustering.agreement import adjusted_rand, match_clusters
 from cohortatlas.cohort.study import Study
 from cohortatlas.methods.code_clusters.candidates import Space
 from cohortatlas.methods.code_clusters.choice import Choice
 from cohortatlas.methods.code_clusters.design import DENOISING
 from cohortatlas.methods.code_clusters.learned import Learned
 from cohortatlas.methods.code_clusters.model import Map
-from cohortatlas.methods.code_clusters.refits import refits
+from cohortatlas.methods.code_clusters.refits import Refits
 from cohortatlas.methods.code_clusters.settings import MethodSettings
 from cohortatlas.methods.code_clusters.sweep import INDICES, Cloud, validity
 from cohortatlas.results.intervals import bootstrap
@@ -45,10 +45,8 @@ def evaluate(
 
     scores, jaccard = {}, np.full(k, np.nan)
     if k > 1:
-        again = refits(study, learned, range(k, k + 1), settings, "stability")
-        others = np.stack([refit[k].labels(test) for refit in again])
-        is_seen = np.bincount(labels, minlength=k) > 0
-        jaccard = np.where(is_seen, jaccard_stability(labels, others, k), np.nan)
+        refits = Refits.of(study, learned, range(k, k + 1), settings, test, "stability")
+        jaccard, others = refits.jaccard(labels, k), [by_k[k] for by_k in refits.labellings]
 
         def agreement(i: np.ndarray) -> float:
             return float(np.mean([adjusted_rand(labels[i], other[i]) for other in others]))

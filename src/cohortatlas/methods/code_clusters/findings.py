@@ -7,6 +7,7 @@ import numpy as np
 
 from cohortatlas.clustering.gaps import ERROR_RATE
 from cohortatlas.cohort.study import Study
+from cohortatlas.methods.code_clusters.candidates import MARGIN
 from cohortatlas.methods.code_clusters.choice import DISSOLVED, NEGLIGIBLE, Choice
 from cohortatlas.methods.code_clusters.evaluation import Evaluation
 from cohortatlas.methods.code_clusters.learned import Learned
@@ -158,7 +159,8 @@ def _methods(learned: Learned, choice: Choice, settings: MethodSettings) -> str:
         f"validation patients' codes was kept ({design.noise.replace('_', ' ')}, level "
         f"{design.noise_level}, latent size {design.latent_size}{further}), and its latent space was "
         f"clustered by {ALGORITHM_NAMES[choice.algorithm]}. {assignment} {rule} Stability was "
-        f"measured on test patients over {settings.repeats} refits to new samples. The map is t-SNE "
+        f"measured on test patients over {settings.repeats} refits to new samples, matching each "
+        f"cluster at any k within {MARGIN} of the chosen one. The map is t-SNE "
         f"(perplexity {settings.perplexity:g}). After Chushig-Muzo et al. (2022)."
     )
 

@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.patheffects import withStroke
 
 from cohortatlas.methods.code_clusters.legend import add_legend
 from cohortatlas.plots.figure import Figure, panels
@@ -60,4 +61,5 @@ def _label(ax: Axes, rows: pd.DataFrame) -> None:
             taken.append(centre)
             x, y = centre
             text = shorten(label, 22)
-            ax.text(x, y, text, transform=ax.transAxes, ha="center", va="center", size=6, color=INK)
+            shown = ax.text(x, y, text, transform=ax.transAxes, ha="center", va="center", size=6)
+            shown.set(color=INK, zorder=4, path_effects=[withStroke(linewidth=1.5, foreground="w")])

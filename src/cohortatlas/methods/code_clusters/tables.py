@@ -56,7 +56,7 @@ def _clusters(clusters: Division, names: list[str], jaccard: np.ndarray) -> Tabl
     return Table(
         "clusters",
         "Clusters in the whole cohort, with 95% intervals. Jaccard is the mean overlap, among test "
-        "patients, with the matching cluster of a refit to a new sample.",
+        "patients, with the best match in a refit to a new sample, at this k or a nearby one.",
         # In full, a ratio of two counts would give both away.
         pd.DataFrame(columns | {"jaccard": jaccard.round(2)}),
         (Count("n", None, tuple(shares), ((),)),),
