@@ -71,7 +71,7 @@ class Space:
         return pd.Series(pd.array([*texts, None], "str")[first])
 
     def is_far_outside(self, values: np.ndarray) -> np.ndarray:
-        return is_far_outside(self.points(values), 0, 1).any(axis=1)
+        return np.asarray(is_far_outside(self.points(values), 0, 1).any(axis=1))
 
 
 @dataclass(frozen=True)

@@ -67,7 +67,7 @@ class Space:
         return GapTest.prepare(matrices[0], matrices[1], steps, rng)
 
     def is_far_outside(self, matrix: np.ndarray) -> np.ndarray:
-        return is_far_outside(matrix, *self.bounds).any(axis=1)
+        return np.asarray(is_far_outside(matrix, *self.bounds).any(axis=1))
 
 
 def _commonest_codes(training: Cohort, outcomes: list[str], limit: int) -> list[str]:
