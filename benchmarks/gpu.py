@@ -1,6 +1,6 @@
 """Everything that runs on a GPU, checked against the CPU and timed on both.
 
-It needs torch, Lightning, NumPy, SciPy and pydantic, and no installation:
+It needs torch, Lightning, NumPy, SciPy, pandas, Arrow and pydantic, and no installation:
     PYTHONPATH=src python -m benchmarks gpu
 """
 
