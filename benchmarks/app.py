@@ -82,11 +82,19 @@ def clicks(results: Path) -> Iterator[Comparison]:
 
 
 def _timed(page: Page, task: str, click: str, server: psutil.Process) -> Comparison:
-    before = sum(server.cpu_times()[:2])
+    before = _cpu_seconds(server)
     seconds = [page.evaluate(TIMED.replace("CLICK", click), turn) for turn in range(REPEATS)]
-    cpu = (sum(server.cpu_times()[:2]) - before) / REPEATS
-    quality = f"slowest {1000 * max(seconds):.0f} ms; the server's CPU {1000 * cpu:.0f} ms"
+    served, in_all = 1000 * (_cpu_seconds(server) - before) / REPEATS
+    quality = (
+        f"slowest {1000 * max(seconds):.0f} ms; CPU {served:.0f} ms, {in_all:.0f} with Chromium"
+    )
     return Comparison(f"{task}, median wall time", float(np.median(seconds)), quality=quality)
+
+
+def _cpu_seconds(server: psutil.Process) -> np.ndarray:
+    """The server's, and that of the server and the browser together."""
+    everyone = psutil.Process().children(recursive=True)
+    return np.array([sum(sum(p.cpu_times()[:2]) for p in part) for part in ([server], everyone)])
 
 
 def build(results: Path) -> None:
