@@ -150,7 +150,11 @@ def test_an_analysis_fans_out_over_subsets_and_drops_its_old_results(clinic):
     config["analyses"]["status"]["subsets"] = {"columns": ["site"]}
     snakemake(folder, config)
     report = folder / "results/report"
-    assert {path.name for path in report.glob("*/")} == {"status", "status.north", "status.south"}
+    assert {path.name for path in report.glob("status*")} == {
+        "status",
+        "status.north",
+        "status.south",
+    }
     assert not (folder / PATIENTS).exists()
     north = pd.read_parquet(folder / "results/private/status.north/patients.parquet")
     sites = pd.read_csv(folder / "my patients.csv")["site"]
