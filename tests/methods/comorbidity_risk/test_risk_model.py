@@ -68,6 +68,13 @@ def test_nhanes_against_scikit_learns_logistic_regression(analyse, data_folder):
     assert roc_auc_score(died[test], ours) > stock_auc - 0.01
     assert 0.8 < result.findings.summary["outcomes"]["death"]["slope"] < 1.2
 
+    # Hardly anyone lacks `smoker`, so those few must not decide what leaving it blank means.
+    blank, given = (
+        explain(result.model, "F", 70, ["diabetes"], measures)["death"].risk.value
+        for measures in ({}, {"smoker": 0})
+    )
+    assert blank == pytest.approx(given, rel=0.25)
+
 
 def test_test_patients_have_no_say_in_the_model(analyse, tmp_path):
     table, saved = patients(6_000), []

@@ -13,7 +13,7 @@ from cohortatlas.app.tree.star import star
 from cohortatlas.errors import InputError
 from cohortatlas.methods.guided_tree.guide import credible
 from cohortatlas.methods.guided_tree.model import Model
-from cohortatlas.methods.guided_tree.outline import _in_words, rule
+from cohortatlas.methods.guided_tree.outline import in_words, rule
 from cohortatlas.methods.guided_tree.steering import Steering
 from cohortatlas.methods.guided_tree.training import Training
 from cohortatlas.methods.guided_tree.tree import Address, Node, Question, Tree, leaves, walk
@@ -100,7 +100,7 @@ class TreePage:
         return json.dumps(address)
 
     def words(self, question: Question, yes: bool = True) -> str:
-        return _in_words(question, yes, self.training)
+        return in_words(question, yes, self.training)
 
     def shares(self, node: Node) -> np.ndarray:
         """Of each class, when the classes weigh the same in the root."""

@@ -14,6 +14,8 @@ BATCH_ROWS = 20_000
 OLDEST = 110
 # Prior standard deviations of log odds ratios. Most combinations add little to their diseases.
 INTERCEPT_SD, MAIN_EFFECT_SD, COMBINATION_SD = 100.0, 1.0, 0.25
+# Gaps are rare or come together in training, but a new patient may have any pattern of them.
+GAP_SD = 0.25
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,8 @@ class Terms:
     ) -> Logistic:
         prior_sd = np.full(design.shape[1], MAIN_EFFECT_SD)
         prior_sd[0] = INTERCEPT_SD
+        first_level = 2 + len(self.coding.sexes) + len(self.coding.age_bands)
+        prior_sd[first_level + np.cumsum([0, *self.coding.n_levels])[:-1]] = GAP_SD
         prior_sd[len(prior_sd) - len(self.combinations) :] = COMBINATION_SD
         return fit_logistic(design, follow_up.event, follow_up.weight, prior_sd, start=start)
 

@@ -33,7 +33,7 @@ def outline(model: Model, training: Training, *, exact: bool) -> pd.DataFrame:
         "parent": pd.array([numbers[at[:-1]] if at else None for at in numbers], "Int64"),
         "level": [len(at) + 1 for at in numbers],
         "feature": [q and q.feature for q in questions],
-        "question": [q and _in_words(q, True, training) for q in questions],
+        "question": [q and in_words(q, True, training) for q in questions],
         "decided_by": [node.decided_by for node in model.nodes],
         "predicted": [model.class_names[position] for position in predicted],
         "purity_low": low.round(3),
@@ -71,7 +71,7 @@ def rule(model: Model, address: Address, training: Training) -> str:
         if question := model.tree[address[:depth]].question:
             yes = answer == question.answer(True)
             # A later bound on the same side of a feature is the tighter one.
-            conditions[question.feature, yes] = _in_words(question, yes, training)
+            conditions[question.feature, yes] = in_words(question, yes, training)
             if yes != question.gaps_to_yes or not np.isnan(training.values(question.feature)).any():
                 without_gaps.add(question.feature)
     parts = [
@@ -81,7 +81,7 @@ def rule(model: Model, address: Address, training: Training) -> str:
     return " and ".join(parts) or "everyone"
 
 
-def _in_words(question: Question, yes: bool, training: Training) -> str:
+def in_words(question: Question, yes: bool, training: Training) -> str:
     label, kind = training.features.loc[question.feature, ["label", "kind"]]
     if question.cut is not None:
         return f"{label} {'≥' if yes else '<'} {question.cut:.15g}"
