@@ -2,6 +2,7 @@ import json
 from pathlib import Path
 
 from cohortatlas.cohort.notes import Notes
+from cohortatlas.dag.devices import device_behind
 from cohortatlas.dag.job import job
 from cohortatlas.dag.paths import work
 from cohortatlas.report.data_page import write_data_page
@@ -21,6 +22,7 @@ with job() as step:
     for (name, about), (disclosed, whole) in zip(
         step.params.sections.items(), folders, strict=True
     ):
+        about = about | {"device": device_behind(whole)}
         shared = captions(name, "captions")
         pictures = public_pictures(name, shared)
         public.append(Section(name, **about, findings=load(Findings, disclosed), pictures=pictures))

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from cohortatlas import storage
 from cohortatlas.errors import InputError
-from cohortatlas.models import MANIFEST, Manifest, load_model, read_manifest
+from cohortatlas.models import Manifest, load_model, read_manifest
 
 T = TypeVar("T")
 
@@ -38,7 +38,8 @@ class Analysis:
 
 def find_analyses(results: Path) -> dict[str, Analysis]:
     results = results.absolute()
-    models = sorted(path.parent for path in results.glob(f"private/*/model/{MANIFEST}"))
+    # An analysis that left the config keeps its model, but not its patients' answers.
+    models = sorted(path.with_name("model") for path in results.glob("private/*/patients.parquet"))
     if not models:
         raise InputError(
             f"{results} has no model that you can read. Run `cohortatlas run` first, or name the "

@@ -37,6 +37,7 @@ class Section:
     simulated: bool
     findings: Findings
     pictures: list[Picture]
+    device: str = ""
 
 
 def public_pictures(analysis: str, captions: list[Caption], report: str = "") -> list[Picture]:
