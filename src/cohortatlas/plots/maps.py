@@ -35,7 +35,8 @@ def draw_cluster_cells(ax: Axes, cells: pd.DataFrame) -> None:
     colours = to_rgba_array([cluster_colour(cluster) for cluster in cells["cluster"]])
     crowding = np.log(cells["n"].to_numpy(float))
     if len(cells):
-        colours[:, 3] = 0.4 + 0.6 * (crowding - crowding.min()) / (np.ptp(crowding) or 1)
+        # Any paler, and one cluster's blue would pass for another's.
+        colours[:, 3] = 0.72 + 0.28 * (crowding - crowding.min()) / (np.ptp(crowding) or 1)
     draw_cells(ax, cells, facecolors=colours)
 
 

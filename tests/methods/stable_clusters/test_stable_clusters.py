@@ -71,6 +71,7 @@ def test_two_sexes_are_not_two_clusters_and_the_note_says_why():
     model, found = fit(study)
     assert found.summary["n_clusters"] == 1
     assert "Parts of that division merely restate sex." in found.trust
+    assert found.answer.endswith("largely a matter of sex.")
     answers = model.predict(study.cohort)
     assert (answers["cluster"] == 1).all()
     assert answers["x"].std() > 0

@@ -45,10 +45,13 @@ def findings(evaluation: Evaluation, settings: MethodSettings) -> Findings:
 
 def _answer(evaluation: Evaluation) -> str:
     if evaluation.k == 1:
-        return (
-            "No clusters were found. No reproducible division of these patients follows a gap "
-            "between them, so the map is best read as one continuous population."
+        answer = (
+            "No clusters were found: no reproducible division of these patients follows a gap between "
+            "them."
         )
+        if variables := _restated(evaluation):
+            return f"{answer} The map's clearest division is largely a matter of {variables}."
+        return f"{answer} The map is best read as one continuous population."
     scores = evaluation.scores
     return (
         f"The patients fall into {evaluation.k} clusters. On {count_text(len(evaluation.test))} "
@@ -56,6 +59,10 @@ def _answer(evaluation: Evaluation) -> str:
         f"{scores['pairwise_ari']:.2f} (95% interval {scores['pairwise_ari_low']:.2f} to "
         f"{scores['pairwise_ari_high']:.2f}), where 1 is full agreement and 0 is chance."
     )
+
+
+def _restated(evaluation: Evaluation) -> str:
+    return " and ".join(sorted(set(evaluation.explained_by.values())))
 
 
 def _trust(evaluation: Evaluation, chosen: pd.Series) -> Iterator[str]:
@@ -82,8 +89,8 @@ def _trust(evaluation: Evaluation, chosen: pd.Series) -> Iterator[str]:
                 f"{chosen['pairwise_ari']:.2f}. One stretched cloud can score as high, so agreement "
                 "alone is not evidence of clusters."
             )
-            if variables := sorted(set(evaluation.explained_by.values())):
-                yield f"Parts of that division merely restate {' and '.join(variables)}."
+            if variables := _restated(evaluation):
+                yield f"Parts of that division merely restate {variables}."
         yield "Groups that overlap heavily, or that are very small, would not be detected."
     if len(set(evaluation.people)) < FEW_TEST_PATIENTS:
         yield "With so few patients, only very distinct clusters could be confirmed."
