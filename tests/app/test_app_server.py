@@ -98,4 +98,7 @@ def test_what_stops_it_from_starting_is_said_plainly(site, tmp_path):
 
 def test_a_half_copied_folder_is_named(site, tmp_path):
     shutil.copytree(site.folder / "results/private/status/model", tmp_path / "private/status/model")
+    shutil.copy(
+        site.folder / "results/private/status/patients.parquet", tmp_path / "private/status"
+    )
     assert "copy the whole results folder" in Site(tmp_path, "t").page("status", "tree", Form())

@@ -7,6 +7,7 @@ from stable_fits import fit, study_from, table_of
 from support import cohort_of, simulated_cohort, study_of
 
 from cohortatlas.methods.stable_clusters import figures, private_figures
+from cohortatlas.methods.stable_clusters.evidence import error_shares
 from cohortatlas.plots.figure import save_figures
 from cohortatlas.results.disclosure import disclose
 
@@ -84,6 +85,11 @@ def test_a_split_by_what_is_missing_is_noted():
     _, found = fit(study_from(matrix * [0.1, 1, 1, 1, 1, 1]), scale="none", min_dist=[0])
     assert found.summary["n_clusters"] == 1
     assert any("which values are missing" in point for point in found.trust)
+
+
+def test_the_grids_shares_of_the_error_rate_add_up_to_one(mixed):
+    grid = mixed[-1].frames()["grid"]
+    assert error_shares(grid).groupby(grid["map"]).sum().tolist() == pytest.approx([0.5, 0.5])
 
 
 def test_outcomes_and_truth_are_never_features(mixed):

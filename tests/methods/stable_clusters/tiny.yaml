@@ -1,6 +1,6 @@
 cohorts:
   emergency:
-    simulate: {kind: emergency, rows: 8000, columns: 80}
+    simulate: {kind: emergency, rows: 30000, columns: 80}
 analyses:
   chest_pain:
     method: stable_clusters

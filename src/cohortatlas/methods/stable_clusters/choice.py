@@ -40,9 +40,10 @@ def choose(
     """Rank by agreement, see which clusters have gaps, and test whether there are any at all."""
     by_setting = zip(*proposals, strict=True)
     grid = pd.DataFrame([_score(across, folds[0], settings) for across in by_setting])
-    evidence = Evidence(study, folds, proposals, grid["best_fold"])
+    evidence = Evidence(study, folds, proposals, grid)
     allowed = grid[grid["ruled_out"].isna()]
-    ranked = allowed.sort_values("pairwise_ari", ascending=False, kind="stable")
+    # Among equals, wider neighbourhoods give the more legible map.
+    ranked = allowed.sort_values(["pairwise_ari", "n_neighbors"], ascending=False)
     on_umap, on_pca = (ranked[ranked["map"] == name] for name in ("UMAP", "PCA"))
 
     # Sorting is stable, so PCA leads only with more clusters than UMAP.
