@@ -48,3 +48,13 @@ def test_codes_need_to_occur_together_beyond_a_patients_number_of_codes(has_subt
     suspected = (training[:, 40:45].sum(axis=1) >= 2).astype(int)
     assert has_clusters(test.p_values(suspected, 2), searched=10) == has_subtype
     assert has_subtype or not has_clusters(test.p_values(k_means(training, 8), 8), searched=1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_overlapping_third_cluster_fakes_no_gap_between_two_halves(seed):
+    rng = np.random.default_rng(seed)
+    is_narrow = rng.random(8000) < 0.6
+    matrix = rng.normal(size=(8000, 12)) * np.where(is_narrow[:, None], 0.2, 1) * np.r_[3, [1] * 11]
+    test, training = gap_test(matrix, rng)
+    labels = np.where(is_narrow[:4000], 2, training[:, 0] > 0)
+    assert not is_set_apart(test.pair_p_values(labels, 3)[0, 1])

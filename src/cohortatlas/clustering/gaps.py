@@ -32,6 +32,8 @@ MAX_LANDMARKS = 2_000
 GAUSSIAN_DEPTH = 0.75
 NEAREST_DEPTH = 0.3
 N_BORDERS = 3
+CURVED = 1
+"""The curved border's place among them."""
 
 
 def resolution(matrix: np.ndarray) -> np.ndarray:
@@ -104,14 +106,17 @@ class GapTest:
         """
         p_values = 1 - np.eye(k)
         is_training = np.arange(len(self.points)) < self.n_training
-        for depths, thinness in self._depths(labels, k):
-            home = depths.min(axis=2).argmax(axis=1)
-            for a, b in combinations(np.unique(labels), 2):
-                if not is_set_apart(p_values[a, b]):
-                    across, in_pair = depths[:, a, b], (home == a) | (home == b)
-                    parts = across[in_pair & is_training], across[in_pair & ~is_training]
-                    p_value = N_BORDERS * _valley_p_value(*parts, thinness)
-                    p_values[a, b] = p_values[b, a] = min(p_values[a, b], p_value)
+        borders = list(self._depths(labels, k))
+        # Flat borders let an overlapping third cluster take a pair's middle, and so fake a gap.
+        home = borders[CURVED][0].min(axis=2).argmax(axis=1)
+        for a, b in combinations(np.unique(labels), 2):
+            in_pair = (home == a) | (home == b)
+            training, held_out = in_pair & is_training, in_pair & ~is_training
+            smallest = min(
+                _valley_p_value(depths[training, a, b], depths[held_out, a, b], thinness)
+                for depths, thinness in borders
+            )
+            p_values[a, b] = p_values[b, a] = min(1, N_BORDERS * smallest)
         return p_values
 
     def _depths(self, labels: np.ndarray, k: int) -> Iterator[tuple[np.ndarray, float]]:
