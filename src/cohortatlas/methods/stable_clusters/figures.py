@@ -49,6 +49,9 @@ def _map(cells: pd.DataFrame, k: int, fold: int) -> Figure:
 def _fold_maps(cells: pd.DataFrame, k: int) -> Figure:
     names = [name for name in cells["panel"].unique() if name.startswith("Fold")]
     canvas, axes = panels(len(names), columns=4, height=1.9)
+    for training, test in zip(axes[::2], axes[1::2], strict=False):
+        test.sharex(training)
+        test.sharey(training)
     for ax, name in zip(axes, names, strict=False):
         draw_cluster_cells(ax, cells[cells["panel"] == name])
         ax.set_title(name)
