@@ -14,6 +14,7 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
+from cohortatlas.batches import in_batches
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.names import find
 from cohortatlas.cohort.new_patients import read_new_patients
@@ -56,7 +57,7 @@ class SavedModel:
         if not len(cohort):
             raise InputError("There are no patients in these tables.")
         self._require_columns(cohort)
-        batches = np.split(np.arange(len(cohort)), range(BATCH_ROWS, len(cohort), BATCH_ROWS))
+        batches = in_batches(np.arange(len(cohort)), BATCH_ROWS)
         answers = pd.concat([self.fitted.predict(cohort.take(rows)) for rows in batches])
         identity = pd.DataFrame({"id": cohort.ids, "split": "new"})
         return pd.concat([identity, answers.reset_index(drop=True)], axis=1)

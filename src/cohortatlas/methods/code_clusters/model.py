@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from cohortatlas.batches import in_batches
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.methods.code_clusters.clusters import BATCH_ROWS, Clusters
 from cohortatlas.methods.code_clusters.encoder import Encoder
@@ -62,7 +63,7 @@ class Model:
 
     def _answers(self, codes: sparse.csr_array, has_unseen: np.ndarray) -> pd.DataFrame:
         rows, profile_of_row = distinct_rows(codes)
-        batches = np.split(rows, range(BATCH_ROWS, len(rows), BATCH_ROWS))
+        batches = in_batches(rows, BATCH_ROWS)
         answers = pd.concat([self._batch(codes[batch]) for batch in batches])
         answers = answers.iloc[profile_of_row].reset_index(drop=True)
         return answers.assign(warning=reasons({"unseen code": has_unseen}))

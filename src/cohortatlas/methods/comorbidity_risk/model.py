@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from cohortatlas.batches import in_batches
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.methods.comorbidity_risk.coding import UNKNOWN, Coding, People
 from cohortatlas.methods.comorbidity_risk.forest import SMALLEST_ERROR, WEIGHTED_MEAN, Forest
@@ -48,7 +49,7 @@ class OutcomeModel:
         risk = np.empty(len(people))
         # In the order of the strata, so that a batch meets few groups.
         order = np.argsort(people.stratum, kind="stable")
-        for rows in np.split(order, range(BATCH_ROWS, len(order), BATCH_ROWS)):
+        for rows in in_batches(order, BATCH_ROWS):
             batch = people.take(rows)
             pooled = self.terms.dense(batch) @ self.pooled.coefficients
             risk[rows] = expit(self.log_odds(pooled, self._trees(batch)[:, 0]))

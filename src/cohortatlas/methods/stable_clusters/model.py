@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from cohortatlas.batches import in_batches
 from cohortatlas.clustering.gaussians import Gaussians
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.methods.stable_clusters.space import Space
@@ -41,7 +42,7 @@ class Model:
 
     def predict(self, cohort: Cohort) -> pd.DataFrame:
         """x, y, cluster (from 1), its membership probability, and a warning."""
-        batches = np.split(np.arange(len(cohort)), range(BATCH_ROWS, len(cohort), BATCH_ROWS))
+        batches = in_batches(np.arange(len(cohort)), BATCH_ROWS)
         return pd.concat([self._predict(cohort.take(rows)) for rows in batches], ignore_index=True)
 
     def _predict(self, cohort: Cohort) -> pd.DataFrame:
