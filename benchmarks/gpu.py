@@ -14,13 +14,13 @@ from scipy import sparse
 
 from benchmarks.harness import Comparison, measure
 from cohortatlas.device import device_name
+from cohortatlas.mapping.neighbours import nearest
 from cohortatlas.methods.code_clusters.design import designs
 from cohortatlas.methods.code_clusters.networks import train_networks
 from cohortatlas.methods.code_clusters.settings import NetworkSettings
 from cohortatlas.methods.latent_map.grid import networks
 from cohortatlas.methods.latent_map.settings import GridSettings
 from cohortatlas.methods.latent_map.stack import train_slice
-from cohortatlas.neighbours import nearest
 
 
 def neighbours(rows: int) -> np.ndarray:

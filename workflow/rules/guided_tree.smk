@@ -46,7 +46,7 @@ rule grow_tree:
         "../../scripts/guided_tree/grow.py"
 
 
-rule evaluate_tree:
+rule evaluate_guided_tree:
     """Score the tree on test patients beside unguided trees, and resample its splits."""
     input:
         study=STUDY,

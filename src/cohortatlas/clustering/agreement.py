@@ -23,6 +23,12 @@ def adjusted_rand(a: np.ndarray, b: np.ndarray) -> float:
     return 1.0 if best == expected else float((both - expected) / (best - expected))
 
 
+def ari_to_truth(classes: np.ndarray, labels: np.ndarray) -> float:
+    """Among the patients whose class is known; the others' is -1."""
+    known = classes >= 0
+    return adjusted_rand(classes[known], labels[known]) if known.any() else np.nan
+
+
 def mean_agreement(labellings: np.ndarray) -> np.ndarray:
     """Each labelling's mean adjusted Rand index with the others; (n_labellings, n_patients) in."""
     total = np.zeros(len(labellings))

@@ -42,9 +42,14 @@ def resolution(matrix: np.ndarray) -> np.ndarray:
     return np.array([np.median(step) if len(step) else 0.0 for step in steps])
 
 
-def has_clusters(p_values: np.ndarray, searched: int) -> bool:
-    """Whether any cluster's gap survives Bonferroni's correction over `searched` labellings."""
-    return bool(p_values.min() * len(p_values) * searched <= ERROR_RATE)
+def corrected(p_values: np.ndarray, searched: float) -> float:
+    """The least of the clusters' p-values, after Bonferroni's correction for a labelling that may
+    spend one part in `searched` of the error rate."""
+    return min(1.0, float(p_values.min() * len(p_values) * searched))
+
+
+def has_clusters(p_values: np.ndarray, searched: float) -> bool:
+    return corrected(p_values, searched) <= ERROR_RATE
 
 
 def is_set_apart(p_values: np.ndarray) -> np.ndarray:

@@ -30,7 +30,7 @@ def feature_columns(
     if listed is not None:
         barred.update(matching(cohort.spec.outcome_columns(), columns))
         chosen = [c for c in matching(listed, columns) if c not in barred]
-        unfit = [c for c in chosen if not _is_plain(cohort.column(c))]
+        unfit = [c for c in chosen if not can_be_feature(cohort.column(c))]
         if named := [c for c in unfit if find(c, listed)]:
             raise InputError(
                 f"Column '{named[0]}' holds dates or free text, which cannot be a feature. If it "
@@ -38,10 +38,10 @@ def feature_columns(
             )
         return [c for c in chosen if c not in unfit]
     barred.update(matching([*cohort.never_features, *cohort.spec.flags], columns))
-    return [c for c in columns if c not in barred and _is_plain(cohort.column(c))]
+    return [c for c in columns if c not in barred and can_be_feature(cohort.column(c))]
 
 
-def _is_plain(column: pd.Series) -> bool:
+def can_be_feature(column: pd.Series) -> bool:
     return isinstance(column.dtype, pd.CategoricalDtype) or pd.api.types.is_numeric_dtype(column)
 
 

@@ -24,7 +24,7 @@ groups:
   select_unlabelled: profiles
   reduce_profiles: profiles
   grow_tree: tree
-  evaluate_tree: tree
+  evaluate_guided_tree: tree
   choose_latent_map: map
   evaluate_latent_map: map
   choose_stable_clusters: stable

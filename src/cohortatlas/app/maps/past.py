@@ -11,7 +11,7 @@ import pandas as pd
 from cohortatlas.app.maps.colours import is_flag
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.conditions import evaluate
-from cohortatlas.cohort.features import Coding
+from cohortatlas.cohort.features import Coding, can_be_feature
 from cohortatlas.cohort.values import holds_numbers
 from cohortatlas.errors import InputError
 from cohortatlas.results.table_one import table_one
@@ -29,7 +29,9 @@ class Past:
     def __init__(self, cohort: Cohort, own: pd.DataFrame) -> None:
         self.cohort, self.own = cohort, own
         self.columns = [
-            name for name in cohort.columns() if name not in own and _is_plain(cohort.column(name))
+            name
+            for name in cohort.columns()
+            if name not in own and can_be_feature(cohort.column(name))
         ]
         keys = cohort.codes.counts().sort_values(ascending=False, kind="stable").index.tolist()
         self.codes = dict(zip(keys, cohort.codes.labels(keys), strict=True))
@@ -106,7 +108,3 @@ class Past:
 
 def _has_code(select: Callable, key: str) -> np.ndarray:
     return select([key]).toarray()[:, 0]
-
-
-def _is_plain(column: pd.Series) -> bool:
-    return column.dtype == "category" or pd.api.types.is_numeric_dtype(column)

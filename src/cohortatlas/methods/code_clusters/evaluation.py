@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from cohortatlas.clustering.agreement import adjusted_rand, match_clusters
+from cohortatlas.clustering.agreement import adjusted_rand, ari_to_truth, match_clusters
 from cohortatlas.cohort.study import Study
 from cohortatlas.methods.code_clusters.candidates import Space
 from cohortatlas.methods.code_clusters.choice import Choice
@@ -55,7 +55,7 @@ def evaluate(
         scores = {"refit_ari": agreement(np.arange(len(rows)))}
         scores |= {"refit_ari_low": low, "refit_ari_high": high}
     if classes is not None:
-        scores["ari_to_truth"] = _ari_to(classes, labels)
+        scores["ari_to_truth"] = ari_to_truth(classes, labels)
 
     comparison, panels = [], []
     scored = at_most(SCORED_ROWS, np.arange(len(rows)), rng)
@@ -64,7 +64,9 @@ def evaluate(
         own = _nearest_centre_labels(space, choice, test, seed)
         row = {"representation": name, **_indices(fitted.encoder.encode(test[scored]), own[scored])}
         row["ari_to_final"] = adjusted_rand(labels, own) if k > 1 else np.nan
-        comparison.append(row if classes is None else row | {"ari_to_truth": _ari_to(classes, own)})
+        comparison.append(
+            row if classes is None else row | {"ari_to_truth": ari_to_truth(classes, own)}
+        )
         x, y = maps[name].positions(test).T
         matched = np.argsort(match_clusters(labels, own, k)[0])[own]
         columns = {"id": study.cohort.ids.iloc[rows].array, "panel": name, "x": x, "y": y}
@@ -91,8 +93,3 @@ def _indices(latent: np.ndarray, labels: np.ndarray) -> dict[str, float]:
         return dict.fromkeys(INDICES[:2], np.nan)
     found = validity(cloud, {("", len(present)): labels}, 0)
     return {index: found[index].item() for index in INDICES[:2]}
-
-
-def _ari_to(classes: np.ndarray, labels: np.ndarray) -> float:
-    known = classes >= 0
-    return adjusted_rand(classes[known], labels[known]) if known.any() else np.nan

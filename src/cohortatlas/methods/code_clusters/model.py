@@ -9,10 +9,10 @@ from scipy import sparse
 
 from cohortatlas.batches import in_batches
 from cohortatlas.cohort.cohort import Cohort
+from cohortatlas.mapping.placement import Neighbourhoods
 from cohortatlas.methods.code_clusters.clusters import BATCH_ROWS, Clusters
 from cohortatlas.methods.code_clusters.encoder import Encoder
 from cohortatlas.methods.code_clusters.refinement import distinct_rows
-from cohortatlas.placement import Neighbourhoods
 from cohortatlas.results.reasons import reasons
 
 

@@ -2,13 +2,14 @@
 
 import numpy as np
 
+from cohortatlas.mapping.neighbours import nearest
+from cohortatlas.mapping.placement import Neighbourhoods
 from cohortatlas.methods.latent_map.held_out import HELD_OUT, Baseline, scored_points
 from cohortatlas.methods.latent_map.settings import BaselineSettings
 from cohortatlas.methods.latent_map.space import Profiles
-from cohortatlas.neighbours import nearest
-from cohortatlas.placement import Neighbourhoods
 from cohortatlas.seeds import at_most, rng_for, seed_for
 
+NAMES = {"tsne": "t-SNE", "umap": "UMAP"}
 MAX_ROWS = 3_000
 PERPLEXITY = 30
 UMAP_NEIGHBOURS, UMAP_MIN_DIST, UMAP_EPOCHS = 15, 0.1, 200
@@ -24,30 +25,21 @@ def lay_out_baselines(profiles: Profiles, settings: BaselineSettings, seed: int)
     distinct, multiplicity = np.unique(training, axis=0, return_counts=True)
     rows = at_most(MAX_ROWS, np.arange(len(distinct)), rng_for(seed, "baselines"))
     anchors = distinct[rows]
-    for kind, (name, lay_out) in {"tsne": ("t-SNE", _tsne), "umap": ("UMAP", _umap)}.items():
+    for kind, name in NAMES.items():
         if kind in settings.baselines and len(anchors) > UMAP_NEIGHBOURS:
-            layout = lay_out(anchors, (anchors - centre) @ axes, seed_for(seed, kind))
+            layout = _lay_out(kind, anchors, (anchors - centre) @ axes, seed_for(seed, kind))
             around = (Neighbourhoods.find(anchors, multiplicity[rows], part) for part in held_out)
             baselines.append(Baseline(name, *(patients.place(layout) for patients in around)))
     return baselines
 
 
-def _tsne(anchors: np.ndarray, start: np.ndarray, seed: int) -> np.ndarray:
-    # Imported here, as UMAP is below, so that only those who ask for it wait for it.
-    from openTSNE import TSNE
-    from openTSNE.initialization import rescale
+def _lay_out(kind: str, anchors: np.ndarray, start: np.ndarray, seed: int) -> np.ndarray:
+    # Imported here, so that only those who ask for a map wait for its library.
+    if kind == "tsne":
+        from cohortatlas.mapping.tsne_layout import tsne_layout
 
-    tsne = TSNE(
-        perplexity=min(PERPLEXITY, (len(anchors) - 1) / 3),
-        initialization=rescale(start),
-        neighbors="exact",
-        random_state=seed,
-    )
-    return np.array(tsne.fit(anchors))
-
-
-def _umap(anchors: np.ndarray, start: np.ndarray, seed: int) -> np.ndarray:
-    from cohortatlas.umap_layout import umap_layout
+        return tsne_layout(anchors, PERPLEXITY, seed, brief=False)
+    from cohortatlas.mapping.umap_layout import umap_layout
 
     distances, neighbours = nearest(anchors, anchors, UMAP_NEIGHBOURS)
     return umap_layout(anchors, (neighbours, distances), UMAP_MIN_DIST, start, UMAP_EPOCHS, seed)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cohortatlas.clustering.agreement import (
-    adjusted_rand,
+    ari_to_truth,
     jaccard_stability,
     match_clusters,
     mean_agreement,
@@ -72,8 +72,8 @@ class Evaluation:
         scores["pca_pairwise_ari"] = mean_agreement(on_pca).mean()
         if self.truth:
             classes = self.test.labels(self.truth)
-            scores["ari_to_truth"] = _ari_to(classes, self.labels)
-            scores["pca_ari_to_truth"] = _ari_to(classes, on_pca[self.choice.fold])
+            scores["ari_to_truth"] = ari_to_truth(classes.codes, self.labels)
+            scores["pca_ari_to_truth"] = ari_to_truth(classes.codes, on_pca[self.choice.fold])
         return scores
 
     def _agreement_interval(self, labellings: np.ndarray) -> tuple[float, float]:
@@ -92,7 +92,8 @@ class Evaluation:
             return self.choice.grid
         classes = self.study.cohort.labels(self.truth)[self.folds[0].validation_rows]
         to_truth = [
-            [_ari_to(classes, c.validation_labels) for c in fold] for fold in self.proposals
+            [ari_to_truth(classes.codes, c.validation_labels) for c in fold]
+            for fold in self.proposals
         ]
         return self.choice.grid.assign(ari_to_truth=np.mean(to_truth, axis=0))
 
@@ -171,8 +172,3 @@ class Evaluation:
 
 def _labellings(answers: list[pd.DataFrame]) -> np.ndarray:
     return np.stack([answer["cluster"].to_numpy() - 1 for answer in answers])
-
-
-def _ari_to(classes: pd.Categorical, labels: np.ndarray) -> float:
-    known = classes.codes >= 0
-    return adjusted_rand(classes.codes[known], labels[known]) if known.any() else np.nan

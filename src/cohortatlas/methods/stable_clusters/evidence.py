@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from cohortatlas.clustering.gaps import GapTest, is_set_apart
+from cohortatlas.clustering.gaps import GapTest, corrected, is_set_apart
 from cohortatlas.cohort.study import Study
 from cohortatlas.methods.stable_clusters.candidates import Candidate
 from cohortatlas.methods.stable_clusters.folds import Fold
@@ -35,8 +35,8 @@ class Evidence:
         Any fold can prove it, so the first is asked: choosing among them would cost power.
         """
         test, candidate = self._test_of(row, 0)
-        smallest = test.p_values(candidate.row_labels, candidate.k).min()
-        return min(1.0, smallest * candidate.k / error_shares(self.grid)[row])
+        p_values = test.p_values(candidate.row_labels, candidate.k)
+        return corrected(p_values, 1 / error_shares(self.grid)[row])
 
     def _test_of(self, row: int, number: int) -> tuple[GapTest, Candidate]:
         if number not in self._tests:

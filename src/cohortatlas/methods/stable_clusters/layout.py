@@ -9,14 +9,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from cohortatlas.cohort.study import Study, person_lottery
+from cohortatlas.mapping.neighbours import nearest
+from cohortatlas.mapping.placement import Neighbourhoods
+from cohortatlas.mapping.umap_layout import umap_layout
 from cohortatlas.methods.stable_clusters.checks import check_study
 from cohortatlas.methods.stable_clusters.folds import Fold, Layout
 from cohortatlas.methods.stable_clusters.settings import MapSettings
 from cohortatlas.methods.stable_clusters.space import Space
-from cohortatlas.neighbours import nearest
-from cohortatlas.placement import Neighbourhoods
 from cohortatlas.seeds import at_most, rng_for, seed_for
-from cohortatlas.umap_layout import umap_layout
 
 COLD_EPOCHS, WARM_EPOCHS = 200, 50
 MAX_SCALING_ROWS = 50_000

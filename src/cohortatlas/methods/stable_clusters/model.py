@@ -8,8 +8,8 @@ import pandas as pd
 from cohortatlas.batches import in_batches
 from cohortatlas.clustering.gaussians import Gaussians
 from cohortatlas.cohort.cohort import Cohort
+from cohortatlas.mapping.placement import Neighbourhoods
 from cohortatlas.methods.stable_clusters.space import Space
-from cohortatlas.placement import Neighbourhoods
 from cohortatlas.results.reasons import FAR_OUTSIDE, reasons
 
 BATCH_ROWS = 20_000

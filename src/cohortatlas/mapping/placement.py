@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from cohortatlas.neighbours import nearest
+from cohortatlas.mapping.neighbours import nearest
 
 NEIGHBOURS = 25
 _MEDIAN_STEPS = 10

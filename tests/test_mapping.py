@@ -1,7 +1,7 @@
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
-from cohortatlas.neighbours import nearest
+from cohortatlas.mapping.neighbours import nearest
 
 
 def test_distances_agree_with_scikit_learn():

@@ -1,0 +1,1 @@
+"""Laying patients out in two dimensions, and placing others among them."""
