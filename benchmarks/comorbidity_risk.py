@@ -53,7 +53,7 @@ def run() -> Iterator[Comparison]:
         tenth = _whole_analysis(folder, PEOPLE // 10, 19)
         yield tenth
         yield _whole_analysis(folder, PEOPLE, 19, tenth.ours)
-        yield measure(_group_models, folder).result
+        yield _group_models(folder)
         yield measure(_one_patient, folder).result
 
 
@@ -108,13 +108,24 @@ def _analyse(folder: Path, diseases: list[str]) -> str:
 
 
 def _group_models(folder: Path) -> Comparison:
-    """The stock time is scaled up from groups spread evenly over the range of sizes."""
+    ours, stock = measure(_our_models, folder), measure(_stock_models, folder)
+    n_groups, stock_seconds, quality = stock.result
+    task = f"models of {n_groups:,} groups, with 100-fold validation"
+    peaks = {"ours_gb": ours.peak_gb, "stock_gb": stock.peak_gb}
+    return Comparison(task, ours.result, stock_seconds, extrapolated=True, **peaks, quality=quality)
+
+
+def _our_models(folder: Path) -> float:
     sample, model = load(Sample, folder / "sample"), load_model(folder / "model")
     start = time.process_time()
     for band in range(len(sample.coding.age_bands)):
         fit_band(sample, model.searched, band, TreeSettings(compared_groups=0))
-    ours = time.process_time() - start
+    return time.process_time() - start
 
+
+def _stock_models(folder: Path) -> tuple[int, float, str]:
+    """The time is scaled up from groups spread evenly over the range of sizes."""
+    sample, model = load(Sample, folder / "sample"), load_model(folder / "model")
     groups = pd.concat(
         fitted.groups.assign(
             outcome=name, stratum=fitted.forest.stratum, set=fitted.forest.diseases
@@ -131,13 +142,8 @@ def _group_models(folder: Path) -> Comparison:
         result = _stock_model(levels, sample.outcomes[group.outcome].event[rows][members])
         seconds.append(result[0])
         accuracy.append(result[1])
-    return Comparison(
-        f"models of {len(groups):,} groups, with 100-fold validation",
-        ours,
-        np.mean(seconds) * len(groups),
-        extrapolated=True,
-        quality=f"mean accuracy {timed['accuracy'].mean():.3f} vs {np.mean(accuracy):.3f}",
-    )
+    quality = f"mean accuracy {timed['accuracy'].mean():.3f} vs {np.mean(accuracy):.3f}"
+    return len(groups), np.mean(seconds) * len(groups), quality
 
 
 def _stock_model(levels: np.ndarray, event: np.ndarray) -> tuple[float, float]:

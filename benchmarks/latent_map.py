@@ -13,9 +13,9 @@ from benchmarks.harness import Comparison, measure
 from cohortatlas.cohort.read import read_cohort
 from cohortatlas.cohort.spec import CohortSpec, SimulationSpec
 from cohortatlas.cohort.study import select_study
-from cohortatlas.methods.latent_map.grid import PAPER_LAYERS, Run
+from cohortatlas.methods.latent_map.grid import PAPER_LAYERS, Run, networks
 from cohortatlas.methods.latent_map.model import SIMILAR, Model
-from cohortatlas.methods.latent_map.network import Network
+from cohortatlas.methods.latent_map.network import Network, layer_shapes, unflatten
 from cohortatlas.methods.latent_map.settings import Settings, slice_names
 from cohortatlas.methods.latent_map.space import reduce_profiles, worst_status
 from cohortatlas.settings import Grouping
@@ -28,6 +28,13 @@ SETTINGS = Settings(
     phenotypes=["shock"],
     baselines=[],
 )
+COMPARED = {
+    "layers": [3],
+    "activation": "sigmoid",
+    "learning_rate": 0.005,
+    "epochs": 30,
+    "batch_size": 32,
+}
 PAST_PATIENTS = 1_000_000
 QUERIES = 200
 
@@ -36,15 +43,17 @@ def run():
     study = febrile_study()
     ours = measure(whole_grid, study, SETTINGS)
     # The seconds that one epoch takes, summed over the grid's runs.
-    one_epoch = measure(plain_epoch, reduce_profiles(study, SETTINGS).points_of("train")).result
+    stock = measure(plain_epoch, reduce_profiles(study, SETTINGS).points_of("train"))
+    quality = f"{ours.result}; {measure(trained_both_ways, study).result}"
     for baseline, epochs in (("each setting alone", sum), ("runs that keep checkpoints", max)):
         yield Comparison(
             f"whole grid with compiling and metrics, against plain PyTorch training {baseline}",
             ours.cpu_seconds,
-            one_epoch * epochs(SETTINGS.epochs),
+            stock.result * epochs(SETTINGS.epochs),
             extrapolated=True,
             ours_gb=ours.peak_gb,
-            quality=ours.result,
+            stock_gb=stock.peak_gb,
+            quality=quality,
         )
     yield measure(retrieval, study).result
 
@@ -98,12 +107,43 @@ def plain_epoch(points):
         network = plain_network(rows.shape[1], layers, activation)
         optimiser = torch.optim.Adam(network.parameters())
         start = time.process_time()
-        for batch in rows[torch.randperm(len(rows))].split(size):
-            optimiser.zero_grad()
-            torch.nn.functional.mse_loss(network(batch), batch, reduction="sum").backward()
-            optimiser.step()
+        plain_steps(network, optimiser, rows[torch.randperm(len(rows))].split(size))
         seconds += time.process_time() - start
     return seconds * len(SETTINGS.learning_rate)
+
+
+def plain_steps(network, optimiser, batches):
+    for batch in batches:
+        optimiser.zero_grad()
+        (network(batch) - batch).square().sum().backward()
+        optimiser.step()
+
+
+def trained_both_ways(study):
+    """One setting from the same first weights and order of rows, since the stock grid takes hours."""
+    import torch
+
+    from cohortatlas.methods.latent_map.stack import epoch_order, train_slice
+
+    settings = SETTINGS.model_copy(update={name: [value] for name, value in COMPARED.items()})
+    profiles, size = reduce_profiles(study, settings), COMPARED["batch_size"]
+    points, held_out = profiles.points_of("train"), profiles.points_of("validation")
+    [trained] = train_slice(points, settings, f"{size}_0", study.seed)
+    [(_, ours)], run = networks([trained]), trained.run
+
+    plain, rows = plain_network(5, run.layers, run.activation), torch.tensor(points).float()
+    first = unflatten(run.first_weights(5, study.seed), layer_shapes(5, run.layers))
+    for layer, weights in zip((m for m in plain if hasattr(m, "bias")), first, strict=True):
+        layer.weight.data, layer.bias.data = torch.tensor(weights[:-1].T), torch.tensor(weights[-1])
+    optimiser = torch.optim.Adam(plain.parameters(), run.learning_rate)
+    for epoch in range(COMPARED["epochs"]):
+        plain_steps(plain, optimiser, rows[epoch_order(len(rows), epoch, study.seed)].split(size))
+    rebuilt = (
+        ours.decode(ours.encode(held_out)),
+        plain(torch.tensor(held_out).float()).detach().numpy(),
+    )
+    errors = [np.square(rows - held_out).sum(axis=1).mean() for rows in rebuilt]
+    return "one setting's validation loss {:.4f} vs {:.4f}".format(*errors)
 
 
 def plain_network(n_features, hidden, activation):
