@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import signal
 import sys
 
 import numpy as np
@@ -11,6 +12,7 @@ from support import ROOT
 
 from cohortatlas import api
 from cohortatlas.cli import main
+from cohortatlas.cohort import parts
 from cohortatlas.errors import InputError
 from cohortatlas.methods import METHODS
 from cohortatlas.models import FORMAT_VERSION
@@ -35,6 +37,8 @@ def opened(method):
 @pytest.fixture
 def command(monkeypatch):
     """Runs `cohortatlas apply` on a saved folder, and gives its complaint, if any."""
+
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
 
     def run(folder, out):
         arguments = ["cohortatlas", "apply", str(folder / "model"), "--out", str(out)]
@@ -78,7 +82,7 @@ def test_an_answer_does_not_depend_on_the_batch(method, monkeypatch):
         alone = model.apply(patients[row : row + 1], *own)
         assert alone.to_csv(index=False) == together[row : row + 1].to_csv(index=False)
 
-    monkeypatch.setattr(api, "BATCH_ROWS", 7)
+    monkeypatch.setattr(parts, "PART_PATIENTS", 7)
     order = np.random.default_rng(0).permutation(len(patients))
     shuffled = model.apply(patients.iloc[order], [table[::-1] for table in events], measurements)
     assert shuffled.to_csv(index=False) == together.iloc[order].to_csv(index=False)
@@ -154,6 +158,33 @@ def test_inputs_are_never_overwritten(folder, command, out):
     before = {path: path.read_bytes() for path in folder.rglob("*.*")}
     assert "Choose another name" in command(folder, folder / out)
     assert {path: path.read_bytes() for path in folder.rglob("*.*")} == before
+
+
+@every_method
+@pytest.mark.parametrize("out", ["answers.csv", "answers.parquet"])
+def test_a_file_written_in_parts_is_the_same(method, out, command, tmp_path, monkeypatch, capsys):
+    def written():
+        assert not command(CURRENT / method, tmp_path / out)
+        read = pd.read_csv if out.endswith("csv") else pd.read_parquet
+        return read(tmp_path / out), sorted(capsys.readouterr().err.splitlines())
+
+    whole, account = written()
+    monkeypatch.setattr(parts, "PART_PATIENTS", 9)
+    in_parts, same_account = written()
+    pd.testing.assert_frame_equal(in_parts, whole, check_exact=True)
+    assert same_account == account
+
+
+def test_a_mistake_in_the_last_part_leaves_the_old_file(command, tmp_path, monkeypatch):
+    monkeypatch.setattr(parts, "PART_PATIENTS", 9)
+    folder = shutil.copytree(CURRENT / "stable_clusters", tmp_path / "copy")
+    patients = pd.read_csv(folder / "patients_1.csv", dtype=str)
+    patients.loc[2, "history_1"] = "a column that the model does not use"
+    patients.loc[24, "sbp"] = "high"
+    patients.to_csv(folder / "patients_1.csv", index=False)
+    (out := tmp_path / "out.csv").write_text("old")
+    assert "column 'sbp', row 26" in command(folder, out)
+    assert (out.read_text(), sorted(tmp_path.iterdir())) == ("old", [folder, out])
 
 
 def test_ids_stay_text_and_no_cell_is_a_formula(folder, command):

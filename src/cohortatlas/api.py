@@ -5,25 +5,26 @@
 """
 
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, fields
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeAlias
+from typing import Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from cohortatlas.batches import in_batches
 from cohortatlas.cohort.cohort import Cohort
+from cohortatlas.cohort.flags import with_sources
 from cohortatlas.cohort.names import find
 from cohortatlas.cohort.new_patients import read_new_patients
+from cohortatlas.cohort.spec import CohortSpec
+from cohortatlas.cohort.tables.events import full_codes
+from cohortatlas.cohort.tables.measurements import joined
 from cohortatlas.errors import InputError
 from cohortatlas.models import Manifest, Model, load_model, read_manifest
 
 __all__ = ["InputError", "SavedModel", "load"]
-
-BATCH_ROWS = 50_000
 
 Table: TypeAlias = Path | str | pd.DataFrame
 
@@ -46,30 +47,35 @@ class SavedModel:
         Give a file or a data frame for each training table, in the config's order.
         `index_date` takes the place of the training cohort's, if that had one.
         """
+        parts = self.apply_in_parts(patients, events, measurements, index_date)
+        return pd.concat(parts, ignore_index=True)
+
+    def apply_in_parts(
+        self,
+        patients: Table | None = None,
+        events: Table | Sequence[Table] = (),
+        measurements: Table | Sequence[Table] = (),
+        index_date: str | None = None,
+    ) -> Generator[pd.DataFrame, None, None]:
+        """The same rows, some at a time. A mistake in the files may show only in a later part."""
+        rehearsal = _Rehearsal.of(self.fitted, self.manifest.cohort)
         with _scratch_folder() as folder:
-            cohort = read_new_patients(
+            for cohort in read_new_patients(
                 self.manifest.cohort,
                 None if patients is None else _as_file(patients, folder / "patients"),
                 _as_files(events, folder / "events"),
                 _as_files(measurements, folder / "measurements"),
                 index_date,
-            )
-        if not len(cohort):
-            raise InputError("There are no patients in these tables.")
-        self._require_columns(cohort)
-        batches = in_batches(np.arange(len(cohort)), BATCH_ROWS)
-        answers = pd.concat([self.fitted.predict(cohort.take(rows)) for rows in batches])
-        identity = pd.DataFrame({"id": cohort.ids, "split": "new"})
-        return pd.concat([identity, answers.reset_index(drop=True)], axis=1)
+                wanted=with_sources(list(rehearsal.wanted), rehearsal),
+            ):
+                self._require(rehearsal.needed, cohort)
+                identity = pd.DataFrame({"id": cohort.ids, "split": "new"})
+                answers = self.fitted.predict(cohort).reset_index(drop=True)
+                yield pd.concat([identity, answers], axis=1)
 
-    def _require_columns(self, cohort: Cohort) -> None:
-        """Rehearse on one patient, so that every missing column is named at once."""
-        first = cohort.take(np.arange(1))
-        rehearsal = _Rehearsal(**{part.name: getattr(first, part.name) for part in fields(first)})
-        with suppress(InputError):
-            self.fitted.predict(rehearsal)
-        lacking = [s for name in rehearsal.lacking for s in self._absent_sources(name, cohort)]
-        if lacking:
+    def _require(self, columns: Iterable[str], cohort: Cohort) -> None:
+        absent = [name for name in columns if not cohort.has(name)]
+        if lacking := [source for name in absent for source in self._absent_sources(name, cohort)]:
             names = ", ".join(f"'{name}'" for name in dict.fromkeys(lacking))
             raise InputError(f"The model needs columns that these tables lack: {names}.")
 
@@ -113,20 +119,30 @@ def _as_file(table: Table, stem: Path) -> Path:
 
 @dataclass(frozen=True)
 class _Rehearsal(Cohort):
-    """Answers for a column that it lacks with gaps, and notes the name."""
+    """One patient of whom nothing is known, who notes which columns a model asks for."""
 
-    lacking: dict[str, None] = field(default_factory=dict)
+    needed: dict[str, None] = field(default_factory=dict)
+    wanted: dict[str, None] = field(default_factory=dict)
+    """Those, and the columns that it reads only if they are there."""
+
+    @classmethod
+    def of(cls, model: Model, spec: CohortSpec) -> Self:
+        identity = pd.DataFrame({"id": ["1"], "person": ["1"]})
+        no_measurements = joined([], [], has_index=False)
+        rehearsal = cls(spec, identity, identity[[]], full_codes([], 1), no_measurements, [])
+        model.predict(rehearsal)
+        return rehearsal
+
+    def has(self, name: str) -> bool:
+        self.wanted[name] = None
+        return False
 
     def spelling(self, name: str) -> str:
-        if self.has(name):
-            return super().spelling(name)
-        self.lacking[name] = None
+        self.needed[name] = self.wanted[name] = None
         return name
 
     def is_measured(self, name: str) -> bool:
-        return super().is_measured(name) and self.has(name)
+        return False
 
     def column(self, name: str) -> pd.Series:
-        if self.has(self.spelling(name)):
-            return super().column(name)
-        return pd.Series(np.nan, self.table.index, name=name)
+        return pd.Series([np.nan], name=self.spelling(name))

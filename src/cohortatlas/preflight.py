@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cohortatlas.cohort.files.formats import absent, header_needs_whole_file, open_source
-from cohortatlas.cohort.files.table import Table, kept
+from cohortatlas.cohort.files.scan import Scan, kept
+from cohortatlas.cohort.files.table import Table
 from cohortatlas.cohort.spec import CohortSpec, files_at
 from cohortatlas.cohort.table_specs import EventsSpec, MeasurementsSpec, TableSpec
 from cohortatlas.cohort.tables.long_form import things_measured
@@ -77,7 +78,7 @@ def _offered(table: TableSpec, cohort: CohortSpec, mistakes: list[str]) -> list[
     if isinstance(table, MeasurementsSpec) and table.name:
         if lacking or is_large or (table.titles and not _is_quick(table.titles)):
             return None
-        return things_measured(Table(table, table.roles()), table).names
+        return things_measured(Table(Scan(table, table.roles())), table).names
     return [] if isinstance(table, EventsSpec) else kept(table, header, cohort.date_columns())
 
 

@@ -40,7 +40,7 @@ def test_omop(read, codes_by_id, tmp_path):
     person, conditions, measured = (
         tmp_path / f"{name}.csv" for name in ("PERSON", "CONDITION_OCCURRENCE", "MEASUREMENT")
     )
-    again = read_new_patients(cohort.spec, person, [conditions], [measured])
+    (again,) = read_new_patients(cohort.spec, person, [conditions], [measured])
     assert again.measurements.equals(cohort.measurements)
     assert again.numbers("age").tolist() == [69, 39]
 

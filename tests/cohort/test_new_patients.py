@@ -39,7 +39,7 @@ def read_new(read, tmp_path):
         for path, text in zip(paths, (patients, events, measurements), strict=True):
             path.write_text(text)
         spec = CohortSpec.model_validate_json(saved)
-        return read_new_patients(spec, paths[0], paths[1:2], paths[2:], **more)
+        return next(read_new_patients(spec, paths[0], paths[1:2], paths[2:], **more))
 
     return read_files
 
@@ -72,14 +72,14 @@ def test_nobody_is_dropped_and_no_table_is_forgotten(read_new, read, tmp_path):
         read_new("id,seen\n1,2020-01-01\n2,\n")
     assert len(read_new("id,ward\n1,4\n", index_date="2021-01-01")) == 1
     with pytest.raises(InputError, match=r"e\.csv"):
-        read_new_patients(read(COHORT).spec, tmp_path / "p.csv")
+        next(read_new_patients(read(COHORT).spec, tmp_path / "p.csv"))
 
 
 def test_joined_columns_may_come_in_the_patients_file(read, tmp_path):
     config = "patients: {path: p.csv, id: id, join: {path: j.csv, id: id, yes_no: {y: [1, 2]}}}"
     spec = read(config, p="id,x\n1,5\n", j="id,y\n1,1\n").spec
     (tmp_path / "new.csv").write_text("id,x,y\n8,6,2\n")
-    assert read_new_patients(spec, tmp_path / "new.csv").table.to_dict("list") == {
+    assert next(read_new_patients(spec, tmp_path / "new.csv")).table.to_dict("list") == {
         "x": [6],
         "y": [0],
     }
@@ -89,5 +89,40 @@ def test_a_test_that_was_not_done_is_a_gap_whatever_its_unit(read, tmp_path):
     config = "measurements: {path: m.csv, id: id, name: n, value: v, unit: u}"
     spec = read(config, m="id,n,v,u\n1,plt,200,10*3/uL\n1,hct,40,%\n").spec
     (tmp_path / "new.csv").write_text("id,n,v,u\n8,hct,41,%\n")
-    cohort = read_new_patients(spec, None, [], [tmp_path / "new.csv"])
+    (cohort,) = read_new_patients(spec, None, [], [tmp_path / "new.csv"])
     assert_array_equal(cohort.numbers("plt (10*3/uL)"), [np.nan])
+
+
+def test_only_wanted_columns_are_read(read_new):
+    patients = "id,sex,seen,ward,cost,shock\n9,F,2020-02-01,4,dear,1\n"
+    cohort = read_new(patients, wanted=["severe", "shock", "hct"])
+    assert cohort.columns() == ["sex", "seen", "shock", "severe", "hct"]
+
+
+def test_a_fixed_index_date_holds_only_for_the_training_files(read, tmp_path):
+    config = """
+    patients: {path: p.csv, id: id, birth_date: born, age_at: 2015-07-01}
+    events: {path: e.csv, id: id, code: code, date: day}
+    index_date: 2015-01-01
+    """
+    tables = {"p": "id,born\n1,1980-03-01\n", "e": "id,code,day\n1,a,2014-01-01\n1,b,2023-01-01\n"}
+    spec = read(config, **tables).spec
+    (tmp_path / "new.csv").write_text(tables["p"])
+
+    def seen(patients, date=None):
+        (cohort,) = read_new_patients(spec, tmp_path / patients, [tmp_path / "e.csv"], [], date)
+        return cohort.numbers("age")[0], len(cohort.codes.counts())
+
+    assert seen("p.csv") == seen("new.csv", "2015-01-01") == (35, 1)
+    assert seen("new.csv", "2024-01-01") == (43, 2)
+    with pytest.raises(InputError, match=r"as of 2015-01-01.*--index-date"):
+        seen("new.csv")
+
+
+def test_ages_are_not_taken_at_the_training_date(read, tmp_path):
+    config = "patients: {path: p.csv, id: id, birth_date: born, age_at: 2015-07-01}"
+    spec = read(config, p="id,born\n1,1980-03-01\n").spec
+    (new := tmp_path / "new.csv").write_text("id,born\n2,1980-03-01\n")
+    with pytest.raises(InputError, match="--index-date"):
+        next(read_new_patients(spec, new))
+    assert next(read_new_patients(spec, new, index_date="2024-01-01")).numbers("age") == [43]

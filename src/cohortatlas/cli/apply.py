@@ -1,6 +1,10 @@
+import signal
 import sys
 import tempfile
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,8 +15,10 @@ from cohortatlas.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
+    Parts = Iterator[pd.DataFrame]
+
 _REPEAT = "Repeat it for each such table of the training cohort, in the config's order."
-_INDEX_DATE = "A date or a column, in place of the training cohort's `index_date`."
+_INDEX_DATE = "These patients' index date, or its column. Needed if training used a fixed date."
 
 
 def apply(
@@ -28,17 +34,20 @@ def apply(
     """Score new patients with a saved model. Their files are laid out like the training files."""
     from cohortatlas.api import load
 
+    # So that a cancelled job still removes its working copy of the patients' data.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     events, measurements = events or [], measurements or []
     model = load(model_dir)
     inputs = [*filter(None, [patients]), *events, *measurements, *model.manifest.cohort.files()]
     _check_destination(out, [model_dir, *inputs])
-    answers = model.apply(patients, events, measurements, index_date)
-    _write(answers, out)
+    parts = model.apply_in_parts(patients, events, measurements, index_date)
+    counts: Counter[tuple[str, str]] = Counter()
+    with closing(parts):
+        rows = _write(_counting_reasons(parts, counts), out)
 
-    print(f"Wrote {len(answers):,} rows to {out}.", file=sys.stderr)
-    for column in answers.filter(["excluded", "warning"]):
-        for reason, count in answers[column].dropna().astype(str).value_counts().items():
-            print(f"  {column} ({count:,}): {reason}", file=sys.stderr)
+    print(f"Wrote {rows:,} rows to {out}.", file=sys.stderr)
+    for (column, reason), count in counts.most_common():
+        print(f"  {column} ({count:,}): {reason}", file=sys.stderr)
     if model.manifest.cohort.simulate:
         print("This model was trained on simulated data.", file=sys.stderr)
 
@@ -51,18 +60,42 @@ def _check_destination(out: Path, inputs: Iterable[Path]) -> None:
             raise InputError(f"--out {out} would change the input {path}. Choose another name.")
 
 
-def _write(answers: "pd.DataFrame", out: Path) -> None:
-    """The file appears whole or not at all, and only its owner can read it."""
-    from cohortatlas.results.files import write_csv
+def _counting_reasons(parts: "Parts", counts: Counter[tuple[str, str]]) -> "Parts":
+    for answers in parts:
+        for name, column in answers.filter(["excluded", "warning"]).items():
+            counts.update({(str(name), str(r)): n for r, n in column.value_counts().items() if n})
+        yield answers
 
+
+def _write(parts: "Parts", out: Path) -> int:
+    """The file appears whole or not at all, and only its owner can read it. Gives its rows."""
+    write = _write_parquet if out.suffix.lower() == ".parquet" else _write_csv
     try:
         with tempfile.TemporaryDirectory(dir=out.parent, prefix=".cohortatlas") as folder:
             partial = Path(folder, out.name)
-            if out.suffix.lower() == ".parquet":
-                answers.to_parquet(partial, index=False)
-            else:
-                write_csv(answers, partial)
+            rows = sum(write(parts, partial))
             partial.chmod(0o600)
             partial.replace(out)
     except OSError as error:
         raise InputError(f"Cannot write {out}: {error.strerror or error}.") from error
+    return rows
+
+
+def _write_csv(parts: "Parts", path: Path) -> Iterator[int]:
+    from cohortatlas.results.files import write_csv
+
+    for answers in parts:
+        write_csv(answers, path, append=path.exists())
+        yield len(answers)
+
+
+def _write_parquet(parts: "Parts", path: Path) -> Iterator[int]:
+    import pyarrow as pa
+    import pyarrow.parquet
+
+    tables = (pa.Table.from_pandas(answers, preserve_index=False) for answers in parts)
+    first = next(tables)
+    with pyarrow.parquet.ParquetWriter(path, first.schema) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table)
+            yield len(table)

@@ -1,6 +1,6 @@
 """Reading a whole cohort from the files that its spec names."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -11,13 +11,14 @@ from cohortatlas.cohort.code_systems import bounds, is_hierarchical
 from cohortatlas.cohort.codes import Codes
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.files.cells import Cells
+from cohortatlas.cohort.files.scan import Scan
 from cohortatlas.cohort.files.table import Table
 from cohortatlas.cohort.flags import with_flags
 from cohortatlas.cohort.layouts import with_layout
 from cohortatlas.cohort.names import key, matching
 from cohortatlas.cohort.notes import Notes
 from cohortatlas.cohort.spec import CohortSpec
-from cohortatlas.cohort.table_specs import LinkedSpec, MeasurementsSpec
+from cohortatlas.cohort.table_specs import LinkedSpec, MeasurementsSpec, TableSpec
 from cohortatlas.cohort.tables import events as coded
 from cohortatlas.cohort.tables.described import describe, label
 from cohortatlas.cohort.tables.links import Roster
@@ -31,15 +32,23 @@ def read_cohort(spec: CohortSpec) -> Cohort:
     return read_with_notes(spec)[0]
 
 
-def read_with_notes(spec: CohortSpec, *, new_patients: bool = False) -> tuple[Cohort, Notes]:
-    """New patients may be few and odd, but none of them may be left out."""
-    spec, notes = with_layout(spec), Notes()
-    linked: Iterator[tuple[Table, Cells]] = map(_opened, (*spec.events, *spec.measurements))
+def read_with_notes(
+    spec: CohortSpec, new_part: Callable[[TableSpec], Table] | None = None
+) -> tuple[Cohort, Notes]:
+    """`new_part` gives each table's rows for some new patients, in place of the whole file.
+
+    New patients may be few and odd, but none of them may be left out.
+    """
+    spec, notes, new_patients = with_layout(spec), Notes(), new_part is not None
+    open_table = new_part or (lambda table: Table(scan_of(table, spec)))
+    linked: Iterator[tuple[Table, Cells]] = (
+        _with_ids(open_table(table), table) for table in (*spec.events, *spec.measurements)
+    )
     if spec.patients:
-        patients = read_patients(spec.patients, spec, notes)
+        patients = read_patients(spec.patients, open_table, spec, notes)
     else:
         opened = [(table, ids.distinct()) for table, ids in linked]
-        patients, linked = _everyone_in([ids for _, ids in opened], spec), iter(opened)
+        patients, linked = everyone_in((ids for _, ids in opened), spec), iter(opened)
     roster = _roster(patients, spec, notes, everyone=new_patients)
     patients = patients.where(roster.included)
     notes.n_patients = len(patients.table)
@@ -80,18 +89,27 @@ def read_with_notes(spec: CohortSpec, *, new_patients: bool = False) -> tuple[Co
     return with_flags(cohort, full), notes
 
 
-def _opened(spec: LinkedSpec) -> tuple[Table, Cells]:
-    is_wide = isinstance(spec, MeasurementsSpec) and not spec.name
-    table = Table(spec, None if is_wide else spec.roles())
+def scan_of(table: TableSpec, cohort: CohortSpec) -> Scan:
+    if not isinstance(table, LinkedSpec):
+        return Scan(table, also=cohort.date_columns())
+    is_wide = isinstance(table, MeasurementsSpec) and not table.name
+    return Scan(table, None if is_wide else table.roles())
+
+
+def _with_ids(table: Table, spec: LinkedSpec) -> tuple[Table, Cells]:
     ids = read_ids(table, spec.link)
     if not matching([spec.link], spec.roles()[1:]):
         table.release(spec.link)
     return table, ids
 
 
-def _everyone_in(ids: list[Cells], spec: CohortSpec) -> Patients:
-    mentions = pa.chunked_array([chunk for cells in ids for chunk in cells.values.chunks], "string")
-    everyone = (mentions.unique() if len(ids) > 1 else mentions).drop_null().to_pandas()
+def everyone_in(distinct_ids: Iterable[Cells], spec: CohortSpec) -> Patients:
+    """In the order in which they first appear."""
+    seen = pa.array([], "string")
+    for ids in distinct_ids:
+        mentions = pa.chunked_array([seen, *ids.values.chunks], "string")
+        seen = mentions.unique() if len(seen) else mentions.combine_chunks()
+    everyone = seen.drop_null().to_pandas()
     if everyone.empty:
         raise InputError(f"{spec.tables()[0].path} has no rows with an id below its header.")
     identity = pd.DataFrame({"id": everyone, "person": everyone})
@@ -112,7 +130,8 @@ def _roster(patients: Patients, spec: CohortSpec, notes: Notes, *, everyone: boo
         for reason, fails in reasons.items():
             tally.drop(included, fails, reason)
             if everyone and fails.any():
-                raise InputError(f"{spec.patients.path}, patient {fails.argmax() + 1}: {reason}.")
+                number = patients.patients_above + fails.argmax() + 1
+                raise InputError(f"{spec.patients.path}, patient {number}: {reason}.")
         tally.add("kept", included.sum())
     if not included.any():
         raise InputError(

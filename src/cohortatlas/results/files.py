@@ -13,12 +13,16 @@ _FORMULA = re.compile(r"[=+\-@\t\r]")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 
 
-def write_csv(rows: pd.DataFrame, path: Path | str, *, simulated: bool = False) -> None:
+def write_csv(
+    rows: pd.DataFrame, path: Path | str, *, simulated: bool = False, append: bool = False
+) -> None:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     rows = rows.assign(data="simulated") if simulated else rows.copy()
     for column in rows.select_dtypes(exclude=["number", "bool"]):
         rows[column] = rows[column].map(_inert, na_action="ignore")
-    rows.rename(columns=_inert).to_csv(path, index=False, float_format="%.10g")
+    rows.rename(columns=_inert).to_csv(
+        path, mode="a" if append else "w", header=not append, index=False, float_format="%.10g"
+    )
 
 
 def _inert(cell: object) -> object:

@@ -11,6 +11,7 @@ from cohortatlas.cohort.cells.dates import holds_dates
 from cohortatlas.cohort.cells.numbers import looks_numeric
 from cohortatlas.cohort.code_systems import category_of, is_well_formed, normalise
 from cohortatlas.cohort.files.cells import Cells
+from cohortatlas.cohort.files.scan import Scan
 from cohortatlas.cohort.files.table import Table
 from cohortatlas.cohort.names import key
 from cohortatlas.cohort.table_specs import TableSpec
@@ -26,7 +27,7 @@ _SAMPLE = 500
 
 class Survey:
     def __init__(self, path: Path, encoding: str) -> None:
-        self.table = Table(TableSpec(path=path, encoding=encoding))
+        self.table = Table(Scan(TableSpec(path=path, encoding=encoding)))
         self.source = {"path": str(path)} | ({} if encoding == "utf-8" else {"encoding": encoding})
         self.cells = {name: self.table.column(name).as_text() for name in self.table.names}
 

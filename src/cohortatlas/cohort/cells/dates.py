@@ -120,7 +120,7 @@ def _ordered(
             "`date_order` (dmy, mdy or ymd) for this table.",
         )
     if spelling == "unordered":
-        order = spec.date_order or _order_shown(parts, cells) or _order_in(table)
+        order = spec.date_order or _order_shown(parts, cells) or _order_in(table, cells)
         if order is None and (parts["day"] != parts["month"]).any():
             cells.refuse(
                 here,
@@ -145,9 +145,15 @@ def _order_shown(parts: pd.DataFrame, cells: Cells) -> str | None:
     return "dmy" if cells.matches(r"^\d\d?\.\d\d?\.").sum() == len(parts) > 0 else None
 
 
-def _order_in(table: Table) -> str | None:
-    columns = [cells for cells in map(table.column, table.names) if cells.is_text]
-    shown = {_order_shown(_parts(c, "unordered")[1], c) for c in columns if holds_dates(c)}
+def _order_in(table: Table, unclear: Cells) -> str | None:
+    """The order that the column's other rows show, or else the other columns."""
+
+    def order_of(cells: Cells) -> str | None:
+        return _order_shown(_parts(cells, "unordered")[1], cells) if cells.is_text else None
+
+    if order := next(filter(None, map(order_of, table.throughout(unclear))), None):
+        return order
+    shown = {order_of(cells) for cells in map(table.column, table.names) if holds_dates(cells)}
     shown = (shown | {table.inferred.get("date_order")}) - {None}
     return shown.pop() if len(shown) == 1 else None
 

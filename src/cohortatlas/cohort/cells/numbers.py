@@ -73,10 +73,13 @@ def _points_are_decimal(cells: Cells, table: Table) -> bool:
 
 def _decimal_mark(cells: Cells, table: Table) -> str:
     shown = _marks_shown(cells)
+    unclear = cells.matches(_EITHER_WAY)
+    if unclear.any() and not any(shown.values()):
+        further = map(_marks_shown, filter(lambda other: other.is_text, table.throughout(cells)))
+        shown = next((marks for marks in further if any(marks.values())), shown)
     if any(shown.values()):
         table.inferred.setdefault("decimal", mark := max(shown, key=shown.__getitem__))
         return mark
-    unclear = cells.matches(_EITHER_WAY)
     if table.spec.decimal or not unclear.any():
         return table.spec.decimal or "."
     elsewhere = _marks_in(table)

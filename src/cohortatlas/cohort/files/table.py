@@ -1,6 +1,6 @@
 """A file's columns in memory, without its empty rows, and with the config's words applied."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,12 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cohortatlas.cohort.files.cells import Cells, Origin, narrow
-from cohortatlas.cohort.files.formats import UNNAMED, absent, explained, open_source
-from cohortatlas.cohort.files.padding import rows_without_data
+from cohortatlas.cohort.files.formats import UNNAMED, explained
+from cohortatlas.cohort.files.scan import Scan
 from cohortatlas.cohort.files.source import SAMPLE_ROWS, rarely_repeat
 from cohortatlas.cohort.names import find, key, matching
-from cohortatlas.cohort.table_specs import TableSpec, setting_for
-from cohortatlas.errors import InputError
+from cohortatlas.cohort.table_specs import setting_for
 
 # "None" is left out on purpose: in clinical tables it is an answer, not a gap.
 MISSING_WORDS = [
@@ -27,26 +26,25 @@ Part = tuple[pa.Array, np.ndarray | None]
 
 class Table:
     def __init__(
-        self, spec: TableSpec, columns: Sequence[str] | None = None, also: Sequence[str] = ()
+        self,
+        scan: Scan,
+        names: Sequence[str] | None = None,
+        batches: Iterable[list[pa.Array]] | None = None,
+        rows: np.ndarray | None = None,
     ) -> None:
-        """Read these columns or patterns; by default, those that the config keeps, and `also`."""
-        source = open_source(spec)
-        for mistake in absent([*spec.roles(), *spec.declared()], source.header, spec.path):
-            raise InputError(mistake)
-        names = matching(columns, source.header) if columns else kept(spec, source.header, also)
+        """The whole scan, or else `batches` that hold these columns and rows of it."""
+        names = names or scan.names
         parts: list[list[Part]] = [[] for _ in names]
-        skipped, self.n_rows = [np.empty(0, int)], 0
-        position = {name: n for n, name in enumerate(source.header)}
-        with explained(spec):
-            for batch in source.batches([position[name] for name in names]):
-                empty = rows_without_data(batch, names)
-                skipped.append(empty + self.n_rows + sum(map(len, skipped)))
-                self.n_rows += len(batch[0]) - len(empty)
+        self.n_rows, self.rows = 0, rows
+        with explained(scan.spec):
+            for batch in scan if batches is None else batches:
+                self.n_rows += len(batch[0])
                 for column, array in zip(parts, batch, strict=True):
-                    column.append(_as_part(_without(array, empty)))
-            origin = Origin(spec.path, source.first_row, np.concatenate(skipped))
-            self._cells = {name: _joined(name, parts.pop(0), origin) for name in names}
-        self.spec, self.separator, self.empty_rows = spec, source.separator, len(origin.skipped)
+                    column.append(_as_part(array))
+            origin = scan.origin()
+            self._cells = {n: replace(_joined(n, parts.pop(0), origin), rows=rows) for n in names}
+        self.spec, self.separator = scan.spec, scan.source.separator
+        self.empty_rows = len(origin.skipped)
         self.names = [n for n in names if not n.startswith(UNNAMED) or self.raw(n).given.any()]
         self.inferred: dict[str, Any] = {}
         """Settings that the cells turned out to follow, such as the decimal mark."""
@@ -59,6 +57,10 @@ class Table:
 
     def column(self, name: str) -> Cells:
         return self.interpreted(self.raw(name))
+
+    def throughout(self, cells: Cells) -> Iterator[Cells]:
+        """Where to look for how a column is written: here, and in rows that this table lacks."""
+        yield cells
 
     def interpreted(self, cells: Cells, *, declared: bool = True) -> Cells:
         """The cells with missing-value words as gaps, and recoded as the config declares."""
@@ -80,14 +82,6 @@ class Table:
         del self._cells[spelling]
 
 
-def kept(spec: TableSpec, names: Sequence[str], also: Sequence[str] = ()) -> list[str]:
-    """The names that `only` and `ignore` let through, and those with a role."""
-    chosen = set(names if spec.only is None else matching(spec.only, names))
-    chosen -= set(matching(spec.ignore, names))
-    chosen.update(matching([*spec.roles(), *also], names))
-    return [name for name in names if name in chosen]
-
-
 def recoded(cells: Cells, changes: dict[str, Any]) -> Cells:
     """Values match whatever their letter case, and -9 matches -9.0 too."""
     cells = cells.as_text()
@@ -96,13 +90,6 @@ def recoded(cells: Cells, changes: dict[str, Any]) -> Cells:
     found = pc.index_in(plain, olds)
     news = pa.array(changes.values(), "string").take(found)
     return cells.with_values(pc.if_else(pc.is_valid(found), news, cells.values))
-
-
-def _without(array: pa.Array, rows: np.ndarray) -> pa.Array:
-    if not len(rows):
-        return array
-    array = array.take(np.delete(np.arange(len(array)), rows))
-    return array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
 
 
 def _as_part(array: pa.Array) -> Part:

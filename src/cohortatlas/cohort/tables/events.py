@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from cohortatlas.cohort.cells.dates import read_days
 from cohortatlas.cohort.code_systems import cut
 from cohortatlas.cohort.codes import Codes
 from cohortatlas.cohort.files.cells import Cells
@@ -18,7 +17,7 @@ from cohortatlas.cohort.spec import CohortSpec
 from cohortatlas.cohort.table_specs import EventsSpec
 from cohortatlas.cohort.tables import code_cells
 from cohortatlas.cohort.tables.described import label, pinned
-from cohortatlas.cohort.tables.links import FATES, LATER, Roster
+from cohortatlas.cohort.tables.links import FATES, LATER, Roster, read_dates
 from cohortatlas.cohort.terms.grouper import GROUPS, group_of, group_titles
 from cohortatlas.cohort.terms.titles import ICD_SYSTEMS, OwnTitles, official
 from cohortatlas.errors import InputError
@@ -43,7 +42,7 @@ def read_events(
 ) -> Events:
     codes = code_cells.read_code_cells(table, spec, cohort.not_codes)
     is_dated = cohort.index_date and spec.date
-    days = read_days(table.column(spec.date or ""), table) if is_dated else None
+    days = read_dates(table, spec.date or "") if is_dated else None
     for name in list(table.names):
         table.release(name)
     links = roster.link(ids, days, spec)

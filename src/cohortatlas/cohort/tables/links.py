@@ -7,8 +7,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cohortatlas.cohort.cells.dates import SECONDS_A_DAY
+from cohortatlas.cohort.cells.dates import SECONDS_A_DAY, read_days
 from cohortatlas.cohort.files.cells import Cells
+from cohortatlas.cohort.files.table import Table
 from cohortatlas.cohort.table_specs import LinkedSpec, TableSpec
 from cohortatlas.errors import InputError
 
@@ -59,15 +60,10 @@ class Roster:
             owner = ids.spread(positions_in(ids.values, persons))
             is_known = owner >= 0
             source, row = _every_visit(owner, person)
-        if not spec.other_patients:
-            refuse_strangers(is_known, spec)
+        refuse_strangers(np.count_nonzero(is_known), len(is_known), spec)
         fate = np.zeros(len(row), np.int8)
         tests = [~ids.spread(ids.given)[source], row < 0, ~self.included[row]]
         if days is not None and self.index_days is not None:
-            if len(days) and np.isnan(days).all():
-                raise InputError(
-                    f"{spec.path}: its column of dates is empty, so no row can be used."
-                )
             days, untimely = self._since_index(days[source], self.index_days[row])
             tests += untimely
         for position, fails in reversed(list(enumerate(tests, start=1))):
@@ -94,8 +90,17 @@ def positions_in(ids: pa.ChunkedArray, known: pd.Series | pd.Index) -> np.ndarra
     return pc.index_in(ids, pa.array(known, "string")).fill_null(-1).to_numpy()
 
 
-def refuse_strangers(is_known: np.ndarray, spec: TableSpec) -> None:
-    if len(is_known) and is_known.mean() < MIN_MATCHED_SHARE:
+def read_dates(table: Table, name: str) -> np.ndarray:
+    """The days by which rows are placed before or after the index date."""
+    cells = table.column(name)
+    if table.n_rows and not any(rows.given.any() for rows in table.throughout(cells)):
+        raise InputError(f"{table.spec.path}: its column of dates is empty, so no row can be used.")
+    return read_days(cells, table)
+
+
+def refuse_strangers(matched: int | np.integer, rows: int, spec: TableSpec) -> None:
+    is_expected = isinstance(spec, LinkedSpec) and spec.other_patients
+    if matched < MIN_MATCHED_SHARE * rows and not is_expected:
         remedy = " If it covers far more people on purpose, set `other_patients: true`."
         raise InputError(
             f"{spec.path}: nearly none of its ids match the patients table. Check that `id` "

@@ -10,7 +10,8 @@ from cohortatlas.cohort.cells.columns import typed
 from cohortatlas.cohort.code_systems import normalise
 from cohortatlas.cohort.cohort import measurement_index
 from cohortatlas.cohort.files.cells import Cells
-from cohortatlas.cohort.files.table import Table, kept, recoded
+from cohortatlas.cohort.files.scan import kept
+from cohortatlas.cohort.files.table import Table, recoded
 from cohortatlas.cohort.names import find, key
 from cohortatlas.cohort.table_specs import MeasurementsSpec, setting_for
 from cohortatlas.cohort.terms.titles import OwnTitles

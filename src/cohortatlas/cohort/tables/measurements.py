@@ -16,7 +16,7 @@ from cohortatlas.cohort.names import key, matching
 from cohortatlas.cohort.notes import Notes
 from cohortatlas.cohort.table_specs import MeasurementsSpec
 from cohortatlas.cohort.tables.described import describe, label, pinned
-from cohortatlas.cohort.tables.links import FATES, Roster
+from cohortatlas.cohort.tables.links import FATES, Roster, read_dates
 from cohortatlas.cohort.tables.long_form import pivoted, things_measured
 from cohortatlas.errors import InputError
 
@@ -35,9 +35,11 @@ def read_measurements(
 ) -> Measurements:
     has_index = roster.index_days is not None
     times, is_dated = np.zeros(table.n_rows), False
-    if spec.time:
+    if spec.time and has_index:
+        times, is_dated = read_dates(table, spec.time), True
+    elif spec.time:
         cells = table.column(spec.time)
-        is_dated = has_index or holds_dates(cells)
+        is_dated = holds_dates(cells)
         times = read_days(cells, table) if is_dated else cells.spread(read_numbers(cells, table))
     links = roster.link(ids, times if is_dated else None, spec)
     times = times[links.source] if links.days is None else links.days

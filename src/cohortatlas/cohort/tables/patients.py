@@ -1,5 +1,6 @@
 """The patients table, with its joined files, ages and dates."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -17,7 +18,7 @@ from cohortatlas.cohort.files.table import Table
 from cohortatlas.cohort.names import find, matching
 from cohortatlas.cohort.notes import Notes
 from cohortatlas.cohort.spec import CohortSpec, is_fixed_date
-from cohortatlas.cohort.table_specs import JoinSpec, PatientsSpec
+from cohortatlas.cohort.table_specs import JoinSpec, PatientsSpec, TableSpec
 from cohortatlas.cohort.tables.described import label, pinned
 from cohortatlas.cohort.tables.links import positions_in, refuse_strangers
 from cohortatlas.errors import InputError, did_you_mean
@@ -29,6 +30,8 @@ class Patients:
     identity: pd.DataFrame
     table: pd.DataFrame
     empty_rows: int = 0
+    patients_above: int = 0
+    """In the file, where these patients are only a part of it."""
 
     def where(self, included: np.ndarray) -> "Patients":
         if included.all():
@@ -50,11 +53,11 @@ class Patients:
         return as_days(self.table[name].to_numpy())
 
 
-def read_patients(spec: PatientsSpec, cohort: CohortSpec, notes: Notes) -> Patients:
-    table = Table(spec, also=cohort.date_columns())
-    if not table.n_rows:
-        raise InputError(f"{spec.path} has no rows below its header.")
-    identity = _identity(table, spec)
+def read_patients(
+    spec: PatientsSpec, open_table: Callable[[TableSpec], Table], cohort: CohortSpec, notes: Notes
+) -> Patients:
+    table = open_table(spec)
+    identity = read_identity(table, spec)
     births = read_births(table, spec.birth_date) if spec.birth_date else None
     given = {}
     if spec.age:
@@ -69,7 +72,7 @@ def read_patients(spec: PatientsSpec, cohort: CohortSpec, notes: Notes) -> Patie
     spec = pinned(spec, table, frame)
     notes.faults |= table.faults
     keys = identity["id" if spec.id else "person"]
-    joins = [_joined(other, keys, cohort, notes) for other in spec.join]
+    joins = [_joined(open_table(other), other, keys, cohort, notes) for other in spec.join]
     for other, columns in joins:
         if clash := matching(columns, frame):
             raise InputError(
@@ -81,16 +84,22 @@ def read_patients(spec: PatientsSpec, cohort: CohortSpec, notes: Notes) -> Patie
     patients = Patients(spec, identity, frame, table.empty_rows)
     if births is not None:
         frame = _with_ages(patients, births, spec.age_at or cohort.index_date or "", notes)
-    return Patients(spec, identity, frame, table.empty_rows)
+    return Patients(spec, identity, frame, table.empty_rows, _rows_above(table))
 
 
-def _identity(table: Table, spec: PatientsSpec) -> pd.DataFrame:
+def _rows_above(table: Table) -> int:
+    return 0 if table.rows is None else int(table.rows[0])
+
+
+def read_identity(table: Table, spec: PatientsSpec) -> pd.DataFrame:
+    if not table.n_rows:
+        raise InputError(f"{spec.path} has no rows below its header.")
     if spec.id:
         cells = read_complete_ids(table, spec.id)
         _refuse_repeats(cells, "If rows are visits, name this column as `person` instead of `id`.")
         ids = cells.in_rows()
     else:
-        ids = pa.array(np.arange(1, table.n_rows + 1)).cast("string")
+        ids = pa.array(np.arange(table.n_rows) + _rows_above(table) + 1).cast("string")
     persons = read_complete_ids(table, spec.person).in_rows() if spec.person else ids
     return pa.table({"id": ids, "person": persons}).to_pandas()
 
@@ -119,9 +128,8 @@ def _columns(
 
 
 def _joined(
-    spec: JoinSpec, keys: pd.Series, cohort: CohortSpec, notes: Notes
+    table: Table, spec: JoinSpec, keys: pd.Series, cohort: CohortSpec, notes: Notes
 ) -> tuple[JoinSpec, pd.DataFrame]:
-    table = Table(spec, also=cohort.date_columns())
     ids = read_complete_ids(table, spec.id)
     order = np.arange(table.n_rows)
     if spec.latest:
@@ -130,7 +138,7 @@ def _joined(
     else:
         _refuse_repeats(ids, "Set `latest` to a column of dates, or give the file as measurements.")
     is_known = ids.spread(positions_in(ids.values, keys) >= 0)
-    refuse_strangers(is_known, spec)
+    refuse_strangers(is_known.sum(), len(is_known), spec)
     found = pc.index_in(pa.array(keys, "string"), ids.in_rows().take(order)).fill_null(-1)
     rows = np.append(order, -1)[found.to_numpy()]
     tally = notes.tally(label(spec), table.empty_rows, is_private=True)

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from cohortatlas.cohort.code_systems import is_hierarchical, normalise
 from cohortatlas.cohort.files.formats import open_source
+from cohortatlas.cohort.files.scan import Scan
 from cohortatlas.cohort.files.table import Table
 from cohortatlas.cohort.names import find
 from cohortatlas.cohort.table_specs import TableSpec
@@ -36,7 +37,7 @@ class OwnTitles:
         names = next(filter(all, standard), header[:2])
         if len(names) < 2:
             raise InputError(f"{path} needs two columns: codes and their titles.")
-        table = Table(spec, names)
+        table = Table(Scan(spec, names))
         self.codes, self.titles = (table.raw(name).as_text().in_rows() for name in names)
 
     def of(self, codes: Sequence[str], system: str) -> list[str | None]:
