@@ -1,12 +1,15 @@
 """Everything that runs on a GPU, checked against the CPU and timed on both.
 
-It needs torch, Lightning, NumPy, SciPy, pandas, Arrow and pydantic, and no installation:
+It needs torch, Lightning, NumPy and SciPy, and no installation:
     PYTHONPATH=src python -m benchmarks gpu
 """
 
 import os
 import time
 from collections.abc import Callable, Iterator
+from types import SimpleNamespace
+from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -15,12 +18,24 @@ from scipy import sparse
 from benchmarks.harness import Comparison, measure
 from cohortatlas.device import device_name
 from cohortatlas.mapping.neighbours import nearest
-from cohortatlas.methods.code_clusters.design import designs
+from cohortatlas.methods.code_clusters.design import Design
 from cohortatlas.methods.code_clusters.networks import train_networks
-from cohortatlas.methods.code_clusters.settings import NetworkSettings
 from cohortatlas.methods.latent_map.grid import networks
-from cohortatlas.methods.latent_map.settings import GridSettings
 from cohortatlas.methods.latent_map.stack import train_slice
+
+# The settings' own classes need pydantic.
+CODE_SETTINGS: Any = SimpleNamespace(max_epochs=5, patience=5, batch_size=128, learning_rate=0.01)
+CODE_DESIGNS = [
+    Design("salt_and_pepper", 10, size, hidden) for size in (5, 30) for hidden in (0, 50)
+]
+LATENT_SETTINGS: Any = SimpleNamespace(
+    layers=None,
+    activation=["relu", "sigmoid"],
+    learning_rate=[5e-3, 1e-3, 5e-4, 1e-4, 5e-5, 1e-5],
+    epochs=[10],
+    sample=20_000,
+    slices=1,
+)
 
 
 def neighbours(rows: int) -> np.ndarray:
@@ -33,15 +48,14 @@ def code_losses(rows: int) -> np.ndarray:
     prevalence = rng.beta(0.02, 2, size=(6, 2263))
     present = rng.random((rows, 2263)) < prevalence[rng.integers(6, size=rows)]
     codes, held_out = sparse.csr_array(present, dtype=np.float32), rows // 8
-    settings = NetworkSettings(max_epochs=5)
-    trained = train_networks(designs(settings)[:4], codes[held_out:], codes[:held_out], settings, 0)
+    trained = train_networks(CODE_DESIGNS, codes[held_out:], codes[:held_out], CODE_SETTINGS, 0)
     return np.array([network.validation_loss for network in trained])
 
 
 def latent_losses(rows: int) -> np.ndarray:
     rng = np.random.default_rng(0)
     points = 1 / (1 + np.exp(rng.normal(size=(rows, 2)) @ rng.normal(size=(2, 5))))
-    trained = train_slice(points, GridSettings(epochs=[10], batch_size=[32]), "32_0", seed=0)
+    trained = train_slice(points, LATENT_SETTINGS, "32_0", seed=0)
     return np.array(
         [np.mean((n.decode(n.encode(points)) - points) ** 2) for _, n in networks(trained)]
     )
@@ -55,9 +69,7 @@ TASKS = {
 }
 
 
-def _timed(task: Callable[[int], np.ndarray], on_gpu: bool) -> tuple[np.ndarray, float, str]:
-    if not on_gpu:
-        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+def _timed(task: Callable[[int], np.ndarray]) -> tuple[np.ndarray, float, str]:
     task(200)  # so that starting CUDA and Lightning is not timed
     started = time.perf_counter()
     return task(10_000), time.perf_counter() - started, device_name()
@@ -66,11 +78,12 @@ def _timed(task: Callable[[int], np.ndarray], on_gpu: bool) -> tuple[np.ndarray,
 def run() -> Iterator[Comparison]:
     """Wall seconds. With a GPU, "stock" is the same code on the CPU."""
     for name, (task, tolerance) in TASKS.items():
-        expected, cpu_seconds, _ = measure(_timed, task, False).result
+        with patch.dict(os.environ, CUDA_VISIBLE_DEVICES=""):
+            expected, cpu_seconds, _ = measure(_timed, task).result
         if not torch.cuda.is_available():
             yield Comparison(f"{name}, wall time on the CPU", cpu_seconds, quality="no GPU found")
             continue
-        found, seconds, device = measure(_timed, task, True).result
+        found, seconds, device = measure(_timed, task).result
         gap = np.max(np.abs(found - expected) / np.maximum(np.abs(expected), 1e-12))
         quality = f"largest relative difference {gap:.2g}"
         yield Comparison(f"{name}, wall time on {device}", seconds, cpu_seconds, quality=quality)

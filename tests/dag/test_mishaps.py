@@ -139,6 +139,21 @@ def test_a_full_disk_is_named_and_the_run_resumes(undisturbed, clinic):
     assert_same_tables(folder, undisturbed)
 
 
+def test_a_job_that_is_tried_again_gets_twice_the_threads(clinic):
+    folder, _ = clinic
+    environment = hooked(
+        folder,
+        "import os, sys\n"
+        "if sys.orig_argv[-1].endswith('score_patients.py'):\n"
+        "    threads = [os.environ[f'{name}_NUM_THREADS'] for name in ('OMP', 'NUMBA')]\n"
+        "    print(*threads, file=open('threads.txt', 'a'), flush=True)\n"
+        "    threads[0] == '4' or os._exit(1)\n",
+    )
+    arguments = ["--force", PATIENTS, "--cores", "4", "--retries", "2"]
+    cohortatlas(folder, "run", *arguments, "--configfile", "config.yaml", env=environment)
+    assert (folder / "threads.txt").read_text().splitlines() == ["1 1", "2 2", "4 4"]
+
+
 def assert_same_tables(folder, other):
     tables, others = report_tables(folder), report_tables(other)
     assert tables.keys() == others.keys()

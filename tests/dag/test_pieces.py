@@ -27,7 +27,8 @@ def test_requests_grow_with_the_input_and_double_on_retry(tmp_path, resource):
         file.truncate(10**9)
     request = HEAVY[resource]
     assert request(None, [], 1) < request(None, [large], 1) == request(None, [large], 3) / 4
-    assert (threads_by_size(None, []), threads_by_size(None, [large])) == (1, MAX_THREADS)
+    assert [threads_by_size(None, [], attempt) for attempt in (1, 2, 3)] == [1, 2, 4]
+    assert threads_by_size(None, [large], 1) == threads_by_size(None, [large], 3) == MAX_THREADS
 
 
 def test_the_gpu_that_trained_is_handed_on_to_the_model(tmp_path, monkeypatch):

@@ -54,6 +54,7 @@ rule select_rows:
     wildcard_constraints:
         analysis=plan.whole_analyses(),
     priority: DATA_PRIORITY
+    threads: threads_by_size
     resources:
         **HEAVY,
     params:
@@ -74,6 +75,7 @@ rule check_columns:
     log:
         log_file("check_columns"),
     priority: DATA_PRIORITY
+    threads: threads_by_size
     resources:
         **LIGHT,
     params:
@@ -92,6 +94,7 @@ checkpoint find_subsets:
     log:
         log_file("find_subsets"),
     priority: DATA_PRIORITY
+    threads: threads_by_size
     resources:
         **LIGHT,
     params:
@@ -113,6 +116,7 @@ rule select_subset:
     wildcard_constraints:
         analysis=plan.whole_analyses(fanned_out=True),
         subset=r"\w+",
+    threads: threads_by_size
     resources:
         **LIGHT,
     params:
@@ -130,6 +134,7 @@ rule undersample:
     log:
         log_file("undersample"),
     priority: DATA_PRIORITY
+    threads: threads_by_size
     resources:
         **LIGHT,
     params:

@@ -14,6 +14,7 @@ rule select_unlabelled:
     log:
         log_file("select_unlabelled"),
     priority: DATA_PRIORITY
+    threads: threads_by_size
     resources:
         **HEAVY,
     params:
@@ -37,6 +38,7 @@ rule reduce_profiles:
     log:
         log_file("reduce_profiles"),
     priority: DATA_PRIORITY
+    threads: threads_by_size
     resources:
         **LIGHT,
     params:

@@ -36,9 +36,9 @@ def on_gpu(defaults: Mapping[str, Any] | None) -> dict[str, Any]:
     return HEAVY | {"gpu": 1, "slurm_partition": str(defaults["gpu_partition"].raw).strip("'\"")}
 
 
-def threads_by_size(_: object, input: Iterable[str]) -> int:
-    """Only for steps whose results cannot depend on threads; training amplifies rounding."""
-    return min(MAX_THREADS, 1 + int(unpacked_mb(input) / MB_PER_THREAD))
+def threads_by_size(_: object, input: Iterable[str], attempt: int) -> int:
+    """Doubled at every retry. Only for steps that fit nothing, since training amplifies rounding."""
+    return min(MAX_THREADS, (1 + int(unpacked_mb(input) / MB_PER_THREAD)) * 2 ** (attempt - 1))
 
 
 def unpacked_mb(paths: Iterable[str]) -> float:

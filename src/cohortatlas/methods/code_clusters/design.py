@@ -2,8 +2,11 @@
 
 from dataclasses import dataclass
 from itertools import product
+from typing import TYPE_CHECKING
 
-from cohortatlas.methods.code_clusters.settings import NetworkSettings
+if TYPE_CHECKING:  # the GPU benchmark runs without pydantic
+    from cohortatlas.methods.code_clusters.settings import NetworkSettings
+
 
 DENOISING, PLAIN = "Denoising autoencoder", "Plain autoencoder"
 
@@ -23,7 +26,7 @@ class Design:
         return [n_codes, *filter(None, [self.hidden_size]), self.latent_size]
 
 
-def designs(settings: NetworkSettings) -> list[Design]:
+def designs(settings: "NetworkSettings") -> list[Design]:
     """Every denoising autoencoder, then a plain one of each shape."""
     noises = [*product(settings.noise, settings.noise_level), ("none", 0)]
     shapes = product(settings.latent_size, settings.hidden_size)

@@ -5,6 +5,7 @@ Inputs stay sparse and gradients are in closed form, so the output layer is the 
 
 from dataclasses import dataclass
 from itertools import groupby, pairwise
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -15,9 +16,11 @@ from torch.nn.functional import pad, softplus
 from cohortatlas.methods.code_clusters.design import Design
 from cohortatlas.methods.code_clusters.encoder import Encoder
 from cohortatlas.methods.code_clusters.noise import Batch, batches, corrupt
-from cohortatlas.methods.code_clusters.settings import NetworkSettings
 from cohortatlas.seeds import rng_for
 from cohortatlas.training import Stack, adam_step, train
+
+if TYPE_CHECKING:  # the GPU benchmark runs without pydantic
+    from cohortatlas.methods.code_clusters.settings import NetworkSettings
 
 IMPROVEMENT = 0.01
 # A positive bias keeps a unit alive through the first large steps.
@@ -111,7 +114,7 @@ class Grid(Stack):
         designs: list[Design],
         codes: sparse.csr_array,
         validation: sparse.csr_array,
-        settings: NetworkSettings,
+        settings: "NetworkSettings",
         seed: int,
     ) -> None:
         super().__init__()
@@ -143,7 +146,7 @@ def train_networks(
     designs: list[Design],
     codes: sparse.csr_array,
     validation: sparse.csr_array,
-    settings: NetworkSettings,
+    settings: "NetworkSettings",
     seed: int,
 ) -> list[Trained]:
     grid = Grid(designs, codes, validation, settings, seed)

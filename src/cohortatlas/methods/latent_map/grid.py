@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from itertools import product
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from cohortatlas.methods.latent_map.network import Network, layer_shapes
-from cohortatlas.methods.latent_map.settings import GridSettings
 from cohortatlas.seeds import rng_for
+
+if TYPE_CHECKING:  # the GPU benchmark runs without pydantic
+    from cohortatlas.methods.latent_map.settings import GridSettings
 
 PAPER_FEATURES = 5
 PAPER_LAYERS = [[], [5], [4], [3], [5, 4], [5, 3], [4, 3], [5, 4, 3], [4, 4, 3, 3]]
@@ -51,7 +53,7 @@ def layers_text(layers: str) -> str:
     return "no hidden layer" if layers == "[]" else f"hidden layers {layers}"
 
 
-def runs_of(settings: GridSettings, n_features: int, batch_size: int) -> list[Run]:
+def runs_of(settings: "GridSettings", n_features: int, batch_size: int) -> list[Run]:
     shapes = map(tuple, settings.layers or default_layers(n_features))
     distinct = sorted(set(product(shapes, settings.activation, settings.learning_rate)))
     return [

@@ -5,16 +5,18 @@ no operation mixes two of them.
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 
 from cohortatlas.methods.latent_map.grid import Run, TrainedRun, runs_of
 from cohortatlas.methods.latent_map.padding import frame_for, pad
-from cohortatlas.methods.latent_map.settings import GridSettings
 from cohortatlas.seeds import at_most, rng_for
 from cohortatlas.training import Stack, adam_corrections, adam_update, train
+
+if TYPE_CHECKING:  # the GPU benchmark runs without pydantic
+    from cohortatlas.methods.latent_map.settings import GridSettings
 
 LANES = 16
 # Roughly where compiling pays for itself, in steps of the paper's frame.
@@ -25,7 +27,7 @@ COMPILER_OPTIONS: dict[str, Any] = {"size_asserts": False, "cpp_cache_precompile
 
 
 def train_slice(
-    points: np.ndarray, settings: GridSettings, name: str, seed: int
+    points: np.ndarray, settings: "GridSettings", name: str, seed: int
 ) -> list[TrainedRun]:
     """Train the named slice on the training patients' scaled features."""
     batch_size, part = map(int, name.split("_"))

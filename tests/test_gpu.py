@@ -1,0 +1,86 @@
+"""The code that runs on a GPU, as far as it can be checked without one."""
+
+import importlib
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from support import ROOT
+from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+from cohortatlas.mapping import neighbours
+from cohortatlas.methods.code_clusters import networks
+from cohortatlas.methods.latent_map import stack
+
+ELSEWHERE = torch.device("meta")
+NOT_NEEDED = ["pydantic", "pyarrow", "pandas", "sklearn", "numba", "matplotlib", "snakemake"]
+
+
+class Remote(torch.Tensor):
+    """Real numbers that claim to be on another device."""
+
+
+class TwoDevices(TorchFunctionMode):
+    """Refuses what CUDA refuses: mixing devices, and giving its memory to NumPy."""
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        kwargs = dict(kwargs or {})
+        tensors = [leaf for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, torch.Tensor)]
+        is_remote = any(isinstance(tensor, Remote) for tensor in tensors)
+        if is_remote and function == torch.Tensor.device.__get__:
+            return ELSEWHERE
+        if is_remote and function in (torch.Tensor.numpy, torch.Tensor.__array__):
+            raise RuntimeError("a tensor on the device was given to NumPy")
+        has_local = any(not isinstance(t, Remote) and t.dim() for t in tensors)
+        if is_remote and (has_local or any(isinstance(arg, np.ndarray) for arg in args)):
+            raise RuntimeError(f"{function.__name__} was given tensors on two devices")
+        if kwargs.get("device") == ELSEWHERE:
+            is_remote, kwargs["device"] = True, "cpu"
+        result = function(*args, **kwargs)
+        kind = Remote if is_remote and function != torch.Tensor.cpu else torch.Tensor
+        return tree_map_only(torch.Tensor, lambda tensor: tensor.as_subclass(kind), result)
+
+
+def train_elsewhere(module, max_epochs):
+    """As Lightning does: only parameters and buffers move, and they come back at the end."""
+    module._apply(lambda tensor: torch.as_tensor(tensor, device=ELSEWHERE))
+    module._device = ELSEWHERE
+    for epoch in range(max_epochs):
+        module.run_epoch(epoch)
+    module.cpu()
+
+
+@pytest.fixture
+def benchmark(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT)
+    return importlib.import_module("benchmarks.gpu")
+
+
+@pytest.mark.parametrize("task", ["neighbours", "code_losses", "latent_losses"])
+def test_no_tensor_is_left_on_the_wrong_device(task, benchmark, monkeypatch):
+    expected = getattr(benchmark, task)(100)
+    monkeypatch.setattr(neighbours, "best_device", lambda: ELSEWHERE)
+    for module in (networks, stack):
+        monkeypatch.setattr(module, "train", train_elsewhere)
+    with TwoDevices():
+        np.testing.assert_allclose(getattr(benchmark, task)(100), expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("mistake", [lambda t: t + torch.ones(2), lambda t: (2 * t).numpy()])
+def test_the_stand_in_device_catches_mistakes(mistake):
+    with TwoDevices(), pytest.raises(RuntimeError, match="device"):
+        mistake(torch.ones(2, device=ELSEWHERE))
+
+
+def test_the_benchmark_needs_only_torch_lightning_numpy_and_scipy():
+    # Lightning goes first, because it imports whatever it finds installed.
+    script = (
+        f"import sys, pytorch_lightning; sys.modules.update(dict.fromkeys({NOT_NEEDED}));"
+        "import benchmarks.__main__, benchmarks.gpu as gpu;"
+        "print([len(task(100)) for task, _ in gpu.TASKS.values()])"
+    )
+    sizes = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True)
+    assert sizes.strip() == "[200, 4, 108]"
