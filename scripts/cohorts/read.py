@@ -12,7 +12,7 @@ with job() as step:
     cohort, notes = read_with_notes(spec)
     save(notes, step.output.notes)
     save(cohort, step.output.cohort)
-    cohort.identity[["id"]].to_parquet(step.output.ids)
+    cohort.identity.to_parquet(step.output.ids)
 
     checksums = {}
     names = [path.name for path in spec.files()]

@@ -7,4 +7,6 @@ from cohortatlas.storage import load, save
 with job() as step:
     cohort = load(Cohort, step.input.cohort)
     selection, grouping = Selection(**step.params.selection), Grouping(**step.params.grouping)
-    save(select_study(cohort, selection, grouping, step.params.seed), step.output.study)
+    study = select_study(cohort, selection, grouping, step.params.seed)
+    save(study, step.output.study)
+    study.cohort.ids.to_frame().to_parquet(step.output.ids)

@@ -8,4 +8,6 @@ from cohortatlas.storage import load, save
 
 with job() as step:
     condition = json.loads(Path(step.input.subsets).read_text())[step.wildcards.subset]
-    save(take_subset(load(Study, step.input.study), condition), step.output.study)
+    subset = take_subset(load(Study, step.input.study), condition)
+    save(subset, step.output.study)
+    subset.cohort.ids.to_frame().to_parquet(step.output.ids)

@@ -7,5 +7,5 @@ from cohortatlas.storage import load
 
 with job() as step:
     patients = score_patients(load_model(step.input.model), load(Study, step.input.study))
-    everyone = pd.read_parquet(step.input.ids)["id"]
+    everyone = pd.read_parquet(step.input.ids, columns=["id"])["id"]
     with_unselected(patients, everyone).to_parquet(step.output.patients, index=False)

@@ -7,6 +7,7 @@ from cohortatlas.dag.job import job
 from cohortatlas.dag.paths import work
 from cohortatlas.report.data_page import write_data_page
 from cohortatlas.report.page import Section, private_pictures, public_pictures, write_page
+from cohortatlas.results.disclosure import complete
 from cohortatlas.results.findings import Caption, Findings
 from cohortatlas.storage import load
 
@@ -27,7 +28,8 @@ with job() as step:
         pictures = public_pictures(name, shared)
         public.append(Section(name, **about, findings=load(Findings, disclosed), pictures=pictures))
         pictures = private_pictures(name, shared, captions(name, "private_captions"))
-        private.append(Section(name, **about, findings=load(Findings, whole), pictures=pictures))
+        findings = complete(load(Findings, whole))
+        private.append(Section(name, **about, findings=findings, pictures=pictures))
 
     checksums: dict[str, str] = {}
     for file in step.input.checksums:

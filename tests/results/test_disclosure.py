@@ -3,21 +3,21 @@ import pandas as pd
 import pytest
 from scipy.optimize import linprog
 
-from cohortatlas.results.binned import binned_map, hexagons
-from cohortatlas.results.disclosure import count_text, disclose, disclose_table, safe_quantiles
+from cohortatlas.results.binned import binned_map, hexagons, map_table
+from cohortatlas.results.disclosure import complete, disclose, disclose_table
 from cohortatlas.results.files import write_csv
-from cohortatlas.results.findings import Count, Findings, Table
+from cohortatlas.results.findings import Count, Findings, Table, counted
 from cohortatlas.results.intervals import RATE_COLUMNS, with_rates
-from cohortatlas.results.table_one import table_one, table_one_counts
+from cohortatlas.results.overlap import differs_by_few
 
 
-def disclosed(rows, *counts):
-    return disclose_table(Table("name", "caption", pd.DataFrame(rows), counts)).rows
+def disclosed(rows, *counts, **options):
+    return disclose_table(Table("name", "caption", pd.DataFrame(rows), counts), **options).rows
 
 
 def test_a_small_count_takes_its_rate_and_so_does_a_small_remainder():
     rows = with_rates(pd.DataFrame({"n": [100] * 5, "events": [0, 10, 11, 90, 100]}))
-    shown = disclosed(rows, Count("n"), Count("events", of="n", derived=RATE_COLUMNS))
+    shown = disclosed(rows, Count("n"), Count("events", of="n", rates=RATE_COLUMNS))
     assert shown["withheld"].tolist() == [False, True, False, True, False]
     assert shown.loc[shown["withheld"], ["events", *RATE_COLUMNS]].isna().all(axis=None)
     assert shown["n"].notna().all()
@@ -28,7 +28,7 @@ def test_a_total_cannot_give_a_withheld_count_away():
     assert shown["n"].fillna(-1).tolist() == [500, -1, 0, -1, -1]
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(100))
 def test_no_small_cell_of_a_cross_table_follows_from_its_margins(seed):
     counts = np.random.default_rng(seed).lognormal(3.5, 1.3, (4, 5)).astype(int) + 1
     row, column = np.indices(counts.shape).reshape(2, -1)
@@ -50,10 +50,18 @@ def test_no_small_cell_of_a_cross_table_follows_from_its_margins(seed):
 
 def test_sparse_cells_of_a_map_vanish_with_their_position():
     points = np.vstack([np.random.default_rng(0).normal(size=(3000, 2)), [[40, 40]]])
-    cells = disclosed(binned_map(points), Count("n", drop_row=True))
+    cells = binned_map(points, np.arange(len(points)), np.ones(len(points)))
+    cells = disclose_table(map_table("map", "", cells)).rows
+    assert set(cells["n"] % 10) == {0}
     assert cells["n"].min() >= 11
     assert cells["x"].max() < 5
     assert cells["n"].sum() > 0.8 * len(points)
+
+
+def test_a_cell_of_one_persons_visits_vanishes():
+    points, people = np.repeat([[0.0, 0], [9, 9]], 50, axis=0), np.maximum(np.arange(100), 49)
+    cells = disclose_table(map_table("map", "", binned_map(points, people, people * 0))).rows
+    assert cells["x"].round().tolist() == [9]
 
 
 def test_each_point_is_in_the_hexagon_with_the_nearest_centre():
@@ -63,11 +71,42 @@ def test_each_point_is_in_the_hexagon_with_the_nearest_centre():
     assert np.allclose(np.linalg.norm(points - centres, axis=1), distances.min(axis=1))
 
 
-def test_sentences_quantiles_and_private_rows_are_guarded():
-    assert [count_text(n) for n in (0, 10, 11, 1200)] == ["0", "fewer than 11", "11", "1,200"]
-    quantiles = safe_quantiles(np.arange(41.0), [0, 0.05, 0.5, 1])
-    assert np.array_equal(quantiles, [np.nan, np.nan, 20, np.nan], equal_nan=True)
-    assert disclose(Findings("", [], "", {}, private={"points": pd.DataFrame()})).private == {}
+def test_counts_in_sentences_are_worded_for_their_readers():
+    text = "; ".join(map(counted, (0, 10, 11, 1204)))
+    found = Findings(text, [text], text, {}, private={"points": pd.DataFrame()})
+    public = disclose(found)
+    assert {public.answer, public.methods, *public.trust} == {"0; fewer than 11; 11; 1,204"}
+    assert public.private == {}
+    assert disclose(found, differs_by_few=True).answer.endswith("fewer than 15; about 1,200")
+    assert complete(found).answer == "0; 10; 11; 1,204"
+
+
+def test_rounded_counts_and_their_rates_are_alike_for_nearby_truths():
+    counts = Count("n"), Count("events", of="n", rates=RATE_COLUMNS)
+    one, other = (
+        disclosed(with_rates(pd.DataFrame({"n": n, "events": events})), *counts, approximate=True)
+        for n, events in ((597, [201, 13, 0]), (603, [199, 12, 0]))
+    )
+    pd.testing.assert_frame_equal(one, other)
+    assert one["events"].fillna(-1).tolist() == [200, -1, 0]
+
+
+@pytest.mark.parametrize(
+    ("earlier", "own", "is_near"),
+    [
+        ([], range(500), False),
+        ([], range(5, 500), True),
+        ([], range(11, 500), False),
+        ([], range(480), True),  # the last twenty rows are one person's
+        ([range(200)], range(200), False),
+        ([range(200)], range(3, 202), True),
+        ([range(200)], range(100, 300), False),
+        ([range(200), range(200, 300)], range(304, 500), True),
+    ],
+)
+def test_a_study_that_differs_from_the_others_by_a_few_people_is_noticed(earlier, own, is_near):
+    cohort = pd.DataFrame({"id": range(500), "person": np.minimum(range(500), 480)})
+    assert differs_by_few(cohort, list(map(pd.Series, earlier)), pd.Series(own)) == is_near
 
 
 def test_text_stays_text_in_a_spreadsheet(tmp_path):
@@ -79,13 +118,3 @@ def test_text_stays_text_in_a_spreadsheet(tmp_path):
         "-2,-1",
         "b,-1",
     ]
-
-
-def test_table_one_hides_a_rare_category_from_its_siblings_but_keeps_means():
-    colour = np.repeat([0, 1, 2], [60, 35, 5])
-    age = np.r_[np.nan, np.arange(99.0)]
-    features = ["age", "eyes: brown", "eyes: blue", "eyes: grey"]
-    rows = table_one(np.column_stack([age, np.eye(3)[colour]]), features, {"all": colour >= 0})
-    shown = disclosed(rows, *table_one_counts(disjoint=True))
-    assert shown["mean"].fillna(-1).tolist() == [49, 0.6, -1, -1]
-    assert shown["known"].isna().tolist() == [True, False, False, False]

@@ -49,6 +49,7 @@ rule select_rows:
         cohort=plan.cohort_of,
     output:
         study=directory(STUDY),
+        ids=STUDY_IDS,
     log:
         log_file("select_rows"),
     wildcard_constraints:
@@ -111,6 +112,7 @@ rule select_subset:
         subsets=SUBSETS,
     output:
         study=directory(STUDY.format(analysis=f"{{analysis}}{SUBSET_MARK}{{subset}}")),
+        ids=STUDY_IDS.format(analysis=f"{{analysis}}{SUBSET_MARK}{{subset}}"),
     log:
         log_file("select_subset_{subset}"),
     wildcard_constraints:

@@ -8,7 +8,7 @@ from cohortatlas.config import parse_config
 from cohortatlas.dag.devices import device_behind
 from cohortatlas.dag.order import DATA_PRIORITY
 from cohortatlas.dag.paths import BALANCED, FINDINGS, MODEL, PATIENTS, STUDY, SUBSETS
-from cohortatlas.dag.paths import cohort_file, log_file, private, public, work
+from cohortatlas.dag.paths import STUDY_IDS, cohort_file, log_file, private, public, work
 from cohortatlas.dag.plan import SUBSET_MARK, Plan
 from cohortatlas.dag.resources import HEAVY, LIGHT, on_gpu, threads_by_size
 from cohortatlas.dag.sources import contents_of, source_of
@@ -52,6 +52,16 @@ def sections():
 def fitted_sections():
     """An analysis that fans out has models and figures only in its subsets."""
     return [name for whole in plan.config.analyses for name in subsets_of(whole) or [whole]]
+
+
+def studies_up_to(wildcards):
+    """The ids of the sections whose counts this one's could be subtracted from, then its own."""
+    name = wildcards.analysis
+    whole = name.partition(SUBSET_MARK)[0]
+    earlier = [s for other in plan.selected_before(whole) for s in subsets_of(other) or [other]]
+    if name != whole:
+        earlier += subsets_of(whole)[: subsets_of(whole).index(name)]
+    return expand(STUDY_IDS, analysis=[*earlier, name])
 
 
 def in_every_section(pattern):

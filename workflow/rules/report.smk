@@ -43,6 +43,8 @@ rule disclose:
     """Withhold small counts, and write the tables and the summary."""
     input:
         findings=FINDINGS,
+        ids=plan.ids_of,
+        studies=studies_up_to,
     output:
         disclosed=directory(work("disclosed")),
         tables=report(

@@ -33,6 +33,7 @@ def log_file(step: str) -> str:
 
 
 STUDY = work("study")
+STUDY_IDS = work("ids.parquet")
 SUBSETS = work("subsets.json")
 BALANCED = work("balanced_rows.npy")
 FINDINGS = work("findings")

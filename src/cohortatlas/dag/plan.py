@@ -71,6 +71,22 @@ class Plan:
     def ids_of(self, wildcards: Wildcards) -> str:
         return cohort_file("ids.parquet").format(cohort=self.analysis(wildcards.analysis).cohort)
 
+    def selected_before(self, name: str) -> list[str]:
+        """The first analysis with each other selection of the same cohort, up to this one's.
+
+        Those of a whole cohort neither give way to others nor need listing.
+        """
+        selections: dict[str, str] = {}
+        for other, analysis in self.config.analyses.items():
+            selection = analysis.model_dump(include={"where", "group", "classes", "subsets"})
+            selection = {key: value for key, value in selection.items() if value}
+            if selection and analysis.cohort == self.analysis(name).cohort:
+                selections.setdefault(repr(sorted(selection.items())), other)
+                if other == name:
+                    first = list(selections).index(repr(sorted(selection.items())))
+                    return list(selections.values())[:first]
+        return []
+
     def columns_used(self, name: str) -> dict[str, Any]:
         analysis = self.analysis(name)
         settings = dict(analysis)

@@ -8,9 +8,10 @@ import pandas as pd
 
 from cohortatlas.cohort.notes import KEPT, ColumnNote, Notes, Tally
 from cohortatlas.report.page import Section, render
-from cohortatlas.results.disclosure import count_text, disclose, is_small
+from cohortatlas.results.counts import fewest
+from cohortatlas.results.disclosure import complete, disclose
 from cohortatlas.results.files import write_tables
-from cohortatlas.results.findings import Count, Findings, Table
+from cohortatlas.results.findings import Basis, Count, Findings, Table, counted
 
 
 def write_data_page(
@@ -32,43 +33,46 @@ def write_data_page(
 def data_findings(notes: Notes, *, private: bool) -> Findings:
     """Unless it is private, the result has passed disclosure control."""
     tallies = [tally for tally in notes.tallies if private or not tally.is_private]
-    tables = [_rows_table(tallies, private), _columns_table(notes.columns)]
+    tables = [_rows_table(tallies), _columns_table(notes.columns)]
     if private:
         tables.append(_malformed_table(notes))
     findings = Findings(
-        answer=f"The cohort has {count_text(notes.n_patients)} patients or visits.",
+        answer=f"The cohort has {counted(notes.n_patients)} patients or visits.",
         trust=[*notes.remarks, *(notes.faults.values() if private else [])],
         methods="",
         summary={},
         tables=[table for table in tables if len(table.rows)],
     )
-    return findings if private else disclose(findings)
+    return complete(findings) if private else disclose(findings)
 
 
-def _rows_table(tallies: list[Tally], private: bool) -> Table:
-    rows: list[tuple[str, str, int | None]] = []
+def _rows_table(tallies: list[Tally]) -> Table:
+    rows = []
     for tally in tallies:
-        # No total appears beside a withheld part, so there is nothing to subtract from.
-        is_safe = private or not any(map(is_small, tally.fates.values()))
-        rows.append((tally.table, "read", sum(tally.fates.values()) if is_safe else None))
-        rows.append((tally.table, KEPT, tally.fates[KEPT]))
-        rows += [(tally.table, f"dropped: {f}", n) for f, n in tally.fates.items() if f != KEPT]
-    frame = pd.DataFrame(rows, columns=["table", "fate", "rows"]).astype({"rows": "Int64"})
+        # A total gives away its smallest part.
+        rows.append(
+            (tally.table, "read", sum(tally.fates.values()), fewest([*tally.fates.values()]))
+        )
+        rows.append((tally.table, KEPT, tally.fates[KEPT], 0))
+        rows += [(tally.table, f"dropped: {f}", n, 0) for f, n in tally.fates.items() if f != KEPT]
+    frame = pd.DataFrame(rows, columns=["table", "fate", "rows", "smallest_part"])
     caption = "Rows read, kept and dropped. A dropped row is counted under its first reason."
-    return Table("rows", caption, frame, (Count("rows"),))
+    return Table("rows", caption, frame, (Count("rows", people="smallest_part"),))
 
 
 def _columns_table(columns: list[ColumnNote]) -> Table:
     frame = pd.DataFrame(map(asdict, columns), columns=[f.name for f in fields(ColumnNote)])
     frame["percent_gaps"] = (100 * frame["gaps"] / frame["rows"]).astype(float).round(1)
     counts = (
-        Count("rows", adds_up_within=(("table",),), drop_row=True),
+        Count("rows", adds_up_within=(("table",),)),
         Count("gaps", of="rows", derived=("percent_gaps",)),
     )
     caption = (
         "Each column's type and gaps among the rows kept. To change a type, declare it under types."
     )
-    return Table("columns", caption, frame.rename(columns={"name": "column"}), counts)
+    return Table(
+        "columns", caption, frame.rename(columns={"name": "column"}), counts, (Basis("rows"),)
+    )
 
 
 def _malformed_table(notes: Notes) -> Table:

@@ -9,7 +9,7 @@ import jinja2
 import numpy as np
 import pandas as pd
 
-from cohortatlas.results.disclosure import SMALLEST_COUNT
+from cohortatlas.results.counts import SMALLEST_COUNT
 from cohortatlas.results.findings import Caption, Findings
 
 MAX_ROWS_ON_PAGE = 200

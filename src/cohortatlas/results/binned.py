@@ -3,8 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from cohortatlas.results.disclosure import SMALLEST_COUNT
+from cohortatlas.results.counts import SMALLEST_COUNT
+from cohortatlas.results.findings import Basis, Count, Table
 
+CELL = ["x", "y", "width", "height"]
 ROW_HEIGHT = np.sqrt(3) / 2
 
 
@@ -31,11 +33,19 @@ def hexagons(points: np.ndarray, size: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame(centres, columns=["x", "y"]).assign(width=size[0], height=size[1])
 
 
-def binned_map(points: np.ndarray, clusters: np.ndarray | None = None) -> pd.DataFrame:
-    """Each cell's number of patients `n`, and the `cluster` commonest in it."""
+def binned_map(points: np.ndarray, people: np.ndarray, clusters: np.ndarray) -> pd.DataFrame:
+    """Each cell's rows `n`, its distinct `people`, and the `cluster` commonest in it."""
     cells = hexagons(points, cell_size(points))
-    keys = list(cells)
-    if clusters is None:
-        return cells.groupby(keys).size().rename("n").reset_index()
-    counts = cells.assign(cluster=clusters).groupby([*keys, "cluster"]).size().unstack(fill_value=0)
-    return pd.DataFrame({"n": counts.sum(axis=1), "cluster": counts.idxmax(axis=1)}).reset_index()
+    counts = cells.assign(cluster=clusters).groupby([*CELL, "cluster"]).size().unstack(fill_value=0)
+    return cell_counts(cells, people).assign(cluster=counts.idxmax(axis=1).to_numpy())
+
+
+def cell_counts(cells: pd.DataFrame, people: np.ndarray) -> pd.DataFrame:
+    by_cell = cells.assign(person=people).groupby(CELL)["person"]
+    return by_cell.agg(n="size", people="nunique").reset_index()
+
+
+def map_table(name: str, caption: str, cells: pd.DataFrame) -> Table:
+    """Exact counts could be subtracted from a cluster's size, or add up to one that is withheld."""
+    counts, bases = (Count("n", entangled=True),), (Basis("people"),)
+    return Table(name, caption, cells, counts, bases, on_page=False)

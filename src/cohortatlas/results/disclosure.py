@@ -1,83 +1,133 @@
-"""Disclosure control. Every table of the report passes through here, and figures are drawn from
-what comes out."""
+"""Disclosure control. Methods declare what their findings hold, and this decides what is published.
 
+The report's figures are drawn from what comes out.
+"""
+
+import re
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from cohortatlas.results.findings import Count, Findings, Table
+from cohortatlas.results.counts import SMALLEST_COUNT, is_small, nearest_ten, next_ten
+from cohortatlas.results.findings import COUNT_MARK, Count, Findings, Table
+from cohortatlas.results.intervals import wilson
+from cohortatlas.results.suppression import cells_to_withhold, totals_of
 
-SMALLEST_COUNT = 11
-
-
-def is_small(counts: np.ndarray | float) -> np.ndarray:
-    return np.asarray((counts > 0) & (counts < SMALLEST_COUNT))
-
-
-def count_text(count: int) -> str:
-    """A count of patients, for use in a sentence."""
-    return f"fewer than {SMALLEST_COUNT}" if is_small(count) else f"{count:,}"
-
-
-def safe_quantiles(values: np.ndarray, shares: list[float]) -> np.ndarray:
-    """Quantiles, but NaN where so few patients lie beyond one that it is in effect an extreme."""
-    known = values[~np.isnan(values)]
-    if not len(known):
-        return np.full(len(shares), np.nan)
-    beyond = np.minimum(shares, np.subtract(1, shares)) * len(known)
-    return np.where(beyond >= SMALLEST_COUNT / 2, np.quantile(known, shares), np.nan)
+CORRECTION_DIGITS = 3
+APPROXIMATE = (
+    "Counts are rounded to about the nearest ten, and rates are those of the rounded counts."
+)
+ROUNDED_UP = "Counts are rounded up to the next ten, and not shown from 0 to 10."
+WHY_APPROXIMATE = (
+    "Some counts here are rounded, because exact ones would give away a few patients when "
+    "subtracted from totals elsewhere in the report. The private page has them all."
+)
 
 
-def disclose(findings: Findings) -> Findings:
-    return replace(findings, tables=list(map(disclose_table, findings.tables)), private={})
+def complete(findings: Findings) -> Findings:
+    """The researcher's copy, with nothing withheld."""
+    tables = [replace(table, rows=table.contents()) for table in findings.tables]
+    return replace(_worded(findings, "{:,}".format), tables=tables)
 
 
-def disclose_table(table: Table) -> Table:
+def disclose(findings: Findings, *, differs_by_few: bool = False) -> Findings:
+    """`differs_by_few` says that the study's rows are nearly, but not quite, published elsewhere."""
+    lacks_few = differs_by_few or bool(is_small(findings.left_out).any())
+
+    def in_words(count: int) -> str:
+        if is_small(count):
+            return f"fewer than {SMALLEST_COUNT}"
+        if lacks_few and is_small(nearest_ten(count)):
+            return "fewer than 15"
+        return f"about {nearest_ten(count):,.0f}" if lacks_few else f"{count:,}"
+
+    worded = _worded(findings, in_words)
+    tables = [
+        disclose_table(table, approximate=lacks_few if table.covers_everyone else differs_by_few)
+        for table in findings.tables
+    ]
+    is_rounded = any(table.caption.endswith(APPROXIMATE) for table in tables)
+    trust = [*worded.trust, *[WHY_APPROXIMATE] * is_rounded]
+    return replace(worded, trust=trust, tables=tables, private={}, left_out=())
+
+
+def _worded(findings: Findings, in_words: Callable[[int], str]) -> Findings:
+    def word(text: str) -> str:
+        return re.sub(rf"{COUNT_MARK}(\d+){COUNT_MARK}", lambda n: in_words(int(n[1])), text)
+
+    answer, methods, *trust = map(word, [findings.answer, findings.methods, *findings.trust])
+    return replace(findings, answer=answer, methods=methods, trust=trust)
+
+
+def disclose_table(table: Table, *, approximate: bool = False) -> Table:
     """Blank small counts, whatever would give them away, and whatever derives from them."""
-    if not table.counts:
-        return table
-    rows = table.rows.reset_index(drop=True)
-    withheld: dict[str, np.ndarray] = {}
-    # Denominators come first: a count is withheld wherever its denominator is.
-    for count in sorted(table.counts, key=lambda count: count.of is not None):
-        inherited = withheld.get(count.of or "", np.zeros(len(rows), bool))
-        cells = _cells_to_withhold(rows, count, inherited)
-        withheld[count.column] = cells & rows[count.column].notna().to_numpy()
+    exact = table.rows.reset_index(drop=True)
+    rows = exact.copy()
+    for count in table.counts:
+        _publish(count, exact, rows, approximate)
 
     kept = np.ones(len(rows), bool)
-    for count in table.counts:
-        cells = withheld[count.column]
-        rows[count.column] = rows[count.column].astype("Int64")
-        for column in (count.column, *count.derived):
-            rows[column] = rows[column].mask(cells)
-        kept &= ~(cells & count.drop_row)
-    if not all(count.drop_row for count in table.counts):
-        rows["withheld"] = np.any(list(withheld.values()), axis=0)
-    return replace(table, rows=rows[kept].reset_index(drop=True))
+    for basis in table.bases:
+        is_few = is_small(_numbers(exact, basis.people))
+        kept &= ~is_few | bool(basis.columns)
+        for column in rows.columns.intersection(basis.columns):
+            digits = basis.harmless_digits
+            rows[column] = rows[column].mask(
+                is_few, np.nan if digits is None else rows[column].round(digits)
+            )
+
+    notes = [ROUNDED_UP] * any(count.entangled for count in table.counts)
+    if table.counts and not notes:
+        rows["withheld"] = (rows.isna() & exact.notna()).any(axis=1)
+        notes = [APPROXIMATE] * approximate
+    rows = replace(table, rows=rows[kept]).contents().drop(columns=list(table.private))
+    caption = " ".join([table.caption, *notes])
+    return replace(table, caption=caption, rows=rows.reset_index(drop=True))
 
 
-def _cells_to_withhold(rows: pd.DataFrame, count: Count, inherited: np.ndarray) -> np.ndarray:
-    counted = rows[count.column].to_numpy(float, na_value=0)
-    sides = [counted]
+def _publish(count: Count, exact: pd.DataFrame, rows: pd.DataFrame, approximate: bool) -> None:
+    """Put a count's public values into `rows`, where its denominator's already are."""
+    true = shown = _numbers(exact, count.column)
+    total, shown_total = _denominators(count, exact, rows, approximate)
+    withheld = cells_to_withhold(exact, count, np.isnan(shown_total) & ~np.isnan(total))
+    if count.entangled:
+        shown = np.where(true < SMALLEST_COUNT, np.nan, next_ten(true))
+    elif approximate:
+        # Scaled to the rounded denominator, or many sums together would close in on the true one.
+        scale = shown_total / np.maximum(total, 1) if count.of else 1
+        shown = nearest_ten(true * scale)
+        rest = shown_total - shown if count.of else 0
+        withheld |= is_small(shown) | is_small(rest)
+    is_counted = ~np.isnan(true)
+    for column in count.rates:
+        # An exact correction, as for censoring, would tell of how many patients it takes account.
+        correction = _numbers(exact, column) - _plain_rate(column, true, total)
+        rate = _plain_rate(column, shown, shown_total) + correction.round(CORRECTION_DIGITS)
+        rows[column] = rows[column].mask(is_counted, rate.clip(0, 1))
+    rows[count.column] = pd.array(shown, "Int64")
+    for column in rows.columns.intersection([count.column, *count.rates, *count.derived]):
+        rows[column] = rows[column].mask(withheld & is_counted)
+
+
+def _denominators(
+    count: Count, exact: pd.DataFrame, rows: pd.DataFrame, approximate: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """The true and the published ones."""
     if count.of:
-        sides.append(rows[count.of].to_numpy(float, na_value=0) - counted)
-    cells = np.stack(sides)
-    withheld = inherited | is_small(cells).any(axis=0)
-    totals = [members for keys in count.adds_up_within for members in _row_sets(rows, keys)]
-    changed = True
-    while changed:
-        changed = False
-        for members in totals:
-            hidden, shown = members[withheld[members]], members[~withheld[members]]
-            exposed = len(hidden) == 1 or is_small(cells[:, hidden].sum(axis=1)).any()
-            if exposed and len(shown):
-                # The smallest cell costs readers least, but a zero would hide nothing.
-                withheld[min(shown, key=lambda row: counted[row] or np.inf)] = changed = True
-    return withheld
+        return _numbers(exact, count.of), _numbers(rows, count.of)
+    total = np.full(len(exact), np.nan)
+    for members in totals_of(exact, count.adds_up_within[:1] or [()]):
+        total[members] = exact[count.column].iloc[members].sum()
+    return total, nearest_ten(total) if approximate else total
 
 
-def _row_sets(rows: pd.DataFrame, keys: tuple[str, ...]) -> list[np.ndarray]:
-    if not keys:
-        return [np.arange(len(rows))]
-    return list(rows.groupby(list(keys), dropna=False, observed=True).indices.values())
+def _plain_rate(column: str, events: np.ndarray, n: np.ndarray) -> np.ndarray:
+    if column.endswith(("_low", "_high")):
+        return wilson(events, n)[column.endswith("_high")]
+    return events / np.where(n > 0, n, np.nan)
+
+
+def _numbers(rows: pd.DataFrame, column: str) -> np.ndarray:
+    return rows[column].to_numpy(float, na_value=np.nan)

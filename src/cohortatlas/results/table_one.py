@@ -1,14 +1,9 @@
 """Table 1: each group's characteristics, with standardised differences from everyone else."""
 
-import warnings
-
 import numpy as np
 import pandas as pd
 
-from cohortatlas.results.disclosure import is_small, safe_quantiles
-from cohortatlas.results.findings import Count
-
-QUARTILES = ("q1", "median", "q3")
+QUARTILES = {"q1": 0.25, "median": 0.5, "q3": 0.75}
 
 
 def table_one(
@@ -19,63 +14,45 @@ def table_one(
     `matrix` is (n_patients, n_features) with NaN for gaps; groups are masks, and may overlap. A
     category's feature is named `variable: category`.
     """
-    is_flag = ((matrix == 0) | (matrix == 1) | np.isnan(matrix)).all(axis=0)
-    # Left out in every group, or it would follow from the others' means and the whole's.
-    mean_tells = np.any([_few_differ(matrix[members]) for members in groups.values()], axis=0)
-    parts = []
-    for name, members in groups.items():
-        inside = matrix[members]
-        quartiles = np.full((len(features), 3), np.nan)
-        for column in np.flatnonzero(~is_flag):
-            quartiles[column] = safe_quantiles(inside[:, column], [0.25, 0.5, 0.75])
-        mean, difference = _mean_and_standardised_difference(inside, matrix[~members])
-        known = (~np.isnan(inside)).sum(axis=0)
-        # The digits of an exact mean would tell how many patients it is of.
-        mean = np.where(is_flag, mean, [float(f"{value:.3g}") for value in mean])
-        mean[~is_flag & (is_small(known) | mean_tells)] = np.nan
-        telling = is_small(known) | _few_differ(inside) | _few_differ(matrix[~members])
-        difference[~is_flag & telling] = np.nan
-        part = {
-            "group": name,
-            "variable": [feature.partition(": ")[0] for feature in features],
-            "feature": features,
-            "n": len(inside),
-            "known": known,
-            "count": pd.array(np.where(is_flag, np.nansum(inside, axis=0), np.nan), "Int64"),
-            "mean": mean,
-            **dict(zip(QUARTILES, quartiles.T, strict=True)),
-            "smd": difference.round(2),
+    members = np.array(list(groups.values()))
+    weights, names = members.astype(float), ["known", "count", "mean", *QUARTILES, "smd"]
+    values = np.empty((len(groups), len(features), len(names)))
+    for position, column in enumerate(matrix.T):
+        values[:, position] = _describe(column.astype(float), members, weights)
+    rows = pd.DataFrame(
+        {
+            "group": np.repeat(list(groups), len(features)),
+            "variable": [feature.partition(": ")[0] for feature in features] * len(groups),
+            "feature": features * len(groups),
+            "n": members.sum(axis=1).repeat(len(features)),
         }
-        parts.append(pd.DataFrame(part))
-    return pd.concat(parts, ignore_index=True)
-
-
-def table_one_counts(*, disjoint: bool, differences: bool = True) -> tuple[Count, ...]:
-    """How the table is disclosed. Categories add up to their variable, disjoint groups to the whole.
-
-    Without `differences`, it is a table of everyone that has no `group` or `smd` column.
-    """
-    totals = (("feature",),) if disjoint else ()
-    means = ("mean", "smd") if differences else ("mean",)
-    categories = ("group", "variable") if differences else ("variable",)
-    return (
-        Count("n", adds_up_within=totals),
-        Count("known", of="n", adds_up_within=totals),
-        Count("count", of="known", derived=means, adds_up_within=(*totals, categories)),
     )
+    rows[names] = values.reshape(-1, len(names))
+    return rows.astype({"known": int, "count": "Int64"})
 
 
-def _mean_and_standardised_difference(
-    inside: np.ndarray, outside: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    # A feature that nobody in a group has is NaN, which needs no warning.
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        mean = np.nanmean(inside, axis=0)
-        spread = np.sqrt((np.nanvar(inside, axis=0) + np.nanvar(outside, axis=0)) / 2)
-        return mean, (mean - np.nanmean(outside, axis=0)) / spread
+def quantiles(values: np.ndarray, shares: dict[str, float]) -> np.ndarray:
+    known = values[~np.isnan(values)]
+    return np.quantile(known if len(known) else [np.nan], list(shares.values()))
 
 
-def _few_differ(matrix: np.ndarray) -> np.ndarray:
-    """Columns in which all but a few patients share one value, so that a mean would count the few."""
-    medians = pd.DataFrame(matrix).median().to_numpy()
-    return is_small(((matrix < medians) | (matrix > medians)).sum(axis=0))
+def _describe(values: np.ndarray, members: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """(n_groups, 7): known, count, mean, the quartiles and the standardised difference."""
+    known = ~np.isnan(values)
+    is_flag = np.all((values == 0) | (values == 1) | ~known)
+    centre = 0 if is_flag else np.nanmedian(values)
+    centred = np.where(known, values - centre, 0)
+    powers = np.array([known, centred, centred**2])
+    inside = powers @ weights.T
+    n, sums, squares = np.stack([inside, powers.sum(axis=1)[:, None] - inside], axis=1)
+    # What nobody in a group has is NaN, which needs no warning.
+    with np.errstate(divide="ignore", invalid="ignore"):
+        means = sums / np.where(n > 0, n, np.nan)
+        variance = np.maximum(squares / n - means**2, 0).mean(axis=0)
+        difference = (means[0] - means[1]) / np.sqrt(variance)
+    count, mean, spread = sums[0], means[0], np.full((len(members), len(QUARTILES)), np.nan)
+    if not is_flag:
+        # The digits of an exact mean would tell how many patients it is of.
+        count, mean = count * np.nan, [float(f"{value:.3g}") for value in mean + centre]
+        spread = np.array([quantiles(values[rows], QUARTILES) for rows in members])
+    return np.column_stack([n[0], count, mean, spread, difference.round(2)])

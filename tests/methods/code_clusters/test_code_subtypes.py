@@ -233,7 +233,7 @@ def test_no_table_gives_away_the_size_of_a_very_small_cluster():
     assert tables["clusters"]["n"].isna().tolist() == [False, True, True]
     assert set(tables["cluster_profiles"].dropna(subset="rate")["cluster"]) == {1}
     assert set(tables["synthetic_patients"]["cluster"]) == {1}
-    assert "clusters_by_group" not in tables
+    assert tables["clusters_by_group"].empty
 
 
 def test_ratios_are_too_coarse_to_be_solved_for_counts():

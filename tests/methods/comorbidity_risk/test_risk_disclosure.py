@@ -35,15 +35,15 @@ def published(analyse):
 
 def test_the_cohorts_total_less_table_one_is_no_small_count(published):
     table, tables = published
-    by_variable = tables["characteristics"].groupby("variable")
-    totals = by_variable["n"].sum()[~by_variable["withheld"].any()]
-    assert totals.to_dict() == dict.fromkeys(["death", "kind", "other", "sex"], len(table))
+    assert set(tables["characteristics"]["n"]) == {len(table)}
+    assert tables["performance"]["n"].max() == 600
 
 
 def test_a_few_censored_neither_hide_the_events_nor_show_in_the_rates(published):
     table, tables = published
-    counts = tables["characteristics"].set_index(["variable", "level"])["n"]
-    assert counts["death", "event"] == table["died"][3:].sum()
+    counts = tables["characteristics"].set_index("feature")["count"]
+    assert counts["death (event)"] == pytest.approx(table["died"][3:].sum(), abs=6)
+    assert pd.isna(counts["death (censored early)"])
     groups = tables["groups"].query("outcome == 'death' and age_band == '55-69'")
     correction = (groups["rate"] - groups["events"] / groups["n"]).to_numpy(float)
     assert correction.all()

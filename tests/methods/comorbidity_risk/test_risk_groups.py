@@ -10,12 +10,14 @@ from scipy.special import expit
 
 from cohortatlas.methods.comorbidity_risk.coding import Coding, People
 from cohortatlas.methods.comorbidity_risk.follow_up import FollowUp
+from cohortatlas.methods.comorbidity_risk.group_tables import safe_nodes
 from cohortatlas.methods.comorbidity_risk.groups import search_groups
-from cohortatlas.methods.comorbidity_risk.nesting import safe_nodes, smallest_cells
 from cohortatlas.methods.comorbidity_risk.sample import Sample
 from cohortatlas.methods.comorbidity_risk.settings import GroupSettings
 from cohortatlas.methods.comorbidity_risk.trees import LEAF, Nodes
-from cohortatlas.results.disclosure import disclose, is_small
+from cohortatlas.results.counts import is_small
+from cohortatlas.results.disclosure import disclose
+from cohortatlas.results.nesting import smallest_cells
 from cohortatlas.simulate.population import INTERACTIONS, UNRELATED
 
 
@@ -25,9 +27,7 @@ def search(has, causes, **given):
     zeros, ones = np.zeros(n, np.int8), np.ones(n)
     people = People(ones, zeros, zeros, has @ (1 << np.arange(len(names))), np.empty((n, 0)))
     outcomes = {"o": FollowUp((causes != 0).astype(np.int8), causes, ones, ones, ones)}
-    sample = Sample(
-        Coding(names, {}, ["F"], [0], 0, 0), people, outcomes, zeros, zeros, {}, {}, people
-    )
+    sample = Sample(Coding(names, {}, ["F"], [0], 0, 0), people, outcomes, zeros, zeros, {}, {})
     settings = GroupSettings(diseases=names, outcomes={"o": "event"}, **given)
     return search_groups(sample, settings)["o"].set_index("diseases")
 

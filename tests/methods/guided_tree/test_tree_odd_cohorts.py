@@ -12,8 +12,8 @@ from cohortatlas.methods.guided_tree.evaluation import CART, GUIDED, Evaluation,
 from cohortatlas.methods.guided_tree.score_tables import score_tables
 from cohortatlas.methods.guided_tree.training import balancing_weights
 from cohortatlas.methods.guided_tree.tree import Node
-from cohortatlas.methods.guided_tree.withholding import columns_would_tell
 from cohortatlas.plots.style import use_style
+from cohortatlas.results.confusion import behind_columns
 from cohortatlas.results.disclosure import disclose, disclose_table
 
 
@@ -22,7 +22,7 @@ def published(confusion, cart=None):
     draws = np.stack([confusion] * 2)
     both = {GUIDED: confusion, CART: np.array(cart or confusion)}
     scores = pd.DataFrame([_performance(counts, draws) for counts in both.values()], list(both))
-    evaluation = Evaluation(scores.assign(lead=[None, 0.123]).round(3), both, draws, None, "")
+    evaluation = Evaluation(scores.assign(lead=[None, 0.123]).round(3), both, draws, None, "", 0)
     tables = score_tables(evaluation, list("abcdef")[: len(confusion)])
     return [disclose_table(table).rows for table in tables]
 
@@ -36,7 +36,7 @@ def test_two_accuracies_do_not_solve_for_a_small_cell():
 
 def test_scores_stay_whole_where_they_tell_nothing():
     performance, _ = published([[47, 13], [40, 200]])
-    assert performance.loc[0, ["correct", "natural_accuracy"]].tolist() == [247, 0.823]
+    assert performance.loc[0, ["correct", "natural_accuracy"]].tolist() == [247, 247 / 300]
     performance, _ = published([[57, 3], [400, 2000]])
     assert performance.at[0, "natural_accuracy"] == 0.84
 
@@ -50,9 +50,9 @@ def test_a_lead_over_cart_does_not_restore_a_withheld_accuracy():
 def test_a_cell_that_alone_joins_two_withheld_blocks_follows_from_the_totals():
     withheld = np.zeros((4, 4), bool)
     withheld[:2, 2:] = withheld[2:, :2] = True
-    assert not columns_would_tell(np.where(withheld, 6, 50), withheld)
+    assert not behind_columns(np.where(withheld, 6, 50), withheld)
     withheld[0, 1] = True
-    assert columns_would_tell(np.where(withheld, 6, 50), withheld)
+    assert behind_columns(np.where(withheld, 6, 50), withheld)
 
 
 def test_a_handful_that_a_clinician_splits_off_keeps_its_class_private(fit, patients, tmp_path):
@@ -70,9 +70,7 @@ def test_a_rare_class_is_not_told_by_its_value_or_by_subtraction(fit, patients):
     public = disclose(fit(cohort_of(patients)).findings())
     assert "977" not in " ".join(public.trust)
     assert "rarest values of status" in " ".join(public.trust)
-    shown = public.frames()["presence"].groupby("feature")["n"].sum()
-    assert len(shown)
-    assert (len(patients) - shown > 10).all()
+    assert set(public.frames()["presence"]["n"].dropna() % 10) == {0}
 
 
 def test_a_measurement_is_refused_as_a_group(fit):

@@ -12,9 +12,10 @@ from cohortatlas.config import parse_config
 from cohortatlas.errors import InputError
 from cohortatlas.methods.guided_tree import figures, private_figures
 from cohortatlas.methods.guided_tree.outline import outline
+from cohortatlas.methods.guided_tree.tables import tree_tables
 from cohortatlas.methods.guided_tree.tree import leaves
 from cohortatlas.models import load_model, save_model
-from cohortatlas.results.disclosure import disclose
+from cohortatlas.results.disclosure import disclose, disclose_table
 
 
 def levels(model, *features):
@@ -64,16 +65,26 @@ def test_the_guide_keeps_up_with_cart_on_nhanes(fit, data_folder, seed):
 
 def test_the_public_tree_tells_only_in_which_ten_a_count_lies(chronic):
     model, training = chronic.model, chronic.training
-    public, exact = (outline(model, training, exact=exact) for exact in (False, True))
+    stability = pd.DataFrame(columns=["proposed"])
+
+    def published(model):
+        tables = tree_tables(outline(model, training), model, training, stability)
+        return next(disclose_table(table).rows for table in tables if table.name == "nodes")
+
+    public = published(model)
     # Any other counts in the same tens give the same table, so subtraction can recover nothing.
     moved = [replace(n, counts=[max(-(-c // 10), 1) * 10 for c in n.counts]) for n in model.nodes]
-    other = outline(replace(model, nodes=moved), training, exact=False)
+    other = published(replace(model, nodes=moved))
     same_class = other["predicted"] == public["predicted"]
     columns = public.columns.drop("patients")
     pd.testing.assert_frame_equal(other.loc[same_class, columns], public.loc[same_class, columns])
     counts = public.filter(like="patients").stack().dropna()
     assert ((counts % 10 == 0) & (counts > 10)).all()
-    assert exact["purity_low"].between(public["purity_low"], public["purity_high"]).all()
+    assert (
+        outline(model, training)["purity"]
+        .between(public["purity_low"], public["purity_high"])
+        .all()
+    )
 
 
 def test_held_out_patients_do_not_shape_the_tree(fit, patients):

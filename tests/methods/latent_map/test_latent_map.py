@@ -130,13 +130,14 @@ def test_exclusions_have_reasons_and_flat_or_empty_columns_are_dropped():
         assert len(reduce_profiles(study, settings_of(features=["v*"], fence=fence)).rows) == kept
 
 
-@pytest.mark.parametrize(("excluded", "described"), [(0, 200), (1, 189), (10, 189), (15, 185)])
+@pytest.mark.parametrize(("excluded", "described"), [(0, 200), (3, 200), (8, 190), (15, 185)])
 def test_a_few_exclusions_cannot_be_found_by_subtraction(excluded, described):
     table = blobs(200)
     table.iloc[:excluded, 0] = np.nan
     fitted = fit(study_of(cohort_of(table)), settings_of(features=["v*"], fence=None, epochs=1))
-    tables = findings(evaluate(*fitted)).frames()
-    assert tables["characteristics"]["n"][0] == tables["map"]["n"].sum() == described
+    found = findings(evaluate(*fitted))
+    assert found.frames()["characteristics"]["n"][0] == 200 - excluded
+    assert disclose(found).frames()["characteristics"]["n"][0] == described
 
 
 def test_default_features_are_well_filled_numbers_that_give_no_phenotype_away():

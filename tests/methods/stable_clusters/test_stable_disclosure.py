@@ -28,10 +28,8 @@ def published():
 def test_a_rare_category_cannot_be_had_by_adding_up_clusters(published):
     for name in ("characteristics", "cluster_characteristics"):
         wards = published[name].query("variable == 'ward'")
-        assert wards["feature"].nunique() == 3
-        assert "ward: (rarest categories)" in set(wards["feature"])
-        assert not wards["withheld"].any()
-        assert wards["count"].sum() == 400
+        assert set(wards["feature"]) == {"ward: a", "ward: b", "ward: c"}
+        assert 11 <= 400 - wards["count"].sum() < 150
 
 
 def test_a_mean_does_not_count_the_few_who_differ(published):
@@ -42,7 +40,8 @@ def test_a_mean_does_not_count_the_few_who_differ(published):
 
 def test_unknown_outcomes_cannot_be_had_from_the_cluster_sizes(published):
     assert published["clusters"]["n"].notna().all()
-    assert published["outcomes"][["n", "events", "rate"]].isna().all(axis=None)
+    outcomes = published["outcomes"][["n", "events", "rate"]]
+    assert sorted(outcomes.notna().sum(axis=1)) == [0, 3]
 
 
 def test_map_cells_cannot_be_subtracted_from_the_cluster_sizes(published):

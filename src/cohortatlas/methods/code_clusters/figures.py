@@ -35,7 +35,7 @@ def draw(findings: Findings) -> Iterator[Figure]:
     if "group_profiles" in tables and tables["group_profiles"]["rate"].gt(0).any():
         groups = {group: group for group in tables["group_profiles"]["group"]}
         yield profiles(tables["group_profiles"], "group", groups, "Figure 1")
-    if "profile_correlations" in tables:
+    if len(tables.get("profile_correlations", ())):
         yield _correlations(tables["profile_correlations"])
     yield _indices(tables["validity_indices"], tables["number_of_clusters"])
     if len(tables["synthetic_patients"]):

@@ -14,8 +14,7 @@ from cohortatlas.methods.code_clusters.learned import Learned
 from cohortatlas.methods.code_clusters.model import Model
 from cohortatlas.methods.code_clusters.settings import MethodSettings
 from cohortatlas.methods.code_clusters.tables import descriptions, evidence
-from cohortatlas.results.disclosure import count_text
-from cohortatlas.results.findings import Findings
+from cohortatlas.results.findings import Findings, counted
 from cohortatlas.settings import Span
 
 STABLE_JACCARD = 0.75
@@ -42,7 +41,7 @@ def findings(
     }
     tables = [
         *descriptions(study, model, evaluation.jaccard, settings.group),
-        *evidence(learned.grid, choice, evaluation),
+        *evidence(study, learned.grid, choice, evaluation),
     ]
     return Findings(
         _answer(model, evaluation, len(study.cohort), settings.k),
@@ -80,7 +79,7 @@ def _answer(model: Model, evaluation: Evaluation, n: int, k: Span) -> str:
     names = "; ".join(f"({number}) {name}" for number, name in enumerate(model.names, start=1))
     scores = evaluation.scores
     return (
-        f"The {count_text(n)} patients fall into {model.n_clusters} clusters: {names}. Refits to new "
+        f"The {counted(n)} patients fall into {model.n_clusters} clusters: {names}. Refits to new "
         f"samples agree with them on test patients with an adjusted Rand index (ARI) of "
         f"{scores['refit_ari']:.2f} (95% interval {scores['refit_ari_low']:.2f} to "
         f"{scores['refit_ari_high']:.2f}), where 1 is full agreement and 0 is chance."

@@ -9,7 +9,7 @@ from cohortatlas.methods.code_clusters.clusters import Clusters
 from cohortatlas.methods.code_clusters.learned import commonest_codes
 from cohortatlas.methods.code_clusters.model import Map, Model
 from cohortatlas.methods.code_clusters.profiles import code_counts
-from cohortatlas.results.disclosure import SMALLEST_COUNT
+from cohortatlas.results.counts import SMALLEST_COUNT
 
 NAME_CODES = 3
 # A code names a cluster if it is this much commoner there than elsewhere, in points and in ratio.

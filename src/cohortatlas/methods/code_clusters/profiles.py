@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from cohortatlas.clustering.validity import membership
+from cohortatlas.results.overlap import people_in
 
 TOP_CODES = 5
 
@@ -26,10 +27,16 @@ class Division:
     values: list[int] | list[str]
     labels: np.ndarray
     codes: sparse.csr_array
+    person: np.ndarray
 
     @cached_property
     def sizes(self) -> np.ndarray:
         return np.bincount(self.labels, minlength=len(self.values))
+
+    @cached_property
+    def people(self) -> np.ndarray:
+        """Fewer than the sizes where rows are visits."""
+        return np.array([people_in(self.labels == n, self.person) for n in range(len(self.values))])
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -43,7 +50,9 @@ class Division:
         ]
         rows = pd.concat(parts, ignore_index=True)
         rows = rows[[self.column, *vocabulary, "n", "count"]]
-        return rows.assign(rate=rows["count"] / rows["n"])
+        return rows.assign(
+            rate=rows["count"] / rows["n"], people=self.people.repeat(len(vocabulary))
+        )
 
 
 def correlations(clusters: Division, groups: Division, systems: pd.Series) -> pd.DataFrame:

@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.special import entr, kl_div
 
 from cohortatlas.methods.code_clusters.mixture import USE_WEIGHTS, Mixture
-from cohortatlas.results.disclosure import SMALLEST_COUNT
+from cohortatlas.results.counts import SMALLEST_COUNT
 
 MIN_DISTINCTNESS = 0.2
 MAX_STEPS = 30

@@ -10,10 +10,14 @@ from cohortatlas.methods.code_clusters.choice import Choice
 from cohortatlas.methods.code_clusters.evaluation import Evaluation
 from cohortatlas.methods.code_clusters.model import Model
 from cohortatlas.methods.code_clusters.profiles import Division, commonest, correlations
-from cohortatlas.results.binned import binned_map
-from cohortatlas.results.disclosure import SMALLEST_COUNT, disclose_table, is_small, safe_quantiles
-from cohortatlas.results.findings import Count, Table
+from cohortatlas.results.binned import binned_map, map_table
+from cohortatlas.results.characteristics import behind_quantiles, quantile_bases
+from cohortatlas.results.counts import SMALLEST_COUNT, fewest
+from cohortatlas.results.disclosure import disclose_table
+from cohortatlas.results.findings import Basis, Count, Table
 from cohortatlas.results.intervals import wilson
+from cohortatlas.results.overlap import numbered, people_in
+from cohortatlas.results.table_one import quantiles
 
 AGE_PERCENTILES = {"p5": 0.05, "q1": 0.25, "median": 0.5, "q3": 0.75, "p95": 0.95}
 # Rarer codes would be withheld from every profile.
@@ -25,8 +29,9 @@ def descriptions(
 ) -> Iterator[Table]:
     cohort = study.cohort
     codes = cohort.codes.select(model.keys)
+    people = numbered(cohort.identity["person"])
     numbers = list(range(1, model.n_clusters + 1))
-    clusters = Division("cluster", numbers, model.clusters.labels(codes), codes)
+    clusters = Division("cluster", numbers, model.clusters.labels(codes), codes, people)
     read = model.vocabulary.iloc[: model.n_read].rename_axis("code").reset_index()
     listed = read[codes.sum(axis=0) >= MIN_PROFILE_PATIENTS].sort_values("code")
 
@@ -37,15 +42,22 @@ def descriptions(
         yield _ages(clusters, cohort.numbers(cohort.age_column))
     if group:
         classes = cohort.labels(group).remove_unused_categories()
-        groups = Division("group", list(classes.categories), classes.codes.astype(int), codes)
+        groups = Division(
+            "group", list(classes.categories), classes.codes.astype(int), codes, people
+        )
         yield _profiles(groups, listed, "Figure 1")
         # Their margins would give away the size of a very small cluster or group.
-        if is_small(np.r_[clusters.sizes, groups.sizes]).any():
-            return
-        yield _clusters_by_group(clusters, groups)
+        smallest = fewest(np.r_[clusters.people, groups.people])
+        yield _clusters_by_group(clusters, groups, smallest)
         if len(r := correlations(clusters, groups, read["system"])):
-            caption = "Pearson correlation between each cluster's and each group's code profile."
-            yield Table("profile_correlations", caption, r, paper="Tables 2 and 4", on_page=False)
+            yield Table(
+                "profile_correlations",
+                "Pearson correlation between each cluster's and each group's code profile.",
+                r.assign(smallest=smallest),
+                bases=(Basis("smallest"),),
+                paper="Tables 2 and 4",
+                on_page=False,
+            )
 
 
 def _clusters(clusters: Division, names: list[str], jaccard: np.ndarray) -> Table:
@@ -58,8 +70,8 @@ def _clusters(clusters: Division, names: list[str], jaccard: np.ndarray) -> Tabl
         "Clusters in the whole cohort, with 95% intervals. Jaccard is the mean overlap, among test "
         "patients, with the best match in a refit to a new sample, at this k or a nearby one.",
         # In full, a ratio of two counts would give both away.
-        pd.DataFrame(columns | {"jaccard": jaccard.round(2)}),
-        (Count("n", None, tuple(shares), ((),)),),
+        pd.DataFrame(columns | {"jaccard": jaccard.round(2), "people": clusters.people}),
+        (Count("n", rates=tuple(shares), adds_up_within=((),), people="people"),),
     )
 
 
@@ -69,7 +81,10 @@ def _profiles(division: Division, vocabulary: pd.DataFrame, paper: str) -> Table
         f"{division.column}_profiles",
         f"Patients with each code, by {division.column}.",
         division.profiles(vocabulary),
-        (Count("n", adds_up_within=totals), Count("count", "n", ("rate",), totals)),
+        (
+            Count("n", adds_up_within=totals, people="people"),
+            Count("count", of="n", rates=("rate",), adds_up_within=totals),
+        ),
         paper=paper,
         on_page=False,
     )
@@ -99,20 +114,26 @@ def _synthetic_patients(model: Model, profiles: pd.DataFrame) -> Table:
 
 
 def _ages(clusters: Division, ages: np.ndarray) -> Table:
-    rows = [
-        (value, *safe_quantiles(ages[clusters.labels == label], [*AGE_PERCENTILES.values()]))
-        for label, value in enumerate(clusters.values)
+    members = [
+        (clusters.labels == label) & ~np.isnan(ages) for label in range(len(clusters.values))
     ]
+    rows = [
+        (value, *quantiles(ages[inside], AGE_PERCENTILES))
+        for value, inside in zip(clusters.values, members, strict=True)
+    ]
+    people = np.array([people_in(inside, clusters.person) for inside in members])
+    behind = behind_quantiles(people, AGE_PERCENTILES)
     return Table(
         "ages",
         "Percentiles of age by cluster. Age played no part in forming the clusters.",
-        pd.DataFrame(rows, columns=["cluster", *AGE_PERCENTILES]),
+        pd.DataFrame(rows, columns=["cluster", *AGE_PERCENTILES]).assign(**behind),
+        bases=quantile_bases(AGE_PERCENTILES),
         paper="Figures 4b and 6b",
         on_page=False,
     )
 
 
-def _clusters_by_group(clusters: Division, groups: Division) -> Table:
+def _clusters_by_group(clusters: Division, groups: Division, smallest: int) -> Table:
     cells = pd.MultiIndex.from_product([clusters.values, groups.values], names=["cluster", "group"])
     n = np.bincount(clusters.labels * len(groups.values) + groups.labels, minlength=len(cells))
     rows = pd.DataFrame({"n": n}, cells).reset_index()
@@ -120,13 +141,16 @@ def _clusters_by_group(clusters: Division, groups: Division) -> Table:
     return Table(
         "clusters_by_group",
         "Patients of each group in each cluster.",
-        rows,
-        (Count("n", None, ("share_of_cluster",), (("cluster",), ("group",))),),
+        rows.assign(smallest=smallest),
+        (Count("n", rates=("share_of_cluster",), adds_up_within=(("cluster",), ("group",))),),
+        (Basis("smallest"),),
         paper="Tables 1 and 3",
     )
 
 
-def evidence(grid: pd.DataFrame, choice: Choice, evaluation: Evaluation) -> Iterator[Table]:
+def evidence(
+    study: Study, grid: pd.DataFrame, choice: Choice, evaluation: Evaluation
+) -> Iterator[Table]:
     yield Table(
         "number_of_clusters",
         "The evidence for each k. Gain is the rise in log-likelihood for each validation patient over "
@@ -154,22 +178,19 @@ def evidence(grid: pd.DataFrame, choice: Choice, evaluation: Evaluation) -> Iter
         grid,
         on_page=False,
     )
-    yield _maps(evaluation.maps)
+    yield _maps(evaluation.maps.merge(study.cohort.identity))
 
 
 def _maps(maps: pd.DataFrame) -> Table:
     cells = []
     for panel, rows in maps.groupby("panel", sort=False):
-        points = rows[["x", "y"]].to_numpy()
-        own = binned_map(points, rows["own_cluster"].to_numpy())["cluster"]
-        cells.append(
-            binned_map(points, rows["cluster"].to_numpy()).assign(own_cluster=own, panel=panel)
+        points, people = rows[["x", "y"]].to_numpy(), numbered(rows["person"])
+        final, own = (
+            binned_map(points, people, rows[c].to_numpy()) for c in ("cluster", "own_cluster")
         )
-    return Table(
-        "maps",
+        cells.append(final.assign(own_cluster=own["cluster"], panel=panel))
+    caption = (
         "Test patients in each cell of each map, with the commonest final cluster and the commonest "
-        "of the representation's own.",
-        pd.concat(cells, ignore_index=True),
-        (Count("n", adds_up_within=(("panel",),), drop_row=True),),
-        on_page=False,
+        "of the representation's own."
     )
+    return map_table("maps", caption, pd.concat(cells, ignore_index=True))

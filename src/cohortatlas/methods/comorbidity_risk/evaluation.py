@@ -22,7 +22,7 @@ from cohortatlas.methods.comorbidity_risk.names import BOOSTING, EVERYONE, LOGIS
 from cohortatlas.methods.comorbidity_risk.pooled import terms_for
 from cohortatlas.methods.comorbidity_risk.sample import Sample
 from cohortatlas.methods.comorbidity_risk.settings import MethodSettings
-from cohortatlas.results.disclosure import SMALLEST_COUNT
+from cohortatlas.results.counts import SMALLEST_COUNT
 from cohortatlas.seeds import seed_for
 
 CONFIRMATION_P = 0.05
@@ -48,7 +48,7 @@ def evaluate(study: Study, sample: Sample, model: Model, settings: MethodSetting
             LOGISTIC: _logistic(sample, name, train, test),
             BOOSTING: _boosting(study, sample, name, train, test),
         }
-        for by, subgroup, members in _subgroups(sample, test):
+        for by, subgroup, members in subgroups(sample, test):
             known = members & follow_up.known
             truth = follow_up.event[known], follow_up.weight[known]
             keys = {"outcome": name, "by": by, "subgroup": subgroup}
@@ -69,7 +69,7 @@ def evaluate(study: Study, sample: Sample, model: Model, settings: MethodSetting
     )
 
 
-def _subgroups(sample: Sample, rows: np.ndarray) -> Iterator[tuple[str, str, np.ndarray]]:
+def subgroups(sample: Sample, rows: np.ndarray) -> Iterator[tuple[str, str, np.ndarray]]:
     sex, band = sample.people.sex[rows], sample.people.band[rows]
     yield EVERYONE, EVERYONE, np.ones(len(rows), bool)
     for number, name in enumerate(sample.coding.sexes):

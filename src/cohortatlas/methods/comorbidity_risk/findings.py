@@ -16,8 +16,8 @@ from cohortatlas.methods.comorbidity_risk.names import BOOSTING, EVERYONE, LOGIS
 from cohortatlas.methods.comorbidity_risk.sample import Sample
 from cohortatlas.methods.comorbidity_risk.settings import MethodSettings, Outcome
 from cohortatlas.methods.comorbidity_risk.tables import tables
-from cohortatlas.results.disclosure import count_text, disclose_table
-from cohortatlas.results.findings import Findings
+from cohortatlas.results.disclosure import disclose_table
+from cohortatlas.results.findings import Findings, counted
 
 FEW_EVENTS = 100
 
@@ -48,6 +48,7 @@ def findings(
         _methods(settings, sample.definitions),
         summary,
         list(made.values()),
+        left_out=tuple(sample.left_out.values()),
     )
 
 
@@ -109,9 +110,9 @@ def _trust(name: str, numbers: dict[str, Any], sample: Sample) -> Iterator[str]:
         )
     else:
         yield f"No group was kept for {name}, so every risk comes from the pooled logistic model."
-    if censored := np.sum(follow_up.status == CENSORED):
+    if np.any(follow_up.status == CENSORED):
         yield (
-            f"Follow-up for {name} ended early for {count_text(censored)} patients. Weighting makes "
+            f"Follow-up for {name} ended early for some patients. Weighting makes "
             "up for them if, given sex, age band and diseases, leaving is unrelated to risk."
         )
     if outcome.time and not outcome.horizon:
@@ -129,7 +130,7 @@ def _trust(name: str, numbers: dict[str, Any], sample: Sample) -> Iterator[str]:
 
 
 def _cautions(sample: Sample) -> Iterator[str]:
-    if left_out := [f"{why} ({count_text(n)})" for why, n in sample.left_out.items() if n]:
+    if left_out := [f"{why} ({counted(n)})" for why, n in sample.left_out.items() if n]:
         yield f"Left out of fitting and scoring: {'; '.join(left_out)}."
     never = (sample.people.levels == UNKNOWN).all(axis=0)
     if never.any():

@@ -7,21 +7,18 @@ import pandas as pd
 
 from cohortatlas.methods.comorbidity_risk.coding import Coding
 from cohortatlas.methods.comorbidity_risk.model import Model, OutcomeModel
-from cohortatlas.methods.comorbidity_risk.nesting import (
-    SMALLEST_CELL,
-    implications,
-    safe_nodes,
-    smallest_cells,
-)
 from cohortatlas.methods.comorbidity_risk.sample import Sample
-from cohortatlas.results.disclosure import is_small
-from cohortatlas.results.findings import Count, Table
-from cohortatlas.results.intervals import RATE_COLUMNS, with_rates
+from cohortatlas.methods.comorbidity_risk.trees import Nodes
+from cohortatlas.results.counts import is_small
+from cohortatlas.results.findings import Basis, Count, Table
+from cohortatlas.results.intervals import RATE_COLUMNS
+from cohortatlas.results.nesting import implications, smallest_cells
 
 DRAWN_DEPTH = 3
 NAMES = ["outcome", "sex", "age_band", "diseases"]
 NODE_COLUMNS = [*NAMES, "node", "parent", "depth", "rule", "n", "events", *RATE_COLUMNS]
 RATES = ("n", "events", *RATE_COLUMNS)
+COUNTS = (Count("n"), Count("events", of="n", rates=RATE_COLUMNS))
 MODEL_SCORES = ("folds", "accuracy", "brier", "lowest_risk", "highest_risk")
 SMALLEST_P = 1e-20
 
@@ -50,31 +47,33 @@ def _ranges(model: OutcomeModel) -> pd.DataFrame:
     return pd.DataFrame(ranges, columns=["lowest_risk", "highest_risk"], dtype=float)
 
 
-def _coarsened(rows: pd.DataFrame) -> pd.DataFrame:
-    """The exact correction for censoring would tell how many were censored, even if only a few."""
-    plain = with_rates(rows)
-    return rows.assign(
-        **{c: (plain[c] + (rows[c] - plain[c]).round(3)).clip(0, 1).round(6) for c in RATE_COLUMNS}
-    )
+def safe_nodes(nodes: Nodes, root: int, max_depth: float = np.inf) -> dict[int, int]:
+    """The nodes that may be shown, with their depths. A split is shown whole or not at all, so
+    that no difference between nodes is small."""
+    shown, waiting = {}, [(root, 0)]
+    while waiting:
+        node, depth = waiting.pop()
+        shown[node] = depth
+        children = list(nodes.children(node))
+        n, events = nodes.counts[children, :2].T
+        if depth < max_depth and not is_small(np.r_[events, n - events]).any():
+            waiting += [(child, depth + 1) for child in reversed(children)]
+    return shown
 
 
 def groups_table(groups: pd.DataFrame) -> Table:
-    rows = (
-        _coarsened(groups)
-        .round({"accuracy": 2, "brier": 3})
-        .assign(
-            # An exact p-value would give away the counts of a parent.
-            p_below=10 ** np.ceil(np.log10(groups["p"].clip(SMALLEST_P)))
-        )
-    )
+    # An exact p-value would give away the counts of a parent.
+    p_below = 10 ** np.ceil(np.log10(groups["p"].clip(SMALLEST_P)))
+    rows = groups.round({"accuracy": 2, "brier": 3}).assign(p_below=p_below)
     columns = [*NAMES, *RATES, "p_below", "held_out", "n_diseases", "n_features", *MODEL_SCORES]
     return Table(
         "groups",
         "The kept groups, on training patients whose outcome is known. Rates allow for censoring. "
-        "`held_out` repeats the test on everyone else, and accuracy and brier are cross-validated. "
-        + SMALLEST_CELL,
+        "`held_out` repeats the test on everyone else, and accuracy and brier are cross-validated.",
         rows[[*columns, "smallest_cell"]],
-        (Count("smallest_cell", derived=(*RATES, *MODEL_SCORES)),),
+        COUNTS,
+        (Basis("smallest_cell", (*RATES, *MODEL_SCORES)),),
+        covers_everyone=False,
         paper="Figure 1 and Appendix S1",
     )
 
@@ -85,8 +84,9 @@ def trees_table(model: Model, groups: pd.DataFrame) -> Table:
         "trees",
         f"One tree for each outcome, to a depth of {DRAWN_DEPTH} and without the splits that would "
         "show a small count. The saved model holds every tree in full.",
-        _coarsened(nodes.astype(dict.fromkeys(RATE_COLUMNS, float) | {"n": int, "events": int})),
-        (Count("n"), Count("events", of="n", derived=RATE_COLUMNS)),
+        nodes.astype(dict.fromkeys(RATE_COLUMNS, float) | {"n": int, "events": int}),
+        COUNTS,
+        covers_everyone=False,
         paper="Figure 2",
         on_page=False,
     )

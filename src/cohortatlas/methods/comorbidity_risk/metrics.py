@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.special import expit, logit
 
 from cohortatlas.methods.comorbidity_risk.logistic import fit_logistic
-from cohortatlas.results.disclosure import SMALLEST_COUNT, is_small
+from cohortatlas.results.counts import SMALLEST_COUNT, is_small
 from cohortatlas.results.intervals import Z_95, wilson
 
 SCORES = [

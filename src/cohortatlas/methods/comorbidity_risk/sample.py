@@ -12,7 +12,6 @@ from cohortatlas.errors import InputError
 from cohortatlas.methods.comorbidity_risk.coding import UNKNOWN, Coding, People
 from cohortatlas.methods.comorbidity_risk.follow_up import FollowUp, completed, follow_up
 from cohortatlas.methods.comorbidity_risk.settings import GroupSettings, Outcome
-from cohortatlas.results.disclosure import is_small
 
 MAX_SEXES = 8
 MIN_EVENTS = 10
@@ -29,8 +28,6 @@ class Sample:
     study_rows: np.ndarray
     definitions: dict[str, Outcome]
     left_out: dict[str, int]
-    handful: People
-    """Those who were left out for a reason that applies to too few to count."""
 
     def rows(self, outcome: str, *parts: Part) -> np.ndarray:
         """Those in these parts whose outcome is known."""
@@ -62,18 +59,13 @@ def draw_sample(study: Study, settings: GroupSettings) -> Sample:
         name: follow_up(cohort, outcome, settings.diseases, rows, people, split)
         for name, outcome in definitions.items()
     }
-    absent = {
-        f"younger than {settings.age_bands[0]:g}": np.flatnonzero(
-            everyone.age < coding.age_bands[0]
-        ),
-        "age unknown": np.flatnonzero(np.isnan(everyone.age)),
-        "a person's later rows": np.delete(of_age, first),
+    left_out = {
+        f"younger than {settings.age_bands[0]:g}": int(np.sum(everyone.age < coding.age_bands[0])),
+        "age unknown": int(np.isnan(everyone.age).sum()),
+        "a person's later rows": len(of_age) - len(first),
     }
-    left_out = {why: len(who) for why, who in absent.items()}
-    few = [row for who in absent.values() if is_small(len(who)) for row in who]
     coding = replace(coding, spans=_spans(coding, cohort, rows[split == PARTS.index("train")]))
-    handful = everyone.take(np.array(few, int))
-    sample = Sample(coding, people, outcomes, split, rows, definitions, left_out, handful)
+    sample = Sample(coding, people, outcomes, split, rows, definitions, left_out)
     for name in outcomes:
         _require_events(sample, name)
     return sample

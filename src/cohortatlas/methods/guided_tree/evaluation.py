@@ -38,6 +38,7 @@ class Evaluation:
     """By node number, the shares of resamples in which the node's feature is proposed again."""
     set_aside: str
     """Classes with too few training patients to be learned, in words; empty if there is none."""
+    people_set_aside: int
 
 
 def evaluate(
@@ -75,6 +76,7 @@ def evaluate(
             columns=["node", "proposed_first", "proposed"],
         ).set_index("node"),
         _set_aside(study.cohort, settings.group, names),
+        study.cohort.identity["person"][classes < 0].nunique(),
     )
 
 

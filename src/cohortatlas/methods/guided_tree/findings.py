@@ -22,9 +22,10 @@ from cohortatlas.methods.guided_tree.settings import MethodSettings
 from cohortatlas.methods.guided_tree.steering import Steering
 from cohortatlas.methods.guided_tree.training import Training
 from cohortatlas.methods.guided_tree.tree import leaves
-from cohortatlas.methods.guided_tree.withholding import COARSE_DIGITS
-from cohortatlas.results.disclosure import SMALLEST_COUNT, count_text, disclose_table
-from cohortatlas.results.findings import Findings
+from cohortatlas.results.confusion import COARSE_DIGITS
+from cohortatlas.results.counts import SMALLEST_COUNT
+from cohortatlas.results.disclosure import disclose_table
+from cohortatlas.results.findings import Findings, counted
 
 FEW_TEST_PATIENTS = 30
 FIRM_SHARE = 0.75
@@ -43,7 +44,9 @@ def findings(study: Study, training: Training, model: Model, settings: MethodSet
     performance, confusion = score_tables(evaluation, model.class_names)
     # Text is published as it is, so it may quote only what the table will.
     shown = disclose_table(performance).rows.set_index("tree").astype(float)
-    nodes = outline(model, training, exact=True)
+    # A ratio of two counts would tell them even where they are rounded.
+    shown = shown.round({"natural_accuracy": COARSE_DIGITS})
+    nodes = outline(model, training)
     summary = {
         "classes": model.class_names,
         "n_leaves": len(leaves(model.tree)),
@@ -54,6 +57,7 @@ def findings(study: Study, training: Training, model: Model, settings: MethodSet
         "gain_ratio_balanced_accuracy": shown.at[GAIN_RATIO, "balanced_accuracy"],
     }
     points = pd.concat([view.points.assign(node=number) for number, view in views.items()])
+    exact = nodes.assign(purity_low=nodes["purity"], purity_high=nodes["purity"])
     return Findings(
         _answer(model, nodes, shown.loc[GUIDED], evaluation),
         [*_comparisons(shown), *_cautions(model, evaluation)],
@@ -62,11 +66,12 @@ def findings(study: Study, training: Training, model: Model, settings: MethodSet
         [
             performance,
             confusion,
-            *tables.tree_tables(model, training, evaluation.stability),
+            *tables.tree_tables(nodes, model, training, evaluation.stability),
             tables.presence_table(study, training, settings.group),
-            *tables.star_tables(views, model.class_names),
+            *tables.star_tables(views, model.class_names, training),
         ],
-        private={"nodes": nodes, "points": points},
+        private={"nodes": exact.drop(columns="purity"), "points": points},
+        left_out=(evaluation.people_set_aside,),
     )
 
 
@@ -90,7 +95,7 @@ def _answer(model: Model, nodes: pd.DataFrame, guided: pd.Series, evaluation: Ev
             f"{tree} Its accuracy is on the private page only, since it gets fewer than "
             f"{SMALLEST_COUNT} test patients wrong, or fewer than {SMALLEST_COUNT} right."
         )
-    tested = count_text(evaluation.confusions[GUIDED].sum())
+    tested = counted(evaluation.confusions[GUIDED].sum())
     accuracy, low, high = guided[list(HEADLINE)]
     return (
         f"{tree} On {tested} test patients its balanced accuracy is "

@@ -6,27 +6,16 @@ import pandas as pd
 from cohortatlas.methods.guided_tree.model import Model
 from cohortatlas.methods.guided_tree.training import Training, balancing_weights
 from cohortatlas.methods.guided_tree.tree import Address, Question
-from cohortatlas.results.disclosure import SMALLEST_COUNT
-
-STEP = SMALLEST_COUNT - 1
+from cohortatlas.results.counts import SMALLEST_COUNT, STEP, next_ten
 
 
-def rounded_up(counts: np.ndarray) -> pd.api.extensions.ExtensionArray:
-    """To the next ten, and missing from 0 to 10.
-
-    A tree's counts add up along every branch and class, so any exact ones would give the withheld
-    ones away. These only ever say in which ten a count lies.
-    """
-    return pd.array(np.where(counts > STEP, np.ceil(counts / STEP) * STEP, np.nan), "Int64")
-
-
-def outline(model: Model, training: Training, *, exact: bool) -> pd.DataFrame:
-    """A row for each node. Unless exact, purity is the range that the rounded counts allow."""
+def outline(model: Model, training: Training) -> pd.DataFrame:
+    """A row for each node, with its purity and the range of it that rounded counts allow."""
     numbers = {node.address: number for number, node in enumerate(model.nodes, 1)}
     counts = np.array([node.counts for node in model.nodes])
     predicted = np.array([node.predicted(model.weights) for node in model.nodes])
-    shown = np.asarray if exact else rounded_up
-    low, high = _purity_range(counts, predicted, exact)
+    most = next_ten(counts)
+    low, high = _purity(np.where(counts < SMALLEST_COUNT, 0, most - STEP + 1), most, predicted)
     questions = [node.question for node in model.nodes]
     rows = {
         "node": list(numbers.values()),
@@ -36,31 +25,25 @@ def outline(model: Model, training: Training, *, exact: bool) -> pd.DataFrame:
         "question": [q and in_words(q, True, training) for q in questions],
         "decided_by": [node.decided_by for node in model.nodes],
         "predicted": [model.class_names[position] for position in predicted],
+        "purity": _purity(counts, counts, predicted)[0].round(3),
         "purity_low": low.round(3),
         "purity_high": high.round(3),
-        "patients": shown(counts.sum(axis=1)),
+        "patients": counts.sum(axis=1),
     }
     classes = zip(model.class_names, counts.T, strict=True)
-    frame = pd.DataFrame(rows | {f"patients: {name}": shown(column) for name, column in classes})
-    # A clinician may split off a handful of patients, whose class would be told by their node's.
-    frame.loc[frame["patients"].isna(), ["predicted", "purity_low", "purity_high"]] = np.nan
-    return frame
+    return pd.DataFrame(rows | {f"patients: {name}": column for name, column in classes})
 
 
-def _purity_range(
-    counts: np.ndarray, predicted: np.ndarray, exact: bool
+def _purity(
+    fewest: np.ndarray, most: np.ndarray, predicted: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The predicted class's share of a node, when the classes weigh the same in the root."""
-    fewest = most = counts
-    if not exact:
-        most = np.maximum(np.ceil(counts / STEP), 1) * STEP
-        fewest = np.where(counts > STEP, most - STEP + 1, 0)
-    is_predicted = predicted[:, None] == np.arange(counts.shape[1])
+    """Bounds on the predicted class's share of a node, when classes weigh the same in the root."""
+    is_predicted = predicted[:, None] == np.arange(most.shape[1])
     light, heavy = fewest * balancing_weights(most[0]), most * balancing_weights(fewest[0])
     worst, best = np.where(is_predicted, light, heavy), np.where(is_predicted, heavy, light)
     low, high = (side[is_predicted] / side.sum(axis=1) for side in (worst, best))
     # The leading class has at least an equal share.
-    return np.maximum(low, 1 / counts.shape[1]), high
+    return np.maximum(low, 1 / most.shape[1]), high
 
 
 def rule(model: Model, address: Address, training: Training) -> str:

@@ -5,43 +5,65 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from cohortatlas.methods.guided_tree.evaluation import GUIDED, Evaluation
+from cohortatlas.methods.guided_tree.evaluation import Evaluation
 from cohortatlas.methods.guided_tree.scores import f1_scores, shares
-from cohortatlas.methods.guided_tree.withholding import (
-    coarsened,
-    columns_would_tell,
-    has_few_right_or_wrong,
+from cohortatlas.results.confusion import (
+    COARSE_DIGITS,
+    behind_columns,
+    behind_own_scores,
+    behind_scores,
 )
+from cohortatlas.results.counts import STEP, fewest
 from cohortatlas.results.disclosure import disclose_table
-from cohortatlas.results.findings import Count, Table
+from cohortatlas.results.findings import Basis, Count, Table
 from cohortatlas.results.intervals import RATE_COLUMNS, with_rates
+
+NATURAL = ("natural_accuracy", "natural_accuracy_low", "natural_accuracy_high")
+LEADS = ("lead", "lead_low", "lead_high")
+BY_COLUMN = ("draws_f1", "draws_f1_sd", "natural_precision")
 
 
 def score_tables(evaluation: Evaluation, names: list[str]) -> tuple[Table, Table]:
-    """Performance and confusion, with no score that would give a withheld cell away."""
-    counts = evaluation.confusions[GUIDED]
+    """Performance and confusion, whose scores are equations in the same counts."""
+    counts, *others = evaluation.confusions.values()
     confusion = _confusion_table(counts, evaluation.draws, names)
     withheld = disclose_table(confusion).rows["patients"].isna().to_numpy().reshape(counts.shape)
-    is_telling = np.array(list(map(has_few_right_or_wrong, evaluation.confusions.values())))
-    is_telling[0] |= withheld.diagonal().any()
-    if columns_would_tell(counts, withheld):
-        is_telling[0] = True
-        by_column = dict.fromkeys(["draws_f1", "draws_f1_sd", "natural_precision"], np.nan)
-        confusion = replace(confusion, rows=confusion.rows.assign(**by_column))
-    return _performance_table(coarsened(evaluation.performance, is_telling)), confusion
+    rows = confusion.rows.assign(behind_columns=behind_columns(counts, withheld))
+    behind = [behind_own_scores(counts, withheld), *map(behind_scores, others)]
+    return (
+        _performance_table(evaluation.performance, behind),
+        replace(confusion, rows=rows, bases=(Basis("behind_columns", BY_COLUMN),)),
+    )
 
 
-def _performance_table(performance: pd.DataFrame) -> Table:
+def _performance_table(performance: pd.DataFrame, behind: list[int]) -> Table:
     rows = performance.rename_axis("tree").reset_index()
     scores = tuple(rows.columns.drop(["tree", "n", "correct"]))
-    caption = (
+    n, correct = rows.loc[0, ["n", "correct"]]
+    rows = rows.assign(
+        behind_scores=behind,
+        # From this many patients, the last digit that is left stands for ten or more.
+        behind_natural=np.multiply(behind, n < STEP * 10**COARSE_DIGITS),
+        # A lead, added to its row's accuracy, gives that of the first row.
+        behind_leads=behind[0],
+        behind_guided=fewest([correct, n - correct]),
+    )
+    return Table(
+        "performance",
         "Test results of the guided tree and of unguided trees of its size: balanced over classes, "
         "over balanced draws (mean and standard deviation), and at natural prevalence. `lead` is the "
-        "guided tree's balanced accuracy less that row's. Intervals are 95%. A row has two "
-        "decimals and blanks where more would give a small count away."
+        "guided tree's balanced accuracy less that row's. Intervals are 95%.",
+        rows,
+        (Count("n"), Count("correct", of="n", rates=NATURAL, derived=scores)),
+        (
+            Basis("behind_scores", ("correct",)),
+            Basis("behind_scores", scores, COARSE_DIGITS),
+            Basis("behind_natural", (*NATURAL, "natural_f1")),
+            Basis("behind_leads", LEADS, COARSE_DIGITS),
+            Basis("behind_guided", LEADS),
+        ),
+        paper="Table 1",
     )
-    counts = (Count("n"), Count("correct", of="n", derived=scores))
-    return Table("performance", caption, rows, counts, paper="Table 1")
 
 
 def _confusion_table(counts: np.ndarray, draws: np.ndarray, names: list[str]) -> Table:
@@ -54,7 +76,9 @@ def _confusion_table(counts: np.ndarray, draws: np.ndarray, names: list[str]) ->
         "draws_rate_sd": rates.std(axis=0, ddof=1).round(3),
         "draws_f1": np.where(is_right, f1.mean(axis=0).round(2), np.nan),
         "draws_f1_sd": np.where(is_right, f1.std(axis=0, ddof=1).round(2), np.nan),
-        "natural_precision": np.where(is_right, shares(counts, counts.sum(axis=0)), np.nan),
+        "natural_precision": np.where(
+            is_right, shares(counts, counts.sum(axis=0)).round(2), np.nan
+        ),
     }
     rows = pd.MultiIndex.from_product([names] * 2, names=["true", "predicted"]).to_frame(False)
     rows = rows.assign(right=is_right.ravel(), n=counts.sum(axis=1).repeat(len(names)))
@@ -68,7 +92,13 @@ def _confusion_table(counts: np.ndarray, draws: np.ndarray, names: list[str]) ->
         rows,
         (
             Count("n", adds_up_within=(("predicted",),)),
-            Count("patients", of="n", derived=(*RATE_COLUMNS, *derived), adds_up_within=totals),
+            Count(
+                "patients",
+                of="n",
+                rates=(*RATE_COLUMNS, "draws_rate"),
+                derived=tuple(derived),
+                adds_up_within=totals,
+            ),
         ),
         paper="Tables 2 to 6",
     )

@@ -32,6 +32,8 @@ class View:
     """`feature`, `label`, `x`, `y` and separating `length`, longest first."""
     points: pd.DataFrame
     """`x`, `y` and `class` of a sample in which the classes have their balanced shares."""
+    rows: np.ndarray
+    """The training rows of the points."""
     separation: np.ndarray
     """The shares of the classes' separation that lie along x and y."""
     proposals: list[guide.Proposal]
@@ -71,7 +73,7 @@ class Steering:
         points = pd.DataFrame(projection.points(training.matrix[:, shown]), columns=["x", "y"])
         points["class"] = np.array(training.class_names, object)[training.classes[shown]]
         axes = axes.sort_values("length", ascending=False, kind="stable", ignore_index=True)
-        return View(axes, points, projection.separation, proposals)
+        return View(axes, points, shown, projection.separation, proposals)
 
     def split(self, address: Address, feature: str) -> None:
         """Split on `icd9cm:250`, `age` or `age >= 65`, dropping whatever was below the node."""

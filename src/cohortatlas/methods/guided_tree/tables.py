@@ -8,29 +8,34 @@ import pandas as pd
 from cohortatlas.cohort.study import Study
 from cohortatlas.methods.guided_tree.features import read_features
 from cohortatlas.methods.guided_tree.model import Model
-from cohortatlas.methods.guided_tree.outline import outline, rounded_up, rule
+from cohortatlas.methods.guided_tree.outline import rule
 from cohortatlas.methods.guided_tree.steering import View
 from cohortatlas.methods.guided_tree.training import Training, class_positions
-from cohortatlas.results.binned import binned_map
+from cohortatlas.results.binned import binned_map, map_table
 from cohortatlas.results.findings import Count, Table
 from cohortatlas.results.intervals import RATE_COLUMNS, with_rates
+from cohortatlas.results.overlap import numbered
 
 COMMONEST = 3
 LEFT_OUT = "(left out)"
-ROUNDING = "Training patients are rounded up to the next ten, and left blank from 0 to 10."
+LEAF_COLUMNS = ("predicted", "purity_low", "purity_high")
 
 
-def tree_tables(model: Model, training: Training, stability: pd.DataFrame) -> Iterator[Table]:
-    nodes = outline(model, training, exact=False)
+def tree_tables(
+    nodes: pd.DataFrame, model: Model, training: Training, stability: pd.DataFrame
+) -> Iterator[Table]:
+    # A clinician may split off a handful of patients, whose class would be told by their node's.
+    patients = Count("patients", derived=LEAF_COLUMNS, entangled=True)
+    by_class = [Count(f"patients: {name}", entangled=True) for name in model.class_names]
     is_leaf = nodes["feature"].isna()
     rules = [rule(model, node.address, training) for node in model.nodes if not node.question]
     yield Table(
         "rules",
         "The tree as rules; exactly one applies to each patient. Purity is the predicted class's "
-        f"share when classes weigh the same. {ROUNDING}",
-        nodes[is_leaf].assign(rule=rules)[
-            ["node", "rule", "predicted", "purity_low", "purity_high", "patients"]
-        ],
+        "share of training patients when classes weigh the same.",
+        nodes[is_leaf].assign(rule=rules)[["node", "rule", *LEAF_COLUMNS, "purity", "patients"]],
+        (patients,),
+        private=("purity",),
     )
     splits = nodes.loc[~is_leaf, ["node", "level", "feature", "question", "decided_by"]]
     yield Table(
@@ -51,7 +56,12 @@ def tree_tables(model: Model, training: Training, stability: pd.DataFrame) -> It
         paper="Table 7",
     )
     yield Table(
-        "nodes", f"Each node, its no side before its yes side. {ROUNDING}", nodes, on_page=False
+        "nodes",
+        "Each node's training patients, its no side before its yes side.",
+        nodes,
+        (patients, *by_class),
+        private=("purity",),
+        on_page=False,
     )
     screened = training.features.loc[training.axes, ["label", "gain"]].round(3)
     caption = "The screened features, with their entropy gain in bits."
@@ -87,7 +97,7 @@ def presence_table(study: Study, training: Training, group: str) -> Table:
         with_rates(frame.astype({"n": int, "patients": int}), "patients"),
         (
             Count("n", adds_up_within=totals),
-            Count("patients", of="n", derived=RATE_COLUMNS, adds_up_within=totals),
+            Count("patients", of="n", rates=RATE_COLUMNS, adds_up_within=totals),
         ),
         on_page=False,
     )
@@ -105,16 +115,16 @@ def _commonest(training: Training) -> list[str]:
     return [code for _, system in by_system for code in system.index[:COMMONEST]]
 
 
-def star_tables(views: dict[int, View], names: list[str]) -> Iterator[Table]:
-    axes, cells = [], []
+def star_tables(views: dict[int, View], names: list[str], training: Training) -> Iterator[Table]:
+    axes, cells, people = [], [], numbered(training.cohort.identity["person"])
     for number, view in views.items():
         along = dict(zip(("separation_x", "separation_y"), view.separation, strict=True))
         axes.append(view.axes.assign(node=number, **along).round(3))
         classes = pd.Index(names).get_indexer(view.points["class"])
-        binned = binned_map(view.points[["x", "y"]].to_numpy(), classes)
+        binned = binned_map(view.points[["x", "y"]].to_numpy(), people[view.rows], classes)
         binned["class"] = [names[position] for position in binned.pop("cluster")]
-        cells.append(binned.assign(node=number, n=rounded_up(binned["n"].to_numpy())).dropna())
+        cells.append(binned.assign(node=number))
     caption = "The star-coordinates axes of the root and of each split node."
     yield Table("star_axes", caption, pd.concat(axes, ignore_index=True), on_page=False)
-    caption = f"Cells of the star-coordinates plots, with their commonest class. {ROUNDING}"
-    yield Table("star_cells", caption, pd.concat(cells, ignore_index=True), on_page=False)
+    caption = "Cells of the star-coordinates plots, with their commonest class."
+    yield map_table("star_cells", caption, pd.concat(cells, ignore_index=True))

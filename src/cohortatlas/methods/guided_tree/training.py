@@ -15,7 +15,7 @@ from cohortatlas.errors import InputError, did_you_mean
 from cohortatlas.methods.guided_tree.features import catalogue, read_features, restricted
 from cohortatlas.methods.guided_tree.settings import ScreenSettings
 from cohortatlas.methods.guided_tree.splits import candidate_cuts, entropy_gain
-from cohortatlas.results.disclosure import SMALLEST_COUNT
+from cohortatlas.results.counts import SMALLEST_COUNT
 
 MAX_CLASSES = 40
 

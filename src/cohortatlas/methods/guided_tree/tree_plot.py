@@ -10,7 +10,7 @@ from matplotlib.figure import Figure as Canvas
 
 from cohortatlas.plots.maps import cluster_legend
 from cohortatlas.plots.style import INK, NEUTRAL, PAGE_WIDTH, colour, shorten
-from cohortatlas.results.disclosure import SMALLEST_COUNT
+from cohortatlas.results.counts import SMALLEST_COUNT
 
 LINE, LEGEND_LINE, INDENT, LABEL, MARGIN = 0.215, 0.16, 0.42, 2.9, 1.4
 """Inches."""

@@ -8,10 +8,9 @@ import pandas as pd
 from scipy.spatial.distance import cdist
 
 from cohortatlas.methods.latent_map.metrics import has_enough_cases
-from cohortatlas.results.binned import cell_size, hexagons
-from cohortatlas.results.disclosure import SMALLEST_COUNT
+from cohortatlas.results.binned import CELL, cell_size, hexagons
+from cohortatlas.results.counts import SMALLEST_COUNT
 
-CELL = ["x", "y", "width", "height"]
 KERNEL_REACH = 2
 """In bandwidths: how near cases must be to count towards showing a density."""
 
@@ -25,13 +24,10 @@ class Atlas:
         return hexagons(self.positions, cell_size(self.positions))
 
     @cached_property
-    def counts(self) -> pd.DataFrame:
-        return self.cell_of.groupby(CELL).size().rename("n").reset_index()
-
-    @cached_property
     def cells(self) -> pd.DataFrame:
         """Those that are not sparse."""
-        return self.counts.loc[self.counts["n"] >= SMALLEST_COUNT, CELL].reset_index(drop=True)
+        sizes = self.cell_of.groupby(CELL).size()
+        return sizes.index[sizes >= SMALLEST_COUNT].to_frame(index=False)
 
     def means(self, values: np.ndarray) -> pd.DataFrame:
         """A variable's `mean` in each cell where it is known for enough patients."""

@@ -36,6 +36,7 @@ class Evaluation:
     seed: int
     exclusions: pd.Series
     """For everyone in the study."""
+    excluded_people: int
     patients: Cohort
     """Those who are not excluded, as in the next two."""
     positions: np.ndarray
@@ -70,12 +71,14 @@ def evaluate(
     )
     ids = study.cohort.ids.array[scored_rows(profiles, "test", study.seed)]
     private = examples(study, profiles, model, settings) | _points(maps, ids, judge, study.seed)
+    exclusions = model.space.exclusions(worst_status(study.cohort, model.space.rules))
     return Evaluation(
         settings=settings,
         model=model,
         choice=choice,
         seed=study.seed,
-        exclusions=model.space.exclusions(worst_status(study.cohort, model.space.rules)),
+        exclusions=exclusions,
+        excluded_people=study.cohort.identity["person"][exclusions.notna().to_numpy()].nunique(),
         patients=patients,
         positions=model.network.encode(profiles.points),
         status=status,

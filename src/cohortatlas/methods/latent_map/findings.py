@@ -26,6 +26,7 @@ def findings(evaluation: Evaluation) -> Findings:
         summary,
         list(tables(evaluation)),
         evaluation.private,
+        left_out=(evaluation.excluded_people,),
     )
 
 

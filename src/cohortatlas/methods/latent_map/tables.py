@@ -1,6 +1,7 @@
 """The method's tables. Scores are from held-out patients; descriptions are of everyone included."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import compress
 
 import numpy as np
@@ -12,17 +13,18 @@ from cohortatlas.cohort.names import find, matching
 from cohortatlas.cohort.values import holds_numbers
 from cohortatlas.errors import InputError
 from cohortatlas.methods.latent_map.atlas import Atlas
-from cohortatlas.methods.latent_map.characteristics import characteristics
 from cohortatlas.methods.latent_map.evaluation import Evaluation
 from cohortatlas.methods.latent_map.features import default_rule
-from cohortatlas.methods.latent_map.settings import MethodSettings
 from cohortatlas.methods.latent_map.space import signed_log, worst_status
-from cohortatlas.results.disclosure import SMALLEST_COUNT, is_small
-from cohortatlas.results.findings import Count, Table
+from cohortatlas.results.binned import CELL, cell_counts, map_table
+from cohortatlas.results.characteristics import characteristics
+from cohortatlas.results.findings import Basis, Count, Table
 from cohortatlas.results.intervals import RATE_COLUMNS
+from cohortatlas.results.overlap import numbered
 from cohortatlas.seeds import at_most, rng_for
 
 MAX_MAPPED_ROWS = 50_000
+SIDES = ["yes", "no or unknown"]
 
 
 def tables(evaluation: Evaluation) -> Iterator[Table]:
@@ -37,22 +39,13 @@ def tables(evaluation: Evaluation) -> Iterator[Table]:
     if len(evaluation.accuracy):
         yield from _risk_tables(evaluation)
     yield _exclusions(evaluation.exclusions)
-    rows = _described_rows(evaluation)
-    columns = {kind: frame.iloc[rows] for kind, frame in _columns(evaluation).items()}
-    everything = pd.concat(columns.values(), axis=1)
-    yield from _characteristics(evaluation.settings, everything, evaluation.status.iloc[rows])
+    columns, people = _columns(evaluation), numbered(evaluation.patients.identity["person"])
+    yield from _characteristics(evaluation, pd.concat(columns.values(), axis=1), people)
     caption = "Every setting's scores on validation patients."
     yield Table("grid", caption, evaluation.choice.grid, paper="Tables 4 and 5", on_page=False)
     caption = "Quantiles of test patients' distances on each map, by their distance in features."
     yield Table("shepard", caption, evaluation.shepard, paper="Figure 3", on_page=False)
-    yield from _maps(evaluation, evaluation.positions[rows], columns)
-
-
-def _described_rows(evaluation: Evaluation) -> np.ndarray:
-    """All included patients, unless their number would give away that of a few who are excluded."""
-    rows, excluded = np.arange(len(evaluation.positions)), evaluation.exclusions.notna().sum()
-    set_aside = SMALLEST_COUNT - excluded if is_small(excluded) else 0
-    return at_most(len(rows) - set_aside, rows, rng_for(evaluation.seed, "described"))
+    yield from _maps(evaluation, columns, people)
 
 
 def _columns(evaluation: Evaluation) -> dict[str, pd.DataFrame]:
@@ -107,10 +100,9 @@ def _risk_tables(evaluation: Evaluation) -> Iterator[Table]:
     yield Table(
         "calibration",
         "Observed rates among test patients, in groups by predicted risk.",
+        evaluation.calibration.round(dict.fromkeys(["predicted", *RATE_COLUMNS], 3)),
         # Each group has enough cases and non-cases, but exact sizes would tell how many are missing.
-        evaluation.calibration.drop(columns=["n", "events"]).round(
-            dict.fromkeys(["predicted", *RATE_COLUMNS], 3)
-        ),
+        private=("n", "events"),
         on_page=False,
     )
 
@@ -126,33 +118,33 @@ def _exclusions(exclusions: pd.Series) -> Table:
 
 
 def _characteristics(
-    settings: MethodSettings, columns: pd.DataFrame, status: pd.DataFrame
+    evaluation: Evaluation, columns: pd.DataFrame, people: np.ndarray
 ) -> Iterator[Table]:
+    settings, status = evaluation.settings, evaluation.status
     focus = settings.focus_label()
     categories = list(settings.categories) or ([focus] if focus else [])
-    everyone, by_category = characteristics(columns, status, categories)
-    yield Table(
-        "characteristics",
-        "The included patients: a count for yes/no columns, quartiles for others. If only a few were "
-        f"excluded, others are left out at random to make {SMALLEST_COUNT}.",
-        everyone,
-        paper="Table 6",
-    )
-    if len(by_category):
-        yield Table(
-            "category_characteristics",
-            "The patients in each category beside the rest, with standardised differences (smd). A "
-            "category is left out if its size would give away a small count.",
-            by_category,
-            paper="Table 6",
+    keys = pd.MultiIndex.from_product([categories, SIDES], names=["category", "group"])
+    groups = {
+        f"{name}: {side}": (status[name].to_numpy() == 1) == (side == SIDES[0])
+        for name, side in keys
+    }
+    everyone, by_category = characteristics(columns, groups, people, linked=list(status))
+    caption = "The included patients: a count for yes/no columns, quartiles for others."
+    yield replace(everyone, name="characteristics", caption=caption, paper="Table 6")
+    rows = by_category.rows.drop(columns="group").set_axis(keys.repeat(columns.shape[1]))
+    if len(rows := rows.reset_index().query("feature != category")):
+        caption = (
+            "The patients in each category beside the rest, with standardised differences (smd)."
         )
+        name = "category_characteristics"
+        yield replace(by_category, name=name, caption=caption, rows=rows, paper="Table 6")
 
 
 def _maps(
-    evaluation: Evaluation, positions: np.ndarray, columns: dict[str, pd.DataFrame]
+    evaluation: Evaluation, columns: dict[str, pd.DataFrame], people: np.ndarray
 ) -> Iterator[Table]:
-    everyone = np.arange(len(positions))
-    rows = at_most(MAX_MAPPED_ROWS, everyone, rng_for(evaluation.seed, "mapped"))
+    positions = evaluation.positions
+    rows = at_most(MAX_MAPPED_ROWS, np.arange(len(positions)), rng_for(evaluation.seed, "mapped"))
     atlas = Atlas(positions[rows])
     logged = list(compress(evaluation.model.space.features, evaluation.model.space.logged))
     means, risks = [], []
@@ -166,11 +158,13 @@ def _maps(
             else:
                 cells = atlas.phenotype(values, evaluation.model.neighbours)
                 risks.append(cells.assign(kind=kind, name=name))
-    counts = (Count("n", adds_up_within=((),), drop_row=True),)
-    yield Table("map", "Patients in each cell of the map.", atlas.counts, counts, on_page=False)
-    if means:
-        caption = "Each variable's mean in the cells of the map, with its outer 1% drawn in."
-        yield Table("mean_maps", caption, pd.concat(means, ignore_index=True), on_page=False)
-    if risks:
-        caption = "The density of cases, as a share of its peak, and the risk around each cell."
-        yield Table("risk_maps", caption, pd.concat(risks, ignore_index=True), on_page=False)
+    counts = cell_counts(atlas.cell_of, people[rows])
+    yield map_table("map", "Patients in each cell of the map.", counts)
+    captions = {
+        "mean_maps": "Each variable's mean in the cells of the map, with its outer 1% drawn in.",
+        "risk_maps": "The density of cases, as a share of its peak, and the risk around each cell.",
+    }
+    for (name, caption), parts in zip(captions.items(), (means, risks), strict=True):
+        if parts:
+            cells = pd.concat(parts).merge(counts[[*CELL, "people"]])
+            yield Table(name, caption, cells, bases=(Basis("people"),), on_page=False)

@@ -21,6 +21,7 @@ from cohortatlas.methods.stable_clusters.choice import LOW_AGREEMENT, Choice, bu
 from cohortatlas.methods.stable_clusters.explanation import explanations
 from cohortatlas.methods.stable_clusters.folds import Fold
 from cohortatlas.results.intervals import bootstrap
+from cohortatlas.results.overlap import numbered
 from cohortatlas.seeds import at_most, rng_for
 
 MAX_TEST_ROWS = 20_000
@@ -54,7 +55,7 @@ class Evaluation:
     @cached_property
     def people(self) -> np.ndarray:
         """Each test row's person, numbered from 0."""
-        return pd.factorize(self.test.identity["person"])[0]
+        return numbered(self.test.identity["person"])
 
     @cached_property
     def labels(self) -> np.ndarray:
@@ -126,6 +127,7 @@ class Evaluation:
         for name, cohort, positions, labels in self._panels():
             panel = pd.DataFrame(positions, columns=["x", "y"])
             panel = panel.assign(cluster=labels + 1, id=cohort.ids, panel=name)
+            panel["person"] = numbered(cohort.identity["person"])
             panels.append(panel.assign(truth=cohort.labels(self.truth)) if self.truth else panel)
         return pd.concat(panels, ignore_index=True)
 

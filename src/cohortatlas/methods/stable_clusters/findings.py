@@ -14,8 +14,7 @@ from cohortatlas.methods.stable_clusters.choice import (
 from cohortatlas.methods.stable_clusters.evaluation import Evaluation
 from cohortatlas.methods.stable_clusters.settings import MethodSettings
 from cohortatlas.methods.stable_clusters.tables import tables
-from cohortatlas.results.disclosure import count_text
-from cohortatlas.results.findings import Findings
+from cohortatlas.results.findings import Findings, counted
 
 STABLE_JACCARD = 0.75
 FEW_TEST_PATIENTS = 60
@@ -39,7 +38,7 @@ def findings(evaluation: Evaluation, settings: MethodSettings) -> Findings:
         _methods(evaluation, settings),
         summary,
         list(tables(evaluation, settings.outcomes)),
-        private={"maps": evaluation.maps},
+        private={"maps": evaluation.maps.drop(columns="person")},
     )
 
 
@@ -54,7 +53,7 @@ def _answer(evaluation: Evaluation) -> str:
         return f"{answer} The map is best read as one continuous population."
     scores = evaluation.scores
     return (
-        f"The patients fall into {evaluation.k} clusters. On {count_text(len(evaluation.test))} "
+        f"The patients fall into {evaluation.k} clusters. On {counted(len(evaluation.test))} "
         f"test rows, separately trained folds agree with an adjusted Rand index (ARI) of "
         f"{scores['pairwise_ari']:.2f} (95% interval {scores['pairwise_ari_low']:.2f} to "
         f"{scores['pairwise_ari_high']:.2f}), where 1 is full agreement and 0 is chance."
@@ -137,7 +136,7 @@ def _methods(evaluation: Evaluation, settings: MethodSettings) -> str:
         "settings with a gap around every cluster, the one with most clusters and an ARI within "
         f"{AGREEMENT_TOLERANCE} of the best was chosen; a PCA map was preferred only if it "
         "gave more such clusters. Results are for "
-        f"{count_text(len(evaluation.test))} test rows, after Hurley et al. (2019)."
+        f"{counted(len(evaluation.test))} test rows, after Hurley et al. (2019)."
     )
 
 

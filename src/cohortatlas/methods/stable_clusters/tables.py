@@ -1,6 +1,7 @@
 """The method's tables, all from test rows but the grid."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -8,29 +9,50 @@ import pandas as pd
 
 from cohortatlas.cohort.features import Coding
 from cohortatlas.cohort.values import holds_numbers
-from cohortatlas.methods.stable_clusters.characteristics import characteristics, described
 from cohortatlas.methods.stable_clusters.evaluation import Evaluation
-from cohortatlas.results.binned import binned_map
-from cohortatlas.results.disclosure import is_small
-from cohortatlas.results.findings import Count, Table
+from cohortatlas.results.binned import binned_map, map_table
+from cohortatlas.results.characteristics import characteristics
+from cohortatlas.results.findings import Basis, Count, Table
 from cohortatlas.results.intervals import RATE_COLUMNS, wilson
+from cohortatlas.results.overlap import few_set_apart
 
-SHARE_COLUMNS = ["share", "share_low", "share_high"]
-CELL_ROUNDING = 10
+SHARE_COLUMNS = ("share", "share_low", "share_high")
 
 
 def tables(evaluation: Evaluation, outcomes: list[str]) -> Iterator[Table]:
     levels = {name: _levels(evaluation, name) for name in outcomes}
-    values = described(Coding(levels, {}), evaluation.test)
-    is_rate = (values.isin([0, 1]) | values.isna()).all().to_numpy(bool)
-    features = [described(evaluation.coding, evaluation.test), values.loc[:, ~is_rate]]
+    values = _described(Coding(levels, {}), evaluation)
+    rates = list(values.columns[(values.isin([0, 1]) | values.isna()).all()])
+    columns = pd.concat([_described(evaluation.coding, evaluation), values], axis=1)
+    clusters = {str(c + 1): evaluation.labels == c for c in range(evaluation.k)}
+    everyone, by_cluster = characteristics(columns, clusters, evaluation.people, linked=rates)
 
     yield _clusters(evaluation)
-    if is_rate.any():
-        yield _outcome_rates(evaluation, values.loc[:, is_rate])
-    yield from characteristics(pd.concat(features, axis=1), evaluation.labels, evaluation.k)
+    if rates:
+        yield _outcome_rates(evaluation, values[rates], by_cluster)
+    yield replace(
+        everyone,
+        name="characteristics",
+        caption="Characteristics of the test patients: a count for yes/no features, quartiles for "
+        "others.",
+        rows=everyone.rows[~everyone.rows["feature"].isin(rates)],
+        paper="Table 1",
+    )
+    if evaluation.k > 1:
+        yield replace(
+            by_cluster,
+            name="cluster_characteristics",
+            caption="Characteristics by cluster, with standardised differences (smd) from all other "
+            "patients.",
+            rows=by_cluster.rows[~by_cluster.rows["feature"].isin(rates)],
+            paper="Table 3",
+        )
     yield _grid(evaluation)
     yield _maps(evaluation)
+
+
+def _described(coding: Coding, evaluation: Evaluation) -> pd.DataFrame:
+    return pd.DataFrame(coding.matrix(evaluation.test), columns=coding.features()["label"].tolist())
 
 
 def _levels(evaluation: Evaluation, outcome: str) -> list[str] | None:
@@ -60,42 +82,44 @@ def proportion(events: np.ndarray, people: np.ndarray) -> tuple[float, float, fl
 def _clusters(evaluation: Evaluation) -> Table:
     members = evaluation.labels == np.arange(evaluation.k)[:, None]
     shares = pd.DataFrame(
-        [proportion(inside, evaluation.people) for inside in members], columns=SHARE_COLUMNS
+        [proportion(inside, evaluation.people) for inside in members], columns=list(SHARE_COLUMNS)
     )
     rows = evaluation.clusters
-    sizes = rows[["cluster"]].assign(n=members.sum(axis=1))
-    derived = (*SHARE_COLUMNS, *rows.filter(["mean_probability", "jaccard"]))
+    few = few_set_apart([members.any(axis=0), *members], evaluation.people)[1:]
+    sizes = rows[["cluster"]].assign(n=members.sum(axis=1), behind_n=few)
+    derived = ("mean_probability", "jaccard")
     return Table(
         "clusters",
         "Clusters among the test patients, with 95% intervals. Jaccard is the mean overlap with the "
         "matching cluster of other folds; gap p tests for a gap to the least distinct other cluster.",
         pd.concat([sizes, shares, rows.drop(columns="cluster")], axis=1),
-        (Count("n", derived=derived, adds_up_within=((),)),),
+        (Count("n", rates=SHARE_COLUMNS, derived=derived, people="behind_n"),),
         paper="Section 4.2",
     )
 
 
-def _outcome_rates(evaluation: Evaluation, outcomes: pd.DataFrame) -> Table:
-    rows = []
+def _outcome_rates(evaluation: Evaluation, outcomes: pd.DataFrame, by_cluster: Table) -> Table:
+    rates = []
     for name, cluster in product(outcomes, range(evaluation.k)):
-        members = evaluation.labels == cluster
-        known = members & outcomes[name].notna().to_numpy()
-        events = outcomes[name].to_numpy()[known]
-        counts = members.sum(), len(events), int(events.sum())
-        rate = proportion(events, evaluation.people[known])
-        rows.append((str(name).partition(": ")[0], name, cluster + 1, *counts, *rate))
-    columns = ["variable", "outcome", "cluster", "cluster_size", "n", "events", *RATE_COLUMNS]
-    totals = (("outcome",),)
+        known = (evaluation.labels == cluster) & outcomes[name].notna().to_numpy()
+        rate = proportion(outcomes[name].to_numpy()[known], evaluation.people[known])
+        rates.append((name, str(cluster + 1), *rate))
+    rows = pd.DataFrame(rates, columns=["feature", "group", *RATE_COLUMNS]).merge(by_cluster.rows)
+    names = {"feature": "outcome", "group": "cluster", "n": "cluster_size"}
+    names |= {"known": "n", "count": "events"}
+    behind = ["behind_n", "behind_known", "behind_count", "behind_label"]
+    rows = rows[["variable", *names, *RATE_COLUMNS, *behind]].rename(columns=names)
     return Table(
         "outcomes",
         "Outcome rates by cluster, among the n test patients whose outcome is known, with 95% "
         "intervals.",
-        pd.DataFrame(rows, columns=columns),
+        rows.astype({"cluster": int}),
         (
-            Count("cluster_size", adds_up_within=totals),
-            Count("n", "cluster_size", adds_up_within=totals),
-            Count("events", "n", RATE_COLUMNS, (*totals, ("variable", "cluster"))),
+            Count("cluster_size", people="behind_n"),
+            Count("n", of="cluster_size", people="behind_known"),
+            Count("events", of="n", rates=RATE_COLUMNS, people="behind_count"),
         ),
+        (Basis("behind_label"),),
         paper="Section 4.2",
     )
 
@@ -112,18 +136,9 @@ def _grid(evaluation: Evaluation) -> Table:
 
 
 def _maps(evaluation: Evaluation) -> Table:
-    """Exact counts could be subtracted from a cluster's size, or add up to one that is withheld."""
     cells = [
-        binned_map(rows[["x", "y"]].to_numpy(), rows["cluster"].to_numpy()).assign(panel=panel)
-        for panel, rows in evaluation.maps.groupby("panel", sort=False)
+        binned_map(*(rows[c].to_numpy() for c in (["x", "y"], "person", "cluster"))).assign(panel=p)
+        for p, rows in evaluation.maps.groupby("panel", sort=False)
     ]
-    rows = pd.concat(cells, ignore_index=True)
-    rounded = -(-rows["n"] // CELL_ROUNDING) * CELL_ROUNDING
-    return Table(
-        "maps",
-        f"Patients in each cell of each fold's map, rounded up to a multiple of {CELL_ROUNDING}, and "
-        "the cluster commonest there.",
-        rows.assign(n=rows["n"].where(is_small(rows["n"].to_numpy()), rounded)),
-        (Count("n", adds_up_within=(("panel",),), drop_row=True),),
-        on_page=False,
-    )
+    caption = "Patients in each cell of each fold's map, and the cluster commonest there."
+    return map_table("maps", caption, pd.concat(cells, ignore_index=True))

@@ -1,47 +1,18 @@
-"""Disclosure control for counts that nest.
+"""Groups that are defined by sets of diseases, held as bits, and so lie inside their parents.
 
-A group lies inside its parents and a node inside its tree, so subtracting published counts gives
-those of other sets of people. None of these may be small either.
+Subtracting published counts gives those of other sets of people, which may not be small either.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
-from functools import reduce
-from operator import or_
 
 import numpy as np
 import pandas as pd
 
-from cohortatlas.methods.comorbidity_risk.coding import positions_in
-from cohortatlas.methods.comorbidity_risk.trees import Nodes
-from cohortatlas.results.disclosure import is_small
-from cohortatlas.results.findings import Table
+from cohortatlas.results.counts import is_small
 
-SMALLEST_CELL = (
-    "`smallest_cell` is the fewest people whom a row sets apart, alone or by subtraction from other "
-    "rows; where that is small, the row's numbers are withheld."
-)
 Published = dict[int, np.ndarray]
 """People and events of the groups published so far in one stratum, by their diseases."""
-
-
-def guarded(table: Table, differences: np.ndarray) -> Table:
-    """Withholds the table's last count also where its difference from another row's is small."""
-    if not is_small(differences).any():
-        return table
-    column, last = "smallest_cell", table.counts[-1]
-    smallest = np.where(is_small(differences), differences, table.rows[last.column])
-    counts = [replace(count, derived=(*count.derived, column)) for count in table.counts]
-    return replace(
-        table,
-        caption=f"{table.caption} {SMALLEST_CELL}",
-        rows=table.rows.assign(**{column: smallest}),
-        counts=(
-            *counts,
-            replace(last, column=column, of=None, derived=(last.column, *last.derived)),
-        ),
-    )
 
 
 def implications(sets: np.ndarray, n_diseases: int) -> list[int]:
@@ -59,7 +30,9 @@ def smallest_cells(groups: pd.DataFrame, sets: np.ndarray, implied: list[int]) -
     counts = groups[["n", "events"]].to_numpy(np.int64)
     outcomes, strata = groups["outcome"].tolist(), groups[["sex", "age_band"]].to_numpy().tolist()
     published: dict[tuple[str, ...], dict[str, Published]] = defaultdict(dict)
-    held = np.array([reduce(or_, (implied[d] for d in positions_in(s))) for s in sets], np.int64)
+    held = np.zeros_like(sets)
+    for disease, implication in enumerate(implied):
+        held |= (sets >> disease & 1) * implication
     for row in np.lexsort((np.bitwise_count(sets), np.bitwise_count(held))):
         in_stratum, diseases = published[tuple(strata[row])], int(sets[row])
         own = in_stratum.setdefault(outcomes[row], {})
@@ -81,8 +54,9 @@ def _sides(cell: np.ndarray) -> np.ndarray:
 
 def _subsets(diseases: int) -> list[int]:
     subsets = [0]
-    for position in positions_in(diseases):
-        subsets += [subset | 1 << position for subset in subsets]
+    for position in range(diseases.bit_length()):
+        if diseases >> position & 1:
+            subsets += [subset | 1 << position for subset in subsets]
     return subsets
 
 
@@ -96,17 +70,3 @@ def _differences(
         if same_outcome and all(group in published for group in between):
             signed = (published[g] * (-1) ** (diseases ^ g).bit_count() for g in between)
             yield sum(signed, counts)
-
-
-def safe_nodes(nodes: Nodes, root: int, max_depth: float = np.inf) -> dict[int, int]:
-    """The nodes that may be shown, with their depths. A split is shown whole or not at all, so
-    that no difference between nodes is small."""
-    shown, waiting = {}, [(root, 0)]
-    while waiting:
-        node, depth = waiting.pop()
-        shown[node] = depth
-        children = list(nodes.children(node))
-        n, events = nodes.counts[children, :2].T
-        if depth < max_depth and not is_small(np.r_[events, n - events]).any():
-            waiting += [(child, depth + 1) for child in reversed(children)]
-    return shown
