@@ -99,7 +99,7 @@ class Findings:
     private: dict[str, pd.DataFrame] = field(default_factory=dict)
     """Patient-level rows for the private figures. Disclosure control drops them."""
     left_out: tuple[int, ...] = ()
-    """How many people of the study the method left out, for each reason that it gives."""
+    """Numbers of people whom the method left out, and whom subtraction from its totals would give."""
 
     def frames(self) -> dict[str, pd.DataFrame]:
         return {table.name: table.contents() for table in self.tables}

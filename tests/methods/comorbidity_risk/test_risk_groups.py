@@ -131,7 +131,7 @@ def test_no_two_published_groups_differ_by_a_handful(region):
     tables = disclose(region.findings).frames()
     groups = tables["groups"]
     assert groups["withheld"].any()
-    assert groups.loc[groups["withheld"], ["n", "events", "rate", "folds"]].isna().all(axis=None)
+    assert groups.loc[groups["withheld"], ["n", "events", "rate", "brier"]].isna().all(axis=None)
     for _, part in groups[~groups["withheld"]].groupby(["outcome", "sex", "age_band"]):
         for a, b in combinations(part.itertuples(), 2):
             small, large = sorted((set(g.diseases.split("+")) for g in (a, b)), key=len)

@@ -140,6 +140,13 @@ def test_a_few_exclusions_cannot_be_found_by_subtraction(excluded, described):
     assert disclose(found).frames()["characteristics"]["n"][0] == described
 
 
+def test_a_few_exclusions_do_not_follow_from_a_columns_gaps():
+    table = blobs(200)
+    table.iloc[:15, 0] = table.iloc[15:18, 1] = np.nan
+    fitted = fit(study_of(cohort_of(table)), settings_of(features=["v*"], fence=None, epochs=1))
+    assert disclose(findings(evaluate(*fitted))).frames()["characteristics"]["n"][0] == 180
+
+
 def test_default_features_are_well_filled_numbers_that_give_no_phenotype_away():
     table = blobs(300, 7).assign(id=range(300), site=["a", "b"] * 150, sign=[0, 0, 1] * 100)
     table.loc[:150, "v2"] = table.loc[:5, "v0"] = np.nan
@@ -186,9 +193,9 @@ def test_free_text_is_not_published_and_two_values_are_counted():
     with pytest.raises(InputError, match="free text"):
         reported(study, settings_of(features=["v*"], variables="note", epochs=1))
     fitted = fit(study, settings_of(features=["v*"], variables="side", fence=None, epochs=1))
-    row = disclose(findings(evaluate(*fitted))).frames()["characteristics"].iloc[-1]
-    assert row["feature"] == "side: 2"
-    assert row[["count", "mean"]].isna().all()
+    found = findings(evaluate(*fitted))
+    assert found.frames()["characteristics"]["feature"].iloc[-1] == "side: 2"
+    assert "side" not in set(disclose(found).frames()["characteristics"]["variable"])
 
 
 def test_test_patients_influence_nothing():

@@ -73,6 +73,8 @@ def groups_table(groups: pd.DataFrame) -> Table:
         rows[[*columns, "smallest_cell"]],
         COUNTS,
         (Basis("smallest_cell", (*RATES, *MODEL_SCORES)),),
+        # In a small group it is a fraction of n, and so would undo any rounding.
+        private=("folds",),
         covers_everyone=False,
         paper="Figure 1 and Appendix S1",
     )

@@ -22,6 +22,8 @@ from cohortatlas.methods.latent_map.phenotypes import defined_by_features, patie
 from cohortatlas.methods.latent_map.scoring import Judge
 from cohortatlas.methods.latent_map.settings import MethodSettings
 from cohortatlas.methods.latent_map.space import Profiles, worst_status
+from cohortatlas.results.counts import is_small
+from cohortatlas.results.overlap import numbered, people_in
 from cohortatlas.seeds import at_most, rng_for
 
 MAX_TEST_ROWS = 20_000
@@ -36,7 +38,7 @@ class Evaluation:
     seed: int
     exclusions: pd.Series
     """For everyone in the study."""
-    excluded_people: int
+    left_out: tuple[int, ...]
     patients: Cohort
     """Those who are not excluded, as in the next two."""
     positions: np.ndarray
@@ -71,14 +73,15 @@ def evaluate(
     )
     ids = study.cohort.ids.array[scored_rows(profiles, "test", study.seed)]
     private = examples(study, profiles, model, settings) | _points(maps, ids, judge, study.seed)
-    exclusions = model.space.exclusions(worst_status(study.cohort, model.space.rules))
+    values = worst_status(study.cohort, model.space.rules)
+    exclusions = model.space.exclusions(values)
     return Evaluation(
         settings=settings,
         model=model,
         choice=choice,
         seed=study.seed,
         exclusions=exclusions,
-        excluded_people=study.cohort.identity["person"][exclusions.notna().to_numpy()].nunique(),
+        left_out=_left_out(study.cohort, exclusions.notna().to_numpy(), np.isnan(values)),
         patients=patients,
         positions=model.network.encode(profiles.points),
         status=status,
@@ -90,6 +93,12 @@ def evaluate(
         calibration=calibration,
         private=private,
     )
+
+
+def _left_out(cohort: Cohort, excluded: np.ndarray, gaps: np.ndarray) -> tuple[int, ...]:
+    """The excluded people, and those of them beyond each count of gaps on the data page."""
+    people, listed = numbered(cohort.identity["person"]), gaps.T[~is_small(gaps.sum(axis=0))]
+    return tuple(people_in(rows, people) for rows in (excluded, *(excluded & ~listed)))
 
 
 def _points(

@@ -26,7 +26,7 @@ def findings(evaluation: Evaluation) -> Findings:
         summary,
         list(tables(evaluation)),
         evaluation.private,
-        left_out=(evaluation.excluded_people,),
+        left_out=evaluation.left_out,
     )
 
 
