@@ -84,7 +84,7 @@ def test_slicing_changes_no_weights():
     whole, sliced = trained(), trained(slices=4)
     for a, b in zip(whole, sliced, strict=True):
         assert a.run == b.run
-        np.testing.assert_allclose(a.weights, b.weights, atol=1e-6)
+        np.testing.assert_array_equal(a.weights, b.weights)
     assert len(trained(layers=[[3]], slices=5)) == 2
 
 

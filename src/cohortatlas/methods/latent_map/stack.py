@@ -77,7 +77,8 @@ class Autoencoders(Stack):
         self.runs, self.frame, self.epochs, self.seed = runs, frame, epochs, seed
         self.checkpoints: list[np.ndarray] = []
         # Copies fill the last vector, whose remainder would otherwise be slower than a whole one.
-        lanes = runs + runs[-1:] * (-len(runs) % LANES)
+        # Uncompiled loops take two at a time and round a remainder differently, as slices would show.
+        lanes = runs + runs[-1:] * (-len(runs) % (LANES if compiled else 2 * LANES))
         self.members = [pad(run, run.first_weights(points.shape[1], seed), frame) for run in lanes]
         state = np.zeros((3, len(self.members[0].weights), len(lanes)))
         rates = np.zeros_like(state[0])
