@@ -29,13 +29,13 @@ def timed(task: str, folder: Path | str, *arguments: Path | str) -> Comparison:
     return Comparison(task, timing.cpu_seconds, ours_gb=timing.peak_gb)
 
 
-def write_copies(source: Path, copies: int, target: Path) -> None:
-    """The table's rows again and again, each time under new ids."""
+def write_copies(source: Path, firsts: list[int], target: Path) -> None:
+    """The table's rows again and again under new ids: a hundred copies, numbered from each first."""
     table = pyarrow.csv.read_csv(source, convert_options=_all_text(source))
     table = pa.concat_tables([table] * 100).combine_chunks()
     copy = np.arange(len(table)) // (len(table) // 100)
     with pyarrow.csv.CSVWriter(target, table.schema) as writer:
-        for first in range(0, copies, 100):
+        for first in firsts:
             ids = pc.binary_join_element_wise(
                 table["id"], pa.array(copy + first).cast("string"), "_"
             )
@@ -47,16 +47,21 @@ def _all_text(source: Path) -> pyarrow.csv.ConvertOptions:
     return pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
 
 
-def apply_to_a_million(method: str) -> Comparison:
-    """With the small committed model, so this times reading, batches and writing above all."""
+def apply_to_copies(method: str, rows: int, repeats: int = 1) -> Comparison:
+    """With the small committed model, so this times reading, batches and writing above all.
+
+    `repeats` multiplies each patient's events.
+    """
     saved = SAVED / method
     patients = len((saved / "expected.csv").read_text().splitlines()) - 1
     with tempfile.TemporaryDirectory() as folder:
         arguments: list[Path | str] = ["apply", saved / "model", "--out", "answers.csv"]
         for table in sorted(saved.glob("*_?.csv")):
-            write_copies(table, ROWS // patients, Path(folder, table.name))
+            own = repeats if table.name.startswith("events") else 1
+            write_copies(table, [*range(0, rows // patients, 100)] * own, Path(folder, table.name))
             arguments += [f"--{table.stem[:-2]}", table.name]
-        return timed(f"apply {method} to {ROWS:,} patients", folder, *arguments)
+        events = f" with {repeats} times their events" if repeats > 1 else ""
+        return timed(f"apply {method} to {rows:,} patients{events}", folder, *arguments)
 
 
 def run() -> Iterator[Comparison]:
@@ -66,4 +71,6 @@ def run() -> Iterator[Comparison]:
         tiny = ("run", "--configfile", DAG_ROOT / "tests/methods/guided_tree/tiny.yaml")
         cohortatlas(folder, *tiny)
         yield timed("rerun with nothing to do", folder, *tiny)
-    yield from map(apply_to_a_million, METHODS)
+    yield from (apply_to_copies(method, ROWS) for method in METHODS)
+    # Two sizes show how memory grows.
+    yield from (apply_to_copies("guided_tree", rows, repeats=3) for rows in (ROWS // 4, ROWS))

@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from cohortatlas.cohort.spec import SimulationSpec
 from cohortatlas.dag import environment, sources
 from cohortatlas.dag.console import cause_of
 from cohortatlas.dag.devices import device_behind, hand_on_gpus
-from cohortatlas.dag.resources import HEAVY, MAX_THREADS, threads_by_size, unpacked_mb
+from cohortatlas.dag.resources import HEAVY, MAX_THREADS, simulating, threads_by_size, unpacked_mb
 
 
 def test_a_parquet_file_counts_at_its_size_in_memory(tmp_path):
@@ -29,6 +30,14 @@ def test_requests_grow_with_the_input_and_double_on_retry(tmp_path, resource):
     assert request(None, [], 1) < request(None, [large], 1) == request(None, [large], 3) / 4
     assert [threads_by_size(None, [], attempt) for attempt in (1, 2, 3)] == [1, 2, 4]
     assert threads_by_size(None, [large], 1) == threads_by_size(None, [large], 3) == MAX_THREADS
+
+
+def test_a_larger_simulation_asks_for_more():
+    def memory(rows, attempt=1):
+        simulation = SimulationSpec(kind="emergency", rows=rows)
+        return simulating(lambda _: simulation)["mem_mb"](None, attempt)
+
+    assert memory(None) < 8_000 < memory(1_000_000) == memory(1_000_000, attempt=2) / 2
 
 
 def test_the_gpu_that_trained_is_handed_on_to_the_model(tmp_path, monkeypatch):

@@ -11,7 +11,7 @@ rule simulate:
         LOGS / "_cohorts/{cohort}/simulate.log",
     priority: DATA_PRIORITY
     resources:
-        **HEAVY,
+        **SIMULATING,
     params:
         simulation=lambda w: plan.cohort(w.cohort).simulate.model_dump(),
         seed=plan.config.seed,

@@ -10,7 +10,7 @@ from cohortatlas.dag.order import DATA_PRIORITY
 from cohortatlas.dag.paths import BALANCED, FINDINGS, MODEL, PATIENTS, STUDY, SUBSETS
 from cohortatlas.dag.paths import STUDY_IDS, cohort_file, log_file, private, public, work
 from cohortatlas.dag.plan import SUBSET_MARK, Plan
-from cohortatlas.dag.resources import HEAVY, LIGHT, on_gpu, threads_by_size
+from cohortatlas.dag.resources import HEAVY, LIGHT, on_gpu, simulating, threads_by_size
 from cohortatlas.dag.sources import contents_of, source_of
 from cohortatlas.errors import InputError
 
@@ -20,6 +20,7 @@ except InputError as error:
     sys.exit(str(error))
 
 ON_GPU = on_gpu(workflow.resource_settings.default_resources)
+SIMULATING = simulating(lambda w: plan.cohort(w.cohort).simulate)
 
 
 wildcard_constraints:

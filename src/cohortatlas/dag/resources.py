@@ -12,14 +12,15 @@ MAX_THREADS = 8
 MB_PER_THREAD = 50
 _COMPRESSED = {".gz", ".bz2", ".zst", ".zip", ".xlsx", ".xlsm", ".xlsb", ".ods"}
 _COMPRESSION_RATIO = 8
+_SIMULATED_ROW_BYTES = 200
 
 
 def sized(*, mem_mb: int, copies: int, minutes: int, minutes_per_gb: int) -> dict[str, Any]:
     """Memory for so many copies of the input, and time to match. Both double at every retry."""
 
     def growing(base: int, per_mb: float) -> Callable[..., int]:
-        return lambda _, input, attempt: (
-            math.ceil(base + per_mb * unpacked_mb(input)) * 2 ** (attempt - 1)
+        return lambda _, input, attempt, made_mb=0: (
+            math.ceil(base + per_mb * (unpacked_mb(input) + made_mb)) * 2 ** (attempt - 1)
         )
 
     return {"mem_mb": growing(mem_mb, copies), "runtime": growing(minutes, minutes_per_gb / 1000)}
@@ -27,6 +28,20 @@ def sized(*, mem_mb: int, copies: int, minutes: int, minutes_per_gb: int) -> dic
 
 LIGHT = sized(mem_mb=1500, copies=4, minutes=10, minutes_per_gb=10)
 HEAVY = sized(mem_mb=3000, copies=8, minutes=40, minutes_per_gb=120)
+
+
+def simulating(simulation_of: Callable[[Any], Any]) -> dict[str, Any]:
+    """HEAVY for a simulator, which has no input: by the rows asked for. Its defaults fit as it is."""
+
+    def made_mb(wildcards: Any) -> float:
+        simulation = simulation_of(wildcards)
+        row_bytes = simulation.columns if simulation.kind == "emergency" else _SIMULATED_ROW_BYTES
+        return (simulation.rows or 0) * row_bytes / 1e6
+
+    def request(heavy: Callable[..., int]) -> Callable[..., int]:
+        return lambda wildcards, attempt: heavy(wildcards, [], attempt, made_mb(wildcards))
+
+    return {name: request(heavy) for name, heavy in HEAVY.items()}
 
 
 def on_gpu(defaults: Mapping[str, Any] | None) -> dict[str, Any]:
