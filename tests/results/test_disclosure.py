@@ -8,6 +8,7 @@ from cohortatlas.results.disclosure import complete, disclose, disclose_table
 from cohortatlas.results.files import write_csv
 from cohortatlas.results.findings import Count, Findings, Table, counted
 from cohortatlas.results.intervals import RATE_COLUMNS, with_rates
+from cohortatlas.results.nesting import few_in_steps
 from cohortatlas.results.overlap import differs_by_few
 
 
@@ -118,3 +119,8 @@ def test_text_stays_text_in_a_spreadsheet(tmp_path):
         "-2,-1",
         "b,-1",
     ]
+
+
+def test_a_curves_step_is_measured_from_the_last_one_published():
+    steps = np.array([[96], [92], [88], [80], [5]])
+    assert few_in_steps(steps, np.array([100])).tolist() == [4, 8, 12, 8, 5]

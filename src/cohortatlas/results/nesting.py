@@ -1,4 +1,4 @@
-"""Groups that are defined by sets of diseases, held as bits, and so lie inside their parents.
+"""Counts that nest: groups of diseases, held as bits, in their parents, and the steps of a curve.
 
 Subtracting published counts gives those of other sets of people, which may not be small either.
 """
@@ -9,10 +9,20 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from cohortatlas.results.counts import is_small
+from cohortatlas.results.counts import fewest, is_small
 
 Published = dict[int, np.ndarray]
 """People and events of the groups published so far in one stratum, by their diseases."""
+
+
+def few_in_steps(steps: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    """For each row of falling counts, the fewest people in it or since the last published row."""
+    few, published = np.zeros(len(steps), int), totals
+    for row, counts in enumerate(steps):
+        few[row] = fewest([counts, published - counts])
+        if not is_small(few[row]):
+            published = counts
+    return few
 
 
 def implications(sets: np.ndarray, n_diseases: int) -> list[int]:

@@ -5,8 +5,9 @@ import pandas as pd
 from scipy.special import expit, logit
 
 from cohortatlas.methods.comorbidity_risk.logistic import fit_logistic
-from cohortatlas.results.counts import SMALLEST_COUNT, is_small
+from cohortatlas.results.counts import SMALLEST_COUNT
 from cohortatlas.results.intervals import Z_95, wilson
+from cohortatlas.results.nesting import few_in_steps
 
 SCORES = [
     f"{score}{end}"
@@ -84,7 +85,7 @@ def calibration_curve(risk: np.ndarray, event: np.ndarray, weight: np.ndarray) -
 
 
 def decision_curve(risk: np.ndarray, event: np.ndarray, weight: np.ndarray) -> pd.DataFrame:
-    """Net benefit at each threshold; NaN where it would set a handful of people apart."""
+    """Net benefit at each threshold, and the fewest people whom it sets apart."""
     passed = np.searchsorted(THRESHOLDS, risk, "right")
 
     def flagged(values: np.ndarray) -> np.ndarray:
@@ -93,10 +94,5 @@ def decision_curve(risk: np.ndarray, event: np.ndarray, weight: np.ndarray) -> p
     share, odds = weight / weight.sum(), THRESHOLDS / (1 - THRESHOLDS)
     benefit = flagged(share * event) - odds * flagged(share * ~event)
     sides = np.column_stack([flagged(event), flagged(~event)])
-    last_shown = np.array([event.sum(), (~event).sum()])
-    for at, counts in enumerate(sides):
-        if is_small(np.r_[counts, last_shown - counts]).any():
-            benefit[at] = np.nan
-        else:
-            last_shown = counts
-    return pd.DataFrame({"threshold": THRESHOLDS, "net_benefit": benefit})
+    few = few_in_steps(sides, np.array([event.sum(), (~event).sum()]))
+    return pd.DataFrame({"threshold": THRESHOLDS, "net_benefit": benefit, "behind_benefit": few})

@@ -46,14 +46,14 @@ def tables(
     )
     yield _characteristics(sample)
     yield trees_table(model, groups)
-    curves = {
-        "calibration": (evaluation.calibration, "Observed against predicted risk."),
-        "decision_curves": (evaluation.decisions, "Net benefit at each threshold."),
-    }
-    for name, (rows, caption) in curves.items():
-        # A subgroup's curves show its event rate.
-        bases = (Basis("behind_n"), Basis("behind_events"))
-        yield Table(name, caption, behind.merge(rows).round(DECIMALS), bases=bases, on_page=False)
+    # A subgroup's curves show its event rate.
+    bases = (Basis("behind_n"), Basis("behind_events"))
+    rows = behind.merge(evaluation.calibration).round(DECIMALS)
+    yield Table("calibration", "Observed against predicted risk.", rows, (), bases, on_page=False)
+    bases_of_benefit = (*bases, Basis("behind_benefit", ("net_benefit",)))
+    rows = behind.merge(evaluation.decisions).round(DECIMALS)
+    caption = "Net benefit at each threshold."
+    yield Table("decision_curves", caption, rows, (), bases_of_benefit, on_page=False)
     behind_figures = {
         "imputers": (accuracy.by_imputer(groups), "Accuracy by imputer.", "Figure 3"),
         "accuracy": (accuracy.by_stratum(groups), "Accuracy by sex and age.", "Figure 4"),
