@@ -59,6 +59,13 @@ def test_sparse_cells_of_a_map_vanish_with_their_position():
     assert cells["n"].sum() > 0.8 * len(points)
 
 
+def test_a_dense_cluster_does_not_make_a_sparse_one_vanish_from_the_map():
+    rng, clusters = np.random.default_rng(0), np.repeat([1, 2], [9000, 300])
+    points = np.vstack([rng.normal(0, 0.5, (9000, 2)), rng.normal(12, 2, (300, 2))])
+    cells = binned_map(points, np.arange(len(points)), clusters)
+    assert cells.query("cluster == 2 and n >= 11")["n"].sum() >= 0.6 * 300
+
+
 def test_a_cell_of_one_persons_visits_vanishes():
     points, people = np.repeat([[0.0, 0], [9, 9]], 50, axis=0), np.maximum(np.arange(100), 49)
     cells = disclose_table(map_table("map", "", binned_map(points, people, people * 0))).rows

@@ -8,17 +8,24 @@ from cohortatlas.results.findings import Basis, Count, Table
 
 CELL = ["x", "y", "width", "height"]
 ROW_HEIGHT = np.sqrt(3) / 2
+SIZEABLE = 10 * SMALLEST_COUNT
 
 
-def cell_size(points: np.ndarray) -> np.ndarray:
-    """The finest (width, height) at which most patients are in cells full enough to show."""
+def cell_size(points: np.ndarray, clusters: np.ndarray | None = None) -> np.ndarray:
+    """The finest (width, height) at which most patients are in cells full enough to show.
+
+    That holds of each sizeable cluster too, or a dense one would make the sparse ones vanish.
+    """
+    labels = pd.Series(np.zeros(len(points)) if clusters is None else clusters)
+    sizeable = labels.value_counts().loc[lambda sizes: sizes >= SIZEABLE].index
     low, high = np.quantile(points, [0.01, 0.99], axis=0)
     extent = np.where(high > low, high - low, 1.0)
     for across in (40, 32, 26, 21, 17, 14, 11, 9, 7, 5):
         # Rounded, so that the size does not carry any patient's exact position.
         size = np.array([float(f"{length / across:.2g}") for length in extent])
         crowd = hexagons(points, size).groupby(["x", "y"])["x"].transform("size")
-        if np.mean(crowd >= SMALLEST_COUNT) >= 0.85:
+        is_shown = crowd >= SMALLEST_COUNT
+        if is_shown.mean() >= 0.85 and (is_shown.groupby(labels).mean()[sizeable] >= 0.6).all():
             break
     return size
 
@@ -33,9 +40,11 @@ def hexagons(points: np.ndarray, size: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame(centres, columns=["x", "y"]).assign(width=size[0], height=size[1])
 
 
-def binned_map(points: np.ndarray, people: np.ndarray, clusters: np.ndarray) -> pd.DataFrame:
+def binned_map(
+    points: np.ndarray, people: np.ndarray, clusters: np.ndarray, size: np.ndarray | None = None
+) -> pd.DataFrame:
     """Each cell's rows `n`, its distinct `people`, and the `cluster` commonest in it."""
-    cells = hexagons(points, cell_size(points))
+    cells = hexagons(points, cell_size(points, clusters) if size is None else size)
     counts = cells.assign(cluster=clusters).groupby([*CELL, "cluster"]).size().unstack(fill_value=0)
     return cell_counts(cells, people).assign(cluster=counts.idxmax(axis=1).to_numpy())
 

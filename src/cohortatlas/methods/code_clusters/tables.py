@@ -10,7 +10,7 @@ from cohortatlas.methods.code_clusters.choice import Choice
 from cohortatlas.methods.code_clusters.evaluation import Evaluation
 from cohortatlas.methods.code_clusters.model import Model
 from cohortatlas.methods.code_clusters.profiles import Division, commonest, correlations
-from cohortatlas.results.binned import binned_map, map_table
+from cohortatlas.results.binned import binned_map, cell_size, map_table
 from cohortatlas.results.characteristics import behind_quantiles, quantile_bases
 from cohortatlas.results.counts import SMALLEST_COUNT, fewest
 from cohortatlas.results.disclosure import disclose_table
@@ -185,8 +185,9 @@ def _maps(maps: pd.DataFrame) -> Table:
     cells = []
     for panel, rows in maps.groupby("panel", sort=False):
         points, people = rows[["x", "y"]].to_numpy(), numbered(rows["person"])
+        size = cell_size(points, rows["cluster"].to_numpy())
         final, own = (
-            binned_map(points, people, rows[c].to_numpy()) for c in ("cluster", "own_cluster")
+            binned_map(points, people, rows[c].to_numpy(), size) for c in ("cluster", "own_cluster")
         )
         cells.append(final.assign(own_cluster=own["cluster"], panel=panel))
     caption = (
