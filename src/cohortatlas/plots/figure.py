@@ -1,17 +1,22 @@
 """A figure with its caption, and how it is saved."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 
-from cohortatlas.plots.style import NEUTRAL, PAGE_WIDTH, use_style
+from cohortatlas.plots.style import FAINT_INK, PAGE_WIDTH, span, use_style
 from cohortatlas.results.files import write_csv
 from cohortatlas.results.findings import Caption
+
+LEGEND_LETTERS, KEY_LETTERS = 133, 8
+"""The room across a legend, and that which each entry needs beside its label."""
+LEGEND_LINE_INCHES = 0.16
 
 
 @dataclass(frozen=True)
@@ -41,7 +46,25 @@ def panels(
     axes = list(canvas.subplots(rows, columns, sharex=sharex, sharey=sharey, squeeze=False).flat)
     for unused in axes[count:]:
         unused.remove()
+    for lowest in axes[count - columns : count]:
+        lowest.tick_params(labelbottom=True)
     return canvas, axes[:count]
+
+
+def add_legend(canvas: Canvas, handles: Sequence[Artist], title: str | None = None) -> None:
+    """Below the panels, in as few rows as fit. The canvas grows to hold them."""
+    widths = [span(str(handle.get_label())) + KEY_LETTERS for handle in handles]
+    fitting = len(widths) if sum(widths) <= LEGEND_LETTERS else LEGEND_LETTERS // max(widths)
+    rows = math.ceil(len(widths) / max(fitting, 1))
+    canvas.set_figheight(canvas.get_figheight() + LEGEND_LINE_INCHES * rows)
+    canvas.legend(
+        handles=handles,
+        title=title,
+        loc="outside lower center",
+        ncols=math.ceil(len(widths) / rows),
+        columnspacing=1.3,
+        handletextpad=0.6,
+    )
 
 
 def save_figures(
@@ -55,7 +78,7 @@ def save_figures(
         stem = Path(folder, figure.name)
         if simulated:
             figure.canvas.text(
-                1, 1, "Simulated data", ha="right", va="bottom", size=7, color=NEUTRAL
+                1, 1, "Simulated data", ha="right", va="bottom", size=7, color=FAINT_INK
             )
         figure.canvas.savefig(f"{stem}.png", dpi=dpi, bbox_inches="tight")
         # The layout is settled, and working it out again would double the time.

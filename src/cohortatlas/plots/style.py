@@ -1,22 +1,31 @@
 """One look for every figure, legible to colour-blind readers."""
 
+import re
 import textwrap
+from functools import cache
 
 import matplotlib as mpl
+import numpy as np
 import seaborn as sns
+from matplotlib.colors import to_rgb
+from matplotlib.font_manager import findfont, get_font
+from matplotlib.typing import ColorType
 
 PAGE_WIDTH = 7.2
 """Inches; a journal's two columns."""
 NEUTRAL = "#8c8c8c"
-INK = "#222222"
+INK, FAINT_INK = "#222222", "#666666"
+FONT = "DejaVu Sans"
+USUAL_LETTER = 0.53
+"""The width of an average letter of running text, in ems."""
 SEQUENTIAL = "viridis"
 DIVERGING = "vlag"
 
-# Okabe and Ito's palette, then Paul Tol's muted and light ones.
+# Okabe and Ito's palette and Paul Tol's, with those first that colour-blind readers tell apart best.
 _COLOURS = (
-    *("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442"),
-    *("#332288", "#999933", "#882255", "#44AA99", "#AA4499", "#117733", "#DDCC77"),
-    *("#661100", "#88CCEE", "#FFAABB", "#BBCC33", "#EE8866", "#555555"),
+    *("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#332288"),
+    *("#DDCC77", "#661100", "#FFAABB", "#882255", "#117733", "#F0E442", "#999933"),
+    *("#88CCEE", "#EE8866", "#BBCC33", "#AA4499", "#44AA99", "#555555"),
 )
 
 
@@ -30,16 +39,61 @@ def cluster_colour(cluster: int) -> str:
     return colour(cluster - 1)
 
 
-def shorten(label: str, width: int = 40) -> str:
-    return label if len(label) <= width else label[: width - 1].rstrip() + "…"
+def ink_on(fill: ColorType) -> str:
+    return "white" if np.dot(to_rgb(fill), [0.3, 0.59, 0.11]) < 0.5 else INK
 
 
-def wrap(label: str, width: int = 24) -> str:
-    return textwrap.fill(label, width, max_lines=3, placeholder="…")
+def span(label: str) -> float:
+    """A label's width in average letters. Drugs' names in capitals take a quarter more."""
+    return sum(map(_letter_span, label))
+
+
+@cache
+def _letter_span(letter: str) -> float:
+    font = get_font(findfont(FONT))
+    font.set_size(1, 72)
+    return font.load_char(ord(letter)).linearHoriAdvance / 2**16 / USUAL_LETTER
+
+
+def shorten(label: str, width: float = 40) -> str:
+    """Of `variable: category` and `variable ≥ 5`, the end is kept too, since it tells them apart."""
+    if span(label := " ".join(label.split())) <= width:
+        return label
+    if parts := re.fullmatch(r"(.+?)(:| [=≥<]) (.+)", label):
+        end = f"{parts[2]} {_cut(parts[3], max(width / 2, width - span(parts[1]) - 3))}"
+        return _cut(parts[1], width - span(end)) + end
+    return _cut(label, width)
+
+
+def shorten_parts(parts: list[str], width: float) -> str:
+    """Joined by +. If that is too long, each part gets an equal share of the width."""
+    if span(whole := " + ".join(parts)) <= width:
+        return whole
+    return " + ".join(shorten(part, width / len(parts) - 2) for part in parts)
+
+
+def _cut(label: str, width: float) -> str:
+    if span(label) <= width:
+        return label
+    ends = np.cumsum(list(map(_letter_span, label)))
+    return label[: np.searchsorted(ends, width - span("…"))].rstrip() + "…"
+
+
+def wrap(label: str, width: float = 24, lines: int = 3) -> str:
+    """On as many lines as it needs; the last is shortened to fit."""
+    letters = max(int(width * len(label) / max(span(label), 1)), 1)
+    rows = textwrap.wrap(label, letters)
+    last = shorten(" ".join(rows[lines - 1 :]), width)
+    return "\n".join([*rows[: lines - 1], last]).strip()
+
+
+def percent(share: float, _: object) -> str:
+    """A tick's label."""
+    return f"{100 * share:.3g}%"
 
 
 def use_style() -> None:
-    sns.set_theme(context="paper", style="ticks", palette=_COLOURS, font="DejaVu Sans")
+    sns.set_theme(context="paper", style="ticks", palette=_COLOURS, font=FONT)
     mpl.rcParams.update(
         {
             "axes.spines.right": False,
@@ -51,7 +105,12 @@ def use_style() -> None:
             "legend.fontsize": 7.5,
             "legend.title_fontsize": 8,
             "legend.frameon": False,
+            "figure.labelsize": 8.5,
+            "figure.constrained_layout.h_pad": 0.05,
+            "figure.constrained_layout.w_pad": 0.06,
             "pdf.fonttype": 42,
+            # Hinting changes a text's width with the resolution, and the PDF shares the PNG's layout.
+            "text.hinting": "no_hinting",
             # A category named $x$ is text. Logarithmic axes therefore need plain tick labels.
             "text.parse_math": False,
         }

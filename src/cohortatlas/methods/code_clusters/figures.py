@@ -7,12 +7,12 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from cohortatlas.methods.code_clusters.design import DENOISING
-from cohortatlas.methods.code_clusters.legend import add_legend, legend_names
+from cohortatlas.methods.code_clusters.legend import legend_names
 from cohortatlas.methods.code_clusters.profile_figures import balloons, profiles
 from cohortatlas.methods.code_clusters.synthetic_figure import synthetic_patients
-from cohortatlas.plots.figure import Figure, panels
-from cohortatlas.plots.maps import draw_cells, draw_cluster_cells
-from cohortatlas.plots.style import INK, NEUTRAL, cluster_colour, colour, shorten
+from cohortatlas.plots.figure import Figure, add_legend, panels
+from cohortatlas.plots.maps import cluster_legend, draw_cells, draw_cluster_cells
+from cohortatlas.plots.style import INK, NEUTRAL, cluster_colour, colour, ink_on, shorten
 from cohortatlas.results.findings import Findings
 
 ALGORITHM_LABELS = {"ward": "Ward", "kmeans": "k-means"}
@@ -31,7 +31,7 @@ def draw(findings: Findings) -> Iterator[Figure]:
         yield balloons(tables["cluster_profiles"], "cluster_profiles")
         yield profiles(tables["cluster_profiles"], "cluster", names, "Figures 4c-d and 6c-d")
     if "ages" in tables:
-        yield _ages(tables["ages"], legend_names(findings, 66))
+        yield _ages(tables["ages"], names)
     if "group_profiles" in tables and tables["group_profiles"]["rate"].gt(0).any():
         groups = {group: group for group in tables["group_profiles"]["group"]}
         yield profiles(tables["group_profiles"], "group", groups, "Figure 1")
@@ -56,7 +56,7 @@ def comparison_title(scores: pd.Series) -> str:
 def _map(cells: pd.DataFrame, names: dict[int, str]) -> Figure:
     canvas, [ax] = panels(height=5.6)
     draw_cluster_cells(ax, cells)
-    add_legend(canvas, names)
+    cluster_legend(canvas, names)
     caption = (
         "Test patients on the t-SNE map of the latent space. Each cell has the colour of its commonest "
         "cluster and is paler where it holds fewer patients; cells with too few are left out."
@@ -70,7 +70,7 @@ def _comparison(cells: pd.DataFrame, scores: pd.DataFrame, names: dict[int, str]
         own = cells[cells["panel"] == row["representation"]]
         draw_cluster_cells(ax, own.assign(cluster=own["own_cluster"]))
         ax.set_title(comparison_title(row))
-    add_legend(canvas, names)
+    cluster_legend(canvas, names)
     caption = (
         "Each representation's map and its own clusters without refinement, coloured as the final "
         "clusters that they best match; where the ARI to those is low, the match is loose."
@@ -83,8 +83,10 @@ def _ages(ages: pd.DataFrame, names: dict[int, str]) -> Figure:
     colours = [cluster_colour(cluster) for cluster in ages["cluster"]]
     ax.hlines(ages["cluster"], ages["p5"], ages["p95"], colours, linewidth=1)
     ax.hlines(ages["cluster"], ages["q1"], ages["q3"], colours, linewidth=10)
-    ax.scatter(ages["median"], ages["cluster"], 100, INK, marker="|", zorder=3)
-    ax.set_yticks(list(names), list(names.values()))
+    inks = list(map(ink_on, colours))
+    ax.scatter(ages["median"], ages["cluster"], 100, inks, marker="|", zorder=3)
+    ax.set_yticks(list(names), [f"Cluster {cluster}" for cluster in names])
+    cluster_legend(canvas, names)
     ax.set(xlabel="Age (years)", ylim=(len(ages) + 0.6, 0.4))
     caption = "Age by cluster: the median, the quartiles, and the 5th and 95th percentiles."
     return Figure("ages", caption, canvas, "ages", "Figures 4b and 6b")
@@ -92,22 +94,24 @@ def _ages(ages: pd.DataFrame, names: dict[int, str]) -> Figure:
 
 def _correlations(rows: pd.DataFrame) -> Figure:
     by_system = rows.groupby("system")
-    canvas, axes = panels(by_system.ngroups, 2, height=1.2 + 0.25 * rows["cluster"].nunique())
+    canvas, axes = panels(by_system.ngroups, 2, height=1.4 + 0.22 * rows["cluster"].nunique())
     for ax, (system, own) in zip(axes, by_system, strict=True):
         r = own.pivot(index="cluster", columns="group", values="r")
-        ax.imshow(r, cmap="Blues", vmin=0, vmax=1, aspect="auto")
+        image = ax.imshow(r, cmap="Blues", vmin=0, vmax=1, aspect="auto")
+        size = min(7, (145 if len(axes) == 1 else 65) / r.shape[1])
         for (row, column), value in pd.DataFrame(r.to_numpy()).stack().dropna().items():
-            shade = "white" if value > 0.6 else INK
-            ax.text(column, row, f"{value:.2f}", ha="center", va="center", size=7, color=shade)
-        ax.set_xticks(range(r.shape[1]), [shorten(g, 18) for g in r], rotation=30, ha="right")
+            shade = ink_on(image.cmap(value))
+            ax.text(column, row, f"{value:.2f}", ha="center", va="center", size=size, color=shade)
+        groups = [shorten(group, 20) for group in r]
+        ax.set_xticks(range(len(groups)), groups, rotation=45, ha="right", rotation_mode="anchor")
         ax.set_yticks(range(len(r)), [f"Cluster {cluster}" for cluster in r.index])
-        ax.set_title(str(system))
+        ax.set_title(shorten(str(system)))
     caption = "Pearson correlation between each cluster's and each group's code profile."
     return Figure("profile_correlations", caption, canvas, "profile_correlations", "Tables 2 and 4")
 
 
 def _indices(indices: pd.DataFrame, evidence: pd.DataFrame) -> Figure:
-    canvas, axes = panels(4, columns=2, height=2.2, sharex=True)
+    canvas, axes = panels(4, columns=2, height=2.1, sharex=True)
     handles = []
     for position, (algorithm, label) in enumerate(ALGORITHM_LABELS.items()):
         rows, shade = indices[indices["algorithm"] == algorithm], colour(position)
@@ -129,7 +133,7 @@ def _indices(indices: pd.DataFrame, evidence: pd.DataFrame) -> Figure:
         Line2D([], [], color=INK, marker="o", markerfacecolor="white", label="Ruled out")
     )
     handles.append(Line2D([], [], color=NEUTRAL, linestyle="--", label="Chosen"))
-    canvas.legend(handles=handles, loc="outside lower center", ncols=4)
+    add_legend(canvas, handles)
     caption = (
         "Three validity indices in the latent space, and the gain in log-likelihood for each "
         "validation patient, on which the choice rests."

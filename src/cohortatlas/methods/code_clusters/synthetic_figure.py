@@ -6,14 +6,11 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.patheffects import withStroke
 
-from cohortatlas.methods.code_clusters.legend import add_legend
 from cohortatlas.plots.figure import Figure, panels
-from cohortatlas.plots.style import INK, cluster_colour, shorten
-
-# The room that a label takes, as a share of the panel's width and height.
-LABEL_ROOM = np.array([0.34, 0.05])
+from cohortatlas.plots.labels import ON_A_LINE, label_points
+from cohortatlas.plots.maps import cluster_legend
+from cohortatlas.plots.style import cluster_colour, shorten
 
 
 def synthetic_patients(
@@ -25,7 +22,7 @@ def synthetic_patients(
         for ax, title in ((simple, "One code"), (complex_, "Codes added in turn")):
             draw_background(ax)
             ax.scatter(own["x"], own["y"], 0)
-            ax.set_title(f"{title} ({system})")
+            ax.set_title(f"{title} ({shorten(str(system), 26)})")
         alone = own[own["kind"] == "simple"].sort_values("step").drop_duplicates("label")
         colours = [cluster_colour(cluster) for cluster in alone["falls_in"]]
         simple.scatter(alone["x"], alone["y"], 22, colours, marker="x", linewidths=1.3)
@@ -35,11 +32,11 @@ def synthetic_patients(
         _label(
             complex_, own[(own["kind"] == "complex") & (own["step"] == 1)].drop_duplicates("label")
         )
-    add_legend(canvas, names)
+    cluster_legend(canvas, names)
     caption = (
         "Left: invented patients with one code, coloured by the cluster that they fall in; labels that "
-        "would overlap are left to the table. Right: each cluster's commonest codes, added one at a "
-        "time. The arrows are not observed histories."
+        "find no room are left to the table. Right: each cluster's commonest codes, added one at a "
+        "time to the one that is named. The arrows are not observed histories."
     )
     return Figure("synthetic_patients", caption, canvas, "synthetic_patients", "Figure 8")
 
@@ -52,14 +49,4 @@ def _path(ax: Axes, points: np.ndarray, shade: str) -> None:
 
 
 def _label(ax: Axes, rows: pd.DataFrame) -> None:
-    ax.autoscale_view()
-    places = ax.transLimits.transform(rows[["x", "y"]].to_numpy())
-    taken: list[np.ndarray] = []
-    for place, label in zip(places, rows["label"], strict=True):
-        centre = np.array([np.clip(place[0], 0.16, 0.84), place[1] + 0.028])
-        if all((np.abs(centre - other) > LABEL_ROOM).any() for other in taken):
-            taken.append(centre)
-            x, y = centre
-            text = shorten(label, 22)
-            shown = ax.text(x, y, text, transform=ax.transAxes, ha="center", va="center", size=6)
-            shown.set(color=INK, zorder=4, path_effects=[withStroke(linewidth=1.5, foreground="w")])
+    label_points(ax, rows[["x", "y"]], [shorten(label, 28) for label in rows["label"]], ON_A_LINE)

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 import pandas as pd
 import seaborn as sns
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
 from cohortatlas.methods.comorbidity_risk.accuracy import FACTORS
-from cohortatlas.plots.figure import Figure, panels
-from cohortatlas.plots.style import DIVERGING, INK, colour, shorten
+from cohortatlas.plots.figure import Figure, add_legend, panels
+from cohortatlas.plots.style import DIVERGING, INK, colour, ink_on, shorten
 
 BOXES = "Boxes span the quartiles of the groups' models, and whiskers the 5th to 95th percentiles."
 UNITS = {"importance": "Variance explained (%)", "effect": "Change in accuracy (percentage points)"}
@@ -57,7 +58,7 @@ def _imputers(rows: pd.DataFrame) -> Figure:
             ax.vlines(x + 0.33, row["mean_low"], row["mean_high"], INK, linewidth=0.9)
             ax.scatter(x + 0.33, row["mean"], 8, INK)
         ax.set_xticks(range(len(part)), part["imputer"])
-        ax.set_title(shorten(outcome))
+        ax.set_title(shorten(outcome, 34))
     caption = (
         f"Accuracy under each imputer, on the same sample of groups. {BOXES} Dots are means, with 95% "
         "intervals that take the groups to be independent."
@@ -76,9 +77,9 @@ def _strata(rows: pd.DataFrame) -> Figure:
             _box(ax, x, row, colour(sex), 0.65 / len(sexes))
             ax.scatter(x, row["median"], 12, colour(sex), edgecolors=INK, linewidths=0.5, zorder=3)
         ax.set_xticks(range(len(bands)), bands)
-        ax.set(title=shorten(outcome), xlabel="Age", xlim=(-0.6, len(bands) - 0.4))
+        ax.set(title=shorten(outcome, 34), xlabel="Age (years)", xlim=(-0.6, len(bands) - 0.4))
     handles = [Patch(color=colour(n), label=shorten(sex, 16)) for n, sex in enumerate(sexes)]
-    canvas.legend(handles=handles, loc="outside lower center", ncols=len(sexes))
+    add_legend(canvas, handles)
     caption = (
         f"Accuracy by sex and age. {BOXES} Accuracy is high wherever the outcome is rare, whatever "
         "the model."
@@ -106,8 +107,11 @@ def _factors(rows: pd.DataFrame, value: str, caption: str, paper: str) -> Figure
             annot_kws={"size": 7},
             cbar=False,
             linewidths=0.5,
-            yticklabels=True,
+            yticklabels=[shorten(name, 20) for name in part["within"].unique()],
         )
-        ax.set(title=shorten(outcome), xlabel=UNITS[value], ylabel="Models")
+        for text in ax.texts:
+            text.set_color(ink_on(colormaps[DIVERGING](0.5 + float(text.get_text()) / (2 * reach))))
+        ax.set(title=shorten(outcome, 34), xlabel=UNITS[value], ylabel="Models")
         ax.tick_params(length=0, labelrotation=0)
+    caption += " A cell is blank where the factor does not vary, or the models are too few."
     return Figure(f"factor_{value}", caption, canvas, "factors", paper)

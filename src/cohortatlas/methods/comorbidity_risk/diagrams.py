@@ -7,23 +7,27 @@ import numpy as np
 import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from cohortatlas.plots.figure import Figure, panels
-from cohortatlas.plots.style import INK, NEUTRAL, colour, shorten
+from cohortatlas.plots.style import INK, NEUTRAL, colour, percent, shorten, shorten_parts
 
 MOST_IN_A_COLUMN = 10
 MOST_RANGES = 12
 
 
 def _box(ax: Axes, x: float, y: float, text: str, rate: float) -> None:
-    shade = "white" if pd.isna(rate) else colormaps["Oranges"](0.05 + 0.6 * rate)
+    shade = "white" if pd.isna(rate) else colormaps["Oranges"](0.05 + 0.45 * rate)
     frame = {"boxstyle": "round,pad=0.35", "facecolor": shade, "edgecolor": NEUTRAL, "lw": 0.6}
     ax.text(x, y, text, ha="center", va="center", size=6.5, color=INK, bbox=frame)
 
 
 def _stratum_name(row: pd.Series) -> str:
     return f"{shorten(row['sex'], 12)}, {row['age_band']}"
+
+
+def _group_name(row: pd.Series, width: int) -> str:
+    return f"{shorten_parts(row['diseases'].split('+'), width)} ({_stratum_name(row)})"
 
 
 def hierarchy(outcome: str, groups: pd.DataFrame) -> Iterator[Figure]:
@@ -39,7 +43,12 @@ def hierarchy(outcome: str, groups: pd.DataFrame) -> Iterator[Figure]:
             names = group.diseases.split("+")
             places[frozenset(names)] = place = (size, (at + 0.5) / len(column))
             count = "withheld" if pd.isna(group.n) else f"{group.rate:.1%} of {group.n:,.0f}"
-            _box(ax, *place, "\n".join([*(shorten(n, 22) for n in names), count]), group.rate)
+            _box(
+                ax,
+                *place,
+                "\n".join([*(shorten(n, 105 / (max(columns) + 1)) for n in names), count]),
+                group.rate,
+            )
     for parent, child in permutations(places, 2):
         if parent < child and len(child - parent) == 1:
             (left, start), (right, end) = places[parent], places[child]
@@ -48,9 +57,9 @@ def hierarchy(outcome: str, groups: pd.DataFrame) -> Iterator[Figure]:
     ax.set(xlim=(-0.3, max(columns) + 0.5), ylim=(1, 0))
     ax.set_axis_off()
     caption = (
-        f"Groups kept for {outcome} in the stratum that has most, with their rates. Lines join a "
-        f"group to those of its parents that are shown; a column shows its {MOST_IN_A_COLUMN} most "
-        "significant groups at most."
+        f"Groups kept for {outcome} in the stratum that has most, with their rates; darker is "
+        "higher. Lines join a group to those of its parents that are shown; a column shows its "
+        f"{MOST_IN_A_COLUMN} most significant groups at most."
     )
     yield Figure(f"hierarchy_{outcome}", caption, canvas, "groups", "Figure 1")
 
@@ -65,18 +74,20 @@ def tree(outcome: str, rows: pd.DataFrame) -> Iterator[Figure]:
     canvas, (ax,) = panels(height=0.6 + 0.52 * len(leaves))
     for node in nodes.itertuples():
         risk = f"{node.rate:.1%} ({node.rate_low:.1%} to {node.rate_high:.1%})"
-        text = f"{shorten(node.rule, 28)}\n{risk}\n{node.n:,} people"
+        text = f"{shorten(node.rule, 120 / (nodes['depth'].max() + 1))}\n{risk}\n{node.n:,} people"
         _box(ax, node.depth, y[node.Index], text, node.rate)
         if node.parent:
             xs = [node.depth - 1, node.depth - 0.5, node.depth - 0.5, node.depth]
             ax.plot(xs, np.repeat([y[node.parent], y[node.Index]], 2), color=NEUTRAL, linewidth=0.7)
     root = nodes.iloc[0]
     ax.set(xlim=(-0.5, nodes["depth"].max() + 0.5), ylim=(len(leaves) - 0.5, -0.5))
-    ax.set_title(f"{shorten(root['diseases'].replace('+', ' + '), 70)} ({_stratum_name(root)})")
+    ax.set_title(_group_name(root, 76))
     ax.set_axis_off()
     caption = (
         f"The top of one group's tree for {outcome}, with each node's risk and 95% interval. Missing "
         "measures are imputed, and splits that would show a small count are left out."
+        + " This tree has no split that may be shown."
+        * (len(nodes) == 1)
     )
     yield Figure(f"tree_{outcome}", caption, canvas, "trees", "Figure 2")
 
@@ -94,10 +105,13 @@ def ranges(groups: pd.DataFrame) -> Iterator[Figure]:
         y = np.arange(len(rows))
         ax.hlines(y, rows["lowest_risk"], rows["highest_risk"], colour(0), linewidth=2)
         ax.scatter(rows["rate"], y, 12, INK, zorder=3)
-        labels = [f"{shorten(g['diseases'], 50)} ({_stratum_name(g)})" for _, g in rows.iterrows()]
+        labels = [_group_name(g, 56) for _, g in rows.iterrows()]
         ax.set_yticks(y, labels)
-        ax.set(xlabel=f"Risk of {outcome}", xlim=(0, None), ylim=(-0.7, len(rows) - 0.3))
-        ax.xaxis.set_major_formatter(PercentFormatter(1))
+        ax.set(
+            xlabel=f"Risk of {shorten(outcome, 28)}", xlim=(0, None), ylim=(-0.7, len(rows) - 0.3)
+        )
+        ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+        ax.xaxis.set_major_formatter(percent)
     caption = (
         "The models with the widest ranges of predictions, from the lowest leaf to the highest. Dots "
         "are the groups' rates; a lone dot is a tree with no split that may be shown."

@@ -10,11 +10,12 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from cohortatlas.methods.comorbidity_risk import accuracy_figures, diagrams
 from cohortatlas.methods.comorbidity_risk.names import BOOSTING, EVERYONE, LOGISTIC, OURS, TREAT_ALL
-from cohortatlas.plots.figure import Figure, panels
+from cohortatlas.plots.figure import Figure, add_legend, panels
 from cohortatlas.plots.style import NEUTRAL, colour, shorten
 from cohortatlas.results.findings import Findings
 
 COLOURS = {OURS: colour(0), LOGISTIC: colour(1), BOOSTING: colour(2), TREAT_ALL: NEUTRAL}
+MIN_CURVE_POINTS = 3
 SCORE_LABELS = {"auc": "AUC", "brier_skill": "Brier skill", "slope": "Calibration slope"}
 
 
@@ -37,13 +38,13 @@ def draw(findings: Findings) -> Iterator[Figure]:
 
 
 def _subgroup_name(by: str, subgroup: str) -> str:
-    return "All patients" if by == EVERYONE else shorten(f"{by.capitalize()} {subgroup}", 20)
+    return "All patients" if by == EVERYONE else shorten(f"{by.capitalize()} {subgroup}", 22)
 
 
 def _legend(canvas: Canvas, rows: pd.DataFrame) -> None:
     models = rows["model"].unique()
     handles = [Line2D([], [], color=COLOURS[model], label=model.capitalize()) for model in models]
-    canvas.legend(handles=handles, loc="outside lower center", ncols=len(handles))
+    add_legend(canvas, handles)
 
 
 def _performance(outcome: str, rows: pd.DataFrame) -> Iterator[Figure]:
@@ -57,23 +58,24 @@ def _performance(outcome: str, rows: pd.DataFrame) -> Iterator[Figure]:
     for ax, (score, label) in zip(axes, SCORE_LABELS.items(), strict=True):
         ax.hlines(y, rows[f"{score}_low"], rows[f"{score}_high"], colours, linewidth=1)
         ax.scatter(rows[score], y, 9, colours)
+        ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
         ax.set(xlabel=label, ylim=(len(subgroups) - 0.4, -0.6))
     axes[2].axvline(1, color=NEUTRAL, linewidth=0.6, zorder=0)
     axes[0].set_yticks(range(len(subgroups)), [_subgroup_name(*key) for key in subgroups])
     _legend(canvas, rows)
     caption = (
-        f"Predicting {outcome} in test patients, with 95% intervals. Subgroups with too few events "
-        "are left out."
+        f"Predicting {outcome} in test patients, with 95% intervals. Higher is better for the AUC "
+        "and Brier skill, and the ideal slope is 1. Subgroups with too few events are left out."
     )
     yield Figure(f"performance_{outcome}", caption, canvas, "performance")
 
 
 def _by_subgroup(rows: pd.DataFrame) -> tuple[Canvas, list[tuple[Axes, pd.DataFrame]]]:
     parts = rows.groupby(["by", "subgroup"], sort=False)
-    canvas, axes = panels(len(parts), columns=4, height=2.1)
+    canvas, axes = panels(len(parts), columns=3 if len(parts) in (5, 6, 9) else 4, height=2.1)
     for ax, (key, _) in zip(axes, parts, strict=True):
         ax.set_title(_subgroup_name(*key))
-        ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 3, 5, 10]))
         ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     _legend(canvas, rows)
     return canvas, [(ax, part) for ax, (_, part) in zip(axes, parts, strict=True)]
@@ -90,33 +92,42 @@ def _calibration(outcome: str, rows: pd.DataFrame) -> Iterator[Figure]:
             if model == OURS:
                 ax.vlines(x, points["observed_low"], points["observed_high"], shade, linewidth=0.8)
         ax.set(xlim=(0, top), ylim=(0, top), xlabel="Predicted risk")
-        ax.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        ax.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 3, 5, 10]))
         ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    canvas.supylabel("Observed risk", size=8.5)
+    canvas.supylabel("Observed risk")
     caption = (
         f"Calibration for {outcome} in test patients, by tenths of predicted risk, merged where "
-        "events are few. Bars are 95% intervals."
+        f"events are few. Bars are 95% intervals for {OURS}, and the diagonal is perfect."
     )
     yield Figure(f"calibration_{outcome}", caption, canvas, "calibration")
 
 
 def _decisions(outcome: str, rows: pd.DataFrame) -> Iterator[Figure]:
-    best = rows.groupby(["by", "subgroup"])["net_benefit"].transform("max")
-    if not (best > 0).any():
-        return
+    subgroups = dict.fromkeys(map(_subgroup_name, rows["by"], rows["subgroup"]))
     # A curve ends where it flags nobody; a line to that point would bridge withheld ones.
-    canvas, parts = _by_subgroup(rows[(best > 0) & (rows["net_benefit"].abs() > 0)])
+    rows = rows[rows["net_benefit"].abs() > 0]
+    helps = (rows["model"] == OURS) & (rows["net_benefit"] > 0)
+    points = helps.groupby([rows["by"], rows["subgroup"]]).transform("sum")
+    rows = rows[points >= MIN_CURVE_POINTS]
+    if rows.empty:
+        return
+    canvas, parts = _by_subgroup(rows)
     for ax, part in parts:
-        for model, points in part.groupby("model", sort=False):
+        for model, curve in part.groupby("model", sort=False):
             style = {"color": COLOURS[model], "linewidth": 1, "zorder": 2 + (model == OURS)}
-            ax.plot(points["threshold"], points["net_benefit"], marker=".", markersize=2, **style)
+            ax.plot(curve["threshold"], curve["net_benefit"], marker=".", markersize=2, **style)
         top, useful = part["net_benefit"].max(), part[part["net_benefit"] > 0]
         ax.axhline(0, color=NEUTRAL, linewidth=0.6, linestyle=":")
         ax.set(xlim=(0, useful["threshold"].max() + 0.03), ylim=(-0.15 * top, 1.1 * top))
         ax.set_xlabel("Risk threshold")
-    canvas.supylabel("Net benefit", size=8.5)
+    canvas.supylabel("Net benefit")
     caption = (
         f"Decision curves for {outcome} in test patients. The dotted line is treating nobody. Points "
-        "that rest on a handful of people are left out."
+        "that rest on a handful of people are left out, and lines pass over them."
     )
+    if left_out := [name for name in subgroups if name not in {ax.get_title() for ax, _ in parts}]:
+        caption += (
+            f" No panel is drawn where {OURS} show a benefit at fewer than {MIN_CURVE_POINTS} "
+            f"thresholds that may be published: {'; '.join(left_out)}."
+        )
     yield Figure(f"decision_curves_{outcome}", caption, canvas, "decision_curves")

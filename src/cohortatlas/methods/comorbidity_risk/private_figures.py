@@ -25,8 +25,18 @@ def draw(
     shown = shown.assign(age=study.cohort.numbers(str(study.cohort.age_column), "first")[rows])
     canvas, axes = panels(len(model.outcomes), columns=2, height=2.8)
     for ax, name in zip(axes, model.outcomes, strict=True):
-        ax.scatter(shown["age"], shown[f"risk_{name}"], 4, colour(0), alpha=0.3, linewidths=0)
-        ax.set(title=shorten(name), xlabel="Age", ylabel="Predicted risk", ylim=(0, None))
+        ax.scatter(
+            shown["age"],
+            shown[f"risk_{name}"],
+            4,
+            colour(0),
+            alpha=0.3,
+            linewidths=0,
+            rasterized=True,
+        )
+        ax.set(
+            title=shorten(name, 34), xlabel="Age (years)", ylabel="Predicted risk", ylim=(0, None)
+        )
         ax.yaxis.set_major_formatter(PercentFormatter(1))
     caption = f"The combined risk of up to {MOST_POINTS:,} test patients, by age."
     yield Figure("risk_by_age", caption, canvas, shown)

@@ -14,7 +14,7 @@ from cohortatlas.methods.guided_tree.star_plot import star_figures
 from cohortatlas.methods.guided_tree.tree_plot import class_legend, tree_canvas
 from cohortatlas.plots.figure import Figure, panels
 from cohortatlas.plots.maps import draw_cells
-from cohortatlas.plots.style import INK, PAGE_WIDTH, colour, shorten, wrap
+from cohortatlas.plots.style import PAGE_WIDTH, colour, ink_on, shorten, wrap
 from cohortatlas.results.findings import Findings
 
 WITHHELD = "#dddddd"
@@ -51,7 +51,7 @@ def draw(findings: Findings) -> Iterator[Figure]:
 
 def _cells(ax: Axes, cells: pd.DataFrame, classes: list[str]) -> None:
     colours = [colour(classes.index(name)) for name in cells["class"]]
-    draw_cells(ax, cells, facecolors=to_rgba_array(colours, alpha=0.6))
+    draw_cells(ax, cells, facecolors=to_rgba_array(colours, alpha=0.8))
 
 
 def _presence(rows: pd.DataFrame, classes: list[str]) -> Figure:
@@ -61,8 +61,8 @@ def _presence(rows: pd.DataFrame, classes: list[str]) -> Figure:
         rates = rows.loc[rows["class"] == name, "rate"].to_numpy(float, na_value=np.nan)
         x = np.arange(len(rates)) - 0.4 + (position + 0.5) * width
         ax.bar(x, np.nan_to_num(rates), width, color=colour(position), linewidth=0)
-        for withheld in x[np.isnan(rates)]:
-            ax.text(withheld, 0.01, "×", ha="center", size=7, color=colour(position))
+        withheld = x[np.isnan(rates)]
+        ax.scatter(withheld, [0.025] * len(withheld), 10, colour(position), marker="x", lw=0.8)
     labels = rows.drop_duplicates("feature")["label"]
     ax.set_xticks(range(len(labels)), [wrap(label, max(96 // len(labels), 8)) for label in labels])
     ax.set(ylim=(0, 1), ylabel="Patients with the feature")
@@ -81,15 +81,15 @@ def confusion_canvas(rows: pd.DataFrame, classes: list[str]) -> Canvas:
     is_few = size <= MAX_WITH_SPREAD
     canvas, (ax,) = panels(height=min(1 + 0.4 * size, PAGE_WIDTH))
     ax.set_facecolor(WITHHELD)
-    ax.imshow(mean, cmap="Blues", vmin=0, vmax=100, aspect="auto")
+    image = ax.imshow(mean, cmap="Blues", vmin=0, vmax=100, aspect="auto")
     write = partial(ax.text, ha="center", va="center", size=7.5 if is_few else min(7.5, 170 / size))
     for (true, predicted), value in np.ndenumerate(mean):
         if not np.isnan(value):
             text = f"{value:.1f} ({spread[true, predicted]:.1f})" if is_few else f"{value:.0f}"
-            write(predicted, true, text, color="white" if value > 55 else INK)
+            write(predicted, true, text, color=ink_on(image.cmap(value / 100)))
     if (has_blanks := np.isnan(mean).any(axis=1)).any():
         # What the shown cells leave of 100% is known anyway.
-        rest = ax.secondary_yaxis("right", ylabel="Grey cells together")
+        rest = ax.secondary_yaxis("right", ylabel="Grey cells together (%)")
         shares = np.maximum(100 - np.nansum(mean[has_blanks], axis=1), 0)
         rest.set_ticks(np.flatnonzero(has_blanks), [f"{share:.0f}" for share in shares])
     names = [shorten(name, 24) for name in classes]

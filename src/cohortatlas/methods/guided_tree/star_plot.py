@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.patheffects import withStroke
 
-from cohortatlas.methods.guided_tree.tree_plot import class_legend, short_question
+from cohortatlas.methods.guided_tree.tree_plot import class_legend
 from cohortatlas.plots.figure import Figure, panels
-from cohortatlas.plots.style import INK, NEUTRAL, wrap
+from cohortatlas.plots.style import FAINT_INK, INK, NEUTRAL, shorten, wrap
 from cohortatlas.results.findings import Findings
 
 CHOSEN = "#B2182B"
@@ -48,7 +49,7 @@ def star_figures(
         caption = (
             f"Linear discriminant analysis in star coordinates at {place}. {marks} Each line is a "
             "feature, pointing to where it is present or high; the longest are named, and the one "
-            "chosen is red."
+            "chosen is red and bold."
         )
         yield Figure(
             name, caption, canvas, numbers or patients[patients["node"].isin(shown)], paper
@@ -67,13 +68,13 @@ def _radius(patients: pd.DataFrame) -> float:
 
 def _title(ax: Axes, node: int, question: str, vectors: pd.DataFrame) -> None:
     ax.set_title(
-        f"Node {node}" + ("" if pd.isna(question) else f": {short_question(question)}?"), pad=12
+        f"Node {node}" + ("" if pd.isna(question) else f": {shorten(question, 38)}?"), pad=12
     )
     if len(vectors):
         along_x, along_y = vectors[["separation_x", "separation_y"]].iloc[0]
         second = f"{along_y:.0%} up" if along_y else "up is a principal component"
         note = f"Class separation: {along_x:.0%} across, {second}"
-        ax.text(0.5, 1.01, note, size=6.5, color=NEUTRAL, ha="center", transform=ax.transAxes)
+        ax.text(0.5, 1.01, note, size=6.5, color=FAINT_INK, ha="center", transform=ax.transAxes)
 
 
 def _star(ax: Axes, vectors: pd.DataFrame, chosen: str, radius: float, labelled: int) -> None:
@@ -95,12 +96,16 @@ def _star(ax: Axes, vectors: pd.DataFrame, chosen: str, radius: float, labelled:
         heights = (np.arange(len(named)) - (len(named) - 1) / 2) * 2 * radius / max(len(named), 4)
         for row, height in zip(named, heights, strict=True):
             ink = CHOSEN if vectors["feature"].iloc[row] == chosen else INK
-            label = wrap(vectors["label"].iloc[row], 3 * labelled + 4)
+            label = wrap(
+                vectors["label"].iloc[row], 3 * labelled + 4, lines=2 if labelled > 5 else 3
+            )
             _named_axis(ax, tips[row], (side * 1.08 * radius, height), label, ink)
 
 
 def _named_axis(ax: Axes, tip: np.ndarray, at: tuple[float, float], label: str, ink: str) -> None:
     arrow = {"arrowstyle": "-|>", "color": ink, "lw": 1, "shrinkA": 0, "shrinkB": 0}
-    ax.annotate("", tuple(tip), (0, 0), size=7, arrowprops=arrow)
+    halo = [withStroke(linewidth=2, foreground="white")]
+    ax.annotate("", tuple(tip), (0, 0), size=7, arrowprops=arrow | {"path_effects": halo})
     ax.plot([tip[0], 0.98 * at[0]], [tip[1], at[1]], color=ink, lw=0.4, linestyle=":")
-    ax.text(*at, label, size=6, color=ink, va="center", ha="left" if at[0] > 0 else "right")
+    text = ax.text(*at, label, size=6, color=ink, va="center", ha="left" if at[0] > 0 else "right")
+    text.set_fontweight("bold" if ink == CHOSEN else "normal")

@@ -9,19 +9,15 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure as Canvas
 
 from cohortatlas.plots.maps import cluster_legend
-from cohortatlas.plots.style import INK, NEUTRAL, PAGE_WIDTH, colour, shorten
+from cohortatlas.plots.style import FAINT_INK, INK, NEUTRAL, PAGE_WIDTH, colour, ink_on, shorten
 from cohortatlas.results.counts import SMALLEST_COUNT
 
-LINE, LEGEND_LINE, INDENT, LABEL, MARGIN = 0.215, 0.16, 0.42, 2.9, 1.4
+LINE, INDENT, LABEL, MARGIN = 0.215, 0.42, 2.9, 1.4
 """Inches."""
 
 
 def class_legend(canvas: Canvas, classes: list[str]) -> None:
-    names = {number: shorten(name, 24) for number, name in enumerate(classes, 1)}
-    columns = 6 if max(map(len, classes)) < 14 else 4
-    cluster_legend(canvas, names, columns)
-    further_rows = (len(classes) - 1) // columns
-    canvas.set_figheight(canvas.get_figheight() + LEGEND_LINE * further_rows)
+    cluster_legend(canvas, {number: shorten(name, 34) for number, name in enumerate(classes, 1)})
 
 
 def tree_canvas(nodes: pd.DataFrame, classes: list[str]) -> Canvas:
@@ -30,7 +26,7 @@ def tree_canvas(nodes: pd.DataFrame, classes: list[str]) -> Canvas:
     y = {node: line for line, node in enumerate(_top_to_bottom(children, 1))}
     x = INDENT * (nodes["level"] - 1)
     width = max(PAGE_WIDTH, x.max() + LABEL + MARGIN)
-    canvas = Canvas(figsize=(width, LINE * (len(y) + 1) + 0.6), layout="constrained")
+    canvas = Canvas(figsize=(width, LINE * (len(y) + 1) + 0.45), layout="constrained")
     ax = canvas.subplots()
     ax.set(xlim=(-0.1, width), ylim=(len(y) - 0.4, -1.6))
     ax.axis("off")
@@ -41,7 +37,7 @@ def tree_canvas(nodes: pd.DataFrame, classes: list[str]) -> Canvas:
             ax.plot([corner, corner, x[child]], [y[node], y[child], y[child]], c=NEUTRAL, lw=0.7)
             ax.text(corner + 0.04, y[child] - 0.08, answer, size=6, color=INK, va="bottom")
         patients = f"< {SMALLEST_COUNT}" if pd.isna(row["patients"]) else f"{row['patients']:,}"
-        _margin(ax, width, y[node], patients, _purity(row), NEUTRAL if node in children else INK)
+        _margin(ax, width, y[node], patients, _purity(row), FAINT_INK if node in children else INK)
     _margin(ax, width, -1.1, "Patients", "Purity", INK)
     for line in range(0, len(y), 2):
         ax.axhspan(line - 0.5, line + 0.5, color="#f7f7f7", lw=0, zorder=0)
@@ -65,7 +61,7 @@ def _box(ax: Axes, x: float, y: float, node: int, row: pd.Series, classes: list[
         strength = 0.85 * np.clip((purity - chance) / (1 - chance), 0, 1)
     fill = 1 - strength * (1 - np.array(to_rgb(hue)))
     is_leaf = pd.isna(row["question"])
-    text = shorten(name) if is_leaf else f"{short_question(row['question'])}?"
+    text = shorten(name) if is_leaf else f"{shorten(row['question'], 46)}?"
     ax.text(
         x,
         y,
@@ -73,7 +69,7 @@ def _box(ax: Axes, x: float, y: float, node: int, row: pd.Series, classes: list[
         size=7,
         va="center",
         weight="bold" if is_leaf else "normal",
-        color="white" if fill @ [0.3, 0.59, 0.11] < 0.5 else INK,
+        color=ink_on(tuple(fill)),
         bbox={
             "boxstyle": f"{'round' if is_leaf else 'square'},pad=0.28",
             "facecolor": fill,
@@ -81,11 +77,6 @@ def _box(ax: Axes, x: float, y: float, node: int, row: pd.Series, classes: list[
             "linewidth": 1 if is_leaf else 0.5,
         },
     )
-
-
-def short_question(question: str) -> str:
-    name, sign, cut = question.partition(" ≥ ")
-    return shorten(name) + sign + cut
 
 
 def _purity(row: pd.Series) -> str:

@@ -10,8 +10,8 @@ from matplotlib.ticker import MaxNLocator
 from cohortatlas.methods.latent_map import map_figures
 from cohortatlas.methods.latent_map.choice import UNDERFITTED
 from cohortatlas.methods.latent_map.grid import SETTING, layers_text
-from cohortatlas.plots.figure import Figure, panels
-from cohortatlas.plots.style import INK, NEUTRAL, colour, shorten
+from cohortatlas.plots.figure import Figure, add_legend, panels
+from cohortatlas.plots.style import INK, NEUTRAL, colour, percent, shorten
 from cohortatlas.results.findings import Findings
 
 BASELINE_MARKERS = {"PCA": "s", "t-SNE": "^", "UMAP": "D"}
@@ -47,8 +47,8 @@ def map_titles(comparison: pd.DataFrame) -> dict[str, str]:
 
 
 def label_shepard_axes(canvas: Canvas) -> None:
-    canvas.supxlabel("Distance between scaled features", size=8.5)
-    canvas.supylabel("Distance on the map", size=8.5)
+    canvas.supxlabel("Distance between scaled features")
+    canvas.supylabel("Distance on the map")
 
 
 def _front(grid: pd.DataFrame, summary: dict[str, Any]) -> Figure:
@@ -74,7 +74,7 @@ def _front(grid: pd.DataFrame, summary: dict[str, Any]) -> Figure:
     ax.set_xlabel("Spearman correlation of distances (higher is better)")
     focus = shorten(str(summary["focus"]), 24)
     ax.set_ylabel(f"GMM ratio of {focus} (lower is tighter)" if by_density else "Trustworthiness")
-    canvas.legend(loc="outside lower center", ncols=8, columnspacing=1, handletextpad=0.3)
+    add_legend(canvas, ax.get_legend_handles_labels()[0])
     caption = "The settings on validation patients, without those that are a line or undertrained."
     if by_density:
         caption += " No setting is better than one on the front in both respects."
@@ -111,15 +111,19 @@ def _calibration(groups: pd.DataFrame, scores: pd.DataFrame) -> Figure:
             ink: dict[str, Any] = {"color": colour(position)}
             ax.vlines(rows["predicted"], rows["rate_low"], rows["rate_high"], linewidth=0.8, **ink)
             ax.plot(rows["predicted"], rows["rate"], ".-", label=source.capitalize(), **ink)
-            text, place = f"AUC {aucs[name, source]:.2f}", (0.97, 0.12 - 0.09 * position)
-            ax.annotate(text, place, xycoords="axes fraction", ha="right", size=7.5, **ink)
+        lines = ax.get_legend_handles_labels()[0]
+        texts = [f"AUC {aucs[name, source]:.2f}" for source in both["risk_from"].unique()]
+        ax.legend(
+            lines, texts, loc="lower right", handlelength=1, borderaxespad=0, labelspacing=0.2
+        )
         top = min(1, 1.1 * both[["predicted", "rate_high"]].max(axis=None))
+        ax.set_title(map_figures.panel_title(str(name), len(axes)))
         ax.axline((0, 0), slope=1, color=NEUTRAL, linestyle=":", linewidth=0.8)
-        ax.set(title=shorten(str(name), 28), xlim=(0, top), ylim=(0, top), xlabel="Predicted risk")
+        ax.set(xlim=(0, top), ylim=(0, top), xlabel="Predicted risk")
         for axis in (ax.xaxis, ax.yaxis):
             axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
-            axis.set_major_formatter(map_figures.percent)
-    canvas.supylabel("Observed rate", size=8.5)
-    canvas.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
+            axis.set_major_formatter(percent)
+    canvas.supylabel("Observed rate")
+    add_legend(canvas, axes[0].get_legend_handles_labels()[0])
     caption = "Calibration among test patients, with 95% intervals. The dotted line is perfect."
     return Figure("calibration", caption, canvas, "calibration")

@@ -12,7 +12,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from cohortatlas.plots.figure import Figure, panels
 from cohortatlas.plots.maps import draw_cells
-from cohortatlas.plots.style import SEQUENTIAL, shorten
+from cohortatlas.plots.style import SEQUENTIAL, percent, wrap
 
 MAX_PANELS = 24
 BACKGROUND = "#e6e6e6"
@@ -33,10 +33,10 @@ def mean_maps(means: pd.DataFrame, outline: pd.DataFrame) -> Iterator[Figure]:
             canvas, axes = _panels_for(rows, outline)
             for ax, cells in axes:
                 drawn = draw_cells(ax, cells, array=cells["mean"].to_numpy(), cmap=SEQUENTIAL)
-                _colour_bar(ax, drawn)
+                _colour_bar(ax, drawn, label="Mean")
             caption = (
-                f"The mean of each {kind} among the patients in a cell, or grey if it would rest on "
-                f"too few. {SPARSE}"
+                f"The mean of each {kind} among the patients in a cell, in its own units, or grey if "
+                f"it would rest on too few. {SPARSE}"
             )
             yield Figure(f"{kind}_maps", caption + _overflow(rows), canvas, "mean_maps", paper)
 
@@ -65,11 +65,11 @@ def risk_maps(risks: pd.DataFrame, outline: pd.DataFrame) -> Figure:
     for ax, cells in axes:
         risk = cells["risk"].to_numpy()
         drawn = draw_cells(ax, cells, array=risk, cmap=RISK_COLOURS, clim=(0, np.max(risk)))
-        _colour_bar(ax, drawn, format=FuncFormatter(percent))
+        _colour_bar(ax, drawn, format=FuncFormatter(percent), label="Risk")
     caption = (
         "Cases as a share of all patients near each cell. The circle widens until it holds enough "
         f"cases and non-cases to publish, which draws low and high risks towards the "
-        f"average. {SPARSE}"
+        f"average. Each panel has its own scale. {SPARSE}"
     )
     return Figure("risk_maps", caption + _overflow(risks), canvas, "risk_maps")
 
@@ -77,11 +77,11 @@ def risk_maps(risks: pd.DataFrame, outline: pd.DataFrame) -> Figure:
 def map_panels(count: int, **sharing: bool) -> tuple[Canvas, list[Axes]]:
     """Roughly square panels, however many there are."""
     columns = 2 if count in (2, 4) else min(count, 3)
-    return panels(count, columns, height={1: 5.2, 2: 3.0, 3: 2.1}[columns], **sharing)
+    return panels(count, columns, height={1: 5.2, 2: 3.0, 3: 2.2}[columns], **sharing)
 
 
-def percent(share: float, _: object) -> str:
-    return f"{100 * share:.3g}%"
+def panel_title(name: str, count: int) -> str:
+    return wrap(name, {1: 80, 2: 38, 4: 38}.get(count, 24), lines=2)
 
 
 def _panels_for(
@@ -91,7 +91,7 @@ def _panels_for(
     canvas, axes = map_panels(len(named), sharex=True, sharey=True)
     for ax, (name, _) in zip(axes, named, strict=True):
         draw_cells(ax, outline, facecolors=BACKGROUND)
-        ax.set_title(shorten(str(name), 28))
+        ax.set_title(panel_title(str(name), len(axes)))
     return canvas, [(ax, cells) for ax, (_, cells) in zip(axes, named, strict=True)]
 
 

@@ -11,10 +11,11 @@ from matplotlib.lines import Line2D
 from cohortatlas.cohort.study import Study
 from cohortatlas.methods.latent_map.atlas import case_density
 from cohortatlas.methods.latent_map.figures import label_shepard_axes, map_titles
-from cohortatlas.methods.latent_map.map_figures import MAX_PANELS, map_panels
+from cohortatlas.methods.latent_map.map_figures import MAX_PANELS, map_panels, panel_title
 from cohortatlas.methods.latent_map.metrics import has_enough_cases
 from cohortatlas.methods.latent_map.model import SIMILAR, Model
-from cohortatlas.plots.figure import Figure, panels
+from cohortatlas.plots.figure import Figure, add_legend, panels
+from cohortatlas.plots.labels import label_points
 from cohortatlas.plots.maps import bare_axes
 from cohortatlas.plots.style import INK, NEUTRAL, colour, shorten
 from cohortatlas.results.findings import Findings
@@ -45,7 +46,8 @@ def draw(
 
 def _test_patients(points: pd.DataFrame, titles: dict[str, str], focus: str | None) -> Figure:
     canvas, axes = map_panels(len(titles))
-    groups = {1: (colour(1), focus), 0: (colour(0), f"No {focus}"), -1: (NEUTRAL, "Unknown")}
+    groups = {1: (colour(1), f"With {shorten(str(focus), 70)}"), 0: (colour(0), "Without")}
+    groups[-1] = (NEUTRAL, "Unknown")
     status = points["status"].fillna(-1)
     for ax, (name, title) in zip(axes, titles.items(), strict=True):
         rows = points[points["map"] == name]
@@ -55,7 +57,7 @@ def _test_patients(points: pd.DataFrame, titles: dict[str, str], focus: str | No
         handles = [
             _dot(label, color=shade) for s, (shade, label) in groups.items() if s in status.array
         ]
-        canvas.legend(handles=handles, loc="outside lower center", ncols=3)
+        add_legend(canvas, handles)
     return Figure("map_points", "Test patients on each map.", canvas, points, "Figure 3, D and E")
 
 
@@ -81,9 +83,11 @@ def _phenotypes(past: np.ndarray, status: pd.DataFrame, ids: pd.Series) -> Figur
             ax.contour(
                 *_density(cases, past), [0.1, 0.3, 0.5, 0.7, 0.9], colors=INK, linewidths=0.5
             )
-        ax.set_title(shorten(name, 28))
+        ax.set_title(panel_title(name, len(names)))
     where = pd.DataFrame({"id": ids, "x": past[:, 0], "y": past[:, 1]})
-    caption = "Training patients, with cases in orange and the contours of their kernel density."
+    caption = (
+        "Training patients, with cases in orange. Contours show their density, if there are enough."
+    )
     rows = pd.concat([where, status.add_prefix("has_")], axis=1)
     return Figure("phenotype_points", caption, canvas, rows, "Figures 5, 6 and A2")
 
@@ -102,30 +106,17 @@ def _trajectories(
         _scatter(ax, past, "#dddddd")
         ax.contourf(*background, np.linspace(0.1, 1, 7), cmap="Blues", alpha=0.55)
         ax.plot(path["x"], path["y"], color=INK, linewidth=0.7)
-        for order, day in enumerate(path.itertuples()):
-            fill = colour(1) if day.status == 1 else "white"
-            disc = {
-                "boxstyle": "circle,pad=0.2",
-                "facecolor": fill,
-                "edgecolor": INK,
-                "linewidth": 0.6,
-            }
-            ax.text(
-                day.x,
-                day.y,
-                f"{day.time:g}",
-                size=6,
-                ha="center",
-                va="center",
-                bbox=disc,
-                zorder=3 + order,
-            )
+        fills = np.where(path["status"] == 1, colour(1), "white")
+        ax.scatter(path["x"], path["y"], 16, fills, edgecolors=INK, linewidths=0.6, zorder=3)
+        # The first and last times have the first claim on the room.
+        ends_first = path.iloc[list(dict.fromkeys([0, len(path) - 1, *range(len(path))]))]
+        label_points(ax, ends_first[["x", "y"]], map("{:g}".format, ends_first["time"]), size=7)
         outcome = {1: f": {focus}", 0: f": no {focus}"}.get(ever[patient], "")
-        ax.set_title(shorten(f"{patient}{outcome}", 32))
+        ax.set_title(shorten(f"{patient}{outcome}", 48))
     if days["status"].notna().any():
-        fills = {f"{focus} at that time": colour(1), "Absent or unknown": "white"}
-        handles = [_dot(label, color=INK, markerfacecolor=fill) for label, fill in fills.items()]
-        canvas.legend(handles=handles, loc="outside lower center", ncols=2)
+        keys = {f"{shorten(str(focus), 70)} at that time": colour(1), "Absent or unknown": "white"}
+        handles = [_dot(label, color=INK, markerfacecolor=fill) for label, fill in keys.items()]
+        add_legend(canvas, handles)
     caption = (
         "Patients' complete profiles, numbered by their time, over the density of training patients"
         f"{'' if cases is None else f' with {focus}'}. A trajectory describes; it does not forecast."
@@ -143,21 +134,21 @@ def _similar(shown: pd.DataFrame, model: Model, past: np.ndarray) -> Iterator[Fi
         x, y = near[patient].iloc[:, 1:3].to_numpy().T
         ax.scatter(x, y, 5, colour(0), linewidths=0)
         ax.scatter(place[0], place[1], 40, colour(1), marker="*", edgecolors=INK, linewidths=0.4)
-        ax.set_title(shorten(patient, 28))
+        ax.set_title(shorten(f"Patient {patient}", 28))
     caption = f"Each patient (star) and the {count} nearest training patients (blue)."
     yield Figure("similar_patients", caption, canvas, _stacked(near))
 
     contrasts = {patient: model.against_the_rest(place, count) for patient, place in places.items()}
     n_bars = min(MAX_BARS, model.values.shape[1] + model.status.shape[1])
-    canvas, axes = panels(len(places), height=0.7 + 0.15 * n_bars, sharex=True)
+    canvas, axes = panels(len(places), 2, height=0.7 + 0.15 * n_bars, sharex=True)
     for ax, (patient, table) in zip(axes, contrasts.items(), strict=True):
         rows = table[(table["group"] == "similar") & np.isfinite(table["smd"])]
         rows = rows.loc[rows["smd"].abs().nlargest(n_bars).index].sort_index(ascending=False)
         ax.barh(range(len(rows)), rows["smd"], color=colour(0))
-        ax.set_yticks(range(len(rows)), [shorten(name, 18) for name in rows["feature"]])
+        ax.set_yticks(range(len(rows)), [shorten(name, 26) for name in rows["feature"]])
         ax.axvline(0, color=INK, linewidth=0.6)
-        ax.set_title(shorten(patient, 20))
-    canvas.supxlabel("Standardised difference from all other training patients", size=8.5)
+        ax.set_title(shorten(f"Patient {patient}", 36))
+    canvas.supxlabel("Standardised difference from all other training patients")
     caption = f"How each patient's {count} nearest training patients differ from the rest."
     yield Figure("similar_against_the_rest", caption, canvas, _stacked(contrasts))
 
@@ -176,6 +167,8 @@ def _density(cases: np.ndarray, past: np.ndarray) -> tuple[np.ndarray, np.ndarra
 def _scatter(ax: Axes, points: np.ndarray, colours: str | list[str]) -> None:
     size = np.clip(5_000 / max(len(points), 1), 2, 6)
     ax.scatter(points[:, 0], points[:, 1], size, colours, alpha=0.8, linewidths=0, rasterized=True)
+    # Contours would otherwise cut the outermost points in half.
+    ax.use_sticky_edges = False
     bare_axes(ax)
 
 

@@ -5,22 +5,24 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure as Canvas
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from cohortatlas.plots.figure import Figure, panels
+from cohortatlas.plots.figure import Figure, add_legend, panels
 from cohortatlas.plots.maps import cluster_legend, draw_cluster_cells
-from cohortatlas.plots.style import INK, NEUTRAL, cluster_colour, colour, shorten
+from cohortatlas.plots.style import INK, NEUTRAL, cluster_colour, colour, percent, shorten, wrap
 from cohortatlas.results.findings import Findings
 
 TOP_FEATURES = 8
 MAX_OUTCOME_PANELS = 8
+NO_CLUSTERS = "No clusters were found, whatever shapes the map suggests."
 
 
 def draw(findings: Findings) -> Iterator[Figure]:
     tables = findings.frames()
     k, fold = findings.summary["n_clusters"], findings.summary["saved_fold"]
-    yield _map(tables["maps"], k, fold)
+    yield _map(tables["maps"], k, fold, findings.summary["map"])
     yield _agreement(tables["grid"])
     if k > 1:
         yield _sizes_and_outcomes(tables["clusters"], tables.get("outcomes"))
@@ -29,35 +31,54 @@ def draw(findings: Findings) -> Iterator[Figure]:
 
 
 def cluster_names(k: int) -> dict[int, str]:
-    return {c: f"Cluster {c}" for c in range(1, k + 1)} if k > 1 else {1: "All patients"}
+    return {c: f"Cluster {c}" for c in range(1, k + 1)}
 
 
-def _map(cells: pd.DataFrame, k: int, fold: int) -> Figure:
-    canvas, axes = panels(2, height=3.7, sharex=True, sharey=True)
-    for ax, part in zip(axes, ("training", "test"), strict=True):
-        draw_cluster_cells(ax, cells[cells["panel"] == f"Fold {fold}, {part}"])
-        ax.set_title(f"{part.capitalize()} patients")
-    cluster_legend(canvas, cluster_names(k))
-    caption = (
-        "The saved map. Each cell has the colour of its commonest cluster and is paler where it "
-        "holds fewer patients; cells with too few are left out. Test patients are placed among their "
-        "nearest training patients, which draws them inwards."
-    )
-    return Figure("map", caption, canvas, "maps", "Figures 3 and 6 to 9")
-
-
-def _fold_maps(cells: pd.DataFrame, k: int) -> Figure:
-    names = [name for name in cells["panel"].unique() if name.startswith("Fold")]
+def fold_panels(names: list[str], k: int) -> tuple[Canvas, list[Axes]]:
+    """Each fold's training and test maps side by side, on one scale."""
     canvas, axes = panels(len(names), columns=4, height=1.9)
     for training, test in zip(axes[::2], axes[1::2], strict=False):
         test.sharex(training)
         test.sharey(training)
     for ax, name in zip(axes, names, strict=False):
-        draw_cluster_cells(ax, cells[cells["panel"] == name])
         ax.set_title(name)
-    cluster_legend(canvas, cluster_names(k))
-    caption = "Each fold's own map, with its clusters matched to those of the saved fold."
-    return Figure("fold_maps", caption, canvas, "maps", "Figure 10")
+    if k > 1:
+        cluster_legend(canvas, cluster_names(k))
+    return canvas, axes
+
+
+def fold_caption(k: int) -> str:
+    matched = (
+        ", with its clusters matched to those of the saved fold." if k > 1 else f". {NO_CLUSTERS}"
+    )
+    return f"Each fold's own map{matched}"
+
+
+def _map(cells: pd.DataFrame, k: int, fold: int, kind: str) -> Figure:
+    canvas, axes = panels(2, height=3.7, sharex=True, sharey=True)
+    for ax, part in zip(axes, ("training", "test"), strict=True):
+        draw_cluster_cells(ax, cells[cells["panel"] == f"Fold {fold}, {part}"])
+        ax.set_title(f"{part.capitalize()} patients")
+    if k > 1:
+        cluster_legend(canvas, cluster_names(k))
+    colours = "Each cell has the colour of its commonest cluster." if k > 1 else NO_CLUSTERS
+    caption = (
+        f"The saved map. {colours} Paler cells hold fewer patients, and those with too few are left "
+        "out. Test patients are fewer, so their cells are larger."
+    )
+    if kind != "PCA":
+        caption += (
+            " They are placed among their nearest training patients, which draws them inwards."
+        )
+    return Figure("map", caption, canvas, "maps", "Figures 3 and 6 to 9")
+
+
+def _fold_maps(cells: pd.DataFrame, k: int) -> Figure:
+    names = [name for name in cells["panel"].unique() if name.startswith("Fold")]
+    canvas, axes = fold_panels(names, k)
+    for ax, name in zip(axes, names or [""], strict=True):
+        draw_cluster_cells(ax, cells[cells["panel"] == name])
+    return Figure("fold_maps", fold_caption(k), canvas, "maps", "Figure 10")
 
 
 def _agreement(grid: pd.DataFrame) -> Figure:
@@ -67,7 +88,7 @@ def _agreement(grid: pd.DataFrame) -> Figure:
         sorted(grid[name].dropna().unique()) for name in ("n_neighbors", "min_dist")
     )
     canvas, axes = panels(
-        len(scores) * len(sizes), len(sizes), height=2.6, sharex=True, sharey=True
+        len(scores) * len(sizes), len(sizes), height=2.4, sharex=True, sharey=True
     )
     for row, (score, label) in enumerate(scores.items()):
         for ax, size in zip(axes[row * len(sizes) :], sizes, strict=False):
@@ -78,7 +99,7 @@ def _agreement(grid: pd.DataFrame) -> Figure:
                 _curve(ax, rows, score, colour(distances.index(distance)), style)
             ax.set(title=f"{size} neighbours" if row == 0 else "", ylim=(-0.04, 1.06))
             ax.set_xlabel("Number of clusters" if row == len(scores) - 1 else "")
-            ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+            ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
         axes[row * len(sizes)].set_ylabel(label)
     handles = [
         Line2D([], [], color=colour(i), label=f"min_dist {d:g}") for i, d in enumerate(distances)
@@ -88,7 +109,7 @@ def _agreement(grid: pd.DataFrame) -> Figure:
         Line2D([], [], color=INK, linestyle="--", label="Assigned by features"),
         Line2D([], [], color=NEUTRAL, linestyle=":", label="PCA"),
     ]
-    canvas.legend(handles=handles, loc="outside lower center", ncols=min(len(handles), 6))
+    add_legend(canvas, handles)
     caption = (
         "Adjusted Rand index (ARI) on validation patients. Dots mark settings that were not ruled "
         "out, and a ring marks the chosen one, if any."
@@ -114,10 +135,11 @@ def _sizes_and_outcomes(clusters: pd.DataFrame, outcomes: pd.DataFrame | None) -
         colours = [cluster_colour(cluster) for cluster in rows["cluster"]]
         ax.hlines(rows["cluster"], rows[f"{value}_low"], rows[f"{value}_high"], colours)
         ax.scatter(rows[value], rows["cluster"], 22, colours)
-        ax.set(title=shorten(title, 32), ylim=(len(clusters) + 0.6, 0.4))
+        ax.set(title=wrap(title, 28, 2), ylim=(len(clusters) + 0.6, 0.4))
         ax.set_yticks(clusters["cluster"], cluster_names(len(clusters)).values())
         ax.set_xlim(left=0)
-        ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+        ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        ax.xaxis.set_major_formatter(percent)
     subject = "Cluster sizes" if outcomes is None else "Cluster sizes and outcome rates"
     caption = f"{subject} among test patients, with 95% intervals. Withheld values are left out."
     numbers = "clusters" if outcomes is None else "outcomes"
@@ -133,7 +155,7 @@ def _without_mirror_images(outcomes: pd.DataFrame) -> pd.DataFrame:
 
 
 def _distinguishing_features(characteristics: pd.DataFrame, k: int) -> Figure:
-    canvas, axes = panels(k, columns=2, height=1.7, sharex=True)
+    canvas, axes = panels(k, columns=2, height=1.7 + 0.3 / ((k + 1) // 2), sharex=True)
     for cluster, ax in enumerate(axes, start=1):
         rows = characteristics[characteristics["group"] == str(cluster)]
         rows = rows[np.isfinite(rows["smd"])].sort_values("smd", key=abs).tail(TOP_FEATURES)
@@ -142,7 +164,7 @@ def _distinguishing_features(characteristics: pd.DataFrame, k: int) -> Figure:
         ax.axvline(0, color=INK, linewidth=0.6)
         ax.set_title(f"Cluster {cluster}")
         ax.tick_params(labelbottom=True)
-    canvas.supxlabel("Standardised difference from all other patients", size=8.5)
+    canvas.supxlabel("Standardised difference from all other patients")
     caption = (
         "The features that set each cluster apart among test patients. Those that would give away a "
         "small count are left out."

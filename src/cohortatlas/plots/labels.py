@@ -1,0 +1,63 @@
+"""Labels that keep clear of one another, wherever their points fall."""
+
+from collections.abc import Iterable
+from itertools import product
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.backend_bases import RendererBase
+from matplotlib.lines import Line2D
+from matplotlib.patheffects import withStroke
+from matplotlib.text import Text
+from matplotlib.transforms import Bbox, IdentityTransform
+
+from cohortatlas.plots.style import INK
+
+DIRECTIONS = np.array([(0, 1), (1, 0), (-1, 0), (0, -1), (1, 1), (-1, 1), (1, -1), (-1, -1)])
+ON_TOP, BESIDE, ON_A_LINE = 0, 3, 9
+GAPS = (ON_TOP, BESIDE, ON_A_LINE, 16, 24, 33, 44)
+"""Points from a label to its mark."""
+
+
+def label_points(
+    ax: Axes, points: np.ndarray, labels: Iterable[str], nearest: int = BESIDE, **style: Any
+) -> None:
+    """Each label takes the nearest free place. Where room runs out, later ones are left out."""
+    halo = [withStroke(linewidth=2, foreground="white")]
+    style = {"size": 6, "color": INK, "path_effects": halo, **style}
+    placing: dict[str, Any] = {"ha": "center", "va": "center", "transform": IdentityTransform()}
+    texts = [Text(text=label, figure=ax.figure, **placing | style) for label in labels]
+    if texts:
+        ax.add_artist(_Labels(ax, np.asarray(points, float), texts, nearest))
+
+
+class _Labels(Artist):
+    """Places are chosen while drawing, since only then is the panel's size known."""
+
+    zorder = 5
+
+    def __init__(self, ax: Axes, points: np.ndarray, texts: list[Text], nearest: int) -> None:
+        super().__init__()
+        self.ax, self.points, self.texts = ax, points, texts
+        self.gaps = GAPS[GAPS.index(nearest) :]
+        self.set_in_layout(False)
+
+    def draw(self, renderer: RendererBase) -> None:
+        unit, marks = self.ax.figure.dpi / 72, self.ax.transData.transform(self.points)
+        taken = [Bbox([mark, mark]).padded(2 * unit) for mark in marks if ON_TOP not in self.gaps]
+        for mark, text in zip(marks, self.texts, strict=True):
+            half = np.add(text.get_window_extent(renderer).size, unit) / 2
+            for gap, direction in product(self.gaps, DIRECTIONS):
+                centre = mark + direction * (half + gap * unit) * (gap != ON_TOP)
+                box = Bbox([centre - half, centre + half])
+                is_inside = all(self.ax.bbox.contains(*corner) for corner in box.get_points())
+                if is_inside and not box.count_overlaps(taken):
+                    if gap >= ON_A_LINE:
+                        x, y = np.transpose([mark, centre - direction * half])
+                        Line2D(x, y, color=INK, linewidth=0.3).draw(renderer)
+                    taken.append(box)
+                    text.set_position(centre)
+                    text.draw(renderer)
+                    break
