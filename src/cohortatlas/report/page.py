@@ -1,14 +1,14 @@
 """One HTML page over all analyses. It opens from disk and asks nothing of the network."""
 
-import numbers
+import html
+import re
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
 import jinja2
-import numpy as np
-import pandas as pd
 
+from cohortatlas.report.columns import cell, columns_of
 from cohortatlas.results.counts import SMALLEST_COUNT
 from cohortatlas.results.findings import Caption, Findings
 
@@ -83,21 +83,13 @@ def render(template: str, path: Path | str, **contents: object) -> None:
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
-    environment.filters["cell"] = _cell
+    environment.filters.update(cell=cell, columns=columns_of, prose=_prose)
     page = environment.get_template(template).render(
         max_rows=MAX_ROWS_ON_PAGE, smallest_count=SMALLEST_COUNT, **contents
     )
     Path(path).write_text(page, encoding="utf-8")
 
 
-def _cell(value: object) -> str:
-    match value:
-        case _ if pd.isna(value):
-            return "–"
-        case bool() | np.bool_():
-            return "yes" if value else "no"
-        case numbers.Integral():
-            return f"{int(value):,}"
-        case float() | np.floating():
-            return f"{value:,.0f}" if abs(float(value)) >= 1000 else f"{value:.3g}"
-    return str(value)
+def _prose(text: str) -> str:
+    """As HTML, with names in backticks set as code."""
+    return re.sub(r"`([^`]+)`", r"<code>\1</code>", html.escape(text))
