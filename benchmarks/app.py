@@ -64,6 +64,13 @@ TIMED = """async (turn) => {
   await new Promise((go) => requestAnimationFrame(() => setTimeout(go)));
   return (performance.now() - start) / 1000;
 }"""
+ANNOUNCED = """async () => {
+  const start = performance.now();
+  document.getElementById("finish").click();
+  while (document.getElementById("working").hidden) await new Promise((go) => setTimeout(go));
+  await new Promise((go) => requestAnimationFrame(() => setTimeout(go)));
+  return (performance.now() - start) / 1000;
+}"""
 
 
 def run() -> Iterator[Comparison]:
@@ -79,6 +86,20 @@ def clicks(results: Path) -> Iterator[Comparison]:
             page.goto(url.replace("/?", f"/{path}?"), timeout=120_000)
             page.evaluate(TIMED.replace("CLICK", setup), 0)
             yield _timed(page, f"{path}: {name}", click, psutil.Process(server.pid))
+        page.goto(url.replace("/?", "/tree/tree?"))
+        yield _guide(page, psutil.Process(server.pid))
+
+
+def _guide(page: Page, server: psutil.Process) -> Comparison:
+    """The one long action: the guide's whole search, from a bare root."""
+    page.evaluate(TIMED.replace("CLICK", "all('#clear')[0].click()"), 0)
+    before = _cpu_seconds(server)
+    announced = page.evaluate(ANNOUNCED)
+    page.wait_for_selector("#working", state="hidden", timeout=600_000)
+    quality = f"the search then takes {(_cpu_seconds(server) - before)[0]:.1f} CPU seconds"
+    return Comparison(
+        "tree/tree: the guide says it is working, wall time", announced, quality=quality
+    )
 
 
 def _timed(page: Page, task: str, click: str, server: psutil.Process) -> Comparison:
@@ -105,7 +126,7 @@ def build(results: Path) -> None:
     )
     steering = Steering(training := screen(study, study.rows("train"), settings), settings)
     steering.finish()
-    tree = Model.of(steering.tree, training, settings)
+    tree = Model.of(steering.tree, training, MethodSettings(group="status"))
     building.keep(results, "tree", study, tree, training=training)
 
     study = _simulated(kind="febrile")

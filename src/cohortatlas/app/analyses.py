@@ -5,9 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+import pandas as pd
+from safetensors import SafetensorError
+
 from cohortatlas import storage
+from cohortatlas.cohort.study import Study
 from cohortatlas.errors import InputError
-from cohortatlas.models import Manifest, load_model, read_manifest
+from cohortatlas.models import Manifest, load_model, read_manifest, read_patients
 
 T = TypeVar("T")
 
@@ -27,7 +31,23 @@ class Analysis:
 
     def work(self, kind: type[T], name: str) -> T:
         """What one of the DAG's steps saved."""
-        return storage.load(kind, self.private / "work" / name)
+        try:
+            return storage.load(kind, self.private / "work" / name)
+        except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
+            raise self.outdated() from error
+
+    def patients(self, study: Study) -> pd.DataFrame:
+        try:
+            return read_patients(self.private / "patients.parquet", study)
+        except (OSError, ValueError, KeyError) as error:
+            raise self.outdated() from error
+
+    def outdated(self) -> InputError:
+        return InputError(
+            f"private/{self.name}/work is missing, unreadable or from another run or release than "
+            "the model. Let `cohortatlas run` finish, or copy the whole results folder, and then "
+            "start the server again."
+        )
 
     @property
     def answer(self) -> str:

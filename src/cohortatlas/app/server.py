@@ -1,5 +1,6 @@
 """The web server. Each page is one form, which every click posts back to be drawn again."""
 
+import gc
 import secrets
 import socket
 import threading
@@ -91,14 +92,10 @@ class Site:
 
     def _open(self, analysis: Analysis, title: str) -> Page:
         if (analysis.name, title) not in self._opened:
-            try:
-                page = PAGES[analysis.manifest.method][title](analysis)
-            except OSError as error:
-                raise InputError(
-                    f"Part of private/{analysis.name} is missing or unreadable. Let the run "
-                    "finish, or copy the whole results folder."
-                ) from error
-            self._opened[analysis.name, title] = page
+            self._opened[analysis.name, title] = PAGES[analysis.manifest.method][title](analysis)
+            # Or the collector walks every library's and model's objects during some later click.
+            gc.collect()
+            gc.freeze()
         return self._opened[analysis.name, title]
 
 

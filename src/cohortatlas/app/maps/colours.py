@@ -39,9 +39,9 @@ def is_flag(values: np.ndarray) -> bool:
 
 
 def _categories(labels: pd.Categorical) -> list[Shade]:
-    """The commonest, in their own order, so that a cluster has the colour it has in the report."""
+    """The commonest, in their own order. Clusters are ordered, and all have their report's colour."""
     sizes = np.bincount(labels.codes + 1, minlength=len(labels.categories) + 1)[1:]
-    named = np.sort(np.argsort(-sizes, kind="stable")[:MAX_CATEGORIES])
+    named = np.sort(np.argsort(-sizes, kind="stable")[: None if labels.ordered else MAX_CATEGORIES])
     found = [
         Shade(str(labels.categories[code]), colour(place), labels.codes == code)
         for place, code in enumerate(named)

@@ -16,7 +16,6 @@ from cohortatlas.app.maps.colours import shades
 from cohortatlas.app.maps.past import Past, Values
 from cohortatlas.cohort.study import Study
 from cohortatlas.errors import InputError
-from cohortatlas.models import read_patients
 from cohortatlas.seeds import at_most, rng_for
 
 CATEGORY = "Your category"
@@ -45,10 +44,12 @@ class MapPage:
     def __init__(self, analysis: Analysis) -> None:
         self.model, study = analysis.model(), analysis.work(Study, "study")
         self.cohort = study.cohort
-        self.patients = read_patients(analysis.private / "patients.parquet", study)
+        self.patients = analysis.patients(study)
         self.ids = pd.Index(self.patients["id"])
         self.rows, own = self.past_patients()
         """The study's row of each past patient."""
+        if (self.rows < 0).any():
+            raise analysis.outdated()
         self.past = Past(self.cohort.take(self.rows), own)
         self.positions = self.patients[["x", "y"]].to_numpy(float)[self.rows]
         self.frame, self._index = Frame.around(self.positions), KDTree(self.positions)
@@ -58,9 +59,12 @@ class MapPage:
         self.has_clusters = "cluster" in self.patients and self.model.n_clusters > 1
         if self.has_clusters:
             numbers = self.patients["cluster"].to_numpy(int)[self.rows]
-            clusters = pd.Categorical.from_codes(numbers - 1, self.cluster_names())
+            clusters = pd.Categorical.from_codes(numbers - 1, self.cluster_names(), ordered=True)
             self.menu = {"Model": {"Cluster": lambda: clusters}} | self.menu
         self._readers = {label: read for part in self.menu.values() for label, read in part.items()}
+        # A file's first column is often a row number, which says nothing.
+        preferred = ["Cluster", *own, self.cohort.age_column, *self._readers]
+        self.first_colour = next(name for name in preferred if name in self._readers)
 
     def past_patients(self) -> tuple[np.ndarray, pd.DataFrame]:
         """Their rows in the study, and any numbers that the model keeps of them."""
@@ -106,7 +110,7 @@ class MapPage:
         except InputError as error:
             problems.append(str(error))
         if not category and colour not in self._readers:
-            colour = next(iter(self._readers))
+            colour = self.first_colour
         layers = self._layers(category[CATEGORY] if category else self._readers[colour]())
         shown = {
             "problem": " ".join(problems),

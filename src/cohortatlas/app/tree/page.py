@@ -25,6 +25,10 @@ class TreePage:
     def __init__(self, analysis: Analysis) -> None:
         self.model: Model = analysis.model()
         self.training = analysis.work(Training, "training")
+        asked = {node.question.feature for node in self.model.nodes if node.question}
+        is_same = np.bincount(self.training.classes).tolist() == self.model.tree[()].counts
+        if not is_same or not asked <= set(self.training.features.index):
+            raise analysis.outdated()
         self.file = analysis.results.parent / f"{analysis.name}.decisions.yaml"
         self.history: list[Tree] = [self.model.tree]
         self.saved = self.model.tree
