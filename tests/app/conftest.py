@@ -1,18 +1,14 @@
-import shutil
 from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 from app import building
-from app.visiting import AWKWARD, Visit
+from app.visiting import AWKWARD
 from planted_codes import planted
-from playwright.sync_api import sync_playwright
 from support import cohort_of, snakemake, study_of
 
 from cohortatlas.models import load_model
-
-WIDTHS = {"desktop": 1280, "phone": 360}
 
 
 def clinic():
@@ -87,21 +83,9 @@ def site(tmp_path_factory):
         )
 
 
-@pytest.fixture(scope="module")
-def browser():
-    """Not for the session, since Playwright holds the thread's event loop while it runs."""
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("Chromium is not on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
-
-
-@pytest.fixture(params=WIDTHS)
-def visit(request, browser, site):
-    """A tab in which no script may fail, no dialog may open and no other host may be asked."""
-    with browser.new_context(viewport={"width": WIDTHS[request.param], "height": 800}) as context:
-        visit = Visit(context.new_page(), site.url)
-        yield visit
-    assert not visit.faults
-    own = (site.url.partition("?")[0], site.folder.as_uri(), "data:")
-    assert all(url.startswith(own) for url in visit.requests)
+@pytest.fixture
+def visit(tab, site):
+    """A tab on the app, which may ask no other host."""
+    tab.url = site.url
+    tab.allowed += (site.url.partition("?")[0],)
+    return tab

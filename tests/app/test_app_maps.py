@@ -127,3 +127,9 @@ def test_a_legend_holds_every_patient_once(seed):
     values[rng.random(300) < 0.1] = np.nan
     for column in (values, pd.Categorical(values)):
         assert (sum(shade.members.astype(int) for shade in shades(column)) == 1).all()
+
+
+def test_every_cluster_has_the_colour_of_the_figures_however_many_there_are():
+    numbers = np.repeat(np.arange(2, 26), np.arange(24) + 1)
+    clusters = pd.Categorical.from_codes(numbers - 1, range(1, 26), ordered=True)
+    assert [shade.colour for shade in shades(clusters)] == list(map(cluster_colour, range(2, 26)))

@@ -7,10 +7,14 @@ from urllib.parse import urlencode, urlsplit
 
 import psutil
 import pytest
+from support import cohort_of, study_of
 
 from cohortatlas.app.forms import Form
 from cohortatlas.app.server import Site, run
 from cohortatlas.errors import InputError
+from cohortatlas.methods.guided_tree.settings import MethodSettings
+from cohortatlas.methods.guided_tree.training import screen
+from cohortatlas.storage import ARRAYS, CONTENTS, save
 
 pytestmark = pytest.mark.xdist_group("app")
 PATHS = ["/", "/status/tree", "/fever/map", "/_static/app.js", "/nowhere"]
@@ -96,9 +100,21 @@ def test_what_stops_it_from_starting_is_said_plainly(site, tmp_path):
         run(site.folder / "results", urlsplit(site.url).port)
 
 
-def test_a_half_copied_folder_is_named(site, tmp_path):
-    shutil.copytree(site.folder / "results/private/status/model", tmp_path / "private/status/model")
-    shutil.copy(
-        site.folder / "results/private/status/patients.parquet", tmp_path / "private/status"
-    )
-    assert "copy the whole results folder" in Site(tmp_path, "t").page("status", "tree", Form())
+@pytest.mark.parametrize("mishap", ["missing", "older format", "cut short", "another run"])
+@pytest.mark.parametrize(
+    ("name", "title", "step"), [("status", "tree", "training"), ("fever", "map", "study")]
+)
+def test_a_work_folder_that_does_not_fit_is_named(site, tmp_path, name, title, step, mishap):
+    folder = shutil.copytree(site.folder / "results/private" / name, tmp_path / "private" / name)
+    saved = folder / "work" / step
+    if mishap == "missing":
+        shutil.rmtree(folder / "work")
+    elif mishap == "older format":
+        (saved / CONTENTS).write_text("{}")
+    elif mishap == "cut short":
+        (saved / ARRAYS).write_bytes(b"")
+    else:
+        study = study_of(cohort_of(site.patients.reset_index()[:900]), group="status")
+        others = screen(study, study.rows("train"), MethodSettings(group="status"))
+        save({"study": study, "training": others}[step], saved)
+    assert "copy the whole results folder" in Site(tmp_path, "t").page(name, title, Form())

@@ -6,8 +6,9 @@ AWKWARD = ["<script>", "=1+1", "$x$", "../a"]
 
 
 class Visit:
-    def __init__(self, page, url):
-        self.page, self.url, self.requests, self.faults = page, url, [], []
+    def __init__(self, page):
+        self.page, self.url, self.requests, self.faults = page, None, [], []
+        self.allowed = ("file:", "data:")
         page.set_default_timeout(120_000)
         page.on("request", lambda request: self.requests.append(request.url))
         page.on("pageerror", self.faults.append)

@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from awkward import HEAVIEST, OLDEST, RARE_WARD, WHERE, N, cohort, findings_of
+from lettering import drawn_texts, faults
 from matplotlib.text import Text
 from scipy.optimize import linprog
 from support import study_of
 
 from cohortatlas.methods import METHODS, method_module
+from cohortatlas.plots.style import use_style
 from cohortatlas.report.page import Section, write_page
 from cohortatlas.results.disclosure import complete, disclose
 from cohortatlas.results.files import write_summary, write_tables
@@ -79,9 +81,11 @@ def report(request, tmp_path_factory):
     section = Section("a", method, "c", False, public, [])
     write_page([section], folder / "index.html", seed=1, checksums={}, private=False)
     write_tables(complete(found), private := tmp_path_factory.mktemp("private"), simulated=False)
+    use_style()
     figures = list(method_module(method, "figures").draw(public))
     labels = [text.get_text() for figure in figures for text in figure.canvas.findobj(Text)]
     return SimpleNamespace(
+        figures=figures,
         is_whole=case == "whole",
         text="\n".join([*labels, *(path.read_text("utf-8") for path in folder.iterdir())]),
         sentences=" ".join([public.answer, *public.trust]),
@@ -178,3 +182,8 @@ def solve(cell, totals, true, bounds):
     """The least and the most that the cell can be."""
     equations = {"A_eq": 1.0 * totals, "b_eq": totals @ true, "bounds": bounds}
     return (sign * linprog(sign * cell, **equations).fun for sign in (1, -1))
+
+
+def test_figures_stay_legible_with_awkward_names_and_much_withheld(report):
+    for figure in report.figures:
+        assert list(faults(figure.canvas, drawn_texts(figure.canvas))) == [], figure.name
