@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from planted_codes import cohort_from, planted
 from scipy import sparse
+from scipy.special import expit
 from sklearn.metrics import adjusted_rand_score
 from support import simulated_cohort, study_of
 
@@ -200,6 +201,15 @@ def test_a_k_that_refits_lose_is_ruled_out_unless_all_are(monkeypatch, dissolved
     assert choose(analysis.study, analysis.learned, MethodSettings(k={"max": 3})).k == expected
 
 
+@pytest.mark.parametrize(("dissolved", "expected"), [([0, 1, 1, 1], 5), ([0, 1, 1, 2], 2)])
+def test_a_cluster_that_dissolves_does_not_cost_several_that_last(monkeypatch, dissolved, expected):
+    def jaccard(refits, labels, k):
+        return np.where(np.arange(k) < dissolved[k - 2], 0.4, 0.9)
+
+    monkeypatch.setattr(Refits, "jaccard", jaccard)
+    assert Analysis(planted(1_500, 100, 5, seed=2), k={"max": 5}).choice.k == expected
+
+
 def test_a_cluster_that_a_refit_finds_at_the_next_k_is_stable():
     labels = np.repeat([0, 1], 50)
     copies = np.arange(100) < 2
@@ -248,3 +258,55 @@ def test_a_code_that_most_of_a_cluster_lack_does_not_name_it_alone():
     titles, labels = pd.Series(["cold", "diabetes"]), np.repeat([0, 1], 100)
     names = cluster_names(sparse.csr_array(codes), labels, 2, titles)
     assert names == ["Few codes, often cold", "diabetes"]
+
+
+@cache
+def blurred():
+    """Six graded traits each drive one code strongly and five weakly, so there are no borders."""
+    rng = np.random.default_rng(0)
+    traits = np.repeat(rng.normal(size=(6_000, 6)), 6, axis=1)
+    matrix = np.tile([1.5] + [0.6] * 5, 6) * traits + rng.normal(size=traits.shape) > 1.5
+    return Analysis(cohort_from(matrix), k={"max": 7}).finished()
+
+
+def test_a_blurred_mixture_gives_way_to_index_codes_and_the_report_says_so():
+    analysis = blurred()
+    assert analysis.findings.summary["by_index_codes"]
+    assert "not natural kinds" in " ".join(analysis.findings.trust)
+    leading = {name.split(" + ")[0] for name in analysis.model.names}
+    assert len(leading & {f"C{j:04}" for j in range(0, 36, 6)}) == analysis.choice.k - 1 >= 4
+
+
+def test_clear_subtypes_keep_the_mixture_and_so_can_the_user():
+    assert not example().choice.is_indexed
+    settings = blurred().settings.model_copy(update={"index_codes": False})
+    choice = choose(blurred().study, blurred().learned, settings)
+    assert choice.k > 1
+    assert not choice.is_indexed
+
+
+def test_a_saved_model_keeps_its_index_codes(tmp_path):
+    model, cohort = blurred().model, blurred().study.cohort
+    save_model(model, cohort, tmp_path)
+    pd.testing.assert_frame_equal(load_model(tmp_path).predict(cohort), model.predict(cohort))
+
+
+def test_milder_and_graver_patients_of_one_subtype_stay_together():
+    rng = np.random.default_rng(0)
+    subtype = rng.integers(3, size=5_000)
+    severity = rng.normal(0.4, 0.9, (5_000, 1))
+    own = np.repeat(np.eye(3), 10, axis=1)[subtype] * expit(severity)
+    background = -np.expm1(-rng.gamma(2, 0.04, (5_000, 1))) * np.ones(80)
+    matrix = rng.random((5_000, 110)) < np.hstack([own, background])
+    analysis = Analysis(cohort_from(matrix, subtype=subtype.astype(str)))
+    assert analysis.choice.k == 3
+    assert analysis.ari() >= 0.85
+
+
+def test_a_small_subtype_is_not_lost_among_many_with_long_signatures():
+    analysis = Analysis(
+        planted(2_200, 600, 9, seed=5, signature=20, shared=0, background=2, healthy=True),
+        k={"max": 11},
+    )
+    assert analysis.choice.k == 9
+    assert analysis.ari() >= 0.85

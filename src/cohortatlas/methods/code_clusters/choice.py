@@ -4,12 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from cohortatlas.cohort.study import Study
 from cohortatlas.errors import InputError
 from cohortatlas.methods.code_clusters.candidates import Space, candidates, widened
 from cohortatlas.methods.code_clusters.clusters import Clusters
 from cohortatlas.methods.code_clusters.confirmation import confirm
+from cohortatlas.methods.code_clusters.fits import Fits
+from cohortatlas.methods.code_clusters.index_codes import index_candidates
 from cohortatlas.methods.code_clusters.learned import Learned
 from cohortatlas.methods.code_clusters.refinement import objection
 from cohortatlas.methods.code_clusters.refits import REFINEMENT_ROWS, Refits
@@ -18,8 +21,6 @@ from cohortatlas.methods.code_clusters.sweep import sweep, validity
 from cohortatlas.seeds import at_most, rng_for, seed_for
 
 VALIDATION_ROWS = 20_000
-# A smaller k is preferred if it keeps all but this share of the best k's gain.
-NEGLIGIBLE = 0.01
 # A cluster whose mean Jaccard index with its refits is no higher has dissolved (Hennig, 2008).
 DISSOLVED = 0.5
 
@@ -37,6 +38,10 @@ class Choice:
     has_gap: bool
 
     @property
+    def is_indexed(self) -> bool:
+        return self.clusters.index_codes is not None
+
+    @property
     def k(self) -> int:
         return self.clusters.mixture.k
 
@@ -52,23 +57,28 @@ def choose(study: Study, learned: Learned, settings: ChoiceSettings) -> Choice:
     swept = sweep(space.cloud, widened(ks) if settings.refine else ks, seed)
     labellings = {k: labels for (name, k), labels in swept.items() if name == algorithm}
     found = candidates(space, labellings, training, settings)
-    fits = {k: found[k].log_likelihoods(validation) for k in (1, *ks) if k in found}
+    fits = Fits.of(found, ks, validation)
     evidence = _evidence(found, fits, settings)
     if len(ks) > 1 and len(allowed := _allowed(evidence)) > 1:
         # Training patients are compared, since a small cluster may have only a few of the others.
         refitted = range(min(allowed), max(allowed) + 1)
         refits = Refits.of(study, learned, refitted, settings, training, "choice")
-        least = {k: np.nanmin(refits.jaccard(found[k].labels(training), k)) for k in allowed}
-        evidence = _with_stability(evidence, least)
-    k = _smallest_good_k(_allowed(evidence), fits) if len(ks) > 1 else _insisted(ks[0], found)
+        jaccard = {k: refits.jaccard(found[k].labels(training), k) for k in allowed}
+        evidence = _with_stability(evidence, jaccard)
+    allowed = _allowed(evidence)
+    predictive = fits.predictive_k(allowed) if len(ks) > 1 else _insisted(ks[0], found)
+    k = fits.clear_k(allowed, predictive) if settings.refine else predictive
     clusters = found[k].largest_first(training)
 
     gap_p, has_gap = None, False
     if k > 1:
-        searched = len(_allowed(evidence))
-        gap_p, has_gap = confirm(clusters, training, validation, searched, rng)
+        gap_p, has_gap = confirm(clusters, training, validation, len(allowed), rng)
     if not has_gap and len(ks) > 1:
         k, clusters = 1, found[1]
+    if has_gap and settings.refine and settings.index_codes and fits.is_blurred(predictive):
+        rival, its_evidence, gain = _by_index_codes(training, validation, settings)
+        if gain > max(fits.gain_of_labels(k), 0):
+            k, clusters, evidence = rival.mixture.k, rival, its_evidence
 
     indices = validity(space.cloud, {key: swept[key] for key in swept if key[1] in ks}, seed)
     every = pd.MultiIndex.from_product([ALGORITHMS, ks], names=["algorithm", "k"])
@@ -77,47 +87,50 @@ def choose(study: Study, learned: Learned, settings: ChoiceSettings) -> Choice:
     return Choice(algorithm, clusters, indices, evidence, gap_p, has_gap)
 
 
-def _evidence(
-    found: dict[int, Clusters], fits: dict[int, np.ndarray], settings: ChoiceSettings
-) -> pd.DataFrame:
+def _by_index_codes(
+    training: sparse.csr_array, validation: sparse.csr_array, settings: ChoiceSettings
+) -> tuple[Clusters, pd.DataFrame, float]:
+    """Neither likeness nor refits rule out a k: one code defines a cluster, in any sample."""
+    ks = settings.k.values()
+    found = index_candidates(training, ks[-1], settings.min_cluster_share)
+    fits = Fits.of(found, ks, validation)
+    reasons = [None if k in found else "no further index code helps" for k in ks]
+    evidence = _evidence(found, fits, settings).assign(ruled_out=pd.array(reasons, "str"))
+    k = fits.predictive_k(_allowed(evidence)) if len(ks) > 1 else max(fits.of_codes)
+    return found[k].largest_first(training), evidence, fits.gain(k)
+
+
+def _evidence(found: dict[int, Clusters], fits: Fits, settings: ChoiceSettings) -> pd.DataFrame:
     rows = [
         {
             "k": k,
-            "gain": np.mean(fits[k] - fits[1]),
+            "gain": fits.gain(k),
+            "gain_of_labels": fits.gain_of_labels(k),
             "distinctness": found[k].mixture.distinctness().min(),
             "ruled_out": objection(found[k].mixture, settings.min_cluster_share),
         }
         if k in found
-        else {"k": k, "gain": np.nan, "distinctness": np.nan, "ruled_out": "too few profiles"}
+        else {"k": k, "ruled_out": "too few profiles"}
         for k in settings.k.values()
     ]
-    evidence = pd.DataFrame(rows).astype({"ruled_out": "str"})
-    evidence.insert(3, "least_jaccard", np.nan)
-    return evidence
+    numbers = dict.fromkeys(["gain", "gain_of_labels", "distinctness", "least_jaccard"], float)
+    evidence = pd.DataFrame(rows, columns=["k", *numbers, "ruled_out"])
+    return evidence.astype(numbers | {"ruled_out": "str"})
 
 
 def _allowed(evidence: pd.DataFrame) -> list[int]:
     return evidence.loc[evidence["ruled_out"].isna(), "k"].tolist()
 
 
-def _with_stability(evidence: pd.DataFrame, least_jaccard: dict[int, float]) -> pd.DataFrame:
-    """Rule out each k at which a cluster dissolves, if there is a k at which none does."""
-    jaccard = evidence["k"].map(least_jaccard).round(2)
-    dissolves = (jaccard <= DISSOLVED) & (jaccard > DISSOLVED).any()
-    ruled_out = evidence["ruled_out"].mask(dissolves, "a cluster dissolves in refits")
-    return evidence.assign(least_jaccard=jaccard, ruled_out=ruled_out)
-
-
-def _smallest_good_k(allowed: list[int], fits: dict[int, np.ndarray]) -> int:
-    """The smallest that predicts validation patients' codes about as well as the best does."""
-    best = fits[max([1, *allowed], key=lambda k: fits[k].mean())]
-
-    def is_as_good(k: int) -> bool:
-        shortfall = best - fits[k]
-        error = shortfall.std() / np.sqrt(len(shortfall))
-        return shortfall.mean() <= max(error, NEGLIGIBLE * np.mean(best - fits[1]))
-
-    return next(filter(is_as_good, [1, *allowed]))
+def _with_stability(evidence: pd.DataFrame, jaccard: dict[int, np.ndarray]) -> pd.DataFrame:
+    """Rule out a k with a cluster that dissolves, unless further lasting ones make up for it."""
+    least = evidence["k"].map({k: np.nanmin(j) for k, j in jaccard.items()}).round(2)
+    dissolved = evidence["k"].map({k: np.sum(j.round(2) <= DISSOLVED) for k, j in jaccard.items()})
+    lasting_less_dissolved = evidence["k"] - 2 * dissolved
+    best_below = lasting_less_dissolved.cummax().ffill().shift()
+    fails = (dissolved > 0) & (lasting_less_dissolved <= best_below)
+    ruled_out = evidence["ruled_out"].mask(fails, "a cluster dissolves in refits")
+    return evidence.assign(least_jaccard=least, ruled_out=ruled_out)
 
 
 def _insisted(k: int, found: dict[int, Clusters]) -> int:

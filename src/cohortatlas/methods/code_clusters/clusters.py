@@ -1,4 +1,4 @@
-"""Two ways to give a patient a cluster: by the refined mixture, or by the nearest latent centre."""
+"""Giving a patient a cluster: by the refined mixture, the nearest latent centre or an index code."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -11,6 +11,13 @@ from cohortatlas.methods.code_clusters.encoder import Encoder
 from cohortatlas.methods.code_clusters.mixture import Mixture
 
 BATCH_ROWS = 20_000
+NO_INDEX_CODE = -1
+
+
+def by_index_code(codes: sparse.csr_array, index_codes: np.ndarray) -> np.ndarray:
+    """The cluster of each patient's rarest index code; columns run from the commonest."""
+    held = (codes[:, index_codes].toarray() > 0) | (index_codes == NO_INDEX_CODE)
+    return np.where(held, index_codes, NO_INDEX_CODE - 1).argmax(axis=1)
 
 
 @dataclass(frozen=True)
@@ -29,9 +36,13 @@ class Clusters:
     """The codes that it models."""
     centres: Centres | None = None
     """If given, these assign patients, and the mixture only describes their clusters."""
+    index_codes: np.ndarray | None = None
+    """Likewise: each cluster's position in `columns`, or NO_INDEX_CODE for those with none."""
 
     def assign(self, codes: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
-        """Each patient's cluster from 0, and the mixture's probability of it."""
+        """Each patient's cluster from 0, and the probability of it."""
+        if self.index_codes is not None:
+            return by_index_code(codes[:, self.columns], self.index_codes), np.ones(codes.shape[0])
         probabilities = self.mixture.probabilities(codes[:, self.columns])
         labels = self.centres.labels(codes) if self.centres else probabilities.argmax(axis=1)
         return labels, probabilities[np.arange(len(labels)), labels]
@@ -41,10 +52,13 @@ class Clusters:
         return np.concatenate([self.assign(codes[i : i + BATCH_ROWS])[0] for i in starts])
 
     def log_likelihoods(self, codes: sparse.csr_array) -> np.ndarray:
+        if self.index_codes is not None:
+            return self.mixture.labelled_log_likelihoods(codes[:, self.columns], self.labels(codes))
         return self.mixture.log_likelihoods(codes[:, self.columns])
 
     def largest_first(self, codes: sparse.csr_array) -> Self:
         sizes = np.bincount(self.labels(codes), minlength=self.mixture.k)
         order = np.argsort(-sizes, kind="stable")
         centres = self.centres and replace(self.centres, points=self.centres.points[order])
-        return replace(self, mixture=self.mixture.reordered(order), centres=centres)
+        index_codes = None if self.index_codes is None else self.index_codes[order]
+        return type(self)(self.mixture.reordered(order), self.columns, centres, index_codes)

@@ -45,7 +45,9 @@ def evaluate(
 
     scores, jaccard = {}, np.full(k, np.nan)
     if k > 1:
-        refits = Refits.of(study, learned, range(k, k + 1), settings, test, "stability")
+        refits = Refits.of(
+            study, learned, range(k, k + 1), settings, test, "stability", choice.is_indexed
+        )
         jaccard, others = refits.jaccard(labels, k), [by_k[k] for by_k in refits.labellings]
 
         def agreement(i: np.ndarray) -> float:

@@ -8,8 +8,9 @@ import numpy as np
 from cohortatlas.clustering.gaps import ERROR_RATE
 from cohortatlas.cohort.study import Study
 from cohortatlas.methods.code_clusters.candidates import MARGIN
-from cohortatlas.methods.code_clusters.choice import DISSOLVED, NEGLIGIBLE, Choice
+from cohortatlas.methods.code_clusters.choice import DISSOLVED, Choice
 from cohortatlas.methods.code_clusters.evaluation import Evaluation
+from cohortatlas.methods.code_clusters.fits import BLURRED, MOST_NEGLECTED, NEGLIGIBLE
 from cohortatlas.methods.code_clusters.learned import Learned
 from cohortatlas.methods.code_clusters.model import Model
 from cohortatlas.methods.code_clusters.settings import MethodSettings
@@ -36,6 +37,7 @@ def findings(
         **asdict(learned.design),
         "algorithm": choice.algorithm,
         "gap_p": choice.gap_p,
+        "by_index_codes": choice.is_indexed,
         **{f"k_by_{index}": k for index, k in preferred.items()},
         **evaluation.scores,
     }
@@ -88,7 +90,14 @@ def _answer(model: Model, evaluation: Evaluation, n: int, k: Span) -> str:
 
 def _trust(choice: Choice, evaluation: Evaluation, settings: MethodSettings) -> Iterator[str]:
     is_fixed = settings.k.min == settings.k.max
-    if choice.has_gap:
+    if choice.is_indexed:
+        yield (
+            "Held-out patients confirm that codes go together, but these patients shade into one "
+            "another, so the clusters are useful divisions and not natural kinds. Each but one holds "
+            "the patients with an index code; a patient with several goes to the rarest. "
+            "`index_codes: false` gives the mixture's classes instead."
+        )
+    elif choice.has_gap:
         yield (
             "Held-out patients confirm that there are clusters. One population "
             f"would show this less than {ERROR_RATE:.0%} of the time, after the search over k."
@@ -134,21 +143,32 @@ def _methods(learned: Learned, choice: Choice, settings: MethodSettings) -> str:
         "patient's level of health-care use"
     )
     assignment = (
-        f"The clusters were refined on training patients by {mixture}, which assigned every patient."
+        f"The clusters were refined on training patients by {mixture}."
         if settings.refine
         else f"Patients went to the nearest latent centre, and clusters were scored by {mixture}."
     )
+    lowered = ", then lowered likewise by the classification likelihood" * settings.refine
     rule = (
         f"k was fixed at {settings.k.min}."
         if settings.k.min == settings.k.max
         else f"Of k = {settings.k.min} to {settings.k.max}, leaving out any with a cluster below "
-        f"{settings.min_cluster_share:.1%} of patients, with two nearly alike or, where that left "
-        f"another, with one that dissolved in refits (mean Jaccard index {DISSOLVED} or less), the "
+        f"{settings.min_cluster_share:.1%} of patients, with two nearly alike, or with some that "
+        f"dissolved in refits (mean Jaccard index {DISSOLVED} or less) and no greater lead of lasting "
+        "over dissolved clusters than a smaller k had, the "
         "smallest was chosen whose validation log-likelihood was within one standard error, or "
-        f"{NEGLIGIBLE:.0%} of the gain, of the best. It was accepted only if held-out patients "
-        "confirmed a cluster "
+        f"{NEGLIGIBLE:.0%} of the gain (at most {MOST_NEGLECTED}), of the best{lowered}. "
+        "It was accepted only if held-out "
+        "patients confirmed a cluster "
         f"(Bonferroni-corrected at {ERROR_RATE:.0%})."
     )
+    if choice.is_indexed:
+        rule += (
+            f" Giving each validation patient one class kept under {BLURRED:.0%} of the mixture's gain "
+            "in log-likelihood, so its classes were replaced by clusters of one index code each, "
+            "which had a higher classification likelihood. Index codes were added one at a time on "
+            "training patients, a patient with several went to the rarest, and their number was "
+            "chosen by validation log-likelihood as before."
+        )
     return (
         f"Patients were split into training, validation and test sets, and described by the presence "
         f"of {n_codes:,} codes. Denoising autoencoders ({_listed(settings.noise).replace('_', ' ')}; "

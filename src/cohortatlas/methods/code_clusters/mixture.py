@@ -15,11 +15,14 @@ from scipy import sparse
 from scipy.special import expit, rel_entr
 
 MAX_CODES = 500
-# Log-odds against a cluster's rate of a code differing from everybody's.
+# Log-odds against a cluster's rate of a code differing from the background.
 SCEPTICISM = 4.0
+BACKGROUND_ROUNDS = 2
 # Keeps a sensitivity from leaping on the evidence of a few patients.
 DAMPING = 5.0
 MAX_SENSITIVITY = 1.3
+# A code marks a cluster if its rate there is this many times the lowest of any cluster.
+MARK_RATIO = 3
 
 # Levels of use, weighted by a gamma-like left tail and a log-normal right one. Were the weights
 # fitted, use could split in two and stand in for a pair of clusters.
@@ -36,13 +39,21 @@ class Mixture:
     """Shape (k, n_codes): each cluster's patients with each code."""
     sensitivity: np.ndarray
     """Shape (n_codes,)."""
+    background_rounds: int = 0
+    """With none, as in saved models that do not say, the background is everybody's rate."""
+
+    @classmethod
+    def of(cls, by_use: np.ndarray, counts: np.ndarray, sensitivity: np.ndarray) -> Self:
+        return cls(by_use, counts, sensitivity, BACKGROUND_ROUNDS)
 
     @classmethod
     def from_labels(
         cls, codes: sparse.csr_array, labels: np.ndarray, sensitivity: np.ndarray, k: int = 0
     ) -> Self:
         members = np.eye(max(k, labels.max() + 1))[labels]
-        return cls(np.outer(members.sum(axis=0), USE_WEIGHTS), (codes.T @ members).T, sensitivity)
+        return cls.of(
+            np.outer(members.sum(axis=0), USE_WEIGHTS), (codes.T @ members).T, sensitivity
+        )
 
     @property
     def k(self) -> int:
@@ -58,14 +69,35 @@ class Mixture:
 
     @cached_property
     def rates(self) -> np.ndarray:
-        """Shape (k, n_codes). Everybody's unless clearly different, or rare codes would add noise."""
+        """Shape (k, n_codes). The background's unless clearly different, or rare codes add noise."""
         sizes, everybody = self.sizes[:, None], self.by_use.sum(axis=0, keepdims=True)
         pooled = self._rates_giving((self.counts.sum(axis=0) + 0.5) / (sizes.sum() + 1), everybody)
         expected = self._prevalence_at(pooled, self.by_use)
+        for _ in range(self.background_rounds):
+            expected = self._background(expected)
+        own, belief = self._own_against(expected)
+        return self._rates_giving(expected + belief * (own - expected), self.by_use)
+
+    def _own_against(self, expected: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each cluster's own prevalences, and the chance that they differ from those expected."""
+        sizes = self.sizes[:, None]
         own = (self.counts + expected) / (sizes + 1)
         evidence = sizes * (rel_entr(own, expected) + rel_entr(1 - own, 1 - expected))
-        shrunk = expected + expit(evidence - SCEPTICISM) * (own - expected)
-        return self._rates_giving(shrunk, self.by_use)
+        return own, expit(evidence - SCEPTICISM)
+
+    def _background(self, expected: np.ndarray) -> np.ndarray:
+        """Rescaled by code and by cluster, leaving out each cluster's own marks.
+
+        Otherwise a small cluster would be expected to have some of every other's typical codes,
+        and many patients without codes would halve what is expected of the rest.
+        """
+        own, belief = self._own_against(expected)
+        ordinary = 1 - belief * (own > expected)
+        for axis in (0, 1):
+            seen = (ordinary * self.counts).sum(axis, keepdims=True)
+            due = (ordinary * self.sizes[:, None] * expected).sum(axis, keepdims=True)
+            expected = expected * (seen + 0.5) / (due + 0.5)
+        return expected.clip(1e-9, 0.9999)
 
     def _prevalence_at(self, rates: np.ndarray, by_use: np.ndarray) -> np.ndarray:
         return _averaged(-np.expm1(-self._at_each_level(rates)), by_use).clip(1e-9, 0.99999)
@@ -111,6 +143,13 @@ class Mixture:
     def log_likelihoods(self, codes: sparse.csr_array) -> np.ndarray:
         return self.posterior(codes)[0]
 
+    def labelled_log_likelihoods(self, codes: sparse.csr_array, labels: np.ndarray) -> np.ndarray:
+        """Of each patient's codes and given cluster, whose share may vary with use."""
+        likelihoods, chances = self.posterior(codes)
+        by_use = self.by_use + 1e-9
+        lift = by_use / by_use.sum(axis=0) / (by_use.sum(axis=1, keepdims=True) / by_use.sum())
+        return likelihoods + np.log((chances[np.arange(len(labels)), labels] * lift[labels]).sum(1))
+
     def expected_pairs(self) -> np.ndarray:
         """Shape (n_codes, n_codes): training patients expected to have both of two codes."""
         chances = -np.expm1(-self._at_each_level(self.rates)).reshape(self.by_use.size, -1)
@@ -125,7 +164,7 @@ class Mixture:
         counts = (codes.T @ mass).T.reshape(self.k, len(LOG_USE), -1)
         sensitivity = self._better_sensitivity(by_use[..., None].astype(np.float32), counts)
         totals = counts.sum(axis=1, dtype=float).clip(max=by_use.sum(axis=1, keepdims=True))
-        return type(self)(by_use, totals, sensitivity), np.average(likelihood, weights=weights)
+        return self.of(by_use, totals, sensitivity), np.average(likelihood, weights=weights)
 
     def _better_sensitivity(self, sizes: np.ndarray, counts: np.ndarray) -> np.ndarray:
         """A step of Fisher scoring, allowing for the rates' response."""
@@ -141,16 +180,23 @@ class Mixture:
     def distinctness(self) -> np.ndarray:
         """The Bhattacharyya distance within each pair of clusters, in np.triu_indices's order.
 
-        Differences that more use would explain do not count. Nor do the two most telling codes,
-        since a diagnosis and its drug can split any cluster without marking a subtype.
+        Differences that more use would explain do not count, nor does having more of the codes that
+        mark both. Nor do the two most telling codes, since a diagnosis and its drug can split any
+        cluster without marking a subtype.
         """
         pairs = np.array(np.triu_indices(self.k, 1))
         totals = self.rates.sum(axis=1)[pairs]
         lighter, heavier = np.where(totals[0] < totals[1], pairs, pairs[::-1])
         more_use = np.exp(np.linspace(0, 2, 9)[:, None, None] * self.sensitivity)
-        a, b = (self.rates[lighter] * more_use).astype(np.float32), self.rates[heavier]
+        a, b = (
+            (self.rates[lighter] * more_use).astype(np.float32),
+            self.rates[heavier].astype(np.float32),
+        )
+        shared = np.minimum(a[0], b) > MARK_RATIO * self.rates.min(axis=0)
+        theirs, own = ((rates * shared).sum(axis=-1, keepdims=True) + 1e-9 for rates in (b, a))
+        a = np.concatenate([a, a * np.where(shared, theirs / own, 1).astype(np.float32)])
         by_code = -np.log(np.sqrt(np.expm1(-a) * np.expm1(-b)) + np.exp(-(a + b) / 2))
-        return np.sort(by_code)[..., :-2].sum(axis=2).min(axis=0)
+        return np.sort(by_code)[..., :-2].sum(axis=2, dtype=float).min(axis=0)
 
     def merged(self, kept: int, dropped: int) -> Self:
         joining = np.eye(self.k)

@@ -1,14 +1,14 @@
 """From the latent space's clusters to a mixture of the codes, at every number of clusters."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 from scipy.special import entr, kl_div
 
-from cohortatlas.methods.code_clusters.mixture import USE_WEIGHTS, Mixture
+from cohortatlas.methods.code_clusters.mixture import LOG_USE, USE_WEIGHTS, Mixture
 from cohortatlas.results.counts import SMALLEST_COUNT
 
 MIN_DISTINCTNESS = 0.2
@@ -16,6 +16,7 @@ MAX_STEPS = 30
 TRIAL_STEPS = 3
 SEED_CODES = 6
 TOLERANCE = 1e-4
+FIRST_SENSITIVITY = 0.5
 
 
 def distinct_rows(codes: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
@@ -54,21 +55,40 @@ class Profiles:
         np.fill_diagonal(surprise, 0)
         first = np.sort(surprise)[:, -SEED_CODES:].sum(axis=1).argmax()
         seeds = np.union1d(np.argsort(surprise[first])[1 - SEED_CODES :], [first])
-        joining = self.weights * (self.codes[:, seeds].sum(axis=1) >= min(3, len(seeds)))
-        chances = mixture.posterior(self.codes)[1]
+        joins = self.codes[:, seeds].sum(axis=1) >= min(3, len(seeds))
+        return self._with_cluster_of(joins, mixture)
+
+    def with_heavy_users_apart(self, mixture: Mixture) -> Mixture:
+        """One more cluster, from the one whose levels of use are furthest from those expected.
+
+        A subtype can hide among patients with few codes, by passing for their heavy users.
+        """
+        odd = kl_div(mixture.by_use, np.outer(mixture.sizes, USE_WEIGHTS)).sum(axis=1).argmax()
+        joins = mixture.posterior(self.codes)[1][:, odd, LOG_USE > -0.5].sum(axis=1) > 0.5
+        calmer = mixture.sensitivity.clip(max=FIRST_SENSITIVITY)
+        return replace(self._with_cluster_of(joins, mixture), sensitivity=calmer)
+
+    def _with_cluster_of(self, joins: np.ndarray, mixture: Mixture) -> Mixture:
+        joining, chances = self.weights * joins, mixture.posterior(self.codes)[1]
         staying = chances * (self.weights - joining)[:, None, None]
         by_use = np.vstack([staying.sum(axis=0, dtype=float), joining.sum() * USE_WEIGHTS])
         counts = (self.codes.T @ np.column_stack([staying.sum(axis=2), joining])).T
-        return Mixture(by_use, counts.clip(max=by_use.sum(axis=1)[:, None]), mixture.sensitivity)
+        return Mixture.of(by_use, counts.clip(max=by_use.sum(axis=1)[:, None]), mixture.sensitivity)
 
     def one_cluster(self) -> Mixture:
         counts = (self.weights @ self.codes).astype(float)
         by_use = self.weights.sum() * USE_WEIGHTS
-        return self.fit(Mixture(by_use[None], counts[None], np.full(len(counts), 0.5)))[0]
+        return self.fit(
+            Mixture.of(by_use[None], counts[None], np.full(len(counts), FIRST_SENSITIVITY))
+        )[0]
+
+
+def smallest_size(n_patients: float, min_share: float) -> float:
+    return max(min_share * n_patients, SMALLEST_COUNT)
 
 
 def _sizes_suffice(mixture: Mixture, min_share: float) -> bool:
-    return mixture.sizes.min() >= max(min_share * mixture.sizes.sum(), SMALLEST_COUNT)
+    return mixture.sizes.min() >= smallest_size(mixture.sizes.sum(), min_share)
 
 
 def objection(mixture: Mixture, min_share: float) -> str | None:
@@ -81,7 +101,7 @@ def objection(mixture: Mixture, min_share: float) -> str | None:
 
 
 def refine(starts: dict[int, Mixture], profiles: Profiles, min_share: float) -> dict[int, Mixture]:
-    """Each k keeps the best of its own clusters, a merger from k + 1 and a newcomer to k - 1.
+    """Each k keeps the best of its own clusters, a merger from k + 1 and additions to k - 1.
 
     A small subtype often gets a latent cluster to itself only at a k well above the true one, and
     may get none if undersampling left out most of its patients.
@@ -96,7 +116,9 @@ def refine(starts: dict[int, Mixture], profiles: Profiles, min_share: float) -> 
         best = max((profiles.fit(rival, TRIAL_STEPS) for rival in rivals), key=merit)
         refined[k] = profiles.fit(best[0])
     for k in sorted(starts)[1:]:
-        trial = profiles.fit(profiles.with_newcomer(refined[k - 1][0]), 2 * TRIAL_STEPS)
+        fewer = refined[k - 1][0]
+        rivals = [profiles.with_newcomer(fewer), profiles.with_heavy_users_apart(fewer)]
+        trial = max((profiles.fit(rival, 2 * TRIAL_STEPS) for rival in rivals), key=merit)
         if merit(trial) > merit(refined[k]):
             refined[k] = profiles.fit(trial[0])
     return {k: mixture for k, (mixture, _) in refined.items()}

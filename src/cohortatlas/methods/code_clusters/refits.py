@@ -9,6 +9,7 @@ from scipy import sparse
 from cohortatlas.clustering.agreement import match_clusters
 from cohortatlas.cohort.study import Study
 from cohortatlas.methods.code_clusters.candidates import MARGIN, Space, candidates, widened
+from cohortatlas.methods.code_clusters.index_codes import index_candidates
 from cohortatlas.methods.code_clusters.learned import Learned
 from cohortatlas.methods.code_clusters.settings import ChoiceSettings
 from cohortatlas.seeds import rng_for, seed_for
@@ -30,16 +31,22 @@ class Refits:
         settings: ChoiceSettings,
         patients: sparse.csr_array,
         purpose: str,
+        indexed: bool = False,
     ) -> Self:
         """Each purpose has its own draws, so that luck in choosing k is not reported as stability."""
         codes, training, labellings = learned.codes(study), study.rows("train"), []
         algorithm, ks = settings.algorithm or learned.algorithm, widened(ks)
         for draw, repeat in enumerate(learned.repeats):
             seed = seed_for(study.seed, purpose, draw)
-            space = Space.of(repeat.encoder, codes[repeat.rows])
             rows = rng_for(seed, "rows").choice(training, min(len(training), REFINEMENT_ROWS))
-            found = candidates(space, space.labellings(algorithm, ks, seed), codes[rows], settings)
-            labellings.append({k: found.get(k, found[1]).labels(patients) for k in ks})
+            if indexed:
+                found = index_candidates(codes[rows], ks[-1], settings.min_cluster_share)
+            else:
+                space = Space.of(repeat.encoder, codes[repeat.rows])
+                found = candidates(
+                    space, space.labellings(algorithm, ks, seed), codes[rows], settings
+                )
+            labellings.append({k: found.get(k, found[max(found)]).labels(patients) for k in ks})
         return cls(labellings)
 
     def jaccard(self, labels: np.ndarray, k: int) -> np.ndarray:

@@ -59,6 +59,8 @@ class ChoiceSettings(Closed):
     refine: bool = True
     """Refine the clusters by a mixture model of the codes. If false, patients go to the nearest
     centre in the latent space, as in the paper."""
+    index_codes: bool = True
+    """Where the mixture's clusters overlap heavily, try defining each cluster by one code."""
     min_cluster_share: float = Field(0.005, ge=0, lt=0.5)
     """A number of clusters that leaves one smaller than this is ruled out."""
 

@@ -154,7 +154,8 @@ def evidence(
     yield Table(
         "number_of_clusters",
         "The evidence for each k. Gain is the rise in log-likelihood for each validation patient over "
-        "one cluster; distinctness is that of the two most alike clusters; the least Jaccard index is "
+        "one cluster, and the gain of labels is what remains when each patient has one cluster; "
+        "distinctness is that of the two most alike clusters; the least Jaccard index is "
         "that of the cluster that refits reproduce worst, among training patients.",
         choice.evidence,
     )
