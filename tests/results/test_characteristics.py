@@ -81,6 +81,36 @@ def test_a_few_gaps_are_not_counted_and_cost_no_mean():
     assert row["mean"] == pytest.approx(300.5, abs=0.5)
 
 
+def test_a_few_gaps_cost_a_count_only_its_share():
+    smoker = np.where(ROW < 2, np.nan, ROW % 3 == 0)
+    tables = published({"ill": ROW < 300, "smoker": smoker}, ["ill"])
+    for table, count in zip(tables, (199, 99), strict=True):
+        row = table.set_index("feature").loc["smoker"]
+        assert row["count"] == count
+        assert row.filter(["known", "mean", "smd"]).isna().all()
+
+
+def test_gaps_that_the_data_page_counts_are_no_cover_for_a_rare_level():
+    level = np.digitize(ROW, [4, 34, 234])
+    names = ["sbp: low", "sbp: not known", "sbp: high", "sbp: normal"]
+    shown = published({name: level == number for number, name in enumerate(names)})[0]
+    counts = shown.set_index("feature")["count"].dropna()
+    assert counts.to_dict() == {"sbp: not known": 30, "sbp: normal": 366}
+
+
+@pytest.mark.parametrize(
+    ("values", "mean"),
+    [
+        (2014 + ROW % 4, 2015.5),
+        (1.01 + ROW % 4 / 300, 1.015),
+        (ROW / 7, 42.8),
+        (ROW * 0 + 2016, 2016),
+    ],
+)
+def test_a_mean_keeps_the_digits_in_which_patients_differ(values, mean):
+    assert published({"x": values})[0].at[0, "mean"] == mean
+
+
 def test_a_difference_from_the_rest_does_not_count_the_few_among_them():
     _, by_group = published({"ill": ROW < 300, "rash": ROW >= 597}, ["ill"])
     assert by_group.set_index("feature").loc["rash", ["count", "smd"]].isna().tolist() == [0, 1]

@@ -97,6 +97,14 @@ def test_rounded_counts_and_their_rates_are_alike_for_nearby_truths():
     )
     pd.testing.assert_frame_equal(one, other)
     assert one["events"].fillna(-1).tolist() == [200, -1, 0]
+    assert one["rounded"].all()
+
+
+def test_a_rate_corrected_for_censoring_is_right_to_half_a_patient():
+    rows = {"n": [130, 130, 90_000], "events": [13, 14, 27], "rate": [0.10172, 14 / 130, 0.000412]}
+    shown = disclosed(rows, Count("n"), Count("events", of="n", rates=("rate",)))
+    assert shown["rate"].tolist() == [0.102, 14 / 130, 0.00041]
+    assert "rounded" not in shown
 
 
 @pytest.mark.parametrize(

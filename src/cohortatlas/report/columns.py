@@ -29,7 +29,9 @@ class Column:
 def columns_of(rows: pd.DataFrame) -> list[Column]:
     """An estimate's `_low` and `_high` join it in one column."""
     # In a Table 1, a feature's name begins with its variable's.
-    rows = rows.drop(columns=["withheld", *["variable"] * ("feature" in rows)], errors="ignore")
+    rows = rows.drop(
+        columns=["withheld", "rounded", *["variable"] * ("feature" in rows)], errors="ignore"
+    )
     ends = {
         name: pair for name in rows if set(pair := [f"{name}_low", f"{name}_high"]) <= set(rows)
     }

@@ -13,6 +13,8 @@ from cohortatlas.results.overlap import few_set_apart, people_in
 from cohortatlas.results.table_one import QUARTILES, table_one
 
 EVERYONE = "all"
+GAP = "not known"
+"""The category of a variable's gaps, where they are not NaN."""
 
 
 def characteristics(
@@ -42,7 +44,7 @@ def characteristics(
     counts = (
         Count("n", people="behind_n"),
         Count("known", of="n", people="behind_known"),
-        Count("count", of="known", rates=("mean",), derived=("smd",), people="behind_count"),
+        Count("count", "known", ("mean",), derived=("smd",), people="behind_count", goes_with="n"),
     )
     bases = (
         Basis("behind_label"),
@@ -91,9 +93,11 @@ def _set_apart(
 
 
 def _blocks(everyone: pd.DataFrame, linked: Collection[str]) -> Iterator[np.ndarray]:
-    """The linked features, then each other variable's. Common categories have first claim."""
+    """The linked features, then each other variable's. Gaps have first claim, as the data page
+    counts them anyway, and then common categories."""
     variable = pd.factorize(everyone["variable"])[0]
-    order = np.lexsort((-everyone["count"].to_numpy(float, na_value=0), variable))
+    is_gap = everyone["feature"].str.endswith(f": {GAP}").to_numpy(bool)
+    order = np.lexsort((-everyone["count"].to_numpy(float, na_value=0), ~is_gap, variable))
     is_linked = everyone["feature"].isin(linked).to_numpy()[order]
     yield order[is_linked]
     others = order[~is_linked]

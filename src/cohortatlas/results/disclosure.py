@@ -15,14 +15,14 @@ from cohortatlas.results.findings import COUNT_MARK, Count, Findings, Table
 from cohortatlas.results.intervals import wilson
 from cohortatlas.results.suppression import cells_to_withhold, totals_of
 
-CORRECTION_DIGITS = 3
 APPROXIMATE = (
     "Counts are rounded to about the nearest ten, and rates are those of the rounded counts."
 )
 ROUNDED_UP = "Counts are rounded up to the next ten, and not shown from 0 to 10."
 WHY_APPROXIMATE = (
     "Some counts here are rounded, because exact ones would give away a few patients when "
-    "subtracted from totals elsewhere in the report. The private page has them all."
+    "subtracted from totals elsewhere in the report. Their rates are those of the rounded counts, "
+    "and may differ from the scores quoted here. The private page has the exact ones."
 )
 
 
@@ -82,6 +82,9 @@ def disclose_table(table: Table, *, approximate: bool = False) -> Table:
     if table.counts and not notes:
         rows["withheld"] = (rows.isna() & exact.notna()).any(axis=1)
         notes = [APPROXIMATE] * approximate
+    if notes:
+        # A CSV file travels without its caption.
+        rows["rounded"] = True
     rows = replace(table, rows=rows[kept]).contents().drop(columns=list(table.private))
     caption = " ".join([table.caption, *notes])
     return replace(table, caption=caption, rows=rows.reset_index(drop=True))
@@ -91,7 +94,9 @@ def _publish(count: Count, exact: pd.DataFrame, rows: pd.DataFrame, approximate:
     """Put a count's public values into `rows`, where its denominator's already are."""
     true = shown = _numbers(exact, count.column)
     total, shown_total = _denominators(count, exact, rows, approximate)
-    withheld = cells_to_withhold(exact, count, np.isnan(shown_total) & ~np.isnan(total))
+    lacks_total = np.isnan(shown_total) & ~np.isnan(total)
+    inherited = np.isnan(_numbers(rows, count.goes_with)) if count.goes_with else lacks_total
+    withheld = cells_to_withhold(exact, count, inherited)
     if count.entangled:
         shown = np.where(true < SMALLEST_COUNT, np.nan, next_ten(true))
     elif approximate:
@@ -102,13 +107,19 @@ def _publish(count: Count, exact: pd.DataFrame, rows: pd.DataFrame, approximate:
         withheld |= is_small(shown) | is_small(rest)
     is_counted = ~np.isnan(true)
     for column in count.rates:
-        # An exact correction, as for censoring, would tell of how many patients it takes account.
         correction = _numbers(exact, column) - _plain_rate(column, true, total)
-        rate = _plain_rate(column, shown, shown_total) + correction.round(CORRECTION_DIGITS)
+        rate = _corrected(_plain_rate(column, shown, shown_total), correction, shown_total)
         rows[column] = rows[column].mask(is_counted, rate.clip(0, 1))
-    rows[count.column] = pd.array(shown, "Int64")
-    for column in rows.columns.intersection([count.column, *count.rates, *count.derived]):
-        rows[column] = rows[column].mask(withheld & is_counted)
+    rows[count.column] = pd.array(np.where(withheld, np.nan, shown), "Int64")
+    for column in rows.columns.intersection([*count.rates, *count.derived]):
+        rows[column] = rows[column].mask((withheld | lacks_total) & is_counted)
+
+
+def _corrected(rate: np.ndarray, correction: np.ndarray, n: np.ndarray) -> np.ndarray:
+    """An exact correction, as for censoring, would tell of how many patients it takes account.
+    So such a rate has three decimals, or as many as keep it within half a patient."""
+    scale = 10 ** np.ceil(np.log10(np.fmax(n, 1_000)))
+    return np.where(np.abs(correction) < 1e-9, rate, np.round((rate + correction) * scale) / scale)
 
 
 def _denominators(

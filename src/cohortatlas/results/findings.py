@@ -32,6 +32,9 @@ class Count:
     people: str | None = None
     """A column of the fewest people whom the count sets apart, where that may be fewer than it
     says: because it counts visits, or overlaps with another count."""
+    goes_with: str | None = None
+    """A count that takes this one with it when withheld. By default `of`, whose withholding
+    otherwise costs only the rates and what is derived."""
     entangled: bool = False
     """It adds up in more ways than can be listed, as in a tree or a map, so is never exact."""
 

@@ -36,6 +36,16 @@ def quantiles(values: np.ndarray, shares: dict[str, float]) -> np.ndarray:
     return np.quantile(known if len(known) else [np.nan], list(shares.values()))
 
 
+def rounded_means(means: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """To three digits, or to the second of the values' standard deviation where that is finer, as
+    for years or pH. The digits of an exact mean would tell how many patients it is of."""
+    if not (spread := np.nanstd(values)):
+        return means
+    sizes = np.fmin(np.abs(means), 10 * spread)
+    scale = 10 ** (2 - np.floor(np.log10(np.where(sizes > 0, sizes, 1))))
+    return np.round(means * scale) / scale
+
+
 def _describe(values: np.ndarray, members: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """(n_groups, 7): known, count, mean, the quartiles and the standardised difference."""
     known = ~np.isnan(values)
@@ -52,7 +62,6 @@ def _describe(values: np.ndarray, members: np.ndarray, weights: np.ndarray) -> n
         difference = (means[0] - means[1]) / np.sqrt(variance)
     count, mean, spread = sums[0], means[0], np.full((len(members), len(QUARTILES)), np.nan)
     if not is_flag:
-        # The digits of an exact mean would tell how many patients it is of.
-        count, mean = count * np.nan, [float(f"{value:.3g}") for value in mean + centre]
+        count, mean = count * np.nan, rounded_means(mean + centre, values)
         spread = np.array([quantiles(values[rows], QUARTILES) for rows in members])
     return np.column_stack([n[0], count, mean, spread, difference.round(2)])

@@ -45,9 +45,8 @@ def test_a_few_censored_neither_hide_the_events_nor_show_in_the_rates(published)
     assert counts["death (event)"] == pytest.approx(table["died"][3:].sum(), abs=6)
     assert pd.isna(counts["death (censored early)"])
     groups = tables["groups"].query("outcome == 'death' and age_band == '55-69'")
-    correction = (groups["rate"] - groups["events"] / groups["n"]).to_numpy(float)
-    assert correction.all()
-    assert correction == pytest.approx(correction.round(3), abs=1e-6)
+    assert (groups["rate"] != groups["events"] / groups["n"]).all()
+    assert groups["rate"].equals(groups["rate"].round(3))
 
 
 def test_a_disease_and_one_of_its_kinds_are_not_both_counted(published):

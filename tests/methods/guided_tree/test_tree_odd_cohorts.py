@@ -36,7 +36,7 @@ def test_two_accuracies_do_not_solve_for_a_small_cell():
 
 def test_scores_stay_whole_where_they_tell_nothing():
     performance, _ = published([[47, 13], [40, 200]])
-    assert performance.loc[0, ["correct", "natural_accuracy"]].tolist() == [247, 247 / 300]
+    assert performance.loc[0, ["correct", "natural_accuracy"]].tolist() == [247, 0.823]
     performance, _ = published([[57, 3], [400, 2000]])
     assert performance.at[0, "natural_accuracy"] == 0.84
 
@@ -60,7 +60,7 @@ def test_a_handful_that_a_clinician_splits_off_keeps_its_class_private(fit, pati
     (path := tmp_path / "d.yaml").write_text("decisions: [{at: [], split: age >= 100}]")
     public = disclose(fit(cohort_of(patients), decisions=path).findings())
     leaf = public.frames()["rules"].set_index("rule").loc["age ≥ 100"]
-    assert leaf.drop("node").isna().all()
+    assert leaf.drop(["node", "rounded"]).isna().all()
     assert next(figures.draw(public)).name == "tree"
 
 
@@ -71,6 +71,17 @@ def test_a_rare_class_is_not_told_by_its_value_or_by_subtraction(fit, patients):
     assert "977" not in " ".join(public.trust)
     assert "rarest values of status" in " ".join(public.trust)
     assert set(public.frames()["presence"]["n"].dropna() % 10) == {0}
+
+
+def test_a_rare_category_is_not_a_class_less_its_other_categories(fit, patients):
+    is_well = patients["status"] == "well"
+    patients["ward"] = np.where(is_well == (patients.index % 5 > 0), "east", "west")
+    patients.loc[patients.index[is_well][:3], "ward"] = "isolation"
+    presence = disclose(fit(cohort_of(patients)).findings()).frames()["presence"]
+    shown = presence.pivot_table("patients", "class", "feature").astype(float)
+    true = pd.crosstab(patients["status"], "ward = " + patients["ward"])[shown.columns]
+    assert shown.count(axis=1).to_dict() == {"ill": 2, "well": 1, "worse": 2}
+    assert (shown.fillna(true) == true).all(axis=None)
 
 
 def test_a_measurement_is_refused_as_a_group(fit):

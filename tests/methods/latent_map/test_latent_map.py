@@ -147,6 +147,15 @@ def test_a_few_exclusions_do_not_follow_from_a_columns_gaps():
     assert disclose(findings(evaluate(*fitted))).frames()["characteristics"]["n"][0] == 180
 
 
+def test_gaps_that_the_data_page_counts_are_no_cover_for_a_rare_reason():
+    table = blobs(300).clip(-3, 3)
+    table.iloc[:15, 0], table.iloc[15:18, 1], table.iloc[18:38, 2] = np.nan, 1e6, 1e6
+    fitted = fit(study_of(cohort_of(table)), settings_of(features=["v*"], fence=100, epochs=1))
+    shown = disclose(findings(evaluate(*fitted))).frames()["exclusions"].set_index("reason")["n"]
+    assert shown.dropna().to_dict() == {"included": 262, "no value of v0": 15}
+    assert len(shown) == 4
+
+
 def test_default_features_are_well_filled_numbers_that_give_no_phenotype_away():
     table = blobs(300, 7).assign(id=range(300), site=["a", "b"] * 150, sign=[0, 0, 1] * 100)
     table.loc[:150, "v2"] = table.loc[:5, "v0"] = np.nan

@@ -14,7 +14,7 @@ from cohortatlas.methods.comorbidity_risk.group_tables import groups_table, tree
 from cohortatlas.methods.comorbidity_risk.metrics import SCORES
 from cohortatlas.methods.comorbidity_risk.model import Model
 from cohortatlas.methods.comorbidity_risk.sample import Sample
-from cohortatlas.results.characteristics import characteristics
+from cohortatlas.results.characteristics import GAP, characteristics
 from cohortatlas.results.findings import Basis, Count, Table
 from cohortatlas.results.overlap import few_set_apart
 from cohortatlas.results.table_one import QUARTILES
@@ -31,7 +31,8 @@ def tables(
     yield Table(
         "performance",
         "Scores on test patients, with 95% intervals. `auc_gain` is over logistic regression; Brier "
-        "skill is 0 for one risk for all and 1 for perfection; the ideal slope is 1.",
+        "skill is 0 for one risk for all and 1 for perfection; the ideal slope is 1. `n` includes "
+        "patients whose outcome is not known or was censored.",
         evaluation.performance.round(DECIMALS + 1).merge(behind),
         (
             Count("n", people="behind_n"),
@@ -105,5 +106,5 @@ def _characteristics(sample: Sample) -> Table:
 
 def _levels(variable: str, levels: np.ndarray, names: list[str]) -> dict[str, np.ndarray]:
     named = {f"{variable}: {name}": level for level, name in enumerate(names)}
-    named[f"{variable}: not known"] = UNKNOWN
+    named[f"{variable}: {GAP}"] = UNKNOWN
     return {name: rows for name, level in named.items() if (rows := levels == level).any()}

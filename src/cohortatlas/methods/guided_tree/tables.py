@@ -14,7 +14,7 @@ from cohortatlas.methods.guided_tree.training import Training, class_positions
 from cohortatlas.results.binned import binned_map, map_table
 from cohortatlas.results.findings import Count, Table
 from cohortatlas.results.intervals import RATE_COLUMNS, with_rates
-from cohortatlas.results.overlap import numbered
+from cohortatlas.results.overlap import few_set_apart, numbered
 
 COMMONEST = 3
 LEFT_OUT = "(left out)"
@@ -77,27 +77,26 @@ def presence_table(study: Study, training: Training, group: str) -> Table:
     )
     # Patients of no learned class get rows too, or subtraction from the study's size would count them.
     named = dict(enumerate(training.class_names)) | ({-1: LEFT_OUT} if (classes < 0).any() else {})
-    rows = [
-        (
-            feature,
-            training.features.at[feature, "label"],
-            name,
-            np.isfinite(v).sum(),
-            (v == 1).sum(),
-        )
-        for feature, column in zip(features, values.T, strict=True)
-        for position, name in named.items()
-        for v in [column[classes == position]]
-    ]
-    frame = pd.DataFrame(rows, columns=["feature", "label", "class", "n", "patients"])
-    totals = (("feature",),)
+    by_class = [classes == position for position in named]
+    known = [rows & np.isfinite(column) for column in values.T for rows in by_class]
+    present = [rows & (column == 1) for column in values.T for rows in by_class]
+    # Categories of one column add up to a class, and other analyses may give the features' totals.
+    totals = [np.ones(len(classes), bool), *(values.T == 1)]
+    few = few_set_apart([*totals, *known, *present], numbered(study.cohort.identity["person"]))
+    keys = pd.MultiIndex.from_product([features, list(named.values())], names=["feature", "class"])
+    frame = keys.to_frame(index=False)
+    frame.insert(1, "label", frame["feature"].map(training.features["label"]))
+    frame["n"], frame["patients"] = (
+        np.fromiter(map(np.sum, sets), int) for sets in (known, present)
+    )
+    frame["behind_n"], frame["behind_patients"] = np.split(few[len(totals) :], 2)
     return Table(
         "presence",
         "How many patients of each class have the commonest features.",
-        with_rates(frame.astype({"n": int, "patients": int}), "patients"),
+        with_rates(frame, "patients"),
         (
-            Count("n", adds_up_within=totals),
-            Count("patients", of="n", rates=RATE_COLUMNS, adds_up_within=totals),
+            Count("n", people="behind_n"),
+            Count("patients", of="n", rates=RATE_COLUMNS, people="behind_patients"),
         ),
         on_page=False,
     )

@@ -10,6 +10,7 @@ from scipy.spatial.distance import cdist
 from cohortatlas.methods.latent_map.metrics import has_enough_cases
 from cohortatlas.results.binned import CELL, cell_size, hexagons
 from cohortatlas.results.counts import SMALLEST_COUNT
+from cohortatlas.results.table_one import rounded_means
 
 KERNEL_REACH = 2
 """In bandwidths: how near cases must be to count towards showing a density."""
@@ -37,7 +38,7 @@ class Atlas:
         # The mean of only two values tells how many patients have each.
         is_enough = alike.min().where(alike.size() == 2, alike.sum()) >= SMALLEST_COUNT
         means = self.cell_of.assign(mean=values).groupby(CELL)["mean"].mean().dropna()[is_enough]
-        return means.map(lambda mean: float(f"{mean:.3g}")).reset_index()
+        return means.reset_index().assign(mean=rounded_means(means.to_numpy(), values))
 
     def phenotype(self, status: np.ndarray, neighbours: int) -> pd.DataFrame:
         """Each cell's `density` of cases and `risk`; no rows for a phenotype that is too rare."""

@@ -37,8 +37,10 @@ class Evaluation:
     choice: Choice
     seed: int
     exclusions: pd.Series
-    """For everyone in the study."""
-    left_out: tuple[int, ...]
+    """For everyone in the study, as are the next two."""
+    people: np.ndarray
+    listed_gaps: np.ndarray
+    """(n_features, n_rows): masks of the gaps that are common enough to be on the data page."""
     patients: Cohort
     """Those who are not excluded, as in the next two."""
     positions: np.ndarray
@@ -51,6 +53,12 @@ class Evaluation:
     accuracy: pd.DataFrame
     calibration: pd.DataFrame
     private: dict[str, pd.DataFrame]
+
+    @property
+    def left_out(self) -> tuple[int, ...]:
+        """The excluded people, and those of them beyond each count of gaps on the data page."""
+        excluded = self.exclusions.notna().to_numpy()
+        return tuple(people_in(r, self.people) for r in (excluded, *(excluded & ~self.listed_gaps)))
 
 
 def evaluate(
@@ -74,14 +82,15 @@ def evaluate(
     ids = study.cohort.ids.array[scored_rows(profiles, "test", study.seed)]
     private = examples(study, profiles, model, settings) | _points(maps, ids, judge, study.seed)
     values = worst_status(study.cohort, model.space.rules)
-    exclusions = model.space.exclusions(values)
+    gaps = np.isnan(values).T
     return Evaluation(
         settings=settings,
         model=model,
         choice=choice,
         seed=study.seed,
-        exclusions=exclusions,
-        left_out=_left_out(study.cohort, exclusions.notna().to_numpy(), np.isnan(values)),
+        exclusions=model.space.exclusions(values),
+        people=numbered(study.cohort.identity["person"]),
+        listed_gaps=gaps[~is_small(gaps.sum(axis=1))],
         patients=patients,
         positions=model.network.encode(profiles.points),
         status=status,
@@ -93,12 +102,6 @@ def evaluate(
         calibration=calibration,
         private=private,
     )
-
-
-def _left_out(cohort: Cohort, excluded: np.ndarray, gaps: np.ndarray) -> tuple[int, ...]:
-    """The excluded people, and those of them beyond each count of gaps on the data page."""
-    people, listed = numbered(cohort.identity["person"]), gaps.T[~is_small(gaps.sum(axis=0))]
-    return tuple(people_in(rows, people) for rows in (excluded, *(excluded & ~listed)))
 
 
 def _points(

@@ -20,10 +20,11 @@ from cohortatlas.results.binned import CELL, cell_counts, map_table
 from cohortatlas.results.characteristics import characteristics
 from cohortatlas.results.findings import Basis, Count, Table
 from cohortatlas.results.intervals import RATE_COLUMNS
-from cohortatlas.results.overlap import numbered
+from cohortatlas.results.overlap import few_set_apart, numbered
 from cohortatlas.seeds import at_most, rng_for
 
 MAX_MAPPED_ROWS = 50_000
+INCLUDED = "included"
 SIDES = ["yes", "no or unknown"]
 
 
@@ -38,7 +39,7 @@ def tables(evaluation: Evaluation) -> Iterator[Table]:
     )
     if len(evaluation.accuracy):
         yield from _risk_tables(evaluation)
-    yield _exclusions(evaluation.exclusions)
+    yield _exclusions(evaluation)
     columns, people = _columns(evaluation), numbered(evaluation.patients.identity["person"])
     yield from _characteristics(evaluation, pd.concat(columns.values(), axis=1), people)
     caption = "Every setting's scores on validation patients."
@@ -107,13 +108,19 @@ def _risk_tables(evaluation: Evaluation) -> Iterator[Table]:
     )
 
 
-def _exclusions(exclusions: pd.Series) -> Table:
-    counts = exclusions.fillna("included").value_counts().sort_index()
+def _exclusions(evaluation: Evaluation) -> Table:
+    """Table 1 counts those included and the data page counts gaps, so neither can hide a reason."""
+    reasons = evaluation.exclusions.fillna(INCLUDED)
+    counts = reasons.value_counts()
+    masks = {reason: (reasons == reason).to_numpy() for reason in counts.index}
+    elsewhere = [np.ones(len(reasons), bool), masks.pop(INCLUDED), *evaluation.listed_gaps]
+    few = few_set_apart([*elsewhere, *masks.values()], evaluation.people)[len(elsewhere) :]
+    rows = pd.DataFrame({"n": counts, "behind_n": pd.Series(few, list(masks))}).sort_index()
     return Table(
         "exclusions",
         "Who was excluded, by the first reason that applied.",
-        counts.rename_axis("reason").rename("n").reset_index(),
-        (Count("n", adds_up_within=((),)),),
+        rows.reset_index(names="reason"),
+        (Count("n", people="behind_n"),),
     )
 
 

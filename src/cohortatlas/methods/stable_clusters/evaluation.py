@@ -115,7 +115,8 @@ class Evaluation:
         others = np.delete(_labellings(self._answers), self.choice.fold, axis=0)
         return clusters.assign(
             mean_probability=clusters["cluster"].map(probability),
-            jaccard=jaccard_stability(self.labels, others, self.k),
+            # In full, a ratio of two counts would give both away.
+            jaccard=jaccard_stability(self.labels, others, self.k).round(2),
             gap_p=np.array(self.choice.gap_p_values)[self.candidate.size_order()],
             explained_by=pd.array([self.explained_by.get(c) for c in range(self.k)], "str"),
         )

@@ -117,7 +117,13 @@ def _outcome_rates(evaluation: Evaluation, outcomes: pd.DataFrame, by_cluster: T
         (
             Count("cluster_size", people="behind_n"),
             Count("n", of="cluster_size", people="behind_known"),
-            Count("events", of="n", rates=RATE_COLUMNS, people="behind_count"),
+            Count(
+                "events",
+                of="n",
+                rates=RATE_COLUMNS,
+                people="behind_count",
+                goes_with="cluster_size",
+            ),
         ),
         (Basis("behind_label"),),
         paper="Section 4.2",
