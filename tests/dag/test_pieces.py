@@ -11,7 +11,7 @@ import pytest
 
 from cohortatlas.cohort.spec import SimulationSpec
 from cohortatlas.dag import environment, sources
-from cohortatlas.dag.console import cause_of
+from cohortatlas.dag.console import blame, cause_of
 from cohortatlas.dag.devices import device_behind, hand_on_gpus
 from cohortatlas.dag.resources import HEAVY, MAX_THREADS, simulating, threads_by_size, unpacked_mb
 
@@ -60,6 +60,13 @@ def test_a_jobs_own_words_come_before_slurms(tmp_path):
     assert cause_of([log], message) == "SLURM job 12 ran out of memory."
     log.write_text("Working.\nFAILED: Two lines\nof cause.\n")
     assert cause_of([log], message) == "Two lines\nof cause."
+
+
+def test_a_killed_group_blames_the_step_that_was_running(tmp_path):
+    (tmp_path / "finished").write_text("Done in 1 CPU seconds and 200 MB.\n")
+    (tmp_path / "killed").write_text("")
+    steps = ["not started", "finished", "killed"]
+    assert max(steps, key=lambda step: blame([tmp_path / step])) == "killed"
 
 
 def test_a_new_release_of_a_library_reruns_only_its_users(monkeypatch):

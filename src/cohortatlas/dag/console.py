@@ -13,7 +13,7 @@ from snakemake.common import NOTHING_TO_BE_DONE_MSG
 from snakemake.settings.types import OutputSettings
 from snakemake_interface_logger_plugins.common import LogEvent
 
-from cohortatlas.dag.job import DISK_FULL, FAILURE_MARK
+from cohortatlas.dag.job import DISK_FULL, FAILURE_MARK, SUCCESS_MARK
 from cohortatlas.dag.paths import REPORT
 
 # What Snakemake says around every failure: its own traceback, and that something failed.
@@ -99,8 +99,7 @@ class Console(logging.Handler):
             case LogEvent.JOB_ERROR if not record.indent:
                 self._fail(record.jobid, cause_of(record.log, record.rule_msg), record.log)
             case LogEvent.GROUP_ERROR:
-                # Blame the member that says why it failed, or else the first.
-                job = max(record.job_error_info, key=lambda job: bool(_stated(job["log"])))
+                job = max(record.job_error_info, key=lambda job: blame(job["log"]))
                 logs = [*job["log"], *record.aux_logs]
                 self._fail(job["jobid"], cause_of(logs, None), logs)
 
@@ -154,6 +153,14 @@ def cause_of(logs: Sequence[str], message: str | None) -> str:
     return message or "It ended without saying why: it may have been killed for its memory or time."
 
 
+def blame(logs: Sequence[str]) -> tuple[bool, bool]:
+    """Highest for the member of a group that says why it failed, then for one cut short."""
+    return bool(_stated(logs)), any(SUCCESS_MARK not in text for text in _texts(logs))
+
+
 def _stated(logs: Sequence[str]) -> str:
-    texts = (Path(log).read_text(errors="replace") for log in logs if Path(log).is_file())
-    return "".join(text.partition(FAILURE_MARK)[2] for text in texts).strip()
+    return "".join(text.partition(FAILURE_MARK)[2] for text in _texts(logs)).strip()
+
+
+def _texts(logs: Sequence[str]) -> list[str]:
+    return [Path(log).read_text(errors="replace") for log in logs if Path(log).is_file()]

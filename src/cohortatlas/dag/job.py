@@ -16,6 +16,7 @@ from cohortatlas.dag.paths import PRIVATE
 from cohortatlas.errors import InputError
 
 FAILURE_MARK = "FAILED: "
+SUCCESS_MARK = "Done in "
 DISK_FULL = "The disk or your quota is full. Free some space."
 
 
@@ -30,7 +31,9 @@ def job() -> Iterator[Any]:
                 yield step
                 hand_on_gpus(step.input, step.output)
             peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
-            print(f"Done in {time.process_time():.1f} CPU seconds and {peak_mb:,} MB.", file=log)
+            print(
+                f"{SUCCESS_MARK}{time.process_time():.1f} CPU seconds and {peak_mb:,} MB.", file=log
+            )
     except OSError as error:
         sys.exit(_in_plain_words(error))  # the log itself cannot be written
 
