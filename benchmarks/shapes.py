@@ -42,7 +42,7 @@ def interfaces(name: str, folder: Path) -> Iterator[Comparison]:
     yield from_logs(f"{name}: reading", logs.glob("_cohorts/*/*.log"))
     for method in METHODS:
         summary = json.loads((folder / "results/report" / method / "summary.json").read_text())
-        found = ", ".join(f"{key} {summary[key]}" for key in summary if key in HEADLINES)
+        found = ", ".join(f"{key} {summary[key]:.3g}" for key in summary if key in HEADLINES)
         yield from_logs(f"{name}: {method}", logs.glob(f"{method}/[!d]*.log"), found)
     yield from_logs(f"{name}: tables and figures", logs.glob("*/d*.log"))
     yield from_logs(f"{name}: pages", logs.glob("write_pages.log"))
@@ -60,7 +60,10 @@ def from_logs(task: str, logs: Iterable[Path], found: str = "") -> Comparison:
     costs = {}
     for log in logs:
         cost = re.search(r"Done in ([\d.]+) CPU seconds and ([\d,]+) MB", log.read_text())
-        costs[log.stem] = float(cost[1]), int(cost[2].replace(",", "")) / 1024
+        costs[f"{log.parent.name}/{log.stem}"] = (
+            float(cost[1]),
+            int(cost[2].replace(",", "")) / 1024,
+        )
     seconds, peaks = zip(*costs.values(), strict=True)
     slowest = max(costs, key=costs.get)
     quality = "; ".join(filter(None, [f"slowest job {slowest}, {max(seconds):.0f} s", found]))
