@@ -65,7 +65,7 @@ def test_labels_without_room_are_left_out_from_the_last(panel):
     texts = drawn_texts(canvas)
     shown = [text.get_text() for text in texts if text.get_text().startswith("label")]
     assert shown[0] == "label 0"
-    assert 4 < len(shown) < 90
+    assert 4 <= len(shown) < 90
     assert not list(faults(canvas, texts))
 
 

@@ -9,6 +9,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import RendererBase
 from matplotlib.lines import Line2D
+from matplotlib.path import Path
 from matplotlib.patheffects import withStroke
 from matplotlib.text import Text
 from matplotlib.transforms import Bbox, IdentityTransform
@@ -46,18 +47,29 @@ class _Labels(Artist):
 
     def draw(self, renderer: RendererBase) -> None:
         unit, marks = self.ax.figure.dpi / 72, self.ax.transData.transform(self.points)
-        taken = [Bbox([mark, mark]).padded(2 * unit) for mark in marks if ON_TOP not in self.gaps]
+        dots = [Bbox([mark, mark]).padded(2 * unit) for mark in marks if ON_TOP not in self.gaps]
+        boxes: list[Bbox] = []
+        lines: list[Path] = []
         for mark, text in zip(marks, self.texts, strict=True):
             half = np.add(text.get_window_extent(renderer).size, unit) / 2
             for gap, direction in product(self.gaps, DIRECTIONS):
                 centre = mark + direction * (half + gap * unit) * (gap != ON_TOP)
                 box = Bbox([centre - half, centre + half])
-                is_inside = all(self.ax.bbox.contains(*corner) for corner in box.get_points())
-                if is_inside and not box.count_overlaps(taken):
-                    if gap >= ON_A_LINE:
-                        x, y = np.transpose([mark, centre - direction * half])
-                        Line2D(x, y, color=INK, linewidth=0.3).draw(renderer)
-                    taken.append(box)
-                    text.set_position(centre)
-                    text.draw(renderer)
-                    break
+                if not self._is_inside(box) or box.count_overlaps(dots + boxes):
+                    continue
+                line = Path([mark, centre - direction * half])
+                crosses = any(map(line.intersects_bbox, boxes))
+                is_crossed = any(other.intersects_bbox(box) for other in lines)
+                # A cluster's number matters more than a tidy line.
+                if (crosses or is_crossed) and ON_TOP not in self.gaps:
+                    continue
+                if gap >= ON_A_LINE:
+                    lines.append(line)
+                    Line2D(*np.transpose(line.vertices), color=INK, linewidth=0.3).draw(renderer)
+                boxes.append(box)
+                text.set_position(centre)
+                text.draw(renderer)
+                break
+
+    def _is_inside(self, box: Bbox) -> bool:
+        return all(self.ax.bbox.contains(*corner) for corner in box.get_points())

@@ -19,6 +19,7 @@ from cohortatlas.errors import InputError
 from cohortatlas.methods.comorbidity_risk import figures, private_figures
 from cohortatlas.methods.comorbidity_risk.coding import Coding
 from cohortatlas.methods.comorbidity_risk.explain import explain
+from cohortatlas.methods.comorbidity_risk.names import OURS
 from cohortatlas.methods.comorbidity_risk.settings import GroupSettings
 from cohortatlas.models import load_model, save_model, score_patients
 from cohortatlas.results.disclosure import disclose
@@ -222,3 +223,12 @@ def test_measurements_are_the_latest_in_the_window_and_never_later():
         coding = Coding(["a"], {"x": [3]}, [], [25], index_time, window=30)
         np.testing.assert_array_equal(coding.measure(cohort, "x"), [2, np.nan, 5])
         assert coding.disease(cohort, "a").tolist() == [0, 1, 0]
+
+
+def test_a_subgroup_with_too_little_of_a_decision_curve_is_named_and_not_drawn():
+    benefits = {"55-69": [0.05, 0.03, 0.01], "40-54": [np.nan, 0.01, np.nan], "25-39": [0, 0, 0]}
+    curves = pd.DataFrame(benefits).assign(threshold=[0.01, 0.02, 0.03])
+    curves = curves.melt("threshold", var_name="subgroup", value_name="net_benefit")
+    [figure] = figures._decisions("death", curves.assign(by="age", model=OURS))
+    assert [ax.get_title() for ax in figure.canvas.axes] == ["Age 55-69"]
+    assert figure.caption.endswith("Age 40-54; Age 25-39.")

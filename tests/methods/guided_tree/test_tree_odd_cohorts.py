@@ -1,8 +1,7 @@
-import io
-
 import numpy as np
 import pandas as pd
 import pytest
+from lettering import drawn_texts, faults
 from support import cohort_of
 
 from cohortatlas.errors import InputError
@@ -138,7 +137,7 @@ def test_odd_cohorts_are_drawn(fit, patients, cohort):
     found = fit(cohort(patients), max_leaves=2).findings()
     assert found.summary["n_leaves"] == 2
     for figure in figures.draw(disclose(found)):
-        figure.canvas.savefig(io.BytesIO(), dpi=20)
+        assert list(faults(figure.canvas, drawn_texts(figure.canvas))) == [], figure.name
         assert figure.canvas.axes[0].get_position().height > 0.3
 
 

@@ -41,7 +41,8 @@ def map_titles(comparison: pd.DataFrame) -> dict[str, str]:
     for _, same in comparison.groupby(identity, sort=False):
         row, title = same.iloc[0], ", ".join([same["map"].iloc[0], *same["map"][1:].str.lower()])
         if pd.notna(row["layers"]):
-            title += f"\n{ACTIVATIONS[row['activation']]}, {layers_text(row['layers'])}"
+            layers = layers_text(row["layers"]).replace(", ", ",\N{NO-BREAK SPACE}")
+            title += f"\n{ACTIVATIONS[row['activation']]}, {layers}"
         titles[row["map"]] = title
     return titles
 
@@ -93,7 +94,7 @@ def _shepard(bands: pd.DataFrame, comparison: pd.DataFrame) -> Figure:
         ax.text(
             0.04, 0.96, f"Spearman {spearman[name]:.2f}", va="top", size=7.5, transform=ax.transAxes
         )
-        ax.set(title=title, xlim=(0, None), ylim=(0, None))
+        ax.set(title=map_figures.panel_title(title, len(axes)), xlim=(0, None), ylim=(0, None))
     label_shepard_axes(canvas)
     caption = (
         "Shepard diagrams for pairs of test patients: the median, with the middle 50% and 90%. The "

@@ -143,7 +143,7 @@ def _methods(evaluation: Evaluation, summary: dict[str, Any]) -> str:
         f"{summary['learning_rate']:g}, batch size {summary['batch_size']}, {summary['epochs']} "
         f"epochs. Risk is the share of cases among the {model.neighbours} nearest training patients "
         "of known status. Scores are for test patients, with bootstrap intervals; descriptive maps "
-        "and tables use all parts of the split."
+        "and tables use all parts of the split. After Hernandez et al. (2023)."
     )
 
 

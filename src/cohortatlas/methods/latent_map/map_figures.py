@@ -81,7 +81,8 @@ def map_panels(count: int, **sharing: bool) -> tuple[Canvas, list[Axes]]:
 
 
 def panel_title(name: str, count: int) -> str:
-    return wrap(name, {1: 80, 2: 38, 4: 38}.get(count, 24), lines=2)
+    width = {1: 80, 2: 38, 4: 38}.get(count, 26)
+    return "\n".join(wrap(line, width, lines=2) for line in name.splitlines())
 
 
 def _panels_for(

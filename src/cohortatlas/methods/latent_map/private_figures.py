@@ -52,7 +52,7 @@ def _test_patients(points: pd.DataFrame, titles: dict[str, str], focus: str | No
     for ax, (name, title) in zip(axes, titles.items(), strict=True):
         rows = points[points["map"] == name]
         _scatter(ax, rows[["x", "y"]].to_numpy(), [groups[s][0] for s in status[rows.index]])
-        ax.set_title(title)
+        ax.set_title(panel_title(title, len(axes)))
     if focus:
         handles = [
             _dot(label, color=shade) for s, (shade, label) in groups.items() if s in status.array
@@ -66,7 +66,7 @@ def _pairs(pairs: pd.DataFrame, titles: dict[str, str]) -> Figure:
     for ax, (name, title) in zip(axes, titles.items(), strict=True):
         x, y = pairs.loc[pairs["map"] == name, ["feature_distance", "map_distance"]].to_numpy().T
         ax.scatter(x, y, 2, colour(0), alpha=0.3, linewidths=0, rasterized=True)
-        ax.set_title(title)
+        ax.set_title(panel_title(title, len(axes)))
     label_shepard_axes(canvas)
     caption = "Shepard diagrams, with a point for each of a sample of pairs of test patients."
     return Figure("shepard_points", caption, canvas, pairs, "Figure 3, A to C")
