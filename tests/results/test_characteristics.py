@@ -5,7 +5,10 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 
+from cohortatlas.methods.code_clusters.profiles import Division
+from cohortatlas.methods.code_clusters.tables import _profiles
 from cohortatlas.results.characteristics import characteristics
 from cohortatlas.results.disclosure import disclose_table
 from cohortatlas.results.overlap import few_set_apart
@@ -114,6 +117,18 @@ def test_a_mean_keeps_the_digits_in_which_patients_differ(values, mean):
 def test_a_difference_from_the_rest_does_not_count_the_few_among_them():
     _, by_group = published({"ill": ROW < 300, "rash": ROW >= 597}, ["ill"])
     assert by_group.set_index("feature").loc["rash", ["count", "smd"]].isna().tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("moved", "shown"), [(0, [250, 200, 150]), (3, [250]), (11, [250, 211, 139])]
+)
+def test_a_group_is_not_profiled_beside_a_cluster_that_differs_by_a_few(moved, shown):
+    codes, listed = sparse.csr_array(ROW[:, None] % 2), pd.DataFrame({"code": ["a"]})
+    clusters = Division("cluster", [1, 2, 3], np.digitize(ROW, [250, 450]), codes, ROW)
+    groups = Division(
+        "group", list("abc"), np.digitize(ROW, [250, 450 + moved]), codes, ROW, clusters
+    )
+    assert disclose_table(_profiles(groups, listed, "")).rows.dropna()["n"].tolist() == shown
 
 
 def test_many_visits_of_few_people_are_few():

@@ -69,7 +69,7 @@ def test_a_rare_class_is_not_told_by_its_value_or_by_subtraction(fit, patients):
     public = disclose(fit(cohort_of(patients)).findings())
     assert "977" not in " ".join(public.trust)
     assert "rarest values of status" in " ".join(public.trust)
-    assert set(public.frames()["presence"]["n"].dropna() % 10) == {0}
+    assert set(public.frames()["presence"]["n"] % 10) == {0}
 
 
 def test_a_rare_category_is_not_a_class_less_its_other_categories(fit, patients):

@@ -41,7 +41,7 @@ def test_a_mean_does_not_count_the_few_who_differ(published):
 def test_unknown_outcomes_cannot_be_had_from_the_cluster_sizes(published):
     assert published["clusters"]["n"].notna().all()
     outcomes = published["outcomes"][["n", "events", "rate"]]
-    assert sorted(outcomes.notna().sum(axis=1)) == [0, 3]
+    assert outcomes.count().to_dict() == {"n": 1, "events": 2, "rate": 1}
 
 
 def test_map_cells_cannot_be_subtracted_from_the_cluster_sizes(published):

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from cohortatlas.clustering.validity import membership
-from cohortatlas.results.overlap import people_in
+from cohortatlas.results.overlap import few_set_apart, people_in
 
 TOP_CODES = 5
 
@@ -28,6 +28,8 @@ class Division:
     labels: np.ndarray
     codes: sparse.csr_array
     person: np.ndarray
+    published: "Division | None" = None
+    """Another division of the same patients, from whose parts these could be subtracted."""
 
     @cached_property
     def sizes(self) -> np.ndarray:
@@ -36,7 +38,19 @@ class Division:
     @cached_property
     def people(self) -> np.ndarray:
         """Fewer than the sizes where rows are visits."""
-        return np.array([people_in(self.labels == n, self.person) for n in range(len(self.values))])
+        return np.array([people_in(rows, self.person) for rows in self.members])
+
+    @cached_property
+    def set_apart(self) -> np.ndarray:
+        """The few people in each part, or by whom it differs from a sum of the `published` ones."""
+        earlier = list(self.published.members) if self.published else []
+        largest_first = np.argsort(-self.sizes, kind="stable")
+        sets = [self.labels >= 0, *earlier, *self.members[largest_first]]
+        return few_set_apart(sets, self.person)[-len(self.values) :][largest_first.argsort()]
+
+    @property
+    def members(self) -> np.ndarray:
+        return self.labels == np.arange(len(self.values))[:, None]
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -51,7 +65,7 @@ class Division:
         rows = pd.concat(parts, ignore_index=True)
         rows = rows[[self.column, *vocabulary, "n", "count"]]
         return rows.assign(
-            rate=rows["count"] / rows["n"], people=self.people.repeat(len(vocabulary))
+            rate=rows["count"] / rows["n"], people=self.set_apart.repeat(len(vocabulary))
         )
 
 

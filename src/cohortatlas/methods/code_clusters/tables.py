@@ -43,7 +43,7 @@ def descriptions(
     if group:
         classes = cohort.labels(group).remove_unused_categories()
         groups = Division(
-            "group", list(classes.categories), classes.codes.astype(int), codes, people
+            "group", list(classes.categories), classes.codes.astype(int), codes, people, clusters
         )
         yield _profiles(groups, listed, "Figure 1")
         # Their margins would give away the size of a very small cluster or group.
@@ -70,8 +70,8 @@ def _clusters(clusters: Division, names: list[str], jaccard: np.ndarray) -> Tabl
         "Clusters in the whole cohort, with 95% intervals. Jaccard is the mean overlap, among test "
         "patients, with the best match in a refit to a new sample, at this k or a nearby one.",
         # In full, a ratio of two counts would give both away.
-        pd.DataFrame(columns | {"jaccard": jaccard.round(2), "people": clusters.people}),
-        (Count("n", rates=tuple(shares), adds_up_within=((),), people="people"),),
+        pd.DataFrame(columns | {"jaccard": jaccard.round(2), "people": clusters.set_apart}),
+        (Count("n", rates=tuple(shares), people="people"),),
     )
 
 
@@ -82,7 +82,7 @@ def _profiles(division: Division, vocabulary: pd.DataFrame, paper: str) -> Table
         f"Patients with each code, by {division.column}.",
         division.profiles(vocabulary),
         (
-            Count("n", adds_up_within=totals, people="people"),
+            Count("n", people="people"),
             Count("count", of="n", rates=("rate",), adds_up_within=totals),
         ),
         paper=paper,

@@ -12,9 +12,10 @@ from cohortatlas.methods.guided_tree.outline import rule
 from cohortatlas.methods.guided_tree.steering import View
 from cohortatlas.methods.guided_tree.training import Training, class_positions
 from cohortatlas.results.binned import binned_map, map_table
+from cohortatlas.results.counts import SMALLEST_COUNT
 from cohortatlas.results.findings import Count, Table
 from cohortatlas.results.intervals import RATE_COLUMNS, with_rates
-from cohortatlas.results.overlap import few_set_apart, numbered
+from cohortatlas.results.overlap import few_set_apart, numbered, people_in
 
 COMMONEST = 3
 LEFT_OUT = "(left out)"
@@ -76,13 +77,17 @@ def presence_table(study: Study, training: Training, group: str) -> Table:
         read_features(training.coding, study.cohort, features) if features else np.empty((0, 0))
     )
     # Patients of no learned class get rows too, or subtraction from the study's size would count them.
-    named = dict(enumerate(training.class_names)) | ({-1: LEFT_OUT} if (classes < 0).any() else {})
+    # If they are few, the counts are rounded instead.
+    people = numbered(study.cohort.identity["person"])
+    has_rest = people_in(classes < 0, people) >= SMALLEST_COUNT
+    named = dict(enumerate(training.class_names)) | ({-1: LEFT_OUT} if has_rest else {})
     by_class = [classes == position for position in named]
     known = [rows & np.isfinite(column) for column in values.T for rows in by_class]
     present = [rows & (column == 1) for column in values.T for rows in by_class]
     # Categories of one column add up to a class, and other analyses may give the features' totals.
-    totals = [np.ones(len(classes), bool), *(values.T == 1)]
-    few = few_set_apart([*totals, *known, *present], numbered(study.cohort.identity["person"]))
+    listed = np.any(by_class, axis=0)
+    totals = [listed, *(listed & (column == 1) for column in values.T)]
+    few = few_set_apart([*totals, *known, *present], people)
     keys = pd.MultiIndex.from_product([features, list(named.values())], names=["feature", "class"])
     frame = keys.to_frame(index=False)
     frame.insert(1, "label", frame["feature"].map(training.features["label"]))
