@@ -310,3 +310,11 @@ def test_a_small_subtype_is_not_lost_among_many_with_long_signatures():
     )
     assert analysis.choice.k == 9
     assert analysis.ari() >= 0.85
+
+
+def test_a_small_subtype_does_not_pass_for_heavy_users_where_use_does_not_vary():
+    rng = np.random.default_rng(3)
+    subtype = rng.choice(4, 2_500, p=[0.3, 0.33, 0.33, 0.04])
+    chances = np.hstack([np.kron(np.eye(4)[:, 1:], np.full(10, 0.55)), np.zeros((4, 170))]) + 0.04
+    matrix = rng.random((2_500, 200)) < chances[subtype]
+    assert Analysis(cohort_from(matrix, subtype=subtype.astype(str))).choice.k == 4

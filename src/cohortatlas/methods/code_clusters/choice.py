@@ -23,6 +23,8 @@ from cohortatlas.seeds import at_most, rng_for, seed_for
 VALIDATION_ROWS = 20_000
 # A cluster whose mean Jaccard index with its refits is no higher has dissolved (Hennig, 2008).
 DISSOLVED = 0.5
+# Clusters this distinct and this well reproduced are kept, whatever they gain in likelihood.
+PLAIN_DISTINCTNESS, PLAIN_JACCARD = 1.0, 0.75
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,9 @@ def choose(study: Study, learned: Learned, settings: ChoiceSettings) -> Choice:
         evidence = _with_stability(evidence, jaccard)
     allowed = _allowed(evidence)
     predictive = fits.predictive_k(allowed) if len(ks) > 1 else _insisted(ks[0], found)
-    k = fits.clear_k(allowed, predictive) if settings.refine else predictive
+    k = max(
+        fits.clear_k(allowed, predictive) if settings.refine else predictive, _plain_k(evidence)
+    )
     clusters = found[k].largest_first(training)
 
     gap_p, has_gap = None, False
@@ -120,6 +124,14 @@ def _evidence(found: dict[int, Clusters], fits: Fits, settings: ChoiceSettings) 
 
 def _allowed(evidence: pd.DataFrame) -> list[int]:
     return evidence.loc[evidence["ruled_out"].isna(), "k"].tolist()
+
+
+def _plain_k(evidence: pd.DataFrame) -> int:
+    """Where use hardly varies, fewer clusters fit as well: a subtype passes for heavy users."""
+    is_distinct = evidence["distinctness"] >= PLAIN_DISTINCTNESS
+    return max(
+        evidence.loc[is_distinct & (evidence["least_jaccard"] >= PLAIN_JACCARD), "k"], default=1
+    )
 
 
 def _with_stability(evidence: pd.DataFrame, jaccard: dict[int, np.ndarray]) -> pd.DataFrame:
