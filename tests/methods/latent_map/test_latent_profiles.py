@@ -1,0 +1,164 @@
+"""From a cohort to the rows that the networks learn from."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+from latent_fits import QUICK, blobs, fit, reported, settings_of
+from pydantic import ValidationError
+from support import ROOT, cohort_of, study_of
+
+from cohortatlas.cohort.read import read_cohort
+from cohortatlas.cohort.spec import CohortSpec
+from cohortatlas.config import parse_config
+from cohortatlas.errors import InputError
+from cohortatlas.methods.latent_map.evaluation import evaluate
+from cohortatlas.methods.latent_map.findings import findings
+from cohortatlas.methods.latent_map.phenotypes import daily_status, patient_status
+from cohortatlas.methods.latent_map.space import (
+    Space,
+    daily_profiles,
+    reduce_profiles,
+    worst_status,
+)
+from cohortatlas.models import score_patients
+
+
+def test_each_feature_has_its_own_rule_and_days_keep_their_own_status():
+    days = {
+        "id": [1, 1, 1, 1, 2],
+        "time": [1, 2, 2, 3, 1],
+        "height": [120, None, None, None, 90],
+        "plt": [200, 80, 60, None, 300],
+        "shock": [0, 0, 1, 0, None],
+    }
+    flags = {"severe": {"where": "shock or plt < 10"}}
+    cohort = cohort_of(measurements=pd.DataFrame(days), flags=flags)
+    rules = {"height": "first", "plt": "min"}
+    assert worst_status(cohort, rules).tolist() == [[120, 60], [90, 300]]
+    profiles = daily_profiles(cohort, rules).reset_index().to_numpy().tolist()
+    assert profiles == [[0, 1, 120, 200], [0, 2, 120, 60], [1, 1, 90, 300]]
+    status = daily_status(cohort, settings_of(phenotypes="severe"))["severe"]
+    np.testing.assert_array_equal(status, [0, 1, np.nan, np.nan])
+
+
+def test_none_of_the_others_keeps_unknown_unknown():
+    cohort = cohort_of(
+        pd.DataFrame({"id": range(4), "a": [1, 0, 0, None], "b": [None, 0, None, 1]})
+    )
+    settings = settings_of(categories={"C": "none of the others", "A": "a", "B": "b"})
+    np.testing.assert_array_equal(patient_status(cohort, settings)["C"], [0, 1, np.nan, 0])
+
+
+def test_exclusions_have_reasons_and_flat_or_empty_columns_are_dropped():
+    table = blobs(300).assign(flat=1, empty=np.nan, sign=np.arange(300) % 20 == 5)
+    table.loc[0, "v0"], table.loc[1, "v1"] = 99, np.nan
+    study, _, model, *_ = fit(study_of(cohort_of(table)), settings_of(features=list(table)))
+    patients = score_patients(model, study)
+    assert model.space.features == ["v0", "v1", "v2", "sign"]
+    assert patients["excluded"].dropna().tolist() == ["outlying v0", "no value of v1"]
+    assert patients.index[patients["split"] == "unused"].tolist() == [0, 1]
+    assert patients["x"][:2].isna().tolist() == [False, True]
+    assert patients["warning"][0] == "far outside the training range"
+    for fence, kept in ((None, 299), ({"v1": 3}, 299), ({"v0": 3}, 298)):
+        assert len(reduce_profiles(study, settings_of(features=["v*"], fence=fence)).rows) == kept
+
+
+def test_default_features_are_well_filled_numbers_that_give_no_phenotype_away():
+    table = blobs(300, 7).assign(id=range(300), site=["a", "b"] * 150, sign=[0, 0, 1] * 100)
+    table.loc[:150, "v2"] = table.loc[:5, "v0"] = np.nan
+    flags = {"high": {"where": "v3 > 1"}, "ill": {"where": "high or sign"}}
+    cohort = cohort_of(table, flags=flags)
+    labels = {"phenotypes": "ill", "categories": {"low": "v4 < 0"}}
+    settings = settings_of(features=None, variables="v5", exclude="v6", **labels)
+    assert reduce_profiles(study_of(cohort), settings).space.rules == {"v0": "mean", "v1": "mean"}
+    assert list(settings.unlabelled(cohort.spec).flags) == ["high", "ill"]
+
+
+def test_a_daily_sign_counts_if_it_was_ever_present():
+    days = blobs(600).assign(id=np.arange(600) // 3, time=np.arange(600) % 3)
+    days = days.assign(rash=days.index % 6 == 0, cough=days.index % 12 == 0)
+    settings = settings_of(features=None, variables="cough", fence=None, epochs=1)
+    found = findings(evaluate(*fit(study_of(cohort_of(measurements=days)), settings)))
+    counts = found.frames()["characteristics"].set_index("feature")["count"]
+    assert counts.dropna().to_dict() == {"rash": 100, "cough": 50}
+
+
+def test_a_sign_is_never_fenced_even_if_a_quartile_falls_between_no_and_yes():
+    training = cohort_of(blobs(40).assign(sign=np.arange(40) < 10))
+    space = Space.fit(training, settings_of(features=["v0", "sign"], fence={"sign": 1.5}))
+    assert space.features == ["v0", "sign"]
+    assert space.exclusions(worst_status(training, space.rules)).isna().all()
+
+
+def test_a_sorted_file_does_not_decide_among_identical_patients():
+    table = blobs(2400, 2).gt(0).assign(ill=np.arange(2400) < 1200)
+    fitted = fit(study_of(cohort_of(table)), settings_of(features=["v*"], phenotypes="ill"))
+    model = fitted[2]
+    for place in np.unique(model.positions, axis=0):
+        assert 0.25 < model.similar(place)["ill"].mean() < 0.75
+    risks = findings(evaluate(*fitted)).frames()["risk_maps"].query("name == 'ill'")["risk"]
+    assert len(risks) == 4
+    np.testing.assert_allclose(
+        risks.sort_values(), sorted(table.groupby(["v0", "v1"])["ill"].mean()), atol=0.006
+    )
+
+
+@pytest.mark.parametrize(
+    ("rows", "changes", "message"),
+    [
+        (30, {}, "5 validation patients"),
+        (100, {"features": ["v0"]}, "two features"),
+        (100, {"features": ["v0", "v1"], "log": "v2"}, "not a feature"),
+        (100, {"layers": None, "choose": {"layers": [9]}}, "one of the grid's values"),
+        (100, {"show_patients": ["x"]}, "Entry 1 of `show_patients`"),
+    ],
+)
+def test_refusals_name_the_cause(rows, changes, message):
+    with pytest.raises(InputError, match=message):
+        reported(study_of(cohort_of(blobs(rows))), settings_of(**{"features": ["v*"]} | changes))
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"focus": "other"},
+        {"phenotypes": "a", "categories": {"A": "b"}},
+        {"categories": {"C": "none of the others"}},
+        {"categories": {"A": "a +"}},
+        {"choose": {"epochs": 7}},
+    ],
+)
+def test_mistaken_settings_are_refused(changes):
+    with pytest.raises(ValidationError):
+        settings_of(**changes)
+
+
+def test_identical_held_out_patients_are_refused_before_training():
+    table = blobs(100)
+    table.iloc[study_of(cohort_of(table)).rows("validation")] = 0
+    with pytest.raises(InputError, match="not all alike"):
+        reduce_profiles(study_of(cohort_of(table)), settings_of(features=["v*"]))
+
+
+def test_training_depends_only_on_the_flags_that_it_reads():
+    flags = {"old": {"where": "age > 9"}, "kept": {"where": "old"}, "severe": {"where": "shock"}}
+    spec = CohortSpec(simulate={"kind": "febrile"}, flags=flags)
+    assert list(settings_of(where="kept", phenotypes="severe").unlabelled(spec).flags) == [
+        "old",
+        "kept",
+    ]
+    assert list(settings_of(features=["age", "sev*"]).unlabelled(spec).flags) == ["severe"]
+
+
+def test_trajectories_of_real_patients(data_folder):
+    raw = yaml.safe_load((ROOT / "config/examples/dengue_vuong2024.yaml").read_text())
+    raw["analyses"]["course"] |= QUICK | {"baselines": [], "show_patients": ["02-0001"]}
+    config = parse_config(raw | {"data_folder": data_folder})
+    found, drawn = reported(
+        study_of(read_cohort(config.cohorts["dengue"])), config.analyses["course"]
+    )
+    # Day 5 has no platelet count, and day 14 no viraemia.
+    assert found.private["trajectories"]["time"].tolist() == [2, 3, 4, 6, 7]
+    assert found.private["trajectories"]["status"].isna().all()
+    assert "trajectories" in drawn
