@@ -40,6 +40,13 @@ def test_scores_stay_whole_where_they_tell_nothing():
     assert performance.at[0, "natural_accuracy"] == 0.84
 
 
+def test_precision_gives_way_to_the_diagonal():
+    # With the first column's total known, 225 would have to go, and 2,262 with it.
+    _, confusion = published([[9220, 142, 15], [225, 2262, 0], [8, 30, 393]])
+    assert confusion["patients"].fillna(-1).tolist() == [9220, 142, 15, 225, 2262, 0, -1, -1, 393]
+    assert confusion[["natural_precision", "draws_f1"]].isna().all(axis=None)
+
+
 def test_a_lead_over_cart_does_not_restore_a_withheld_accuracy():
     performance, _ = published([[57, 3], [0, 240]], cart=[[47, 13], [40, 200]])
     assert performance["balanced_accuracy"].notna().tolist() == [False, True]

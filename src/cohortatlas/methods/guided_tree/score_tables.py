@@ -1,5 +1,6 @@
 """The tables of test results."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -26,14 +27,28 @@ BY_COLUMN = ("draws_f1", "draws_f1_sd", "natural_precision")
 def score_tables(evaluation: Evaluation, names: list[str]) -> tuple[Table, Table]:
     """Performance and confusion, whose scores are equations in the same counts."""
     counts, *others = evaluation.confusions.values()
-    confusion = _confusion_table(counts, evaluation.draws, names)
-    withheld = disclose_table(confusion).rows["patients"].isna().to_numpy().reshape(counts.shape)
-    rows = confusion.rows.assign(behind_columns=behind_columns(counts, withheld))
-    behind = [behind_own_scores(counts, withheld), *map(behind_scores, others)]
+    confusion, by_rows = (
+        _confusion_table(counts, evaluation.draws, names, totals)
+        for totals in (("true", "predicted", "right"), ("true", "right"))
+    )
+    withheld = _withheld(confusion)
+    few_in_columns, few_in_all = (
+        behind_columns(counts, withheld),
+        behind_own_scores(counts, withheld),
+    )
+    # Only F1 and precision tell the columns' totals, and a class's recall is worth more than they.
+    if _withheld(by_rows).trace() < withheld.trace():
+        confusion, few_in_columns, few_in_all = by_rows, 1, 1
+    rows = confusion.rows.assign(behind_columns=few_in_columns)
     return (
-        _performance_table(evaluation.performance, behind),
+        _performance_table(evaluation.performance, [few_in_all, *map(behind_scores, others)]),
         replace(confusion, rows=rows, bases=(Basis("behind_columns", BY_COLUMN),)),
     )
+
+
+def _withheld(confusion: Table) -> np.ndarray:
+    cells = disclose_table(confusion).rows["patients"].isna().to_numpy()
+    return cells.reshape(-1, math.isqrt(len(cells)))
 
 
 def _performance_table(performance: pd.DataFrame, behind: list[int]) -> Table:
@@ -66,8 +81,13 @@ def _performance_table(performance: pd.DataFrame, behind: list[int]) -> Table:
     )
 
 
-def _confusion_table(counts: np.ndarray, draws: np.ndarray, names: list[str]) -> Table:
-    """One table holds all that derives from these counts, so that it is withheld with them."""
+def _confusion_table(
+    counts: np.ndarray, draws: np.ndarray, names: list[str], totals: tuple[str, ...]
+) -> Table:
+    """One table holds all that derives from these counts, so that it is withheld with them.
+
+    `totals` names the columns by which a reader can add the cells up.
+    """
     rates, f1 = shares(draws, draws.sum(axis=2, keepdims=True)), f1_scores(draws)
     is_right = np.eye(len(names), dtype=bool)
     # F1 weighs a column's cells anew, so more digits would help to work out the withheld ones.
@@ -84,7 +104,6 @@ def _confusion_table(counts: np.ndarray, draws: np.ndarray, names: list[str]) ->
     rows = rows.assign(right=is_right.ravel(), n=counts.sum(axis=1).repeat(len(names)))
     rows = with_rates(rows.assign(patients=counts.ravel()), "patients")
     rows = rows.assign(**{name: values.ravel() for name, values in derived.items()})
-    totals = (("true",), ("predicted",), ("right",))
     return Table(
         "confusion",
         "Test patients of each true class by predicted class: all of them, and the mean and standard "
@@ -97,7 +116,7 @@ def _confusion_table(counts: np.ndarray, draws: np.ndarray, names: list[str]) ->
                 of="n",
                 rates=(*RATE_COLUMNS, "draws_rate"),
                 derived=tuple(derived),
-                adds_up_within=totals,
+                adds_up_within=tuple((key,) for key in totals),
             ),
         ),
         paper="Tables 2 to 6",
