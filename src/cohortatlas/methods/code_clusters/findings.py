@@ -19,6 +19,7 @@ from cohortatlas.results.findings import Findings, counted
 from cohortatlas.settings import Span
 
 STABLE_JACCARD = 0.75
+MOST_NAMED = 3
 ALGORITHM_NAMES = {"ward": "Ward's method", "kmeans": "k-means"}
 
 
@@ -78,11 +79,12 @@ def _answer(model: Model, evaluation: Evaluation, n: int, k: Span) -> str:
             "No clusters were found. These patients' codes are best read as one population, whose "
             "members differ in how many codes they have."
         )
-    names = "; ".join(f"({number}) {name}" for number, name in enumerate(model.names, start=1))
+    names = "; ".join(f"({n}) {name}" for n, name in enumerate(model.names[:MOST_NAMED], start=1))
+    lead = "They are" if model.n_clusters <= MOST_NAMED else "The largest are"
     scores = evaluation.scores
     return (
-        f"The {counted(n)} patients fall into {model.n_clusters} clusters: {names}. Refits to new "
-        f"samples agree with them on test patients with an adjusted Rand index (ARI) of "
+        f"The {counted(n)} patients fall into {model.n_clusters} clusters. {lead} {names}. Refits "
+        "to new samples agree with the clusters on test patients with an adjusted Rand index (ARI) of "
         f"{scores['refit_ari']:.2f} (95% interval {scores['refit_ari_low']:.2f} to "
         f"{scores['refit_ari_high']:.2f}), where 1 is full agreement and 0 is chance."
     )
