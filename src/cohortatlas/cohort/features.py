@@ -89,6 +89,11 @@ class Coding:
         blocks.append(cohort.codes.select(list(self.codes)).toarray())
         return np.concatenate([block.T for block in blocks], dtype=np.float64).T
 
+    def frame(self, cohort: Cohort) -> pd.DataFrame:
+        """The matrix, with the features' labels."""
+        labels = self.features()["label"].tolist()
+        return pd.DataFrame(self.matrix(cohort), columns=labels, copy=False)
+
     def has_unseen_category(self, cohort: Cohort) -> np.ndarray:
         unseen = np.zeros(len(cohort), bool)
         for name, levels in self.levels.items():

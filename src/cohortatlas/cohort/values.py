@@ -56,3 +56,8 @@ def as_labels(column: pd.Series) -> pd.Categorical:
         return pd.Categorical.from_codes(codes, labels)
     codes, numbers = pd.factorize(as_numbers(column), sort=True)
     return pd.Categorical.from_codes(codes, pd.Index([f"{n:.15g}" for n in numbers], dtype="str"))
+
+
+def is_flag(values: np.ndarray) -> bool:
+    """Whether every known value is 1 or 0."""
+    return bool(((values == 0) | (values == 1) | np.isnan(values)).all())

@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from cohortatlas.cohort.values import is_flag
+
 QUARTILES = {"q1": 0.25, "median": 0.5, "q3": 0.75}
 
 
@@ -49,8 +51,8 @@ def rounded_means(means: np.ndarray, values: np.ndarray) -> np.ndarray:
 def _describe(values: np.ndarray, members: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """(n_groups, 7): known, count, mean, the quartiles and the standardised difference."""
     known = ~np.isnan(values)
-    is_flag = np.all((values == 0) | (values == 1) | ~known)
-    centre = 0 if is_flag else np.nanmedian(values)
+    is_number = not is_flag(values)
+    centre = np.nanmedian(values) if is_number else 0
     centred = np.where(known, values - centre, 0)
     powers = np.array([known, centred, centred**2])
     inside = powers @ weights.T
@@ -61,7 +63,7 @@ def _describe(values: np.ndarray, members: np.ndarray, weights: np.ndarray) -> n
         variance = np.maximum(squares / n - means**2, 0).mean(axis=0)
         difference = (means[0] - means[1]) / np.sqrt(variance)
     count, mean, spread = sums[0], means[0], np.full((len(members), len(QUARTILES)), np.nan)
-    if not is_flag:
+    if is_number:
         count, mean = count * np.nan, rounded_means(mean + centre, values)
         spread = np.array([quantiles(values[rows], QUARTILES) for rows in members])
     return np.column_stack([n[0], count, mean, spread, difference.round(2)])

@@ -8,7 +8,7 @@ import pandas as pd
 import seaborn as sns
 
 from cohortatlas.app.formats import number
-from cohortatlas.cohort.values import as_labels
+from cohortatlas.cohort.values import as_labels, is_flag
 from cohortatlas.plots.style import SEQUENTIAL, colour
 
 MAX_CATEGORIES = 20
@@ -32,10 +32,6 @@ def shades(values: np.ndarray | pd.Categorical) -> list[Shade]:
         found = _bands(values)
     found.append(Shade("unknown", UNKNOWN, pd.isna(values)))
     return [shade for shade in found if shade.members.any()]
-
-
-def is_flag(values: np.ndarray) -> bool:
-    return bool(((values == 0) | (values == 1) | np.isnan(values)).all())
 
 
 def _categories(labels: pd.Categorical) -> list[Shade]:

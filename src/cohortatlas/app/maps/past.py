@@ -8,11 +8,10 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from cohortatlas.app.maps.colours import is_flag
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.conditions import evaluate
 from cohortatlas.cohort.features import Coding, can_be_feature
-from cohortatlas.cohort.values import holds_numbers
+from cohortatlas.cohort.values import holds_numbers, is_flag
 from cohortatlas.errors import InputError
 from cohortatlas.results.table_one import table_one
 
@@ -47,10 +46,7 @@ class Past:
             for name in self.columns
             if holds_numbers(column := self.cohort.column(name)) or column.nunique() <= MAX_LEVELS
         ]
-        coding = Coding.fit(self.cohort, columns, codes)
-        return pd.DataFrame(
-            coding.matrix(self.cohort), columns=coding.features()["label"], copy=False
-        )
+        return Coding.fit(self.cohort, columns, codes).frame(self.cohort)
 
     def colourings(self) -> dict[str, dict[str, Callable[[], Values]]]:
         """Ways to read a value for each patient, by heading and label."""

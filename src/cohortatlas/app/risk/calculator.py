@@ -4,8 +4,8 @@ from typing import Any
 
 from cohortatlas.app.analyses import Analysis
 from cohortatlas.app.forms import Form
-from cohortatlas.app.maps.colours import is_flag
 from cohortatlas.cohort.study import Study
+from cohortatlas.cohort.values import is_flag
 from cohortatlas.errors import InputError
 from cohortatlas.methods.comorbidity_risk.explain import explain
 from cohortatlas.methods.comorbidity_risk.model import Model

@@ -11,6 +11,7 @@ from cohortatlas.cohort.features import Coding, feature_columns
 from cohortatlas.cohort.flags import codes_behind
 from cohortatlas.cohort.names import find, matching
 from cohortatlas.cohort.study import Study
+from cohortatlas.cohort.values import is_flag
 from cohortatlas.errors import InputError, did_you_mean
 from cohortatlas.methods.guided_tree.features import catalogue, read_features, restricted
 from cohortatlas.methods.guided_tree.settings import ScreenSettings
@@ -138,7 +139,7 @@ def _with_gains(coding: Coding, cohort: Cohort, classes: np.ndarray) -> pd.DataF
             *_, yes, no = candidate_cuts(values, classes, len(sizes), SMALLEST_COUNT)
             gains.append(entropy_gain(yes, no, weights).max() if len(yes) else np.nan)
             cuts.append(max(len(yes), 1))
-            is_yes_no.append(bool(((values == 0) | (values == 1) | np.isnan(values)).all()))
+            is_yes_no.append(is_flag(values))
     yes = cohort.codes.select(list(coding.codes)).T @ np.eye(len(sizes))[classes]
     no = sizes - yes
     is_common = np.minimum(yes.sum(axis=1), no.sum(axis=1)) >= SMALLEST_COUNT

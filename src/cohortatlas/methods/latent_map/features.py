@@ -5,7 +5,7 @@ import numpy as np
 from cohortatlas.cohort.cohort import Cohort, Rule
 from cohortatlas.cohort.features import feature_columns
 from cohortatlas.cohort.names import key, matching
-from cohortatlas.cohort.values import as_numbers, holds_numbers
+from cohortatlas.cohort.values import as_numbers, holds_numbers, is_flag
 from cohortatlas.errors import InputError
 from cohortatlas.methods.latent_map.settings import ProfileSettings
 
@@ -33,8 +33,7 @@ def feature_rules(training: Cohort, settings: ProfileSettings) -> dict[str, Rule
 
 def default_rule(cohort: Cohort, name: str) -> Rule:
     """Whether a sign was ever present, and the mean of anything else."""
-    numbers = as_numbers(cohort.column(name))
-    return "max" if np.isin(numbers[~np.isnan(numbers)], [0, 1]).all() else "mean"
+    return "max" if is_flag(as_numbers(cohort.column(name))) else "mean"
 
 
 def _by_default(training: Cohort, settings: ProfileSettings) -> list[str]:

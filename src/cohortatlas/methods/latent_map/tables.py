@@ -10,7 +10,7 @@ import pandas as pd
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.features import Coding
 from cohortatlas.cohort.names import find, matching
-from cohortatlas.cohort.values import holds_numbers
+from cohortatlas.cohort.values import holds_numbers, is_flag
 from cohortatlas.errors import InputError
 from cohortatlas.methods.latent_map.atlas import Atlas
 from cohortatlas.methods.latent_map.evaluation import Evaluation
@@ -56,7 +56,7 @@ def _columns(evaluation: Evaluation) -> dict[str, pd.DataFrame]:
     named = [n for n in matching(settings.variables, patients.columns()) if not find(n, taken)]
     coding = Coding({name: _levels(patients, name) for name in named}, {})
     features = pd.DataFrame(worst_status(patients, space.rules), columns=space.features)
-    variables = pd.DataFrame(coding.matrix(patients), columns=coding.features()["label"])
+    variables = coding.frame(patients)
     for name in (name for name, levels in coding.levels.items() if levels is None):
         variables[name] = patients.numbers(name, default_rule(patients, name))
     labels = [name for name in evaluation.status if not find(name, space.features)]
@@ -84,7 +84,7 @@ def _two_values_as_flags(frame: pd.DataFrame) -> pd.DataFrame:
     """The mean of a two-valued column is a count in disguise."""
     columns = {}
     for name, column in frame.items():
-        if column.nunique() == 2 and not column.dropna().isin([0, 1]).all():
+        if column.nunique() == 2 and not is_flag(column.to_numpy()):
             high = column.max()
             name, column = f"{name}: {high:g}", (column == high).astype(float).mask(column.isna())
         columns[name] = column

@@ -1,8 +1,6 @@
 """Refusing, before anything is fitted, what could not be reported afterwards."""
 
-import pandas as pd
-from pandas.api.types import is_numeric_dtype
-
+from cohortatlas.cohort.features import can_be_feature
 from cohortatlas.cohort.study import Study
 from cohortatlas.errors import InputError
 from cohortatlas.methods.stable_clusters.settings import MapSettings
@@ -17,8 +15,7 @@ def check_study(study: Study, settings: MapSettings) -> None:
             "under `split`."
         )
     for name in settings.outcomes:
-        column = study.cohort.column(name)
-        if not (is_numeric_dtype(column) or isinstance(column.dtype, pd.CategoricalDtype)):
+        if not can_be_feature(study.cohort.column(name)):
             raise InputError(
                 f"Column '{name}' holds dates or free text, which cannot be an outcome. Define a "
                 "flag from it or, if it holds categories, declare that under its table's `types`."

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cohortatlas.cohort.features import Coding
-from cohortatlas.cohort.values import holds_numbers
+from cohortatlas.cohort.values import holds_numbers, is_flag
 from cohortatlas.methods.stable_clusters.evaluation import Evaluation
 from cohortatlas.results.binned import binned_map, map_table
 from cohortatlas.results.characteristics import characteristics
@@ -21,9 +21,9 @@ SHARE_COLUMNS = ("share", "share_low", "share_high")
 
 def tables(evaluation: Evaluation, outcomes: list[str]) -> Iterator[Table]:
     levels = {name: _levels(evaluation, name) for name in outcomes}
-    values = _described(Coding(levels, {}), evaluation)
-    rates = list(values.columns[(values.isin([0, 1]) | values.isna()).all()])
-    columns = pd.concat([_described(evaluation.coding, evaluation), values], axis=1)
+    values = Coding(levels, {}).frame(evaluation.test)
+    rates = [name for name, column in values.items() if is_flag(column.to_numpy())]
+    columns = pd.concat([evaluation.coding.frame(evaluation.test), values], axis=1)
     clusters = {str(c + 1): evaluation.labels == c for c in range(evaluation.k)}
     everyone, by_cluster = characteristics(columns, clusters, evaluation.people, linked=rates)
 
@@ -49,10 +49,6 @@ def tables(evaluation: Evaluation, outcomes: list[str]) -> Iterator[Table]:
         )
     yield _grid(evaluation)
     yield _maps(evaluation)
-
-
-def _described(coding: Coding, evaluation: Evaluation) -> pd.DataFrame:
-    return pd.DataFrame(coding.matrix(evaluation.test), columns=coding.features()["label"].tolist())
 
 
 def _levels(evaluation: Evaluation, outcome: str) -> list[str] | None:
