@@ -5,11 +5,13 @@ from itertools import combinations
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from cohortatlas.counting import cross_count
+
 
 def contingency(a: np.ndarray, b: np.ndarray, k: int | None = None) -> np.ndarray:
     """Patients by their label in a (rows) and in b (columns); square, with k labels at least."""
     k = max(k or 0, int(a.max()) + 1, int(b.max()) + 1)
-    return np.bincount(a.astype(np.int64) * k + b, minlength=k * k).reshape(k, k)
+    return cross_count(a, b, k, k)
 
 
 def adjusted_rand(a: np.ndarray, b: np.ndarray) -> float:

@@ -20,12 +20,11 @@ from scipy.special import bdtr, xlogy
 
 from cohortatlas.clustering.cooccurrence import cooccurrence_p_value, is_sparse_codes
 from cohortatlas.clustering.filling import fill_at_random
-from cohortatlas.clustering.gaussians import Gaussians
+from cohortatlas.clustering.gaussians import Gaussians, learnable_dimensions
 
 ERROR_RATE = 0.01
 """The chance of finding clusters where there are none, after any search."""
 
-MAX_DIMENSIONS = 64
 MAX_LANDMARKS = 2_000
 # How thin the border must be, as a share of the density on either side. Distances from a curved
 # border are approximate, and nearest-patient distances can halve the density there by themselves.
@@ -83,7 +82,7 @@ class GapTest:
         matrix -= matrix[: len(training)].mean(axis=0)
         fitted = matrix[: len(training)].astype(float)
         axes = np.linalg.eigh(fitted.T @ fitted).eigenvectors[:, ::-1]
-        n_dims = int(np.clip(len(training) // 20, 2, MAX_DIMENSIONS))
+        n_dims = learnable_dimensions(len(training))
         return cls(matrix @ axes[:, :n_dims].astype(np.float32), len(training), codes)
 
     def p_values(self, labels: np.ndarray, k: int) -> np.ndarray:

@@ -5,6 +5,13 @@ from typing import Self
 
 import numpy as np
 
+ROWS_PER_DIMENSION, MAX_DIMENSIONS = 20, 64
+
+
+def learnable_dimensions(n_rows: int) -> int:
+    """How many dimensions a discriminant can learn from so many rows."""
+    return int(np.clip(n_rows // ROWS_PER_DIMENSION, 2, MAX_DIMENSIONS))
+
 
 @dataclass(frozen=True)
 class Gaussians:

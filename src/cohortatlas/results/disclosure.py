@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from cohortatlas.counting import shares
 from cohortatlas.results.counts import SMALLEST_COUNT, is_small, nearest_ten, next_ten
 from cohortatlas.results.findings import COUNT_MARK, Count, Findings, Table
 from cohortatlas.results.intervals import wilson
@@ -137,7 +138,7 @@ def _denominators(
 def _plain_rate(column: str, events: np.ndarray, n: np.ndarray) -> np.ndarray:
     if column.endswith(("_low", "_high")):
         return wilson(events, n)[column.endswith("_high")]
-    return events / np.where(n > 0, n, np.nan)
+    return shares(events, n)
 
 
 def _numbers(rows: pd.DataFrame, column: str) -> np.ndarray:

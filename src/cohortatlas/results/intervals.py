@@ -19,10 +19,10 @@ def wilson(events: ArrayLike, n: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     return np.clip(centre - half, 0, 1), np.clip(centre + half, 0, 1)
 
 
-def with_rates(rows: pd.DataFrame, events: str = "events", n: str = "n") -> pd.DataFrame:
-    """Add the RATE_COLUMNS."""
-    low, high = wilson(rows[events], rows[n])
-    return rows.assign(rate=rows[events] / rows[n], rate_low=low, rate_high=high)
+def with_rates(rows: pd.DataFrame, events: str = "events") -> pd.DataFrame:
+    """Add the RATE_COLUMNS, of the column `n`."""
+    low, high = wilson(rows[events], rows["n"])
+    return rows.assign(rate=rows[events] / rows["n"], rate_low=low, rate_high=high)
 
 
 def bootstrap(
@@ -34,3 +34,21 @@ def bootstrap(
         return np.nan, np.nan
     low, high = np.nanquantile(values, [0.025, 0.975])
     return float(low), float(high)
+
+
+def proportion(events: np.ndarray, people: np.ndarray) -> tuple[float, float, float]:
+    """The share of rows with the event, and Wilson's interval on the effective number of rows.
+
+    That number is smaller where a person's visits are alike (Kish's design effect).
+    """
+    if not len(events):
+        return np.nan, np.nan, np.nan
+    share = events.mean()
+    if 0 < share < 1:
+        residuals = events - share
+        design_effect = np.square(np.bincount(people, residuals)).sum() / np.square(residuals).sum()
+        n = len(events) / max(design_effect, 1)
+    else:
+        n = len(np.unique(people))
+    low, high = wilson(share * n, n)
+    return share, float(low), float(high)

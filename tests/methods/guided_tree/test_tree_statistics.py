@@ -4,8 +4,9 @@ from scipy import stats
 from sklearn import metrics
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
+from cohortatlas.counting import cross_count
 from cohortatlas.methods.guided_tree import projection, scores
-from cohortatlas.methods.guided_tree.splits import best_cut, cross_count, divide
+from cohortatlas.methods.guided_tree.splits import best_cut, divide
 
 
 def blobs(n_classes, n=600):

@@ -10,13 +10,13 @@ import pandas as pd
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.study import Study
 from cohortatlas.cohort.values import holds_numbers
+from cohortatlas.counting import cross_count, shares
 from cohortatlas.errors import InputError
 from cohortatlas.methods.guided_tree import scores
 from cohortatlas.methods.guided_tree.baselines import cart_predictions, gain_ratio_tree
 from cohortatlas.methods.guided_tree.guide import credible, read_axes
 from cohortatlas.methods.guided_tree.model import Model
 from cohortatlas.methods.guided_tree.settings import MethodSettings
-from cohortatlas.methods.guided_tree.splits import cross_count
 from cohortatlas.methods.guided_tree.training import Training, class_positions
 from cohortatlas.methods.guided_tree.tree import leaves, route
 from cohortatlas.results.intervals import bootstrap, wilson
@@ -97,7 +97,7 @@ def _performance(confusion: np.ndarray, draws: np.ndarray) -> dict[str, float]:
     return {
         "n": n,
         "correct": correct,
-        "balanced_accuracy": np.nanmean(scores.shares(confusion.diagonal(), confusion.sum(axis=1))),
+        "balanced_accuracy": np.nanmean(shares(confusion.diagonal(), confusion.sum(axis=1))),
         "balanced_accuracy_low": low,
         "balanced_accuracy_high": high,
         "draws_accuracy": accuracies.mean(),

@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from cohortatlas.counting import shares
 from cohortatlas.methods.guided_tree.evaluation import Evaluation
-from cohortatlas.methods.guided_tree.scores import f1_scores, shares
+from cohortatlas.methods.guided_tree.scores import f1_scores
 from cohortatlas.results.confusion import (
     COARSE_DIGITS,
     behind_columns,

@@ -3,13 +3,8 @@
 import numpy as np
 
 from cohortatlas.cohort.undersample import undersample
-from cohortatlas.methods.guided_tree.splits import cross_count
+from cohortatlas.counting import cross_count, shares
 from cohortatlas.results.intervals import wilson
-
-
-def shares(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
-    """NaN where there is no whole."""
-    return part / np.where(whole > 0, whole, np.nan)
 
 
 def balanced_accuracy(truth: np.ndarray, predicted: np.ndarray) -> float:

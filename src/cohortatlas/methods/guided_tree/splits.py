@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc, xlogy
 
+from cohortatlas.counting import cross_count
+
 MAX_CUTS = 512
 
 
@@ -92,11 +94,6 @@ def candidate_cuts(
     bins = np.arange(len(starts) + 1).repeat(np.diff([0, *starts.tolist(), len(order)]))
     below = cross_count(bins, classes[order], len(starts) + 1, n_classes).cumsum(axis=0)
     return ordered[starts], ordered[starts - 1], below[-1] - below[:-1], below[:-1]
-
-
-def cross_count(rows: np.ndarray, classes: np.ndarray, n_rows: int, n_classes: int) -> np.ndarray:
-    counts = np.bincount(rows * n_classes + classes, minlength=n_rows * n_classes)
-    return counts.reshape(n_rows, n_classes)
 
 
 def _roundest(lower: float, upper: float) -> float:

@@ -5,14 +5,12 @@ from typing import Literal
 
 import numpy as np
 
-from cohortatlas.clustering.gaps import MAX_DIMENSIONS
-from cohortatlas.clustering.gaussians import Gaussians
+from cohortatlas.clustering.gaussians import Gaussians, learnable_dimensions
 from cohortatlas.methods.stable_clusters.folds import Fold
 from cohortatlas.methods.stable_clusters.mixture import Histogram
 from cohortatlas.methods.stable_clusters.settings import MixtureSettings
 
 REFINEMENTS = 2
-ROWS_PER_DIMENSION = 20
 
 
 @dataclass(frozen=True)
@@ -58,8 +56,7 @@ def propose(fold: Fold, settings: MixtureSettings, seed: int) -> list[Candidate]
 
 def leading_components(fold: Fold) -> np.ndarray:
     """The fold's rows in as many dimensions as a discriminant can learn from them."""
-    n_dims = int(np.clip(len(fold.rows) // ROWS_PER_DIMENSION, 2, MAX_DIMENSIONS))
-    return fold.anchors[fold.anchor_of_row, :n_dims]
+    return fold.anchors[fold.anchor_of_row, : learnable_dimensions(len(fold.rows))]
 
 
 def refine(points: np.ndarray, labels: np.ndarray, k: int) -> Gaussians:

@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from cohortatlas.counting import cross_count
+
 MIN_CORRELATION = 0.8
 MAX_BINS = 32
 MISSING = "which values are missing"
@@ -41,7 +43,7 @@ def _bins(values: np.ndarray) -> np.ndarray:
 def _correlations(bins: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Matthews' correlation of each cluster with the bins in which it is the majority."""
     k, n = int(labels.max()) + 1, len(labels)
-    table = np.bincount(bins * k + labels, minlength=(bins.max() + 1) * k).reshape(-1, k)
+    table = cross_count(bins, labels, bins.max() + 1, k)
     in_bin, size = table.sum(axis=1, keepdims=True), table.sum(axis=0).astype(float)
     claimed = table > in_bin / 2
     hits, guessed = (table * claimed).sum(axis=0), (in_bin * claimed).sum(axis=0)

@@ -13,7 +13,7 @@ from cohortatlas.methods.stable_clusters.evaluation import Evaluation
 from cohortatlas.results.binned import binned_map, map_table
 from cohortatlas.results.characteristics import characteristics
 from cohortatlas.results.findings import Basis, Count, Table
-from cohortatlas.results.intervals import RATE_COLUMNS, wilson
+from cohortatlas.results.intervals import RATE_COLUMNS, proportion
 from cohortatlas.results.overlap import few_set_apart
 
 SHARE_COLUMNS = ("share", "share_low", "share_high")
@@ -55,24 +55,6 @@ def _levels(evaluation: Evaluation, outcome: str) -> list[str] | None:
     if holds_numbers(evaluation.study.cohort.column(outcome)):
         return None
     return list(evaluation.test.labels(outcome).categories)
-
-
-def proportion(events: np.ndarray, people: np.ndarray) -> tuple[float, float, float]:
-    """The share of rows with the event, and Wilson's interval on the effective number of rows.
-
-    That number is smaller where a person's visits are alike (Kish's design effect).
-    """
-    if not len(events):
-        return np.nan, np.nan, np.nan
-    share = events.mean()
-    if 0 < share < 1:
-        residuals = events - share
-        design_effect = np.square(np.bincount(people, residuals)).sum() / np.square(residuals).sum()
-        n = len(events) / max(design_effect, 1)
-    else:
-        n = len(np.unique(people))
-    low, high = wilson(share * n, n)
-    return share, float(low), float(high)
 
 
 def _clusters(evaluation: Evaluation) -> Table:
