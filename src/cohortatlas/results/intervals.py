@@ -52,3 +52,7 @@ def proportion(events: np.ndarray, people: np.ndarray) -> tuple[float, float, fl
         n = len(np.unique(people))
     low, high = wilson(share * n, n)
     return share, float(low), float(high)
+
+
+def interval_text(value: float, low: float, high: float, digits: int = 2) -> str:
+    return f"{value:z.{digits}f} (95% interval {low:z.{digits}f} to {high:z.{digits}f})"

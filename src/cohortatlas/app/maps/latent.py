@@ -10,6 +10,7 @@ from cohortatlas.app.forms import Form
 from cohortatlas.app.maps.page import MapPage, Subject
 from cohortatlas.methods.latent_map.model import Model
 from cohortatlas.methods.latent_map.space import worst_status
+from cohortatlas.results.reasons import FAR_OUTSIDE
 
 FOLLOWED = 5
 
@@ -43,7 +44,7 @@ class LatentMap(MapPage):
         risks = {f"risk_{name}": risk[0] for name, risk in self.model.risks(position[None]).items()}
         row = np.array([list(values.values())])
         is_far = space.is_far_outside(row)[0] or space.exclusions(row).notna()[0]
-        warning = "far outside the training range" if is_far else None
+        warning = FAR_OUTSIDE if is_far else None
         return self.subject_of({"x": position[0], "y": position[1], "warning": warning} | risks)
 
     def surroundings(

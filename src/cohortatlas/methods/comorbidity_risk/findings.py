@@ -18,6 +18,7 @@ from cohortatlas.methods.comorbidity_risk.settings import MethodSettings, Outcom
 from cohortatlas.methods.comorbidity_risk.tables import tables
 from cohortatlas.results.disclosure import disclose_table
 from cohortatlas.results.findings import Findings, counted
+from cohortatlas.results.intervals import interval_text
 
 FEW_EVENTS = 100
 
@@ -85,8 +86,7 @@ def _answer(name: str, numbers: dict[str, Any]) -> str:
 
 
 def _interval(numbers: dict[str, Any], score: str, digits: int) -> str:
-    value, low, high = (f"{numbers[score + end]:z.{digits}f}" for end in ("", "_low", "_high"))
-    return f"{value} (95% interval {low} to {high})"
+    return interval_text(numbers[score], numbers[f"{score}_low"], numbers[f"{score}_high"], digits)
 
 
 def _trust(name: str, numbers: dict[str, Any], sample: Sample) -> Iterator[str]:

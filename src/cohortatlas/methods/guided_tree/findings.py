@@ -26,6 +26,7 @@ from cohortatlas.results.confusion import COARSE_DIGITS
 from cohortatlas.results.counts import SMALLEST_COUNT
 from cohortatlas.results.disclosure import disclose_table
 from cohortatlas.results.findings import Findings, counted
+from cohortatlas.results.intervals import interval_text
 
 FEW_TEST_PATIENTS = 30
 FIRM_SHARE = 0.75
@@ -99,7 +100,7 @@ def _answer(model: Model, nodes: pd.DataFrame, guided: pd.Series, evaluation: Ev
     accuracy, low, high = guided[list(HEADLINE)]
     return (
         f"{tree} On {tested} test patients its balanced accuracy is "
-        f"{accuracy:.2f} (95% interval {low:.2f} to {high:.2f}), where guessing gives "
+        f"{interval_text(accuracy, low, high)}, where guessing gives "
         f"{1 / len(model.class_names):.2f}."
     )
 

@@ -9,9 +9,10 @@ from cohortatlas.methods.latent_map.accuracy import LOGISTIC, NEIGHBOURS
 from cohortatlas.methods.latent_map.choice import CHOSEN, FAITHFUL
 from cohortatlas.methods.latent_map.evaluation import Evaluation
 from cohortatlas.methods.latent_map.grid import SETTING, layers_text
-from cohortatlas.methods.latent_map.metrics import FIDELITY, MIN_CASES
+from cohortatlas.methods.latent_map.metrics import FIDELITY
 from cohortatlas.methods.latent_map.scoring import AUTOENCODER
 from cohortatlas.methods.latent_map.tables import tables
+from cohortatlas.results.counts import SMALLEST_COUNT
 from cohortatlas.results.findings import Findings
 
 MANY_EXCLUDED = 0.05
@@ -92,7 +93,7 @@ def _trust(evaluation: Evaluation, summary: dict[str, Any]) -> Iterator[str]:
     if summary["focus"] and not evaluation.choice.by_density:
         yield (
             f"The map was chosen by distances alone: the area of {summary['focus']} needs a map in two "
-            f"dimensions, and {MIN_CASES} validation patients with it and as many without."
+            f"dimensions, and {SMALLEST_COUNT} validation patients with it and as many without."
         )
     if settings.labels():
         yield (

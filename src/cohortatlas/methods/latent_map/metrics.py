@@ -8,9 +8,10 @@ import shapely
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
+from cohortatlas.results.counts import SMALLEST_COUNT
+
 NEIGHBOURS = 10
 CONCAVITY = 0.1
-MIN_CASES = 11
 FIDELITY = ["pearson", "spearman", "procrustes", "trustworthiness", "neighbour_recall"]
 RATIOS = ["gmm_ratio", "convex_hull_ratio", "concave_hull_ratio"]
 
@@ -72,7 +73,7 @@ def is_a_map(positions: np.ndarray) -> bool:
 
 
 def has_enough_cases(status: np.ndarray) -> bool:
-    return min(np.sum(status == 1), np.sum(status == 0)) >= MIN_CASES
+    return min(np.sum(status == 1), np.sum(status == 0)) >= SMALLEST_COUNT
 
 
 def area_ratios(positions: np.ndarray, statuses: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ import pandas as pd
 
 from cohortatlas.clustering.cooccurrence import is_sparse_codes
 from cohortatlas.clustering.gaps import ERROR_RATE, is_set_apart
+from cohortatlas.clustering.wording import STABLE_JACCARD, agreement_text, cluster_list
 from cohortatlas.methods.stable_clusters.choice import (
     AGREEMENT_TOLERANCE,
     LOW_AGREEMENT,
@@ -13,10 +14,10 @@ from cohortatlas.methods.stable_clusters.choice import (
 )
 from cohortatlas.methods.stable_clusters.evaluation import Evaluation
 from cohortatlas.methods.stable_clusters.settings import MethodSettings
+from cohortatlas.methods.stable_clusters.space import MAX_COMPONENTS
 from cohortatlas.methods.stable_clusters.tables import tables
 from cohortatlas.results.findings import Findings, counted
 
-STABLE_JACCARD = 0.75
 FEW_TEST_PATIENTS = 60
 
 
@@ -51,12 +52,9 @@ def _answer(evaluation: Evaluation) -> str:
         if variables := _restated(evaluation):
             return f"{answer} The map's clearest division is largely a matter of {variables}."
         return f"{answer} The map is best read as one continuous population."
-    scores = evaluation.scores
     return (
         f"The patients fall into {evaluation.k} clusters. On {counted(len(evaluation.test))} "
-        f"test rows, separately trained folds agree with an adjusted Rand index (ARI) of "
-        f"{scores['pairwise_ari']:.2f} (95% interval {scores['pairwise_ari_low']:.2f} to "
-        f"{scores['pairwise_ari_high']:.2f}), where 1 is full agreement and 0 is chance."
+        f"test rows, separately trained folds agree with {agreement_text(evaluation.scores, 'pairwise_ari')}."
     )
 
 
@@ -112,8 +110,7 @@ def _proof(evaluation: Evaluation) -> str:
 
 
 def _numbers(clusters: pd.DataFrame, which: object) -> str:
-    numbers = clusters.loc[which, "cluster"].astype(str).tolist()
-    return f"cluster{'s' * (len(numbers) > 1)} {', '.join(numbers)}" if numbers else ""
+    return cluster_list(clusters.loc[which, "cluster"])
 
 
 def _methods(evaluation: Evaluation, settings: MethodSettings) -> str:
@@ -122,8 +119,8 @@ def _methods(evaluation: Evaluation, settings: MethodSettings) -> str:
     return (
         f"Patients were split into training, validation and test sets. In each of {settings.folds} "
         f"training folds, {len(coding.levels)} variables and {len(coding.codes)} codes were one-hot "
-        f"coded, {scaling[settings.scale]}, mean-imputed and reduced to at most 100 principal "
-        f"components. Up to {settings.sample:,} rows were laid out with UMAP (neighbours "
+        f"coded, {scaling[settings.scale]}, mean-imputed and reduced to at most {MAX_COMPONENTS} "
+        f"principal components. Up to {settings.sample:,} rows were laid out with UMAP (neighbours "
         f"{_listed(settings.n_neighbors)}; minimum distance {_listed(settings.min_dist)}), and other "
         "patients were placed at the weighted geometric median of their nearest laid-out patients. "
         f"Full-covariance Gaussian mixtures with {settings.k.min} to {settings.k.max} components were "
