@@ -11,7 +11,8 @@ from matplotlib.colors import to_rgba_array
 from cohortatlas.plots.figure import panels
 from cohortatlas.plots.labels import label_points
 from cohortatlas.plots.maps import cluster_legend, draw_cluster_points
-from cohortatlas.plots.style import colour, shorten, span, use_style, wrap
+from cohortatlas.plots.style import colour, use_style
+from cohortatlas.plots.text import shorten, span, wrap
 from cohortatlas.report.columns import columns_of
 
 # Machado, Oliveira and Fernandes (2009), on linear RGB.

@@ -30,7 +30,8 @@ from cohortatlas.app.risk.calculator import Calculator
 from cohortatlas.app.risk.dashboard import Dashboard
 from cohortatlas.app.tree.page import TreePage
 from cohortatlas.errors import InputError
-from cohortatlas.plots.style import colour, shorten
+from cohortatlas.plots.style import colour
+from cohortatlas.plots.text import shorten
 
 MAX_FORM_BYTES = 200_000
 

@@ -10,7 +10,8 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 
-from cohortatlas.plots.style import FAINT_INK, PAGE_WIDTH, span, use_style
+from cohortatlas.plots.style import FAINT_INK, PAGE_WIDTH, use_style
+from cohortatlas.plots.text import span
 from cohortatlas.results.files import write_csv
 from cohortatlas.results.findings import Caption
 

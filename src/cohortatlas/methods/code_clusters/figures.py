@@ -12,7 +12,8 @@ from cohortatlas.methods.code_clusters.profile_figures import balloons, profiles
 from cohortatlas.methods.code_clusters.synthetic_figure import synthetic_patients
 from cohortatlas.plots.figure import Figure, add_legend, panels
 from cohortatlas.plots.maps import cluster_legend, draw_cells, draw_cluster_cells
-from cohortatlas.plots.style import INK, NEUTRAL, cluster_colour, colour, ink_on, shorten
+from cohortatlas.plots.style import INK, NEUTRAL, cluster_colour, colour, ink_on
+from cohortatlas.plots.text import shorten
 from cohortatlas.results.findings import Findings
 
 ALGORITHM_LABELS = {"ward": "Ward", "kmeans": "k-means"}

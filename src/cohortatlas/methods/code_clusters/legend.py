@@ -1,6 +1,6 @@
 """Clusters' names, as figures show them."""
 
-from cohortatlas.plots.style import shorten_parts
+from cohortatlas.plots.text import shorten_parts
 from cohortatlas.results.findings import Findings
 
 

@@ -12,7 +12,8 @@ from cohortatlas.methods.code_clusters.profiles import commonest
 from cohortatlas.plots.figure import Figure, panels
 from cohortatlas.plots.labels import label_points
 from cohortatlas.plots.maps import say_too_few
-from cohortatlas.plots.style import FAINT_INK, cluster_colour, shorten
+from cohortatlas.plots.style import FAINT_INK, cluster_colour
+from cohortatlas.plots.text import shorten
 
 MAX_PARTS = 20
 BARS = 0.46

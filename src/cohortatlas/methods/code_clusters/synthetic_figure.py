@@ -10,7 +10,8 @@ from matplotlib.axes import Axes
 from cohortatlas.plots.figure import Figure, panels
 from cohortatlas.plots.labels import ON_A_LINE, label_points
 from cohortatlas.plots.maps import cluster_legend
-from cohortatlas.plots.style import cluster_colour, shorten
+from cohortatlas.plots.style import cluster_colour
+from cohortatlas.plots.text import shorten
 
 
 def synthetic_patients(

@@ -10,7 +10,8 @@ from matplotlib.patches import Patch
 
 from cohortatlas.methods.comorbidity_risk.accuracy import FACTORS
 from cohortatlas.plots.figure import Figure, add_legend, panels
-from cohortatlas.plots.style import DIVERGING, INK, colour, ink_on, shorten
+from cohortatlas.plots.style import DIVERGING, INK, colour, ink_on
+from cohortatlas.plots.text import shorten
 
 BOXES = "Boxes span the quartiles of the groups' models, and whiskers the 5th to 95th percentiles."
 UNITS = {"importance": "Variance explained (%)", "effect": "Change in accuracy (percentage points)"}

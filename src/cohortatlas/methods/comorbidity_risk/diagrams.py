@@ -10,7 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from cohortatlas.plots.figure import Figure, panels
-from cohortatlas.plots.style import INK, NEUTRAL, colour, percent, shorten, shorten_parts
+from cohortatlas.plots.style import INK, NEUTRAL, colour, percent
+from cohortatlas.plots.text import shorten, shorten_parts
 
 MOST_IN_A_COLUMN = 10
 MOST_RANGES = 12

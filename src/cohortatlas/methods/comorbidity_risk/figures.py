@@ -11,7 +11,8 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from cohortatlas.methods.comorbidity_risk import accuracy_figures, diagrams
 from cohortatlas.methods.comorbidity_risk.names import BOOSTING, EVERYONE, LOGISTIC, OURS, TREAT_ALL
 from cohortatlas.plots.figure import Figure, add_legend, panels
-from cohortatlas.plots.style import NEUTRAL, colour, shorten
+from cohortatlas.plots.style import NEUTRAL, colour
+from cohortatlas.plots.text import shorten
 from cohortatlas.results.findings import Findings
 
 COLOURS = {OURS: colour(0), LOGISTIC: colour(1), BOOSTING: colour(2), TREAT_ALL: NEUTRAL}

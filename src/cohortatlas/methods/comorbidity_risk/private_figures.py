@@ -9,7 +9,8 @@ from matplotlib.ticker import PercentFormatter
 from cohortatlas.cohort.study import Study
 from cohortatlas.methods.comorbidity_risk.model import Model
 from cohortatlas.plots.figure import Figure, panels
-from cohortatlas.plots.style import colour, shorten
+from cohortatlas.plots.style import colour
+from cohortatlas.plots.text import shorten
 from cohortatlas.results.findings import Findings
 from cohortatlas.seeds import at_most, rng_for
 

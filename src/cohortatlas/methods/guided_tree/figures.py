@@ -14,7 +14,8 @@ from cohortatlas.methods.guided_tree.star_plot import star_figures
 from cohortatlas.methods.guided_tree.tree_plot import class_legend, tree_canvas
 from cohortatlas.plots.figure import Figure, panels
 from cohortatlas.plots.maps import draw_cells
-from cohortatlas.plots.style import PAGE_WIDTH, colour, ink_on, shorten, wrap
+from cohortatlas.plots.style import PAGE_WIDTH, colour, ink_on
+from cohortatlas.plots.text import shorten, wrap
 from cohortatlas.results.findings import Findings
 
 WITHHELD = "#dddddd"

@@ -10,7 +10,8 @@ from matplotlib.patheffects import withStroke
 
 from cohortatlas.methods.guided_tree.tree_plot import class_legend
 from cohortatlas.plots.figure import Figure, panels
-from cohortatlas.plots.style import FAINT_INK, INK, NEUTRAL, shorten, wrap
+from cohortatlas.plots.style import FAINT_INK, INK, NEUTRAL
+from cohortatlas.plots.text import shorten, wrap
 from cohortatlas.results.findings import Findings
 
 CHOSEN = "#B2182B"

@@ -9,7 +9,8 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure as Canvas
 
 from cohortatlas.plots.maps import cluster_legend
-from cohortatlas.plots.style import FAINT_INK, INK, NEUTRAL, PAGE_WIDTH, colour, ink_on, shorten
+from cohortatlas.plots.style import FAINT_INK, INK, NEUTRAL, PAGE_WIDTH, colour, ink_on
+from cohortatlas.plots.text import shorten
 from cohortatlas.results.counts import SMALLEST_COUNT
 
 LINE, INDENT, LABEL, MARGIN = 0.215, 0.42, 2.9, 1.4

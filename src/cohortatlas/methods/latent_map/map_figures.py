@@ -12,7 +12,8 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from cohortatlas.plots.figure import Figure, panels
 from cohortatlas.plots.maps import draw_cells
-from cohortatlas.plots.style import SEQUENTIAL, percent, wrap
+from cohortatlas.plots.style import SEQUENTIAL, percent
+from cohortatlas.plots.text import wrap
 
 MAX_PANELS = 24
 BACKGROUND = "#e6e6e6"

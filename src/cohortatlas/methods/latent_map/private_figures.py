@@ -14,10 +14,12 @@ from cohortatlas.methods.latent_map.figures import label_shepard_axes, map_title
 from cohortatlas.methods.latent_map.map_figures import MAX_PANELS, map_panels, panel_title
 from cohortatlas.methods.latent_map.metrics import has_enough_cases
 from cohortatlas.methods.latent_map.model import SIMILAR, Model
+from cohortatlas.plots.differences import draw_differences
 from cohortatlas.plots.figure import Figure, add_legend, panels
 from cohortatlas.plots.labels import label_points
 from cohortatlas.plots.maps import bare_axes
-from cohortatlas.plots.style import INK, NEUTRAL, colour, shorten
+from cohortatlas.plots.style import INK, NEUTRAL, colour
+from cohortatlas.plots.text import shorten
 from cohortatlas.results.findings import Findings
 from cohortatlas.seeds import at_most, rng_for
 
@@ -144,9 +146,7 @@ def _similar(shown: pd.DataFrame, model: Model, past: np.ndarray) -> Iterator[Fi
     for ax, (patient, table) in zip(axes, contrasts.items(), strict=True):
         rows = table[(table["group"] == "similar") & np.isfinite(table["smd"])]
         rows = rows.loc[rows["smd"].abs().nlargest(n_bars).index].sort_index(ascending=False)
-        ax.barh(range(len(rows)), rows["smd"], color=colour(0))
-        ax.set_yticks(range(len(rows)), [shorten(name, 26) for name in rows["feature"]])
-        ax.axvline(0, color=INK, linewidth=0.6)
+        draw_differences(ax, rows, colour(0), 26)
         ax.set_title(shorten(f"Patient {patient}", 36))
     canvas.supxlabel("Standardised difference from all other training patients")
     caption = f"How each patient's {count} nearest training patients differ from the rest."

@@ -9,9 +9,11 @@ from matplotlib.figure import Figure as Canvas
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from cohortatlas.plots.differences import draw_differences
 from cohortatlas.plots.figure import Figure, add_legend, panels
 from cohortatlas.plots.maps import cluster_legend, draw_cluster_cells
-from cohortatlas.plots.style import INK, NEUTRAL, cluster_colour, colour, percent, shorten, wrap
+from cohortatlas.plots.style import INK, NEUTRAL, cluster_colour, colour, percent
+from cohortatlas.plots.text import wrap
 from cohortatlas.results.findings import Findings
 
 TOP_FEATURES = 8
@@ -159,9 +161,7 @@ def _distinguishing_features(characteristics: pd.DataFrame, k: int) -> Figure:
     for cluster, ax in enumerate(axes, start=1):
         rows = characteristics[characteristics["group"] == str(cluster)]
         rows = rows[np.isfinite(rows["smd"])].sort_values("smd", key=abs).tail(TOP_FEATURES)
-        ax.barh(range(len(rows)), rows["smd"], color=cluster_colour(cluster))
-        ax.set_yticks(range(len(rows)), [shorten(name, 32) for name in rows["feature"]])
-        ax.axvline(0, color=INK, linewidth=0.6)
+        draw_differences(ax, rows, cluster_colour(cluster), 32)
         ax.set_title(f"Cluster {cluster}")
         ax.tick_params(labelbottom=True)
     canvas.supxlabel("Standardised difference from all other patients")

@@ -11,7 +11,7 @@ from cohortatlas.cohort.study import Study
 from cohortatlas.methods.stable_clusters.figures import NO_CLUSTERS, fold_caption, fold_panels
 from cohortatlas.plots.figure import Figure, panels
 from cohortatlas.plots.maps import cluster_legend, draw_cluster_points, draw_points
-from cohortatlas.plots.style import shorten
+from cohortatlas.plots.text import shorten
 from cohortatlas.results.findings import Findings
 
 
