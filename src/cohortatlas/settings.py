@@ -23,6 +23,7 @@ Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$", 
 Share = Annotated[float, Field(gt=0, lt=1)]
 # Lets `n_neighbors: 15` stand for `n_neighbors: [15]`.
 OneOrMany = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
+Names = Annotated[list[str], OneOrMany]
 
 
 class Closed(BaseModel):
@@ -85,7 +86,7 @@ class Grouping(Closed):
 
     group: str | None = None
     """The column that holds each patient's group, such as a health status."""
-    classes: Annotated[list[str], OneOrMany] | None = None
+    classes: Names | None = None
     """Use only these values of `group`."""
 
     @model_validator(mode="after")
@@ -98,10 +99,10 @@ class Grouping(Closed):
 class Subsets(Closed):
     """Repeats an analysis in each sufficiently common subset of its rows."""
 
-    columns: Annotated[list[str], OneOrMany]
+    columns: Names
     """Names or patterns such as `cc_*`. A yes/no or count column gives the subset of rows where it
     is 1 or more; a column of categories gives a subset for each."""
-    exclude: Annotated[list[str], OneOrMany] = []
+    exclude: Names = []
     """Columns to pass over although they match."""
     min_share: float = Field(0.03, ge=0.01, lt=1)
     """The smallest share of training rows that makes a subset."""

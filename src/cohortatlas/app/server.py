@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, Protocol
 from urllib.parse import quote
 
-import jinja2
 import uvicorn
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
@@ -32,6 +31,7 @@ from cohortatlas.app.tree.page import TreePage
 from cohortatlas.errors import InputError
 from cohortatlas.plots.style import colour
 from cohortatlas.plots.text import shorten
+from cohortatlas.report.templating import templates_of
 
 MAX_FORM_BYTES = 200_000
 
@@ -59,13 +59,7 @@ class Site:
         self.analyses = find_analyses(results)
         self._opened: dict[tuple[str, str], Page] = {}
         self._locks = {name: threading.Lock() for name in self.analyses}
-        self._templates = jinja2.Environment(
-            loader=jinja2.PackageLoader("cohortatlas.app"),
-            autoescape=True,
-            trim_blocks=True,
-            lstrip_blocks=True,
-            undefined=jinja2.StrictUndefined,
-        )
+        self._templates = templates_of("cohortatlas.app")
         self._templates.filters.update(
             number=formats.number, percent=formats.percent, colour=colour, shorten=shorten
         )

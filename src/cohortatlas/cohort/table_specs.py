@@ -8,11 +8,10 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 
 from cohortatlas.cohort.code_systems import system_named
 from cohortatlas.cohort.names import find, matching
-from cohortatlas.settings import Closed, OneOrMany
+from cohortatlas.settings import Closed, Names, OneOrMany
 
 T = TypeVar("T")
 ColumnType = Literal["number", "category", "text", "date"]
-Words = Annotated[list[str], OneOrMany]
 System = Annotated[str, AfterValidator(system_named)]
 # YAML turns an unquoted 2015-01-01 into a date.
 ColumnOrDate = Annotated[str, BeforeValidator(lambda v: str(v) if hasattr(v, "year") else v)]
@@ -52,17 +51,17 @@ class TableSpec(Closed):
     """Which part of a MEDS dataset this table is. The cohort's `meds` sets it."""
     rename: dict[str, str] = {}
     """New names for columns. Every other setting uses the new names."""
-    only: Words | None = None
+    only: Names | None = None
     """Read only these columns, beside those with a role. Patterns such as `lab_*` work."""
-    ignore: Words = []
+    ignore: Names = []
     """Columns, or patterns, that are not read."""
-    never_features: Words = []
+    never_features: Names = []
     """Columns that no analysis takes as a feature unless it lists them."""
     types: dict[str, ColumnType] = {}
     """Column types, where the inferred one is not wanted. Text and dates are never features."""
-    missing: dict[str, Words] = {}
+    missing: dict[str, Names] = {}
     """Further words that mean "no value": a list for all columns but ids, or lists by column."""
-    not_missing: Words = []
+    not_missing: Names = []
     """Words such as NA that are real values in this table."""
     recode: dict[str, dict[str, str]] = {}
     """By column, values to replace, such as `crp: {"<5": 2.5}`."""

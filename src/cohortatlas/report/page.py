@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
-import jinja2
-
 from cohortatlas.report.columns import cell, columns_of
+from cohortatlas.report.templating import templates_of
 from cohortatlas.results.counts import SMALLEST_COUNT
 from cohortatlas.results.findings import Caption, Findings
 
@@ -76,13 +75,7 @@ def write_page(
 
 
 def render(template: str, path: Path | str, **contents: object) -> None:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("cohortatlas.report"),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        undefined=jinja2.StrictUndefined,
-    )
+    environment = templates_of("cohortatlas.report")
     environment.filters.update(cell=cell, columns=columns_of, prose=_prose)
     page = environment.get_template(template).render(
         max_rows=MAX_ROWS_ON_PAGE, smallest_count=SMALLEST_COUNT, **contents

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, FiniteFloat, model_validator
 
 from cohortatlas.cohort.names import key
-from cohortatlas.settings import Analysis, Closed, Name, OneOrMany, Share
+from cohortatlas.settings import Analysis, Closed, Name, Names, OneOrMany, Share
 
 EACH_DISEASE = "{disease}"
 MAX_COMBINATIONS = 2**20
@@ -60,7 +60,7 @@ class Outcome(Closed):
 
 
 class GroupSettings(Closed):
-    diseases: Annotated[list[str], OneOrMany] = Field(min_length=1, max_length=60)
+    diseases: Names = Field(min_length=1, max_length=60)
     """Yes/no columns or flags. An unknown value counts as not recorded."""
     outcomes: dict[Name, Outcome] = Field(min_length=1, max_length=10)
     """The outcomes, by name."""

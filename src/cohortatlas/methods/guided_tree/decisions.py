@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
 import pandas as pd
 import yaml
@@ -12,7 +12,7 @@ from pydantic import ValidationError, field_validator, model_validator
 from cohortatlas.cohort.names import find, key
 from cohortatlas.errors import InputError, did_you_mean
 from cohortatlas.methods.guided_tree.tree import Question, Tree, walk
-from cohortatlas.settings import Closed, OneOrMany
+from cohortatlas.settings import Closed, Names
 
 FORMAT_VERSION = 1
 _HEADER = f"""\
@@ -28,7 +28,7 @@ _YES_NO = {"1": True, "yes": True, "true": True, "0": False, "no": False, "false
 
 
 class Decision(Closed):
-    at: Annotated[list[str], OneOrMany]
+    at: Names
     split: str | None = None
     stop: bool = False
 

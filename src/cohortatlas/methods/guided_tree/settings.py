@@ -1,24 +1,24 @@
 """Settings of guided_tree."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
 from pydantic import Field
 
-from cohortatlas.settings import Analysis, Closed, Grouping, OneOrMany
+from cohortatlas.settings import Analysis, Closed, Grouping, Names
 
 
 class ScreenSettings(Grouping):
     group: str
     """The column that holds each patient's class, such as a health status."""
-    features: Annotated[list[str], OneOrMany] | None = None
+    features: Names | None = None
     """Columns or patterns such as `lab_*`. By default age and sex in a cohort with events, and
     every column of numbers or categories in any other. Measurements are averaged."""
-    exclude: Annotated[list[str], OneOrMany] = []
+    exclude: Names = []
     """Columns or patterns that are not features."""
     codes: bool | None = None
     """Whether codes are features. By default they are, unless `features` is given."""
-    exclude_codes: Annotated[list[str], OneOrMany] = []
+    exclude_codes: Names = []
     """Codes or patterns, such as `icd9cm:250` or `atc:A10*`, that are not features."""
     max_features: int = Field(50, ge=1, le=500)
     """How many features, those of highest entropy gain, become axes."""

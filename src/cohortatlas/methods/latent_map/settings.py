@@ -8,7 +8,7 @@ from cohortatlas.cohort.cohort import Rule
 from cohortatlas.cohort.names import find, key, matching
 from cohortatlas.cohort.spec import CohortSpec
 from cohortatlas.expressions import names_in
-from cohortatlas.settings import Analysis, Closed, OneOrMany
+from cohortatlas.settings import Analysis, Closed, Names, OneOrMany
 
 NONE_OF_THE_OTHERS = "none of the others"
 
@@ -16,7 +16,6 @@ Activation = Literal["relu", "sigmoid"]
 Layers = Annotated[list[Annotated[int, Field(ge=1, le=128)]], OneOrMany, Field(max_length=6)]
 Rate = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Reach = Annotated[float, Field(gt=0)]
-Names = Annotated[list[str], OneOrMany]
 AveragedIfListed = BeforeValidator(
     lambda value: dict.fromkeys(map(str, value), "mean") if isinstance(value, list) else value
 )

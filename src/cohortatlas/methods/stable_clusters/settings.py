@@ -4,18 +4,18 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from cohortatlas.settings import Analysis, Closed, OneOrMany, Span
+from cohortatlas.settings import Analysis, Closed, Names, OneOrMany, Span
 
 
 class MapSettings(Closed):
-    outcomes: Annotated[list[str], OneOrMany] = []
+    outcomes: Names = []
     """Columns compared between clusters. They are never features."""
     truth: str | None = None
     """A column of known classes, against which the clusters are scored. It is never a feature."""
-    features: Annotated[list[str], OneOrMany] | None = None
+    features: Names | None = None
     """Columns or patterns such as `lab_*`. By default, every column of numbers or categories and
     the commonest codes. Measurements are averaged."""
-    exclude: Annotated[list[str], OneOrMany] = []
+    exclude: Names = []
     """Columns or patterns that are not features."""
     max_codes: int = Field(500, ge=0, le=5_000)
     """How many of the commonest codes are features, when `features` is not given."""
