@@ -54,7 +54,8 @@ def _answer(evaluation: Evaluation) -> str:
         return f"{answer} The map is best read as one continuous population."
     return (
         f"The patients fall into {evaluation.k} clusters. On {counted(len(evaluation.test))} "
-        f"test rows, separately trained folds agree with {agreement_text(evaluation.scores, 'pairwise_ari')}."
+        f"test rows, separately trained folds agree with "
+        f"{agreement_text(evaluation.scores, 'pairwise_ari')}."
     )
 
 
