@@ -6,6 +6,7 @@ from dataclasses import asdict
 import numpy as np
 
 from cohortatlas.clustering.gaps import ERROR_RATE
+from cohortatlas.clustering.wording import STABLE_JACCARD, agreement_text, cluster_list
 from cohortatlas.cohort.study import Study
 from cohortatlas.methods.code_clusters.candidates import MARGIN
 from cohortatlas.methods.code_clusters.choice import DISSOLVED, Choice
@@ -18,7 +19,6 @@ from cohortatlas.methods.code_clusters.tables import descriptions, evidence
 from cohortatlas.results.findings import Findings, counted
 from cohortatlas.settings import Span
 
-STABLE_JACCARD = 0.75
 MOST_NAMED = 3
 ALGORITHM_NAMES = {"ward": "Ward's method", "kmeans": "k-means"}
 
@@ -81,12 +81,10 @@ def _answer(model: Model, evaluation: Evaluation, n: int, k: Span) -> str:
         )
     names = "; ".join(f"({n}) {name}" for n, name in enumerate(model.names[:MOST_NAMED], start=1))
     lead = "They are" if model.n_clusters <= MOST_NAMED else "The largest are"
-    scores = evaluation.scores
     return (
         f"The {counted(n)} patients fall into {model.n_clusters} clusters. {lead} {names}. Refits "
-        "to new samples agree with the clusters on test patients with an adjusted Rand index (ARI) of "
-        f"{scores['refit_ari']:.2f} (95% interval {scores['refit_ari_low']:.2f} to "
-        f"{scores['refit_ari_high']:.2f}), where 1 is full agreement and 0 is chance."
+        "to new samples agree with the clusters on test patients with "
+        f"{agreement_text(evaluation.scores, 'refit_ari')}."
     )
 
 
@@ -116,7 +114,7 @@ def _trust(choice: Choice, evaluation: Evaluation, settings: MethodSettings) -> 
     if len(unstable := np.flatnonzero(evaluation.jaccard.round(2) < STABLE_JACCARD) + 1):
         yield (
             f"Unstable between refits (Jaccard index below {STABLE_JACCARD}): "
-            f"cluster{'s' * (len(unstable) > 1)} {_listed(unstable)}."
+            f"{cluster_list(unstable)}."
         )
     if "ari_to_truth" in evaluation.scores:
         unrefined = evaluation.comparison.set_index("representation")["ari_to_truth"]
