@@ -15,9 +15,9 @@ from cohortatlas.cohort.read import read_cohort
 from cohortatlas.cohort.spec import CohortSpec, PatientsSpec, SimulationSpec
 from cohortatlas.cohort.study import Study, select_study
 from cohortatlas.methods.guided_tree.model import Model
+from cohortatlas.methods.guided_tree.screening import screen
 from cohortatlas.methods.guided_tree.settings import MethodSettings
 from cohortatlas.methods.guided_tree.steering import Steering
-from cohortatlas.methods.guided_tree.training import screen
 from cohortatlas.settings import Grouping, Selection
 from cohortatlas.simulate import population
 from cohortatlas.simulate.files import with_simulated_tables, write_simulated

@@ -19,9 +19,10 @@ from cohortatlas.methods.guided_tree.baselines import cart_predictions
 from cohortatlas.methods.guided_tree.guide import SHORTLIST
 from cohortatlas.methods.guided_tree.model import Model
 from cohortatlas.methods.guided_tree.scores import balanced_accuracy
+from cohortatlas.methods.guided_tree.screening import screen
 from cohortatlas.methods.guided_tree.settings import Settings
 from cohortatlas.methods.guided_tree.steering import Steering
-from cohortatlas.methods.guided_tree.training import Training, class_positions, screen
+from cohortatlas.methods.guided_tree.training import Training, class_positions
 from cohortatlas.methods.guided_tree.tree import leaves
 from cohortatlas.simulate.files import with_simulated_tables, write_simulated
 

@@ -63,13 +63,16 @@ def stable_clusters(study):
 
 def guided_tree(study):
     given = {"group": "status", "features": ["marker", "sign", "ward", "weight"], "resamples": 2}
-    modules = ("training", "steering", "model", "findings")
-    settings, training, steering, model, findings = _steps("guided_tree", given, *modules)
-    screened = training.screen(study, balanced_training_rows(study, "status"), settings)
+    modules = ("screening", "steering", "model", "evaluation", "findings")
+    settings, screening, steering, model, evaluation, findings = _steps(
+        "guided_tree", given, *modules
+    )
+    screened = screening.screen(study, balanced_training_rows(study, "status"), settings)
     grown = steering.Steering(screened, settings)
     grown.finish()
     fitted = model.Model.of(grown.tree, screened, settings)
-    return findings.findings(study, screened, fitted, settings)
+    scores = evaluation.evaluate(study, screened, fitted, settings)
+    return findings.findings(study, screened, fitted, scores, settings)
 
 
 def comorbidity_risk(study):
@@ -105,11 +108,11 @@ def latent_map(study):
     given = {"features": ["x0", "x1", "weight"], "fence": None, "variables": ["ward", "marker"]}
     given |= {"phenotypes": ["disease", "subtype", "sign"], "baselines": []}
     given |= {"layers": [[]], "learning_rate": 0.03, "epochs": 2, "batch_size": 32}
-    modules = ("settings", "space", "stack", "scoring", "baselines", "choice", "model")
-    settings, grid, space, stack, scoring, baselines, choice, model, evaluation, findings = _steps(
+    modules = ("settings", "profiles", "stack", "scoring", "baselines", "choice", "model")
+    settings, grid, rows, stack, scoring, baselines, choice, model, evaluation, findings = _steps(
         "latent_map", given, *modules, "evaluation", "findings"
     )
-    profiles = space.reduce_profiles(study, settings)
+    profiles = rows.reduce_profiles(study, settings)
     judge = scoring.Judge.of(study, profiles, settings, "validation")
     (name,) = grid.slice_names(settings)
     runs = stack.train_slice(profiles.points_of("train"), settings, name, study.seed)

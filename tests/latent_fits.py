@@ -14,11 +14,9 @@ from cohortatlas.methods.latent_map.choice import CHOSEN, choose
 from cohortatlas.methods.latent_map.evaluation import evaluate
 from cohortatlas.methods.latent_map.findings import findings
 from cohortatlas.methods.latent_map.model import Model
+from cohortatlas.methods.latent_map.profiles import reduce_profiles
 from cohortatlas.methods.latent_map.scoring import Judge, score_slice
 from cohortatlas.methods.latent_map.settings import Settings, slice_names
-from cohortatlas.methods.latent_map.space import (
-    reduce_profiles,
-)
 from cohortatlas.methods.latent_map.stack import train_slice
 from cohortatlas.results.disclosure import disclose
 

@@ -2,8 +2,8 @@ import numpy as np
 
 from cohortatlas.cohort.study import Study
 from cohortatlas.dag.job import job
+from cohortatlas.methods.guided_tree.screening import screen
 from cohortatlas.methods.guided_tree.settings import ScreenSettings
-from cohortatlas.methods.guided_tree.training import screen
 from cohortatlas.storage import load, save
 
 with job() as step:

@@ -6,9 +6,9 @@ from cohortatlas.methods.latent_map.choice import CHOSEN, choose
 from cohortatlas.methods.latent_map.grid import TrainedRun
 from cohortatlas.methods.latent_map.held_out import Baseline
 from cohortatlas.methods.latent_map.model import Model
+from cohortatlas.methods.latent_map.profiles import Profiles
 from cohortatlas.methods.latent_map.scoring import Judge
 from cohortatlas.methods.latent_map.settings import ChoiceSettings
-from cohortatlas.methods.latent_map.space import Profiles
 from cohortatlas.models import save_model
 from cohortatlas.storage import load, save
 

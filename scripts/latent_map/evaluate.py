@@ -5,8 +5,8 @@ from cohortatlas.methods.latent_map.evaluation import evaluate
 from cohortatlas.methods.latent_map.findings import findings
 from cohortatlas.methods.latent_map.held_out import Baseline
 from cohortatlas.methods.latent_map.model import Model
+from cohortatlas.methods.latent_map.profiles import Profiles
 from cohortatlas.methods.latent_map.settings import MethodSettings
-from cohortatlas.methods.latent_map.space import Profiles
 from cohortatlas.storage import load, save
 
 with job() as step:

@@ -1,7 +1,7 @@
 from cohortatlas.dag.job import job
 from cohortatlas.methods.latent_map.baselines import lay_out_baselines
+from cohortatlas.methods.latent_map.profiles import Profiles
 from cohortatlas.methods.latent_map.settings import BaselineSettings
-from cohortatlas.methods.latent_map.space import Profiles
 from cohortatlas.storage import load, save
 
 with job() as step:

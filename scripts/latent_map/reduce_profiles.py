@@ -1,7 +1,7 @@
 from cohortatlas.cohort.study import Study
 from cohortatlas.dag.job import job
+from cohortatlas.methods.latent_map.profiles import reduce_profiles
 from cohortatlas.methods.latent_map.settings import ProfileSettings
-from cohortatlas.methods.latent_map.space import reduce_profiles
 from cohortatlas.storage import load, save
 
 with job() as step:

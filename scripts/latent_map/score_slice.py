@@ -1,9 +1,9 @@
 from cohortatlas.cohort.study import Study
 from cohortatlas.dag.job import job
 from cohortatlas.methods.latent_map.grid import TrainedRun
+from cohortatlas.methods.latent_map.profiles import Profiles
 from cohortatlas.methods.latent_map.scoring import Judge, score_slice
 from cohortatlas.methods.latent_map.settings import PhenotypeSettings
-from cohortatlas.methods.latent_map.space import Profiles
 from cohortatlas.storage import load
 
 with job() as step:

@@ -1,6 +1,6 @@
 from cohortatlas.dag.job import job
+from cohortatlas.methods.latent_map.profiles import Profiles
 from cohortatlas.methods.latent_map.settings import GridSettings
-from cohortatlas.methods.latent_map.space import Profiles
 from cohortatlas.methods.latent_map.stack import train_slice
 from cohortatlas.storage import load, save
 

@@ -23,9 +23,9 @@ def latent_map(study, **given):
     from cohortatlas.methods.latent_map.baselines import lay_out_baselines
     from cohortatlas.methods.latent_map.choice import CHOSEN, choose
     from cohortatlas.methods.latent_map.model import Model
+    from cohortatlas.methods.latent_map.profiles import reduce_profiles
     from cohortatlas.methods.latent_map.scoring import Judge, score_slice
     from cohortatlas.methods.latent_map.settings import Settings, slice_names
-    from cohortatlas.methods.latent_map.space import reduce_profiles
     from cohortatlas.methods.latent_map.stack import train_slice
 
     quick = {"layers": [[]], "learning_rate": 0.03, "epochs": 10, "batch_size": 32, "baselines": []}

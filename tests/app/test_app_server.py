@@ -12,8 +12,8 @@ from support import cohort_of, study_of
 from cohortatlas.app.forms import Form
 from cohortatlas.app.server import Site, run
 from cohortatlas.errors import InputError
+from cohortatlas.methods.guided_tree.screening import screen
 from cohortatlas.methods.guided_tree.settings import MethodSettings
-from cohortatlas.methods.guided_tree.training import screen
 from cohortatlas.storage import ARRAYS, CONTENTS, save
 
 pytestmark = pytest.mark.xdist_group("app")

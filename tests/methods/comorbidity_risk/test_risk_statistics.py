@@ -13,9 +13,9 @@ from support import cohort_of
 
 from cohortatlas.methods.comorbidity_risk import metrics
 from cohortatlas.methods.comorbidity_risk.coding import People
+from cohortatlas.methods.comorbidity_risk.fisher import fisher_greater
 from cohortatlas.methods.comorbidity_risk.follow_up import follow_up
 from cohortatlas.methods.comorbidity_risk.group_model import fit_group
-from cohortatlas.methods.comorbidity_risk.groups import fisher_greater
 from cohortatlas.methods.comorbidity_risk.imputation import fit_imputers, levels_of
 from cohortatlas.methods.comorbidity_risk.logistic import fit_logistic
 from cohortatlas.methods.comorbidity_risk.screening import screening_p

@@ -4,11 +4,12 @@ import pytest
 from support import simulated_cohort, study_of
 
 from cohortatlas.cohort.undersample import balanced_training_rows
+from cohortatlas.methods.guided_tree.evaluation import evaluate
 from cohortatlas.methods.guided_tree.findings import findings
 from cohortatlas.methods.guided_tree.model import Model
+from cohortatlas.methods.guided_tree.screening import screen
 from cohortatlas.methods.guided_tree.settings import MethodSettings
 from cohortatlas.methods.guided_tree.steering import Steering
-from cohortatlas.methods.guided_tree.training import screen
 
 
 class Fitted:
@@ -26,7 +27,8 @@ class Fitted:
         self.model = Model.of(self.steering.tree, self.training, self.settings)
 
     def findings(self):
-        return findings(self.study, self.training, self.model, self.settings)
+        fitted = self.study, self.training, self.model
+        return findings(*fitted, evaluate(*fitted, self.settings), self.settings)
 
 
 @pytest.fixture(scope="session")

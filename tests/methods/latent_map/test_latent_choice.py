@@ -20,10 +20,8 @@ from cohortatlas.methods.latent_map import figures
 from cohortatlas.methods.latent_map.baselines import lay_out_baselines
 from cohortatlas.methods.latent_map.choice import CHOSEN, UNDERFITTED
 from cohortatlas.methods.latent_map.evaluation import evaluate
+from cohortatlas.methods.latent_map.profiles import reduce_profiles
 from cohortatlas.methods.latent_map.scoring import Judge
-from cohortatlas.methods.latent_map.space import (
-    reduce_profiles,
-)
 from cohortatlas.models import load_model, save_model, score_patients
 
 

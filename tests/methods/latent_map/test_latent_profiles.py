@@ -12,15 +12,12 @@ from cohortatlas.cohort.read import read_cohort
 from cohortatlas.cohort.spec import CohortSpec
 from cohortatlas.config import parse_config
 from cohortatlas.errors import InputError
+from cohortatlas.methods.latent_map.days import daily_profiles
 from cohortatlas.methods.latent_map.evaluation import evaluate
 from cohortatlas.methods.latent_map.findings import findings
 from cohortatlas.methods.latent_map.phenotypes import daily_status, patient_status
-from cohortatlas.methods.latent_map.space import (
-    Space,
-    daily_profiles,
-    reduce_profiles,
-    worst_status,
-)
+from cohortatlas.methods.latent_map.profiles import reduce_profiles
+from cohortatlas.methods.latent_map.space import Space, worst_status
 from cohortatlas.models import score_patients
 
 

@@ -5,27 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
-from sklearn.ensemble import HistGradientBoostingClassifier
 
 from cohortatlas.cohort.study import Study
 from cohortatlas.methods.comorbidity_risk import metrics
-from cohortatlas.methods.comorbidity_risk.coding import UNKNOWN, stratum_number
-from cohortatlas.methods.comorbidity_risk.forest import holds
-from cohortatlas.methods.comorbidity_risk.groups import (
-    against_parents,
-    allowing_for_follow_up,
-    count_pairs,
-)
-from cohortatlas.methods.comorbidity_risk.model import Model, OutcomeModel
+from cohortatlas.methods.comorbidity_risk.baselines import boosting_risk, logistic_risk
+from cohortatlas.methods.comorbidity_risk.coding import UNKNOWN
+from cohortatlas.methods.comorbidity_risk.confirmation import confirm
+from cohortatlas.methods.comorbidity_risk.model import Model
 from cohortatlas.methods.comorbidity_risk.names import BOOSTING, EVERYONE, LOGISTIC, OURS, TREAT_ALL
-from cohortatlas.methods.comorbidity_risk.pooled import terms_for
 from cohortatlas.methods.comorbidity_risk.sample import Sample
 from cohortatlas.methods.comorbidity_risk.settings import MethodSettings
-from cohortatlas.results.counts import SMALLEST_COUNT
-from cohortatlas.seeds import seed_for
-
-CONFIRMATION_P = 0.05
 
 
 @dataclass(frozen=True)
@@ -45,8 +34,8 @@ def evaluate(study: Study, sample: Sample, model: Model, settings: MethodSetting
         train = sample.rows(name, "train")[: settings.pooled_rows]
         risks = {
             OURS: fitted.risk(sample.people.take(test)),
-            LOGISTIC: _logistic(sample, name, train, test),
-            BOOSTING: _boosting(study, sample, name, train, test),
+            LOGISTIC: logistic_risk(sample, name, train, test),
+            BOOSTING: boosting_risk(study, sample, name, train, test),
         }
         for by, subgroup, members in subgroups(sample, test):
             known = members & follow_up.known
@@ -65,7 +54,7 @@ def evaluate(study: Study, sample: Sample, model: Model, settings: MethodSetting
         pd.DataFrame(performance),
         pd.concat(calibration, ignore_index=True),
         pd.concat(decisions, ignore_index=True),
-        {name: _confirm(sample, name, fitted) for name, fitted in model.outcomes.items()},
+        {name: confirm(sample, name, fitted) for name, fitted in model.outcomes.items()},
     )
 
 
@@ -78,58 +67,3 @@ def subgroups(sample: Sample, rows: np.ndarray) -> Iterator[tuple[str, str, np.n
         yield "sex", "not known", sex == UNKNOWN
     for number, name in enumerate(sample.coding.band_names):
         yield "age", name, band == number
-
-
-def _logistic(sample: Sample, outcome: str, train: np.ndarray, test: np.ndarray) -> np.ndarray:
-    """On the same inputs as the method, without the combinations of diseases."""
-    people = sample.people.take(train)
-    terms = terms_for(sample.coding, people, combinations=np.empty(0, np.int64))
-    fit = terms.fit(terms.matrix(people), sample.outcomes[outcome].take(train))
-    return expit(terms.matrix(sample.people.take(test)) @ fit.coefficients)
-
-
-def _boosting(
-    study: Study, sample: Sample, outcome: str, train: np.ndarray, test: np.ndarray
-) -> np.ndarray:
-    """On the measures' raw values."""
-    rows, coding = np.r_[train, test], sample.coding
-    people = sample.people.take(rows)
-    columns = [
-        people.age,
-        people.sex,
-        holds(people.diseases, 1 << np.arange(len(coding.diseases))),
-        *(coding.measure(study.cohort, name)[sample.study_rows[rows]] for name in coding.measures),
-    ]
-    features = np.column_stack(columns)
-    features = features[:, ~np.isnan(features[: len(train)]).all(axis=0)]
-    follow_up = sample.outcomes[outcome].take(train)
-    booster = HistGradientBoostingClassifier(
-        max_depth=4,
-        max_iter=200,
-        early_stopping=True,
-        random_state=seed_for(study.seed, "boosting"),
-    )
-    booster.fit(features[: len(train)], follow_up.event, follow_up.weight)
-    return booster.predict_proba(features[len(train) :])[:, 1] if len(test) else np.empty(0)
-
-
-def _confirm(sample: Sample, outcome: str, model: OutcomeModel) -> pd.DataFrame:
-    """The same test on everyone held out. None of them had a say in which groups are kept."""
-    rows, forest = sample.rows(outcome, "validation", "test"), model.forest
-    largest = int(np.bitwise_count(forest.diseases).max(initial=1))
-    pairs = count_pairs(sample, outcome, rows, largest, SMALLEST_COUNT)
-    pairs = pairs[pairs["diseases"].isin(forest.diseases)]
-    tests = against_parents(pairs)
-    tests["p"] = allowing_for_follow_up(
-        tests, CONFIRMATION_P, sample, outcome, "validation", "test"
-    )
-    strata = stratum_number(tests["band"].to_numpy(), tests["sex"].to_numpy())
-    kept = pd.MultiIndex.from_arrays([forest.stratum, forest.diseases])
-    tests = tests.set_index([strata, "diseases"]).reindex(kept)
-    verdicts = {
-        "too few people": tests["p"].isna(),
-        "confirmed": tests["p"] < CONFIRMATION_P,
-        "same direction": tests["higher"].eq(True),
-    }
-    verdict = np.select(list(verdicts.values()), list(verdicts), "not confirmed")
-    return pd.DataFrame({"held_out": pd.array(verdict, "str")})

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from cohortatlas.methods.comorbidity_risk.coding import UNKNOWN
-from cohortatlas.methods.comorbidity_risk.evaluation import CONFIRMATION_P, Evaluation
+from cohortatlas.methods.comorbidity_risk.confirmation import CONFIRMATION_P
+from cohortatlas.methods.comorbidity_risk.evaluation import Evaluation
 from cohortatlas.methods.comorbidity_risk.follow_up import CENSORED, EVENT
 from cohortatlas.methods.comorbidity_risk.group_tables import all_groups
 from cohortatlas.methods.comorbidity_risk.metrics import SCORES

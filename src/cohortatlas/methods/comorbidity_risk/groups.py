@@ -1,28 +1,20 @@
-"""Counting every combination of diseases, and testing each against its parents.
-
-Sets of people are bit strings, so a group is an AND and its size a population count.
-"""
-
-from collections.abc import Iterator
+"""Testing each combination of diseases against its parents."""
 
 import numpy as np
 import pandas as pd
-from scipy.special import gammaln
 
 from cohortatlas.cohort.study import Part
 from cohortatlas.methods.comorbidity_risk.censoring import log_rank_greater
 from cohortatlas.methods.comorbidity_risk.coding import (
-    UNKNOWN,
     members_by_set,
     positions_in,
     stratum_number,
 )
+from cohortatlas.methods.comorbidity_risk.fisher import fisher_greater
 from cohortatlas.methods.comorbidity_risk.follow_up import NOT_KNOWN
+from cohortatlas.methods.comorbidity_risk.pairs import COUNTS, KEYS, count_pairs
 from cohortatlas.methods.comorbidity_risk.sample import Sample
 from cohortatlas.methods.comorbidity_risk.settings import GroupSettings
-
-KEYS = ["band", "sex", "diseases"]
-COUNTS = ["n", "events", "parent_n", "parent_events"]
 
 
 def search_groups(sample: Sample, settings: GroupSettings) -> dict[str, pd.DataFrame]:
@@ -81,85 +73,3 @@ def allowing_for_follow_up(
                 in_child = sets[parent] & child == child
                 p[row] = max(p[row], log_rank_greater(time[parent], event[parent], in_child))
     return p
-
-
-def count_pairs(
-    sample: Sample, outcome: str, rows: np.ndarray, max_diseases: int, min_group: int
-) -> pd.DataFrame:
-    """A row for each group and each of its parents, with the COUNTS of both."""
-    people, causes = sample.people.take(rows), sample.outcomes[outcome].causes[rows]
-    n_diseases, strata = len(sample.coding.diseases), people.stratum
-    blocks = [np.empty((0, len(KEYS) + len(COUNTS)), np.int64)]
-    for stratum in np.unique(strata[people.sex != UNKNOWN]):
-        inside = np.flatnonzero(strata == stratum)
-        has, had_event = (_bits(sets[inside], n_diseases) for sets in (people.diseases, causes))
-        pairs = np.concatenate(list(_walk(has, had_event, len(inside), max_diseases, min_group)))
-        where = [people.band[inside[0]], people.sex[inside[0]]]
-        blocks.append(np.hstack([np.tile(where, (len(pairs), 1)), pairs]))
-    return pd.DataFrame(np.concatenate(blocks), columns=KEYS + COUNTS)
-
-
-def _walk(
-    has: np.ndarray, had_event: np.ndarray, n_people: int, max_diseases: int, min_group: int
-) -> Iterator[np.ndarray]:
-    singles = 1 << np.arange(len(has))
-    waiting = [(0, np.full(has.shape[1], ~np.uint64(0)), n_people)]
-    while waiting:
-        parent, members, parent_n = waiting.pop()
-        n = _count(has & members)
-        added = np.flatnonzero((n >= min_group) & (singles & parent == 0))
-        # Both sides count events of the parent's diseases; counting those of the added one would
-        # favour the child by construction. The stratum has none, so there both count the child's.
-        own = positions_in(parent)
-        counted = members & (np.bitwise_or.reduce(had_event[own]) if own else had_event[added])
-        counts = (n[added], _count(has[added] & counted), parent_n, _count(counted))
-        yield np.column_stack(np.broadcast_arrays(parent | singles[added], *counts))
-        if len(own) + 1 < max_diseases:
-            later = added[singles[added] > parent]
-            waiting += [(parent | int(singles[d]), members & has[d], n[d]) for d in later]
-
-
-def _bits(sets: np.ndarray, n_diseases: int) -> np.ndarray:
-    """(n_diseases, n_words): who has each disease in their set."""
-    padded = np.pad(sets, (0, -len(sets) % 64))
-    return np.stack([np.packbits(padded & 1 << d != 0) for d in range(n_diseases)]).view(np.uint64)
-
-
-def _count(bits: np.ndarray) -> np.ndarray:
-    return np.bitwise_count(bits).sum(axis=-1, dtype=np.int64)
-
-
-def fisher_greater(
-    n: np.ndarray, events: np.ndarray, parent_n: np.ndarray, parent_events: np.ndarray
-) -> np.ndarray:
-    """Fisher's exact one-sided test of a child against its parent's other members.
-
-    SciPy's hypergeometric tail is far slower on large groups, so the shorter tail is summed here.
-    """
-    above = events * parent_n > parent_events * n
-    tail = _upper_tail(
-        n,
-        np.where(above, events, n - events + 1),
-        parent_n,
-        np.where(above, parent_events, parent_n - parent_events),
-    )
-    return np.where(above, tail, 1 - tail)
-
-
-def _upper_tail(n: np.ndarray, k: np.ndarray, total: np.ndarray, marked: np.ndarray) -> np.ndarray:
-    tail = np.zeros(len(n))
-    live = np.flatnonzero(k <= np.minimum(n, marked))
-    n, k, total, marked = (values[live].astype(float) for values in (n, k, total, marked))
-    term = np.exp(
-        _log_choose(marked, k) + _log_choose(total - marked, n - k) - _log_choose(total, n)
-    )
-    while len(live):
-        tail[live] += term
-        term = term * (marked - k) * (n - k) / ((k + 1) * (total - marked - n + k + 1))
-        more = term > 1e-13 * tail[live]
-        live, term, n, k, total, marked = (v[more] for v in (live, term, n, k + 1, total, marked))
-    return tail
-
-
-def _log_choose(n: np.ndarray, k: np.ndarray) -> np.ndarray:
-    return gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)

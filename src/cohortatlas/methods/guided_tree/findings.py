@@ -7,13 +7,7 @@ import pandas as pd
 
 from cohortatlas.cohort.study import Study
 from cohortatlas.methods.guided_tree import tables
-from cohortatlas.methods.guided_tree.evaluation import (
-    CART,
-    GAIN_RATIO,
-    GUIDED,
-    Evaluation,
-    evaluate,
-)
+from cohortatlas.methods.guided_tree.evaluation import CART, GAIN_RATIO, GUIDED, Evaluation
 from cohortatlas.methods.guided_tree.guide import MAX_P_VALUE, SHORTLIST
 from cohortatlas.methods.guided_tree.model import Model
 from cohortatlas.methods.guided_tree.outline import outline
@@ -34,8 +28,9 @@ HEADLINE = ("balanced_accuracy", "balanced_accuracy_low", "balanced_accuracy_hig
 ALSO_SUMMARISED = ("draws_accuracy", "draws_f1", "natural_accuracy")
 
 
-def findings(study: Study, training: Training, model: Model, settings: MethodSettings) -> Findings:
-    evaluation = evaluate(study, training, model, settings)
+def findings(
+    study: Study, training: Training, model: Model, evaluation: Evaluation, settings: MethodSettings
+) -> Findings:
     steering = Steering(training, model.guide, model.tree)
     views = {
         number: steering.view(node.address)

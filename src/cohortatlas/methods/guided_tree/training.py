@@ -7,18 +7,8 @@ import numpy as np
 import pandas as pd
 
 from cohortatlas.cohort.cohort import Cohort
-from cohortatlas.cohort.features import Coding, feature_columns
-from cohortatlas.cohort.flags import codes_behind
-from cohortatlas.cohort.names import find, matching
-from cohortatlas.cohort.study import Study
-from cohortatlas.cohort.values import is_flag
-from cohortatlas.errors import InputError, did_you_mean
-from cohortatlas.methods.guided_tree.features import catalogue, read_features, restricted
-from cohortatlas.methods.guided_tree.settings import ScreenSettings
-from cohortatlas.methods.guided_tree.splits import candidate_cuts, entropy_gain
-from cohortatlas.results.counts import SMALLEST_COUNT
-
-MAX_CLASSES = 40
+from cohortatlas.cohort.features import Coding
+from cohortatlas.methods.guided_tree.features import read_features
 
 
 @dataclass(frozen=True)
@@ -61,90 +51,3 @@ def balancing_weights(class_sizes: np.ndarray) -> np.ndarray:
 def class_positions(cohort: Cohort, group: str, class_names: list[str]) -> np.ndarray:
     """-1 for a patient of any other class."""
     return pd.Index(class_names).get_indexer(np.asarray(cohort.labels(group), object))
-
-
-def screen(study: Study, balanced_rows: np.ndarray, settings: ScreenSettings) -> Training:
-    rows = balanced_rows if settings.balance == "undersample" else study.rows("train")
-    names = _learnable_classes(study.cohort.labels(settings.group)[rows], settings)
-    classes = class_positions(study.cohort, settings.group, names)[rows]
-    cohort, classes = study.cohort.take(rows[classes >= 0]), classes[classes >= 0]
-    coding = Coding.fit(cohort, _columns(cohort, settings), _codes(cohort, settings))
-    features = _with_gains(coding, cohort, classes)
-    # The second of two categories only mirrors the first.
-    variables = features["variable"]
-    mirrors = variables.duplicated() & (variables.map(variables.value_counts()) == 2)
-    ranked = features.loc[~mirrors, "gain"].dropna().sort_values(ascending=False, kind="stable")
-    if ranked.empty:
-        raise InputError(
-            f"No feature divides the training patients into two parts of {SMALLEST_COUNT} or more. "
-            "A tree needs more patients, or other `features`."
-        )
-    axes = ranked.index[: settings.max_features].tolist()
-    return Training(cohort, names, classes, coding, features, axes, study.seed)
-
-
-def _learnable_classes(labels: pd.Categorical, settings: ScreenSettings) -> list[str]:
-    """A handful of patients, weighted as much as a whole class, would be learned by heart."""
-    sizes = labels.value_counts()
-    names = sizes.index[sizes >= SMALLEST_COUNT].tolist()
-    if len(names) > MAX_CLASSES:
-        raise InputError(
-            f"'{settings.group}' has {len(names)} classes, and a tree takes at most {MAX_CLASSES}. "
-            "Pick some with `classes` or, if it is a measurement, group by a flag made from it."
-        )
-    if len(names) < 2:
-        remedy = "Check `group`, `classes` and `where`."
-        if settings.balance == "undersample":
-            remedy = "Leave the smallest class out with `classes`, or set `balance: weights`."
-        raise InputError(
-            f"A tree needs two classes of '{settings.group}' with at least {SMALLEST_COUNT} "
-            f"training patients each. {remedy}"
-        )
-    listed = filter(None, (find(name, names) for name in settings.classes or []))
-    return list(dict.fromkeys([*listed, *names]))
-
-
-def _columns(cohort: Cohort, settings: ScreenSettings) -> list[str]:
-    listed = settings.features
-    if listed is None and cohort.spec.events and settings.codes is not False:
-        basics = filter(None, [cohort.age_column, cohort.sex_column])
-        listed = [name for name in basics if not matching(cohort.never_features, [name])]
-    telling = set(codes_behind([settings.group], cohort))
-    columns = feature_columns(cohort, listed, settings.exclude, [settings.group])
-    return [c for c in columns if not telling or telling.isdisjoint(codes_behind([c], cohort))]
-
-
-def _codes(cohort: Cohort, settings: ScreenSettings) -> list[str]:
-    if not (settings.features is None if settings.codes is None else settings.codes):
-        return []
-    known = cohort.codes.vocabulary.index.tolist()
-    barred = set(codes_behind([settings.group], cohort))
-    for pattern in settings.exclude_codes:
-        if not (matches := matching([pattern], known)):
-            raise InputError(
-                f"exclude_codes: no code matches '{pattern}'. Write the system, then the category, "
-                f"as in icd9cm:250.{did_you_mean(pattern, known)}"
-            )
-        barred.update(matches)
-    return [code for code in cohort.codes.counts().index if code not in barred]
-
-
-def _with_gains(coding: Coding, cohort: Cohort, classes: np.ndarray) -> pd.DataFrame:
-    """A number's gain is that of its best cut. A feature too rare to split on has none."""
-    sizes = np.bincount(classes)
-    weights = balancing_weights(sizes)
-    gains, cuts, is_yes_no = [], [], []
-    for column in coding.levels:
-        for values in restricted(coding, [column]).matrix(cohort).T:
-            *_, yes, no = candidate_cuts(values, classes, len(sizes), SMALLEST_COUNT)
-            gains.append(entropy_gain(yes, no, weights).max() if len(yes) else np.nan)
-            cuts.append(max(len(yes), 1))
-            is_yes_no.append(is_flag(values))
-    yes = cohort.codes.select(list(coding.codes)).T @ np.eye(len(sizes))[classes]
-    no = sizes - yes
-    is_common = np.minimum(yes.sum(axis=1), no.sum(axis=1)) >= SMALLEST_COUNT
-    return catalogue(coding).assign(
-        gain=[*gains, *np.where(is_common, entropy_gain(yes, no, weights), np.nan)],
-        cuts=cuts + [1] * len(coding.codes),
-        is_yes_no=is_yes_no + [True] * len(coding.codes),
-    )

@@ -5,8 +5,8 @@ import numpy as np
 from cohortatlas.mapping.neighbours import nearest
 from cohortatlas.mapping.placement import Neighbourhoods
 from cohortatlas.methods.latent_map.held_out import HELD_OUT, Baseline, scored_points
+from cohortatlas.methods.latent_map.profiles import Profiles
 from cohortatlas.methods.latent_map.settings import BaselineSettings
-from cohortatlas.methods.latent_map.space import Profiles
 from cohortatlas.seeds import at_most, rng_for, seed_for
 
 NAMES = {"tsne": "t-SNE", "umap": "UMAP"}

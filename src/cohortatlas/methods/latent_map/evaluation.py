@@ -19,9 +19,10 @@ from cohortatlas.methods.latent_map.examples import examples
 from cohortatlas.methods.latent_map.held_out import Baseline, scored_rows
 from cohortatlas.methods.latent_map.model import Model
 from cohortatlas.methods.latent_map.phenotypes import defined_by_features, patient_status
+from cohortatlas.methods.latent_map.profiles import Profiles
 from cohortatlas.methods.latent_map.scoring import Judge
 from cohortatlas.methods.latent_map.settings import MethodSettings
-from cohortatlas.methods.latent_map.space import Profiles, worst_status
+from cohortatlas.methods.latent_map.space import worst_status
 from cohortatlas.results.counts import is_small
 from cohortatlas.results.overlap import numbered, people_in
 from cohortatlas.seeds import at_most, rng_for

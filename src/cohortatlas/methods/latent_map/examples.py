@@ -5,10 +5,11 @@ import pandas as pd
 
 from cohortatlas.cohort.study import Study
 from cohortatlas.errors import InputError
+from cohortatlas.methods.latent_map.days import daily_profiles
 from cohortatlas.methods.latent_map.model import Model
 from cohortatlas.methods.latent_map.phenotypes import daily_status, patient_status
+from cohortatlas.methods.latent_map.profiles import Profiles
 from cohortatlas.methods.latent_map.settings import MethodSettings
-from cohortatlas.methods.latent_map.space import Profiles, daily_profiles
 from cohortatlas.seeds import rng_for
 
 EXAMPLES = 6

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cohortatlas.cohort.study import Part
-from cohortatlas.methods.latent_map.space import Profiles
+from cohortatlas.methods.latent_map.profiles import Profiles
 from cohortatlas.seeds import at_most, rng_for
 
 HELD_OUT: tuple[Part, ...] = ("validation", "test")

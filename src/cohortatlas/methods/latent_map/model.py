@@ -13,11 +13,13 @@ from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.names import find
 from cohortatlas.cohort.study import Study, person_lottery
 from cohortatlas.errors import InputError
+from cohortatlas.methods.latent_map.days import daily_profiles
 from cohortatlas.methods.latent_map.network import Network
 from cohortatlas.methods.latent_map.phenotypes import patient_status
+from cohortatlas.methods.latent_map.profiles import Profiles
 from cohortatlas.methods.latent_map.risk import NeighbourRisk
 from cohortatlas.methods.latent_map.settings import ChoiceSettings
-from cohortatlas.methods.latent_map.space import Profiles, Space, daily_profiles, worst_status
+from cohortatlas.methods.latent_map.space import Space, worst_status
 from cohortatlas.results.reasons import FAR_OUTSIDE, reasons
 from cohortatlas.results.table_one import table_one
 

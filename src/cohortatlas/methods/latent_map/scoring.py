@@ -12,8 +12,8 @@ from cohortatlas.methods.latent_map.grid import TrainedRun, networks
 from cohortatlas.methods.latent_map.held_out import Baseline, scored_points, scored_rows
 from cohortatlas.methods.latent_map.metrics import RATIOS, Reference, area_ratios
 from cohortatlas.methods.latent_map.phenotypes import patient_status
+from cohortatlas.methods.latent_map.profiles import Profiles
 from cohortatlas.methods.latent_map.settings import PhenotypeSettings
-from cohortatlas.methods.latent_map.space import Profiles
 from cohortatlas.seeds import rng_for
 
 AUTOENCODER = "autoencoder"

@@ -6,10 +6,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from cohortatlas.cohort.cohort import Cohort, Rule, measurement_index
+from cohortatlas.cohort.cohort import Cohort, Rule
 from cohortatlas.cohort.names import matching
-from cohortatlas.cohort.study import PARTS, Part, Study
-from cohortatlas.cohort.values import as_numbers
 from cohortatlas.errors import InputError
 from cohortatlas.methods.latent_map.features import feature_rules
 from cohortatlas.methods.latent_map.settings import ProfileSettings
@@ -74,64 +72,9 @@ class Space:
         return np.asarray(is_far_outside(self.points(values), 0, 1).any(axis=1))
 
 
-@dataclass(frozen=True)
-class Profiles:
-    """The study's patients who are not excluded."""
-
-    space: Space
-    rows: np.ndarray
-    """Their positions in the study."""
-    split: np.ndarray
-    points: np.ndarray
-
-    def rows_of(self, part: Part) -> np.ndarray:
-        return self.rows[self.split == PARTS.index(part)]
-
-    def points_of(self, part: Part) -> np.ndarray:
-        return self.points[self.split == PARTS.index(part)]
-
-
-def reduce_profiles(study: Study, settings: ProfileSettings) -> Profiles:
-    space = Space.fit(study.part("train"), settings)
-    values = worst_status(study.cohort, space.rules)
-    rows = np.flatnonzero(space.exclusions(values).isna())
-    profiles = Profiles(space, rows, study.split[rows], space.points(values[rows]))
-    for part in PARTS[1:]:
-        if len(points := profiles.points_of(part)) < MIN_ROWS[part] or not np.ptp(points, 0).any():
-            raise InputError(
-                f"latent_map needs {MIN_ROWS[part]} {part} patients who have every feature and are "
-                f"not all alike. Add patients, or raise `split.{part}`."
-            )
-    return profiles
-
-
 def worst_status(cohort: Cohort, rules: dict[str, Rule]) -> np.ndarray:
     """(n_patients, n_features), each feature reduced by its own rule."""
     return np.column_stack([cohort.numbers(name, rule) for name, rule in rules.items()])
-
-
-def measurement_times(cohort: Cohort) -> pd.MultiIndex:
-    """Each measurement row's patient and time; without a time column, its place in the file."""
-    index = cohort.measurements.index
-    if any(table.time for table in cohort.spec.measurements):
-        return index
-    places = cohort.measurements.groupby(level="row").cumcount() + 1
-    return measurement_index(cohort.measured_rows, places.to_numpy())
-
-
-def daily_profiles(cohort: Cohort, rules: dict[str, Rule]) -> pd.DataFrame:
-    """Complete profiles by patient `row` and `time`. A `first` value holds on every day."""
-    columns = {
-        name: as_numbers(cohort.column(name))
-        if cohort.is_measured(name) and rule != "first"
-        else cohort.numbers(name, rule)[cohort.measured_rows]
-        for name, rule in rules.items()
-    }
-    by_day = pd.DataFrame(columns, measurement_times(cohort)).groupby(level=["row", "time"])
-    within_day = {
-        name: rule if cohort.is_measured(name) else "first" for name, rule in rules.items()
-    }
-    return by_day.agg(within_day).where(by_day.count() > 0).dropna()
 
 
 def signed_log(values: np.ndarray) -> np.ndarray:
