@@ -17,8 +17,8 @@ from cohortatlas.cohort.spec import CohortSpec, SimulationSpec
 from cohortatlas.cohort.study import Study, select_study
 from cohortatlas.methods.guided_tree.baselines import cart_predictions
 from cohortatlas.methods.guided_tree.guide import SHORTLIST
+from cohortatlas.methods.guided_tree.metrics import balanced_accuracy
 from cohortatlas.methods.guided_tree.model import Model
-from cohortatlas.methods.guided_tree.scores import balanced_accuracy
 from cohortatlas.methods.guided_tree.screening import screen
 from cohortatlas.methods.guided_tree.settings import Settings
 from cohortatlas.methods.guided_tree.steering import Steering

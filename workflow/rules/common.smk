@@ -20,6 +20,7 @@ except InputError as error:
     sys.exit(str(error))
 
 ON_GPU = on_gpu(workflow.resource_settings.default_resources)
+UMAP_COMPILED = PRIVATE / "_cache/umap_compiled"
 SIMULATING = simulating(lambda w: plan.cohort(w.cohort).simulate)
 
 

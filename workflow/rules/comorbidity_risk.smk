@@ -34,9 +34,9 @@ rule fit_age_band:
         **HEAVY,
     params:
         settings=plan.settings(comorbidity.TreeSettings),
-        code=source_of("comorbidity_risk/fit_band.py"),
+        code=source_of("comorbidity_risk/fit_age_band.py"),
     script:
-        "../../scripts/comorbidity_risk/fit_band.py"
+        "../../scripts/comorbidity_risk/fit_age_band.py"
 
 
 rule combine_groups:
@@ -57,9 +57,9 @@ rule combine_groups:
         **HEAVY,
     params:
         settings=plan.settings(comorbidity.GroupSettings, comorbidity.PoolSettings),
-        code=source_of("comorbidity_risk/combine.py"),
+        code=source_of("comorbidity_risk/combine_groups.py"),
     script:
-        "../../scripts/comorbidity_risk/combine.py"
+        "../../scripts/comorbidity_risk/combine_groups.py"
 
 
 rule evaluate_comorbidity_risk:

@@ -19,9 +19,9 @@ rule screen_features:
         **HEAVY,
     params:
         settings=plan.settings(guided.ScreenSettings),
-        code=source_of("guided_tree/screen.py"),
+        code=source_of("guided_tree/screen_features.py"),
     script:
-        "../../scripts/guided_tree/screen.py"
+        "../../scripts/guided_tree/screen_features.py"
 
 
 rule grow_tree:
@@ -41,9 +41,9 @@ rule grow_tree:
     params:
         settings=plan.settings(guided.GuideSettings),
         contents=lambda w: contents_of(plan.analysis(w.analysis).files()),
-        code=source_of("guided_tree/grow.py"),
+        code=source_of("guided_tree/grow_tree.py"),
     script:
-        "../../scripts/guided_tree/grow.py"
+        "../../scripts/guided_tree/grow_tree.py"
 
 
 rule evaluate_guided_tree:

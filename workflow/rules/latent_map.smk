@@ -72,7 +72,7 @@ rule lay_out_baselines:
         profiles=work("profiles"),
         compiled=branch(
             lambda w: "umap" in plan.analysis(w.analysis).baselines,
-            then=PRIVATE / "_cache/umap_compiled",
+            then=UMAP_COMPILED,
         ),
     output:
         baselines=directory(work("baselines")),

@@ -6,7 +6,7 @@ from cohortatlas.methods.stable_clusters import settings as stable
 rule compile_umap:
     """Compile UMAP's kernels. This takes a minute the first time, and is then cached."""
     output:
-        PRIVATE / "_cache/umap_compiled",
+        UMAP_COMPILED,
     log:
         LOGS / "compile_umap.log",
     priority: 50
@@ -20,7 +20,7 @@ rule lay_out_fold:
     """Code, scale and lay out one training fold at every UMAP setting."""
     input:
         study=STUDY,
-        compiled=rules.compile_umap.output[0],
+        compiled=UMAP_COMPILED,
     output:
         fold=directory(work("folds/{fold}/maps")),
     log:

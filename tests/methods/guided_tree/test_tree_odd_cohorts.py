@@ -7,7 +7,8 @@ from support import cohort_of
 from cohortatlas.errors import InputError
 from cohortatlas.methods.guided_tree import figures
 from cohortatlas.methods.guided_tree.baselines import cart_predictions
-from cohortatlas.methods.guided_tree.evaluation import CART, GUIDED, Evaluation, _performance
+from cohortatlas.methods.guided_tree.evaluation import CART, GUIDED, Evaluation
+from cohortatlas.methods.guided_tree.metrics import tree_scores
 from cohortatlas.methods.guided_tree.score_tables import score_tables
 from cohortatlas.methods.guided_tree.training import balancing_weights
 from cohortatlas.methods.guided_tree.tree import Node
@@ -20,7 +21,7 @@ def published(confusion, cart=None):
     confusion = np.array(confusion)
     draws = np.stack([confusion] * 2)
     both = {GUIDED: confusion, CART: np.array(cart or confusion)}
-    scores = pd.DataFrame([_performance(counts, draws) for counts in both.values()], list(both))
+    scores = pd.DataFrame([tree_scores(counts, draws) for counts in both.values()], list(both))
     evaluation = Evaluation(scores.assign(lead=[None, 0.123]).round(3), both, draws, None, "", 0)
     tables = score_tables(evaluation, list("abcdef")[: len(confusion)])
     return [disclose_table(table).rows for table in tables]

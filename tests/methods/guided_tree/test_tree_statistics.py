@@ -5,7 +5,13 @@ from sklearn import metrics
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from cohortatlas.counting import cross_count
-from cohortatlas.methods.guided_tree import projection, scores
+from cohortatlas.methods.guided_tree import projection
+from cohortatlas.methods.guided_tree.metrics import (
+    balanced_accuracy,
+    balanced_draws,
+    balanced_interval,
+    f1_scores,
+)
 from cohortatlas.methods.guided_tree.splits import best_cut, divide
 
 
@@ -91,11 +97,9 @@ def test_scores_are_scikit_learns():
     truth, predicted = np.random.default_rng(0).choice(3, (2, 400), p=[0.6, 0.3, 0.1])
     confusion = cross_count(truth, predicted, 3, 3)
     expected = metrics.balanced_accuracy_score(truth, predicted)
-    assert scores.balanced_accuracy(truth, predicted) == pytest.approx(expected)
-    assert scores.f1_scores(confusion) == pytest.approx(
-        metrics.f1_score(truth, predicted, average=None)
-    )
-    draws = scores.balanced_draws(truth, predicted, 3, 50, np.random.default_rng(0))
+    assert balanced_accuracy(truth, predicted) == pytest.approx(expected)
+    assert f1_scores(confusion) == pytest.approx(metrics.f1_score(truth, predicted, average=None))
+    draws = balanced_draws(truth, predicted, 3, 50, np.random.default_rng(0))
     assert (draws.sum(axis=2) == np.bincount(truth).min()).all()
 
 
@@ -105,6 +109,6 @@ def test_the_interval_covers_the_true_balanced_accuracy():
     covered = []
     for right in rng.binomial(sizes, recalls, (1000, 2)):
         wrong = sizes - right
-        low, high = scores.balanced_interval(np.array([[right[0], wrong[0]], [wrong[1], right[1]]]))
+        low, high = balanced_interval(np.array([[right[0], wrong[0]], [wrong[1], right[1]]]))
         covered.append(low <= recalls.mean() <= high)
     assert 0.93 < np.mean(covered) < 0.98

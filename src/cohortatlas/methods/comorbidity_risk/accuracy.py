@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from cohortatlas.methods.comorbidity_risk.coding import Coding
-from cohortatlas.methods.comorbidity_risk.imputation import THRESHOLDS
+from cohortatlas.methods.comorbidity_risk.imputation import MIN_COLLINEARITY
 from cohortatlas.methods.comorbidity_risk.names import EVERYONE
 from cohortatlas.results.intervals import Z_95
 
@@ -20,7 +20,7 @@ def by_imputer(groups: pd.DataFrame) -> pd.DataFrame:
     rows = [
         (outcome, kind, *_spread(accuracy))
         for outcome, models in groups.groupby("outcome", sort=False)
-        for kind in THRESHOLDS
+        for kind in MIN_COLLINEARITY
         if len(accuracy := models[f"accuracy_{kind}"].dropna())
     ]
     return pd.DataFrame(rows, columns=["outcome", "imputer", *SPREAD])

@@ -8,11 +8,17 @@ import pandas as pd
 from cohortatlas.methods.comorbidity_risk.coding import members_by_set, stratum_number
 from cohortatlas.methods.comorbidity_risk.forest import Forest, combine_opinions, plant
 from cohortatlas.methods.comorbidity_risk.group_model import fit_group
-from cohortatlas.methods.comorbidity_risk.imputation import THRESHOLDS
+from cohortatlas.methods.comorbidity_risk.imputation import MIN_COLLINEARITY
 from cohortatlas.methods.comorbidity_risk.sample import Sample
 from cohortatlas.methods.comorbidity_risk.settings import TreeSettings
 
-SCORES = ["n_features", "folds", "accuracy", "brier", *(f"accuracy_{kind}" for kind in THRESHOLDS)]
+GROUP_SCORES = [
+    "n_features",
+    "folds",
+    "accuracy",
+    "brier",
+    *(f"accuracy_{kind}" for kind in MIN_COLLINEARITY),
+]
 
 
 @dataclass(frozen=True)
@@ -21,7 +27,7 @@ class BandFit:
 
     forest: Forest
     groups: pd.DataFrame
-    """The search's row for each of the forest's groups, with its cross-validated SCORES."""
+    """The search's row for each of the forest's groups, with its cross-validated GROUP_SCORES."""
     rows: np.ndarray
     """The band's training rows in the sample."""
     opinions: np.ndarray
@@ -63,11 +69,11 @@ def _fit(
         )
         model = fit_group(*data, settings)
         accuracies = {settings.imputer: model.accuracy} if number in compared else {}
-        for kind in THRESHOLDS.keys() - accuracies if accuracies else ():
+        for kind in MIN_COLLINEARITY.keys() - accuracies if accuracies else ():
             accuracies[kind] = fit_group(
                 *data, settings.model_copy(update={"imputer": kind})
             ).accuracy
-        by_imputer = [accuracies.get(kind, np.nan) for kind in THRESHOLDS]
+        by_imputer = [accuracies.get(kind, np.nan) for kind in MIN_COLLINEARITY]
         scores.append([model.screened.sum(), model.folds, model.accuracy, model.brier, *by_imputer])
         imputers.append(model.imputer)
         trees.append(model.tree)
@@ -78,7 +84,7 @@ def _fit(
     strata = stratum_number(groups["band"].to_numpy(), groups["sex"].to_numpy())
     return BandFit(
         plant(strata, groups["diseases"].to_numpy(), imputers, trees, len(n_levels)),
-        groups.reset_index(drop=True).join(pd.DataFrame(scores, columns=SCORES, dtype=float)),
+        groups.reset_index(drop=True).join(pd.DataFrame(scores, columns=GROUP_SCORES, dtype=float)),
         rows,
         combine_opinions(len(rows), np.hstack(person), np.hstack(log_odds), np.hstack(variance)),
     )

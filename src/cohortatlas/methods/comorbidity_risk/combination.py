@@ -24,7 +24,7 @@ from cohortatlas.methods.comorbidity_risk.sample import Sample
 from cohortatlas.methods.comorbidity_risk.settings import Outcome
 from cohortatlas.results.intervals import RATE_COLUMNS
 
-MAX_COMBINATIONS = 300
+MAX_POOLED_GROUPS = 300
 POOLED_FOLDS = 5
 # With this many events for each term, a model's optimism about its own rows is negligible.
 AMPLE_EVENTS = 100
@@ -59,7 +59,7 @@ def _candidates(
     people, follow_up = sample.people.take(rows[used]), sample.outcomes[name].take(rows[used])
 
     strongest = groups.sort_values("p", kind="stable")["diseases"].unique()
-    combinations = strongest[np.bitwise_count(strongest) > 1][:MAX_COMBINATIONS]
+    combinations = strongest[np.bitwise_count(strongest) > 1][:MAX_POOLED_GROUPS]
     terms = terms_for(sample.coding, people, combinations)
     design = terms.matrix(people)
     pooled = terms.fit(design, follow_up)

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure as Canvas
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from cohortatlas.methods.comorbidity_risk import accuracy_figures, diagrams
+from cohortatlas.methods.comorbidity_risk import accuracy_figures, group_figures
 from cohortatlas.methods.comorbidity_risk.names import BOOSTING, EVERYONE, LOGISTIC, OURS, TREAT_ALL
 from cohortatlas.plots.figure import Figure, add_legend, panels
 from cohortatlas.plots.style import NEUTRAL, colour
@@ -26,15 +26,15 @@ def draw(findings: Findings) -> Iterator[Figure]:
         "performance": _performance,
         "calibration": _calibration,
         "decision_curves": _decisions,
-        "groups": diagrams.hierarchy,
-        "trees": diagrams.tree,
+        "groups": group_figures.hierarchy,
+        "trees": group_figures.tree,
     }
     for outcome in findings.summary["outcomes"]:
         for name, drawing in drawings.items():
             rows = tables[name][tables[name]["outcome"] == outcome]
             if len(rows):
                 yield from drawing(outcome, rows)
-    yield from diagrams.ranges(tables["groups"])
+    yield from group_figures.ranges(tables["groups"])
     yield from accuracy_figures.draw(tables)
 
 

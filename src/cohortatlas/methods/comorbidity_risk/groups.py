@@ -12,7 +12,7 @@ from cohortatlas.methods.comorbidity_risk.coding import (
 )
 from cohortatlas.methods.comorbidity_risk.fisher import fisher_greater
 from cohortatlas.methods.comorbidity_risk.follow_up import NOT_KNOWN
-from cohortatlas.methods.comorbidity_risk.pairs import COUNTS, KEYS, count_pairs
+from cohortatlas.methods.comorbidity_risk.pairs import KEYS, PAIR_COUNTS, count_pairs
 from cohortatlas.methods.comorbidity_risk.sample import Sample
 from cohortatlas.methods.comorbidity_risk.settings import GroupSettings
 
@@ -33,7 +33,7 @@ def search_groups(sample: Sample, settings: GroupSettings) -> dict[str, pd.DataF
 
 def against_parents(pairs: pd.DataFrame) -> pd.DataFrame:
     """Each group's `n`, its largest p-value, and whether its rate is above all its parents'."""
-    n, events, parent_n, parent_events = pairs[COUNTS].to_numpy().T
+    n, events, parent_n, parent_events = pairs[PAIR_COUNTS].to_numpy().T
     tests = pairs.assign(
         p=fisher_greater(n, events, parent_n, parent_events),
         higher=events * parent_n > parent_events * n,

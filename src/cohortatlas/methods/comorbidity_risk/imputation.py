@@ -8,7 +8,7 @@ import numpy as np
 from cohortatlas.methods.comorbidity_risk.settings import Imputer
 
 # A measure is regressed on the others if its collinearity, 100 R², is at least this.
-THRESHOLDS: dict[Imputer, float] = {
+MIN_COLLINEARITY: dict[Imputer, float] = {
     "multivariate": -np.inf,
     "hybrid90": 90,
     "hybrid70": 70,
@@ -71,7 +71,7 @@ def fit_imputers(
     precision = np.linalg.inv(correlation + lift.clip(0)[:, None, None] * identity)
     own = np.diagonal(precision, axis1=1, axis2=2)
 
-    regressed = 100 * (1 - 1 / own) >= THRESHOLDS[kind]
+    regressed = 100 * (1 - 1 / own) >= MIN_COLLINEARITY[kind]
     scale = np.where(regressed & np.isfinite(spread), spread, 0)
     slopes = (identity - precision / own[:, :, None]) * scale[:, :, None] / spread[:, None, :]
     means = np.diagonal(means, axis1=1, axis2=2).copy()

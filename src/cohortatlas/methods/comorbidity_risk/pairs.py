@@ -15,23 +15,23 @@ from cohortatlas.methods.comorbidity_risk.coding import (
 from cohortatlas.methods.comorbidity_risk.sample import Sample
 
 KEYS = ["band", "sex", "diseases"]
-COUNTS = ["n", "events", "parent_n", "parent_events"]
+PAIR_COUNTS = ["n", "events", "parent_n", "parent_events"]
 
 
 def count_pairs(
     sample: Sample, outcome: str, rows: np.ndarray, max_diseases: int, min_group: int
 ) -> pd.DataFrame:
-    """A row for each group and each of its parents, with the COUNTS of both."""
+    """A row for each group and each of its parents, with the PAIR_COUNTS of both."""
     people, causes = sample.people.take(rows), sample.outcomes[outcome].causes[rows]
     n_diseases, strata = len(sample.coding.diseases), people.stratum
-    blocks = [np.empty((0, len(KEYS) + len(COUNTS)), np.int64)]
+    blocks = [np.empty((0, len(KEYS) + len(PAIR_COUNTS)), np.int64)]
     for stratum in np.unique(strata[people.sex != UNKNOWN]):
         inside = np.flatnonzero(strata == stratum)
         has, had_event = (_bits(sets[inside], n_diseases) for sets in (people.diseases, causes))
         pairs = np.concatenate(list(_walk(has, had_event, len(inside), max_diseases, min_group)))
         where = [people.band[inside[0]], people.sex[inside[0]]]
         blocks.append(np.hstack([np.tile(where, (len(pairs), 1)), pairs]))
-    return pd.DataFrame(np.concatenate(blocks), columns=KEYS + COUNTS)
+    return pd.DataFrame(np.concatenate(blocks), columns=KEYS + PAIR_COUNTS)
 
 
 def _walk(

@@ -14,14 +14,14 @@ from cohortatlas.plots.text import shorten
 from cohortatlas.results.findings import Findings
 from cohortatlas.seeds import at_most, rng_for
 
-MOST_POINTS = 5_000
+MAX_POINTS = 5_000
 
 
 def draw(
     findings: Findings, study: Study, model: Model, patients: pd.DataFrame
 ) -> Iterator[Figure]:
     rng = rng_for(study.seed, "risk by age")
-    rows = at_most(MOST_POINTS, np.flatnonzero(patients["split"] == "test"), rng)
+    rows = at_most(MAX_POINTS, np.flatnonzero(patients["split"] == "test"), rng)
     shown = patients.iloc[rows][["id", *(f"risk_{name}" for name in model.outcomes)]]
     shown = shown.assign(age=study.cohort.numbers(str(study.cohort.age_column), "first")[rows])
     canvas, axes = panels(len(model.outcomes), columns=2, height=2.8)
@@ -39,5 +39,5 @@ def draw(
             title=shorten(name, 34), xlabel="Age (years)", ylabel="Predicted risk", ylim=(0, None)
         )
         ax.yaxis.set_major_formatter(PercentFormatter(1))
-    caption = f"The combined risk of up to {MOST_POINTS:,} test patients, by age."
+    caption = f"The combined risk of up to {MAX_POINTS:,} test patients, by age."
     yield Figure("risk_by_age", caption, canvas, shown)

@@ -10,7 +10,7 @@ from cohortatlas.cohort.names import key
 from cohortatlas.settings import Analysis, Closed, Name, Names, OneOrMany, Share
 
 EACH_DISEASE = "{disease}"
-MAX_COMBINATIONS = 2**20
+MAX_LEVEL_COMBINATIONS = 2**20
 
 Imputer = Literal["multivariate", "hybrid90", "hybrid70", "univariate"]
 
@@ -88,9 +88,9 @@ class GroupSettings(Closed):
             raise ValueError(f"'{leaks[0]}' is part of an outcome, so it cannot also predict one")
         if any("+" in name for name in self.diseases):
             raise ValueError("+ joins diseases in the results; rename that disease with a flag")
-        if math.prod(len(cuts) + 1 for cuts in self.measures.values()) > MAX_COMBINATIONS:
+        if math.prod(len(cuts) + 1 for cuts in self.measures.values()) > MAX_LEVEL_COMBINATIONS:
             raise ValueError(
-                f"the measures' levels may have at most {MAX_COMBINATIONS:,} combinations; "
+                f"the measures' levels may have at most {MAX_LEVEL_COMBINATIONS:,} combinations; "
                 "use fewer measures or cuts"
             )
         return self

@@ -10,16 +10,16 @@ import pandas as pd
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.study import Study
 from cohortatlas.cohort.values import holds_numbers
-from cohortatlas.counting import cross_count, shares
+from cohortatlas.counting import cross_count
 from cohortatlas.errors import InputError
-from cohortatlas.methods.guided_tree import scores
+from cohortatlas.methods.guided_tree import metrics
 from cohortatlas.methods.guided_tree.baselines import cart_predictions, gain_ratio_tree
 from cohortatlas.methods.guided_tree.guide import credible, read_axes
 from cohortatlas.methods.guided_tree.model import Model
 from cohortatlas.methods.guided_tree.settings import MethodSettings
 from cohortatlas.methods.guided_tree.training import Training, class_positions
 from cohortatlas.methods.guided_tree.tree import leaves, route
-from cohortatlas.results.intervals import bootstrap, wilson
+from cohortatlas.results.intervals import bootstrap
 from cohortatlas.seeds import rng_for
 
 GUIDED, CART, GAIN_RATIO = "Guided tree", "CART", "Gain-ratio tree"
@@ -61,10 +61,10 @@ def evaluate(
     confusions, draws, performance = {}, {}, {}
     for tree, answers in predicted.items():
         confusions[tree] = cross_count(truth, answers, len(names), len(names))
-        draws[tree] = scores.balanced_draws(
+        draws[tree] = metrics.balanced_draws(
             truth, answers, len(names), settings.test_draws, stream()
         )
-        performance[tree] = _performance(confusions[tree], draws[tree])
+        performance[tree] = metrics.tree_scores(confusions[tree], draws[tree])
         if tree != GUIDED:
             performance[tree] |= _lead(truth, predicted[GUIDED], answers, stream())
     return Evaluation(
@@ -88,36 +88,13 @@ def _set_aside(cohort: Cohort, group: str, learned: list[str]) -> str:
     return ", ".join(rare)
 
 
-def _performance(confusion: np.ndarray, draws: np.ndarray) -> dict[str, float]:
-    n, correct = confusion.sum(), confusion.trace()
-    low, high = scores.balanced_interval(confusion)
-    natural_low, natural_high = wilson(correct, n)
-    accuracies = draws.trace(axis1=1, axis2=2) / draws.sum(axis=(1, 2))
-    f1 = np.nanmean(scores.f1_scores(draws), axis=1)
-    return {
-        "n": n,
-        "correct": correct,
-        "balanced_accuracy": np.nanmean(shares(confusion.diagonal(), confusion.sum(axis=1))),
-        "balanced_accuracy_low": low,
-        "balanced_accuracy_high": high,
-        "draws_accuracy": accuracies.mean(),
-        "draws_accuracy_sd": accuracies.std(ddof=1),
-        "draws_f1": f1.mean(),
-        "draws_f1_sd": f1.std(ddof=1),
-        "natural_accuracy": correct / n,
-        "natural_accuracy_low": float(natural_low),
-        "natural_accuracy_high": float(natural_high),
-        "natural_f1": np.nanmean(scores.f1_scores(confusion)),
-    }
-
-
 def _lead(
     truth: np.ndarray, guided: np.ndarray, other: np.ndarray, rng: np.random.Generator
 ) -> dict[str, float]:
     """The guided tree's balanced accuracy less the other's, on the same resampled patients."""
 
     def lead(rows: np.ndarray) -> float:
-        ours, theirs = (scores.balanced_accuracy(truth[rows], p[rows]) for p in (guided, other))
+        ours, theirs = (metrics.balanced_accuracy(truth[rows], p[rows]) for p in (guided, other))
         return ours - theirs
 
     low, high = bootstrap(lead, len(truth), rng, draws=1000)

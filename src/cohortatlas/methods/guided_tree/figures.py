@@ -10,8 +10,8 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import PercentFormatter
 
-from cohortatlas.methods.guided_tree.star_plot import star_figures
-from cohortatlas.methods.guided_tree.tree_plot import class_legend, tree_canvas
+from cohortatlas.methods.guided_tree.star_figures import star_figures
+from cohortatlas.methods.guided_tree.tree_figures import class_legend, tree_canvas
 from cohortatlas.plots.figure import Figure, panels
 from cohortatlas.plots.maps import draw_cells
 from cohortatlas.plots.style import PAGE_WIDTH, colour, ink_on

@@ -13,8 +13,8 @@ from cohortatlas.methods.guided_tree.figures import (
     TREE_CAPTION,
     confusion_canvas,
 )
-from cohortatlas.methods.guided_tree.star_plot import star_figures
-from cohortatlas.methods.guided_tree.tree_plot import tree_canvas
+from cohortatlas.methods.guided_tree.star_figures import star_figures
+from cohortatlas.methods.guided_tree.tree_figures import tree_canvas
 from cohortatlas.plots.figure import Figure
 from cohortatlas.plots.maps import draw_points
 from cohortatlas.results.findings import Findings

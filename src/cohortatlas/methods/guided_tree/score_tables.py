@@ -8,7 +8,7 @@ import pandas as pd
 
 from cohortatlas.counting import shares
 from cohortatlas.methods.guided_tree.evaluation import Evaluation
-from cohortatlas.methods.guided_tree.scores import f1_scores
+from cohortatlas.methods.guided_tree.metrics import f1_scores
 from cohortatlas.results.confusion import (
     COARSE_DIGITS,
     behind_columns,

@@ -1,1 +1,1 @@
-"""Where is this patient, where heading, and who was similar? After Hernandez et al. 2023."""
+"""A two-dimensional map of patients, with their trajectories, similar patients and risks."""

@@ -16,7 +16,7 @@ from cohortatlas.methods.latent_map.model import Model
 from cohortatlas.results.intervals import bootstrap, with_rates
 from cohortatlas.seeds import rng_for
 
-NEIGHBOURS, LOGISTIC = "neighbours on the map", "logistic regression"
+ON_THE_MAP, LOGISTIC = "neighbours on the map", "logistic regression"
 SCORES = ["auc", "auc_low", "auc_high", "brier_skill", "calibration_slope", "observed_to_expected"]
 
 
@@ -30,7 +30,7 @@ def risk_accuracy(
         status, trained_on = statuses[name].to_numpy(), model.status[name].to_numpy()
         if not (has_enough_cases(status) and has_enough_cases(trained_on)):
             continue
-        risks = {NEIGHBOURS: near[name], LOGISTIC: _logistic_risk(model, trained_on, points)}
+        risks = {ON_THE_MAP: near[name], LOGISTIC: _logistic_risk(model, trained_on, points)}
         known = ~np.isnan(status)
         for source, risk in risks.items():
             keys = {"phenotype": name, "risk_from": source}

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from cohortatlas.methods.latent_map.accuracy import LOGISTIC, NEIGHBOURS
+from cohortatlas.methods.latent_map.accuracy import LOGISTIC, ON_THE_MAP
 from cohortatlas.methods.latent_map.choice import CHOSEN, FAITHFUL
 from cohortatlas.methods.latent_map.evaluation import Evaluation
 from cohortatlas.methods.latent_map.grid import SETTING, layers_text
@@ -47,7 +47,7 @@ def _summary(evaluation: Evaluation) -> dict[str, Any]:
         "gmm_ratio": chosen["gmm_ratio"],
         "gmm_ratio_permuted": chosen["gmm_ratio_permuted"],
         "pca_gmm_ratio": scores.loc["PCA", "gmm_ratio"],
-        "auc": aucs.get((focus, NEIGHBOURS)),
+        "auc": aucs.get((focus, ON_THE_MAP)),
         "logistic_auc": aucs.get((focus, LOGISTIC)),
     }
 

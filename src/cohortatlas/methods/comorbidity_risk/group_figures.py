@@ -13,8 +13,8 @@ from cohortatlas.plots.figure import Figure, panels
 from cohortatlas.plots.style import INK, NEUTRAL, colour, percent
 from cohortatlas.plots.text import shorten, shorten_parts
 
-MOST_IN_A_COLUMN = 10
-MOST_RANGES = 12
+MAX_IN_A_COLUMN = 10
+MAX_RANGES = 12
 
 
 def _box(ax: Axes, x: float, y: float, text: str, rate: float) -> None:
@@ -34,7 +34,7 @@ def _group_name(row: pd.Series, width: int) -> str:
 def hierarchy(outcome: str, groups: pd.DataFrame) -> Iterator[Figure]:
     rows = max((part for _, part in groups.groupby(["sex", "age_band"])), key=len)
     rows = rows.sort_values(["p_below", "rate"], ascending=[True, False])
-    columns = dict(list(rows.groupby("n_diseases").head(MOST_IN_A_COLUMN).groupby("n_diseases")))
+    columns = dict(list(rows.groupby("n_diseases").head(MAX_IN_A_COLUMN).groupby("n_diseases")))
     tallest = max(len(column) * (size + 2.4) for size, column in columns.items())
     canvas, (ax,) = panels(height=max(1.6, 0.6 + 0.105 * tallest))
     places = {frozenset[str](): (0.0, 0.5)}
@@ -60,7 +60,7 @@ def hierarchy(outcome: str, groups: pd.DataFrame) -> Iterator[Figure]:
     caption = (
         f"Groups kept for {outcome} in the stratum that has most, with their rates; darker is "
         "higher. Lines join a group to those of its parents that are shown; a column shows its "
-        f"{MOST_IN_A_COLUMN} most significant groups at most."
+        f"{MAX_IN_A_COLUMN} most significant groups at most."
     )
     yield Figure(f"hierarchy_{outcome}", caption, canvas, "groups", "Figure 1")
 
@@ -99,10 +99,10 @@ def ranges(groups: pd.DataFrame) -> Iterator[Figure]:
     outcomes = shown.groupby("outcome", sort=False)
     if shown.empty:
         return
-    height = 0.8 + 0.17 * min(outcomes.size().max(), MOST_RANGES)
+    height = 0.8 + 0.17 * min(outcomes.size().max(), MAX_RANGES)
     canvas, axes = panels(len(outcomes), columns=1, height=height)
     for ax, (outcome, rows) in zip(axes, outcomes, strict=True):
-        rows = rows.nlargest(MOST_RANGES, "width")[::-1]
+        rows = rows.nlargest(MAX_RANGES, "width")[::-1]
         y = np.arange(len(rows))
         ax.hlines(y, rows["lowest_risk"], rows["highest_risk"], colour(0), linewidth=2)
         ax.scatter(rows["rate"], y, 12, INK, zorder=3)

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.patheffects import withStroke
 
-from cohortatlas.methods.guided_tree.tree_plot import class_legend
+from cohortatlas.methods.guided_tree.tree_figures import class_legend
 from cohortatlas.plots.figure import Figure, panels
 from cohortatlas.plots.style import FAINT_INK, INK, NEUTRAL
 from cohortatlas.plots.text import shorten, wrap

@@ -33,3 +33,27 @@ def balanced_draws(
     """Confusion matrices of samples with as many of each class as the smallest has."""
     samples = (undersample(truth, rng) for _ in range(draws))
     return np.stack([cross_count(truth[s], predicted[s], n_classes, n_classes) for s in samples])
+
+
+def tree_scores(confusion: np.ndarray, draws: np.ndarray) -> dict[str, float]:
+    """From the confusion matrix of all test patients, and those of the balanced draws."""
+    n, correct = confusion.sum(), confusion.trace()
+    low, high = balanced_interval(confusion)
+    natural_low, natural_high = wilson(correct, n)
+    accuracies = draws.trace(axis1=1, axis2=2) / draws.sum(axis=(1, 2))
+    f1 = np.nanmean(f1_scores(draws), axis=1)
+    return {
+        "n": n,
+        "correct": correct,
+        "balanced_accuracy": np.nanmean(shares(confusion.diagonal(), confusion.sum(axis=1))),
+        "balanced_accuracy_low": low,
+        "balanced_accuracy_high": high,
+        "draws_accuracy": accuracies.mean(),
+        "draws_accuracy_sd": accuracies.std(ddof=1),
+        "draws_f1": f1.mean(),
+        "draws_f1_sd": f1.std(ddof=1),
+        "natural_accuracy": correct / n,
+        "natural_accuracy_low": float(natural_low),
+        "natural_accuracy_high": float(natural_high),
+        "natural_f1": np.nanmean(f1_scores(confusion)),
+    }
