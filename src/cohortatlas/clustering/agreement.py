@@ -50,6 +50,11 @@ def match_clusters(
     return partners[:k], jaccard[clusters, partners][:k]
 
 
+def matching_numbers(reference: np.ndarray, other: np.ndarray, k: int) -> np.ndarray:
+    """For each of the other's k clusters, the reference's that it is the partner of."""
+    return np.argsort(match_clusters(reference, other, k)[0])
+
+
 def jaccard_stability(reference: np.ndarray, others: np.ndarray, k: int) -> np.ndarray:
     """Each reference cluster's mean Jaccard index with its partners in the other labellings."""
     return np.mean([match_clusters(reference, other, k)[1] for other in others], axis=0)

@@ -6,6 +6,7 @@ import pandas as pd
 from cohortatlas.cohort.values import is_flag
 
 QUARTILES = {"q1": 0.25, "median": 0.5, "q3": 0.75}
+BOX_QUANTILES = {"p5": 0.05, **QUARTILES, "p95": 0.95}
 
 
 def table_one(

@@ -6,7 +6,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from cohortatlas.clustering.agreement import adjusted_rand, ari_to_truth, match_clusters
+from cohortatlas.clustering.agreement import (
+    adjusted_rand,
+    ari_to_truth,
+    matching_numbers,
+)
 from cohortatlas.cohort.study import Study
 from cohortatlas.methods.code_clusters.candidates import Space
 from cohortatlas.methods.code_clusters.choice import Choice
@@ -70,7 +74,7 @@ def evaluate(
             row if classes is None else row | {"ari_to_truth": ari_to_truth(classes, own)}
         )
         x, y = maps[name].positions(test).T
-        matched = np.argsort(match_clusters(labels, own, k)[0])[own]
+        matched = matching_numbers(labels, own, k)[own]
         columns = {"id": study.cohort.ids.iloc[rows].array, "panel": name, "x": x, "y": y}
         panels.append(pd.DataFrame(columns | {"own_cluster": matched + 1, "cluster": labels + 1}))
     return Evaluation(

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cohortatlas.cohort.study import Study
+from cohortatlas.counting import cross_count
 from cohortatlas.methods.code_clusters.choice import Choice
 from cohortatlas.methods.code_clusters.evaluation import Evaluation
 from cohortatlas.methods.code_clusters.model import Model
@@ -17,9 +18,8 @@ from cohortatlas.results.disclosure import disclose_table
 from cohortatlas.results.findings import Basis, Count, Table
 from cohortatlas.results.intervals import wilson
 from cohortatlas.results.overlap import numbered, people_in
-from cohortatlas.results.table_one import quantiles
+from cohortatlas.results.table_one import BOX_QUANTILES, quantiles
 
-AGE_PERCENTILES = {"p5": 0.05, "q1": 0.25, "median": 0.5, "q3": 0.75, "p95": 0.95}
 # Rarer codes would be withheld from every profile.
 MIN_PROFILE_PATIENTS = 2 * SMALLEST_COUNT
 
@@ -118,16 +118,16 @@ def _ages(clusters: Division, ages: np.ndarray) -> Table:
         (clusters.labels == label) & ~np.isnan(ages) for label in range(len(clusters.values))
     ]
     rows = [
-        (value, *quantiles(ages[inside], AGE_PERCENTILES))
+        (value, *quantiles(ages[inside], BOX_QUANTILES))
         for value, inside in zip(clusters.values, members, strict=True)
     ]
     people = np.array([people_in(inside, clusters.person) for inside in members])
-    behind = behind_quantiles(people, AGE_PERCENTILES)
+    behind = behind_quantiles(people, BOX_QUANTILES)
     return Table(
         "ages",
         "Percentiles of age by cluster. Age played no part in forming the clusters.",
-        pd.DataFrame(rows, columns=["cluster", *AGE_PERCENTILES]).assign(**behind),
-        bases=quantile_bases(AGE_PERCENTILES),
+        pd.DataFrame(rows, columns=["cluster", *BOX_QUANTILES]).assign(**behind),
+        bases=quantile_bases(BOX_QUANTILES),
         paper="Figures 4b and 6b",
         on_page=False,
     )
@@ -135,7 +135,7 @@ def _ages(clusters: Division, ages: np.ndarray) -> Table:
 
 def _clusters_by_group(clusters: Division, groups: Division, smallest: int) -> Table:
     cells = pd.MultiIndex.from_product([clusters.values, groups.values], names=["cluster", "group"])
-    n = np.bincount(clusters.labels * len(groups.values) + groups.labels, minlength=len(cells))
+    n = cross_count(clusters.labels, groups.labels, *cells.levshape).ravel()
     rows = pd.DataFrame({"n": n}, cells).reset_index()
     rows["share_of_cluster"] = rows["n"] / rows.groupby("cluster")["n"].transform("sum")
     return Table(

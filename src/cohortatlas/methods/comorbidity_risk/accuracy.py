@@ -7,9 +7,9 @@ from cohortatlas.methods.comorbidity_risk.coding import Coding
 from cohortatlas.methods.comorbidity_risk.imputation import MIN_COLLINEARITY
 from cohortatlas.methods.comorbidity_risk.names import EVERYONE
 from cohortatlas.results.intervals import Z_95
+from cohortatlas.results.table_one import BOX_QUANTILES
 
-BOX = {"p5": 0.05, "q1": 0.25, "median": 0.5, "q3": 0.75, "p95": 0.95}
-SPREAD = ["models", *BOX, "mean", "mean_low", "mean_high"]
+SPREAD = ["models", *BOX_QUANTILES, "mean", "mean_low", "mean_high"]
 FACTORS = {"sex": "sex", "age_band": "age", "n_diseases": "diseases", "n_features": "measures"}
 MODELS_PER_FACTOR = 3
 # Any finer, and a lone model's accuracy would hint at its counts.
@@ -34,7 +34,7 @@ def by_stratum(groups: pd.DataFrame) -> pd.DataFrame:
 
 def _spread(accuracy: pd.Series) -> list[float]:
     mean, half = accuracy.mean(), Z_95 * accuracy.sem()
-    values = [*accuracy.quantile(list(BOX.values())), mean, mean - half, mean + half]
+    values = [*accuracy.quantile(list(BOX_QUANTILES.values())), mean, mean - half, mean + half]
     return [len(accuracy), *np.clip(values, 0, 1).round(DECIMALS)]
 
 

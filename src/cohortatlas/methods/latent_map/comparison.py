@@ -12,12 +12,12 @@ from cohortatlas.methods.latent_map.held_out import Baseline
 from cohortatlas.methods.latent_map.metrics import RATIOS, area_ratios, gmm_ratio, permuted
 from cohortatlas.methods.latent_map.scoring import Judge
 from cohortatlas.results.intervals import bootstrap
+from cohortatlas.results.table_one import BOX_QUANTILES
 from cohortatlas.seeds import rng_for
 
 PERMUTATIONS = 20
 SPEARMAN_DRAWS = 100
 SHEPARD_BINS = 20
-SHEPARD_SHARES = {"p5": 0.05, "q1": 0.25, "median": 0.5, "q3": 0.75, "p95": 0.95}
 
 
 def compared_maps(choice: Choice, baselines: list[Baseline], judge: Judge) -> dict[str, np.ndarray]:
@@ -56,8 +56,8 @@ def shepard_bands(maps: dict[str, np.ndarray], judge: Judge) -> Iterator[dict[st
     for name, positions in maps.items():
         on_map = judge.reference.map_distances(positions)
         for pairs in groups:
-            quantiles = np.quantile(on_map[pairs], list(SHEPARD_SHARES.values()))
-            band = dict(zip(SHEPARD_SHARES, quantiles, strict=True))
+            quantiles = np.quantile(on_map[pairs], list(BOX_QUANTILES.values()))
+            band = dict(zip(BOX_QUANTILES, quantiles, strict=True))
             yield {"map": name, "feature_distance": np.median(distances[pairs])} | band
 
 

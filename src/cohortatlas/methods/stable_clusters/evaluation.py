@@ -10,7 +10,7 @@ import pandas as pd
 from cohortatlas.clustering.agreement import (
     ari_to_truth,
     jaccard_stability,
-    match_clusters,
+    matching_numbers,
     mean_agreement,
 )
 from cohortatlas.cohort.cohort import Cohort
@@ -135,7 +135,7 @@ class Evaluation:
     def _panels(self) -> Iterator[tuple[str, Cohort, np.ndarray, np.ndarray]]:
         for number, (fold, answer) in enumerate(zip(self.folds, self._answers, strict=True)):
             own, tested = self.proposals[number][self.choice.row], answer["cluster"].to_numpy() - 1
-            as_saved = np.argsort(match_clusters(self.labels, tested, self.k)[0])
+            as_saved = matching_numbers(self.labels, tested, self.k)
             trained = own.ranked_labels() * (self.k > 1)
             positions = fold.layouts[own.layout].anchors[fold.anchor_of_row]
             laid_out = self.study.cohort.take(fold.rows)
