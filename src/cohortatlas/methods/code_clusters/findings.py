@@ -82,7 +82,7 @@ def _answer(model: Model, evaluation: Evaluation, n: int, k: Span) -> str:
     names = "; ".join(f"({n}) {name}" for n, name in enumerate(model.names[:MOST_NAMED], start=1))
     lead = "They are" if model.n_clusters <= MOST_NAMED else "The largest are"
     return (
-        f"The {counted(n)} patients fall into {model.n_clusters} clusters. {lead} {names}. Refits "
+        f"In all, {counted(n)} patients fall into {model.n_clusters} clusters. {lead}: {names}. Refits "
         "to new samples agree with the clusters on test patients with "
         f"{agreement_text(evaluation.scores, 'refit_ari')}."
     )
