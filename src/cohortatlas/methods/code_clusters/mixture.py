@@ -23,6 +23,8 @@ DAMPING = 5.0
 MAX_SENSITIVITY = 1.3
 # A code marks a cluster if its rate there is this many times the lowest of any cluster.
 MARK_RATIO = 3
+# Heavier use, or a graver case of one subtype, multiplies a rate by at most e to this power.
+MOST_LOG_FACTOR = 2
 
 # Levels of use, weighted by a gamma-like left tail and a log-normal right one. Were the weights
 # fitted, use could split in two and stand in for a pair of clusters.
@@ -72,7 +74,7 @@ class Mixture:
         """Shape (k, n_codes). The background's unless clearly different, or rare codes add noise."""
         sizes, everybody = self.sizes[:, None], self.by_use.sum(axis=0, keepdims=True)
         pooled = self._rates_giving((self.counts.sum(axis=0) + 0.5) / (sizes.sum() + 1), everybody)
-        expected = self._prevalence_at(pooled, self.by_use)
+        expected = _prevalence(self._at_each_level(pooled), _shares(self.by_use))
         for _ in range(self.background_rounds):
             expected = self._background(expected)
         own, belief = self._own_against(expected)
@@ -99,16 +101,15 @@ class Mixture:
             expected = expected * (seen + 0.5) / (due + 0.5)
         return expected.clip(1e-9, 0.9999)
 
-    def _prevalence_at(self, rates: np.ndarray, by_use: np.ndarray) -> np.ndarray:
-        return _averaged(-np.expm1(-self._at_each_level(rates)), by_use).clip(1e-9, 0.99999)
-
     def _rates_giving(self, prevalence: np.ndarray, by_use: np.ndarray) -> np.ndarray:
         """Newton's method on the complementary log-log scale, where the problem is nearly linear."""
         rates = wanted = -np.log1p(-np.atleast_2d(prevalence).clip(1e-6, 0.9999))
+        shares = _shares(by_use)
         for _ in range(4):
-            found, levels = self._prevalence_at(rates, by_use), self._at_each_level(rates)
+            levels = self._at_each_level(rates)
+            found = _prevalence(levels, shares)
             hazard = -np.log1p(-found)
-            slope = _averaged(levels * np.exp(-levels), by_use) / ((1 - found) * hazard)
+            slope = _averaged(levels * np.exp(-levels), shares) / ((1 - found) * hazard)
             rates = rates * (wanted / hazard) ** (1 / slope.clip(0.25, 1))
         return rates
 
@@ -124,15 +125,21 @@ class Mixture:
 
     def posterior(self, codes: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
         """Each patient's log-likelihood, and chances of shape (n_patients, k, n_levels)."""
+        likelihoods, joint, total = self._unnormalised(codes)
+        joint /= total[:, None]
+        return likelihoods, joint.reshape(-1, self.k, len(LOG_USE))
+
+    def _unnormalised(self, codes: sparse.csr_array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Log-likelihoods, a row of relative chances for each patient, and its sum."""
         log_odds, offsets = self._log_odds_and_offsets
         joint = codes @ log_odds
         joint += offsets
-        peak = joint.max(axis=1, keepdims=True)
-        joint -= peak
-        np.exp(joint.clip(min=-50, out=joint), out=joint)
-        total = joint.sum(axis=1, keepdims=True)
-        joint /= total
-        return (peak + np.log(total))[:, 0].astype(float), joint.reshape(-1, self.k, len(LOG_USE))
+        # Along short rows, argmax and einsum are several times faster than max and sum.
+        peak = joint[np.arange(len(joint)), joint.argmax(axis=1)]
+        joint -= peak[:, None]
+        np.exp(joint.clip(-50, 0, out=joint), out=joint)
+        total = np.einsum("ij->i", joint)
+        return (peak + np.log(total)).astype(float), joint, total
 
     def probabilities(self, codes: sparse.csr_array) -> np.ndarray:
         return self.posterior(codes)[1].sum(axis=2, dtype=float)
@@ -141,7 +148,7 @@ class Mixture:
         return self.probabilities(codes).argmax(axis=1)
 
     def log_likelihoods(self, codes: sparse.csr_array) -> np.ndarray:
-        return self.posterior(codes)[0]
+        return self._unnormalised(codes)[0]
 
     def labelled_log_likelihoods(self, codes: sparse.csr_array, labels: np.ndarray) -> np.ndarray:
         """Of each patient's codes and given cluster, whose share may vary with use."""
@@ -157,10 +164,9 @@ class Mixture:
 
     def improved(self, codes: sparse.csr_array, weights: np.ndarray) -> tuple[Self, float]:
         """One step of EM, and the mean log-likelihood before it."""
-        likelihood, chances = self.posterior(codes)
-        mass = chances.reshape(len(weights), -1)
-        mass *= weights[:, None]
-        by_use = mass.sum(axis=0, dtype=float).reshape(self.k, -1)
+        likelihood, mass, total = self._unnormalised(codes)
+        mass *= (weights / total)[:, None]
+        by_use = (np.ones_like(total) @ mass).astype(float).reshape(self.k, -1)
         counts = (codes.T @ mass).T.reshape(self.k, len(LOG_USE), -1)
         sensitivity = self._better_sensitivity(by_use[..., None].astype(np.float32), counts)
         totals = counts.sum(axis=1, dtype=float).clip(max=by_use.sum(axis=1, keepdims=True))
@@ -187,14 +193,15 @@ class Mixture:
         pairs = np.array(np.triu_indices(self.k, 1))
         totals = self.rates.sum(axis=1)[pairs]
         lighter, heavier = np.where(totals[0] < totals[1], pairs, pairs[::-1])
-        more_use = np.exp(np.linspace(0, 2, 9)[:, None, None] * self.sensitivity)
+        more_use = np.exp(np.linspace(0, MOST_LOG_FACTOR, 9)[:, None, None] * self.sensitivity)
         a, b = (
             (self.rates[lighter] * more_use).astype(np.float32),
             self.rates[heavier].astype(np.float32),
         )
         shared = np.minimum(a[0], b) > MARK_RATIO * self.rates.min(axis=0)
         theirs, own = ((rates * shared).sum(axis=-1, keepdims=True) + 1e-9 for rates in (b, a))
-        a = np.concatenate([a, a * np.where(shared, theirs / own, 1).astype(np.float32)])
+        graver = (theirs / own).clip(np.exp(-MOST_LOG_FACTOR), np.exp(MOST_LOG_FACTOR))
+        a = np.concatenate([a, a * np.where(shared, graver, 1).astype(np.float32)])
         by_code = -np.log(np.sqrt(np.expm1(-a) * np.expm1(-b)) + np.exp(-(a + b) / 2))
         return np.sort(by_code)[..., :-2].sum(axis=2, dtype=float).min(axis=0)
 
@@ -208,7 +215,14 @@ class Mixture:
         return replace(self, by_use=self.by_use[order], counts=self.counts[order])
 
 
-def _averaged(values: np.ndarray, by_use: np.ndarray) -> np.ndarray:
+def _shares(by_use: np.ndarray) -> np.ndarray:
+    return ((by_use + 1e-9) / (by_use + 1e-9).sum(axis=1, keepdims=True)).astype(np.float32)
+
+
+def _prevalence(levels: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    return _averaged(-np.expm1(-levels), shares).clip(1e-9, 0.99999)
+
+
+def _averaged(values: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """From (k, n_levels, n_codes) to the mean over each cluster's patients."""
-    shares = (by_use + 1e-9) / (by_use + 1e-9).sum(axis=1, keepdims=True)
-    return (shares[:, None].astype(np.float32) @ values)[:, 0].astype(float)
+    return (shares[:, None] @ values)[:, 0].astype(float)
