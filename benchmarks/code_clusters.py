@@ -142,17 +142,32 @@ def large_analysis() -> pd.Series:
 
 
 def run() -> Iterator[Comparison]:
-    ours, our_loss, latent = measure(our_grid).result
-    stock, stock_loss = measure(stock_grid).result
+    ours, stock = measure(our_grid), measure(stock_grid)
+    (our_seconds, our_loss, latent), (stock_seconds, stock_loss) = ours.result, stock.result
     task = f"{len(GRID)} networks, {SETTINGS.max_epochs} epochs, {PATIENTS:,} x {CODES:,}"
     quality = f"held-out loss {our_loss:.2f} vs {stock_loss:.2f}"
-    yield Comparison(task, ours, stock, extrapolated=True, quality=quality)
+    yield Comparison(
+        task,
+        our_seconds,
+        stock_seconds,
+        extrapolated=True,
+        ours_gb=ours.peak_gb,
+        stock_gb=stock.peak_gb,
+        quality=quality,
+    )
 
     ours, stock = measure(our_sweep, latent), measure(stock_sweep, latent)
     agreement = min(map(adjusted_rand, ours.result[0], stock.result[0]))
     difference = np.abs(ours.result[1] - stock.result[1]).max()
     quality = f"least ARI between Ward labels {agreement:.3f}, indices within {difference:.0e}"
-    yield Comparison("sweep of k = 2 to 15", ours.cpu_seconds, stock.cpu_seconds, quality=quality)
+    yield Comparison(
+        "sweep of k = 2 to 15",
+        ours.cpu_seconds,
+        stock.cpu_seconds,
+        ours_gb=ours.peak_gb,
+        stock_gb=stock.peak_gb,
+        quality=quality,
+    )
 
     large = measure(large_analysis)
     quality = (

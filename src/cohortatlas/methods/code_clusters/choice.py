@@ -61,11 +61,12 @@ def choose(study: Study, learned: Learned, settings: ChoiceSettings) -> Choice:
     found = candidates(space, labellings, training, settings)
     fits = Fits.of(found, ks, validation)
     evidence = _evidence(found, fits, settings)
-    if len(ks) > 1 and len(allowed := _allowed(evidence)) > 1:
+    offered = _allowed(evidence)
+    if len(ks) > 1 and len(offered) > 1:
         # Training patients are compared, since a small cluster may have only a few of the others.
-        refitted = range(min(allowed), max(allowed) + 1)
+        refitted = range(min(offered), max(offered) + 1)
         refits = Refits.of(study, learned, refitted, settings, training, "choice")
-        jaccard = {k: refits.jaccard(found[k].labels(training), k) for k in allowed}
+        jaccard = {k: refits.jaccard(found[k].labels(training), k) for k in offered}
         evidence = _with_stability(evidence, jaccard)
     allowed = _allowed(evidence)
     predictive = fits.predictive_k(allowed) if len(ks) > 1 else _insisted(ks[0], found)
@@ -79,7 +80,9 @@ def choose(study: Study, learned: Learned, settings: ChoiceSettings) -> Choice:
         gap_p, has_gap = confirm(clusters, training, validation, len(allowed), rng)
     if not has_gap and len(ks) > 1:
         k, clusters = 1, found[1]
-    if has_gap and settings.refine and settings.index_codes and fits.is_blurred(predictive):
+    # Blurred classes dissolve in refits, which may leave only a clear split into ill and well.
+    is_blurred = fits.is_blurred(predictive) or fits.is_blurred(fits.predictive_k(offered))
+    if has_gap and settings.refine and settings.index_codes and is_blurred:
         rival, its_evidence, gain = _by_index_codes(training, validation, settings)
         if gain > max(fits.gain_of_labels(k), 0):
             k, clusters, evidence = rival.mixture.k, rival, its_evidence

@@ -51,6 +51,11 @@ class Clusters:
         starts = range(0, codes.shape[0], BATCH_ROWS)
         return np.concatenate([self.assign(codes[i : i + BATCH_ROWS])[0] for i in starts])
 
+    def indexed(self) -> dict[int, int]:
+        """The column of each cluster's index code, for those that have one."""
+        positions = [] if self.index_codes is None else self.index_codes.tolist()
+        return {c: self.columns[p] for c, p in enumerate(positions) if p != NO_INDEX_CODE}
+
     def log_likelihoods(self, codes: sparse.csr_array) -> np.ndarray:
         if self.index_codes is not None:
             return self.mixture.labelled_log_likelihoods(codes[:, self.columns], self.labels(codes))

@@ -165,8 +165,9 @@ def _methods(learned: Learned, choice: Choice, settings: MethodSettings) -> str:
     if choice.is_indexed:
         rule += (
             f" Giving each validation patient one class kept under {BLURRED:.0%} of the mixture's gain "
-            "in log-likelihood, so its classes were replaced by clusters of one index code each, "
-            "which had a higher classification likelihood. Index codes were added one at a time on "
+            "in log-likelihood at its most predictive k, so its classes were replaced by clusters of "
+            "one index code each, which had a higher classification likelihood. "
+            "Index codes were added one at a time on "
             "training patients, a patient with several went to the rarest, and their number was "
             "chosen by validation log-likelihood as before."
         )

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from cohortatlas.methods.code_clusters.profiles import commonest
+from cohortatlas.methods.code_clusters.profiles import MIN_PROFILE_PATIENTS, commonest
 from cohortatlas.plots.figure import Figure, panels
 from cohortatlas.plots.labels import label_points
 from cohortatlas.plots.maps import say_too_few
@@ -16,6 +16,7 @@ from cohortatlas.plots.style import FAINT_INK, cluster_colour
 from cohortatlas.plots.text import shorten
 
 MAX_PARTS = 20
+WITHHELD = " (withheld)"
 BARS = 0.46
 """The share of a panel's width that holds the bars; the rest lists the commonest codes."""
 
@@ -35,10 +36,11 @@ def profiles(rows: pd.DataFrame, by: str, names: Mapping[Any, str], paper: str) 
     for ax, system in zip(axes[-len(systems) :], systems, strict=True):
         ax.set_xlabel(f"Codes in order ({shorten(system, 40 / len(systems))})", loc="left")
     caption = (
-        f"The share of each {by}'s patients with each code. The commonest are numbered and listed; "
-        "withheld counts are left out."
-        + f" The first {MAX_PARTS} {by}s are drawn."
-        * (len(names) > MAX_PARTS)
+        f"The share of each {by}'s patients with each code. The commonest are numbered and listed."
+        + " Withheld counts are not drawn, but a dotted line marks any that is among the commonest "
+        f"in training patients, if {MIN_PROFILE_PATIENTS} or more of those have it."
+        * int(rows["rate"].isna().any())
+        + f" The first {MAX_PARTS} {by}s are drawn." * (len(names) > MAX_PARTS)
     )
     return Figure(f"{by}_profiles", caption, canvas, f"{by}_profiles", paper)
 
@@ -48,10 +50,13 @@ def _profile(ax: Axes, rows: pd.DataFrame, top: pd.DataFrame, shade: str, width:
     ax.vlines(places, 0, rows["rate"].fillna(0), shade, linewidth=0.9)
     if top.empty:
         say_too_few(ax, BARS / 2 + 0.02)
-    ranks = range(1, len(top) + 1)
-    label_points(ax, np.column_stack([places[top.index], top["rate"]]), map(str, ranks), size=5.5)
-    for rank, label in zip(ranks, top["label"], strict=True):
-        text = f"{rank}  {shorten(label, width)}"
+    ranks, tips, withheld = range(1, len(top) + 1), places[top.index], top["rate"].isna()
+    ax.vlines(tips[withheld], 0, 1, FAINT_INK, ":", linewidth=0.6)
+    label_points(ax, np.column_stack([tips, top["rate"].fillna(1)]), map(str, ranks), size=5.5)
+    for rank, label, note in zip(
+        ranks, top["label"], np.where(withheld, WITHHELD, ""), strict=True
+    ):
+        text = f"{rank}  {shorten(label, max(width - len(note), width / 2))}{note}"
         ax.text(BARS + 0.04, 1.25 - 0.22 * rank, text, size=6, va="center")
     ax.set(xlim=(-0.015, 1), ylim=(0, 1.2), xticks=[], yticks=[0, 0.5, 1])
     ax.spines["bottom"].set_bounds(-0.015, BARS + 0.01)

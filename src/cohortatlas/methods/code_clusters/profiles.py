@@ -8,9 +8,12 @@ import pandas as pd
 from scipy import sparse
 
 from cohortatlas.clustering.validity import membership
+from cohortatlas.results.counts import SMALLEST_COUNT
 from cohortatlas.results.overlap import few_set_apart, people_in
 
 TOP_CODES = 5
+# Rarer codes would be withheld from every profile.
+MIN_PROFILE_PATIENTS = 2 * SMALLEST_COUNT
 
 
 def code_counts(codes: sparse.csr_array, labels: np.ndarray, k: int) -> np.ndarray:
@@ -28,6 +31,8 @@ class Division:
     labels: np.ndarray
     codes: sparse.csr_array
     person: np.ndarray
+    training: np.ndarray
+    """The rows of training patients."""
     published: "Division | None" = None
     """Another division of the same patients, from whose parts these could be subtracted."""
 
@@ -65,8 +70,18 @@ class Division:
         rows = pd.concat(parts, ignore_index=True)
         rows = rows[[self.column, *vocabulary, "n", "count"]]
         return rows.assign(
-            rate=rows["count"] / rows["n"], people=self.set_apart.repeat(len(vocabulary))
+            rate=rows["count"] / rows["n"],
+            training_rank=self._training_ranks(rows, vocabulary.index),
+            people=self.set_apart.repeat(len(vocabulary)),
         )
+
+    def _training_ranks(self, rows: pd.DataFrame, columns: pd.Index) -> pd.Series:
+        """Of the TOP_CODES. A rank in the whole cohort would narrow down a withheld count."""
+        codes, labels = self.codes[self.training], self.labels[self.training]
+        counts = code_counts(codes, labels, len(self.values))
+        held = pd.Series(counts[:, columns].ravel())
+        ranks = held.groupby([rows[self.column], rows["system"]]).rank("first", ascending=False)
+        return ranks.where((ranks <= TOP_CODES) & (held >= MIN_PROFILE_PATIENTS)).astype("Int64")
 
 
 def correlations(clusters: Division, groups: Division, systems: pd.Series) -> pd.DataFrame:
@@ -84,7 +99,15 @@ def correlations(clusters: Division, groups: Division, systems: pd.Series) -> pd
 
 
 def commonest(profiles: pd.DataFrame, by: str) -> pd.DataFrame:
-    """The rows of the TOP_CODES in each part and code system, commonest first."""
-    ranked = profiles[profiles["rate"] > 0].sort_values("rate", ascending=False, kind="stable")
-    top = ranked.groupby([by, "system"]).head(TOP_CODES)
-    return top.sort_values([by, "system"], kind="stable")
+    """The rows of the TOP_CODES in each part and code system, commonest first.
+
+    A code whose rate is withheld takes the place that it has among training patients.
+    """
+    top = []
+    for _, rows in profiles.groupby([by, "system"]):
+        rates = rows["rate"]
+        ranked = rates[rates > 0].sort_values(ascending=False, kind="stable").index.tolist()
+        for row, rank in rows["training_rank"][rates.isna()].dropna().sort_values().items():
+            ranked.insert(int(rank) - 1, row)
+        top += ranked[:TOP_CODES]
+    return profiles.loc[top]

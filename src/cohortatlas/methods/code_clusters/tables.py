@@ -10,18 +10,20 @@ from cohortatlas.counting import cross_count
 from cohortatlas.methods.code_clusters.choice import Choice
 from cohortatlas.methods.code_clusters.evaluation import Evaluation
 from cohortatlas.methods.code_clusters.model import Model
-from cohortatlas.methods.code_clusters.profiles import Division, commonest, correlations
+from cohortatlas.methods.code_clusters.profiles import (
+    MIN_PROFILE_PATIENTS,
+    Division,
+    commonest,
+    correlations,
+)
 from cohortatlas.results.binned import binned_map, cell_size, map_table
 from cohortatlas.results.characteristics import behind_quantiles, quantile_bases
-from cohortatlas.results.counts import SMALLEST_COUNT, fewest
+from cohortatlas.results.counts import fewest
 from cohortatlas.results.disclosure import disclose_table
 from cohortatlas.results.findings import Basis, Count, Table
 from cohortatlas.results.intervals import wilson
 from cohortatlas.results.overlap import numbered, people_in
 from cohortatlas.results.table_one import BOX_QUANTILES, quantiles
-
-# Rarer codes would be withheld from every profile.
-MIN_PROFILE_PATIENTS = 2 * SMALLEST_COUNT
 
 
 def descriptions(
@@ -31,21 +33,22 @@ def descriptions(
     codes = cohort.codes.select(model.keys)
     people = numbered(cohort.identity["person"])
     numbers = list(range(1, model.n_clusters + 1))
-    clusters = Division("cluster", numbers, model.clusters.labels(codes), codes, people)
+    labels, training = model.clusters.labels(codes), study.rows("train")
+    clusters = Division("cluster", numbers, labels, codes, people, training)
     read = model.vocabulary.iloc[: model.n_read].rename_axis("code").reset_index()
     listed = read[codes.sum(axis=0) >= MIN_PROFILE_PATIENTS].sort_values("code")
 
     yield _clusters(clusters, model.names, jaccard)
-    yield (profiles := _profiles(clusters, listed, "Figures 4 to 7"))
-    yield _synthetic_patients(model, disclose_table(profiles).rows)
+    yield (profiles := _profiles(clusters.profiles(listed), "cluster", "Figures 4 to 7"))
+    yield _synthetic_patients(model, public := disclose_table(profiles).rows)
     if cohort.age_column:
         yield _ages(clusters, cohort.numbers(cohort.age_column))
     if group:
         classes = cohort.labels(group).remove_unused_categories()
-        groups = Division(
-            "group", list(classes.categories), classes.codes.astype(int), codes, people, clusters
-        )
-        yield _profiles(groups, listed, "Figure 1")
+        values, labels = list(classes.categories), classes.codes.astype(int)
+        groups = Division("group", values, labels, codes, people, training, clusters)
+        rows = groups.profiles(listed)
+        yield _profiles(rows, "group", "Figure 1", _exposed(model, public, rows["code"]))
         # Their margins would give away the size of a very small cluster or group.
         smallest = fewest(np.r_[clusters.people, groups.people])
         yield _clusters_by_group(clusters, groups, smallest)
@@ -75,15 +78,27 @@ def _clusters(clusters: Division, names: list[str], jaccard: np.ndarray) -> Tabl
     )
 
 
-def _profiles(division: Division, vocabulary: pd.DataFrame, paper: str) -> Table:
+def _exposed(model: Model, public: pd.DataFrame, codes: pd.Series) -> pd.Series:
+    """Which are index codes whose totals would give away their holders in other clusters.
+
+    All of a cluster have its index code, so withholding that count hides no other.
+    """
+    own = public["cluster"].map(
+        {label + 1: model.keys[column] for label, column in model.clusters.indexed().items()}
+    )
+    return codes.isin(public.loc[(public["code"] == own) & public["count"].isna(), "code"])
+
+
+def _profiles(rows: pd.DataFrame, by: str, paper: str, exposed: pd.Series | bool = False) -> Table:
     totals = (("code",),)
     return Table(
-        f"{division.column}_profiles",
-        f"Patients with each code, by {division.column}.",
-        division.profiles(vocabulary),
+        f"{by}_profiles",
+        f"Patients with each code, by {by}, and the ranks of the commonest among training patients.",
+        # A count that sets one person apart is withheld.
+        rows.assign(sets_apart=np.where(exposed, 1, 0)),
         (
             Count("n", people="people"),
-            Count("count", of="n", rates=("rate",), adds_up_within=totals),
+            Count("count", of="n", rates=("rate",), adds_up_within=totals, people="sets_apart"),
         ),
         paper=paper,
         on_page=False,
