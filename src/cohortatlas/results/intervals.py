@@ -1,4 +1,4 @@
-"""95% intervals."""
+"""95% intervals. `people` numbers each row's person, whose visits are not independent."""
 
 from collections.abc import Callable
 
@@ -10,48 +10,52 @@ Z_95 = 1.959963984540054
 RATE_COLUMNS = ("rate", "rate_low", "rate_high")
 
 
-def wilson(events: ArrayLike, n: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-    """Wilson's score interval for a proportion; NaN where n is 0."""
-    events, n = np.asarray(events, float), np.asarray(n, float)
+def design_effect(events: np.ndarray, people: np.ndarray) -> float:
+    """How many rows are worth one independent one, for the share with the event (Kish)."""
+    if events.all() or not events.any():
+        return max(len(people), 1) / max(len(np.unique(people)), 1)
+    residuals = events - events.mean()
+    return max(np.square(np.bincount(people, residuals)).sum() / np.square(residuals).sum(), 1)
+
+
+def wilson(events: ArrayLike, n: ArrayLike, effect: ArrayLike = 1) -> tuple[np.ndarray, np.ndarray]:
+    """Wilson's score interval for a proportion with this design effect; NaN where n is 0."""
+    events, n = np.asarray(events, float) / effect, np.asarray(n, float) / effect
     with np.errstate(divide="ignore", invalid="ignore"):
         centre = (events + Z_95**2 / 2) / (n + Z_95**2)
         half = Z_95 * np.sqrt(events * (n - events) / n + Z_95**2 / 4) / (n + Z_95**2)
     return np.clip(centre - half, 0, 1), np.clip(centre + half, 0, 1)
 
 
-def with_rates(rows: pd.DataFrame, events: str = "events") -> pd.DataFrame:
+def proportion(events: np.ndarray, people: np.ndarray) -> tuple[float, float, float]:
+    """The share of rows with the event, and its interval."""
+    if not len(events):
+        return np.nan, np.nan, np.nan
+    low, high = wilson(events.sum(), len(events), design_effect(events, people))
+    return events.mean(), float(low), float(high)
+
+
+def with_rates(rows: pd.DataFrame, events: str = "events", effects: ArrayLike = 1) -> pd.DataFrame:
     """Add the RATE_COLUMNS, of the column `n`."""
-    low, high = wilson(rows[events], rows["n"])
+    low, high = wilson(rows[events], rows["n"], effects)
     return rows.assign(rate=rows[events] / rows["n"], rate_low=low, rate_high=high)
 
 
 def bootstrap(
-    statistic: Callable[[np.ndarray], float], n: int, rng: np.random.Generator, draws: int = 200
+    statistic: Callable[[np.ndarray], float],
+    people: np.ndarray,
+    rng: np.random.Generator,
+    draws: int = 200,
 ) -> tuple[float, float]:
-    """The percentile interval of a statistic of resampled row positions."""
-    values = [statistic(rng.integers(n, size=n)) for _ in range(draws)]
+    """The percentile interval of a statistic of row positions. People are drawn with all their rows."""
+    person, distinct = pd.factorize(people)
+    rows, n = np.arange(len(person)), len(distinct)
+    copies = (np.bincount(rng.integers(n, size=n), minlength=n) for _ in range(draws))
+    values = [statistic(rows.repeat(times[person])) for times in copies]
     if np.isnan(values).all():
         return np.nan, np.nan
     low, high = np.nanquantile(values, [0.025, 0.975])
     return float(low), float(high)
-
-
-def proportion(events: np.ndarray, people: np.ndarray) -> tuple[float, float, float]:
-    """The share of rows with the event, and Wilson's interval on the effective number of rows.
-
-    That number is smaller where a person's visits are alike (Kish's design effect).
-    """
-    if not len(events):
-        return np.nan, np.nan, np.nan
-    share = events.mean()
-    if 0 < share < 1:
-        residuals = events - share
-        design_effect = np.square(np.bincount(people, residuals)).sum() / np.square(residuals).sum()
-        n = len(events) / max(design_effect, 1)
-    else:
-        n = len(np.unique(people))
-    low, high = wilson(share * n, n)
-    return share, float(low), float(high)
 
 
 def interval_text(value: float, low: float, high: float, digits: int = 2) -> str:

@@ -17,12 +17,27 @@ from cohortatlas.results.confusion import behind_columns
 from cohortatlas.results.disclosure import disclose, disclose_table
 
 
+def patients_of(confusion):
+    truth, predicted = np.indices(confusion.shape).reshape(2, -1).repeat(confusion.ravel(), axis=1)
+    return truth, predicted, np.arange(len(truth))
+
+
 def published(confusion, cart=None):
     confusion = np.array(confusion)
     draws = np.stack([confusion] * 2)
     both = {GUIDED: confusion, CART: np.array(cart or confusion)}
-    scores = pd.DataFrame([tree_scores(counts, draws) for counts in both.values()], list(both))
-    evaluation = Evaluation(scores.assign(lead=[None, 0.123]).round(3), both, draws, None, "", 0)
+    scores = pd.DataFrame(
+        [tree_scores(*patients_of(counts), draws) for counts in both.values()], list(both)
+    )
+    evaluation = Evaluation(
+        scores.assign(lead=[None, 0.123]).round(3),
+        both,
+        draws,
+        np.ones(confusion.shape),
+        None,
+        "",
+        0,
+    )
     tables = score_tables(evaluation, list("abcdef")[: len(confusion)])
     return [disclose_table(table).rows for table in tables]
 

@@ -109,6 +109,8 @@ def test_the_interval_covers_the_true_balanced_accuracy():
     covered = []
     for right in rng.binomial(sizes, recalls, (1000, 2)):
         wrong = sizes - right
-        low, high = balanced_interval(np.array([[right[0], wrong[0]], [wrong[1], right[1]]]))
+        low, high = balanced_interval(
+            np.array([[right[0], wrong[0]], [wrong[1], right[1]]]), np.ones((2, 2))
+        )
         covered.append(low <= recalls.mean() <= high)
     assert 0.93 < np.mean(covered) < 0.98

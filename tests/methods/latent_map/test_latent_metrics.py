@@ -98,7 +98,7 @@ def test_auc_and_calibration(rng):
     risk = rng.beta(1, 8, 2000).round(2)
     status = (rng.random(2000) < risk).astype(float)
     assert auc(status, risk) == pytest.approx(roc_auc_score(status, risk))
-    groups = pd.DataFrame(calibration(status, risk))
+    groups = pd.DataFrame(calibration(status, risk, np.arange(2000)))
     assert (groups.n.sum(), groups.events.sum()) == (2000, status.sum())
     assert groups.events.min() >= 11
 

@@ -21,6 +21,7 @@ from cohortatlas.methods.code_clusters.refits import Refits
 from cohortatlas.methods.code_clusters.settings import MethodSettings
 from cohortatlas.methods.code_clusters.sweep import INDICES, Cloud, validity
 from cohortatlas.results.intervals import bootstrap
+from cohortatlas.results.overlap import numbered
 from cohortatlas.seeds import at_most, rng_for, seed_for
 
 MAX_TEST_ROWS = 20_000
@@ -57,7 +58,7 @@ def evaluate(
         def agreement(i: np.ndarray) -> float:
             return float(np.mean([adjusted_rand(labels[i], other[i]) for other in others]))
 
-        low, high = bootstrap(agreement, len(rows), rng)
+        low, high = bootstrap(agreement, numbered(study.cohort.identity["person"].iloc[rows]), rng)
         scores = {"refit_ari": agreement(np.arange(len(rows)))}
         scores |= {"refit_ari_low": low, "refit_ari_high": high}
     if classes is not None:

@@ -21,7 +21,7 @@ from cohortatlas.results.characteristics import behind_quantiles, quantile_bases
 from cohortatlas.results.counts import fewest
 from cohortatlas.results.disclosure import disclose_table
 from cohortatlas.results.findings import Basis, Count, Table
-from cohortatlas.results.intervals import wilson
+from cohortatlas.results.intervals import proportion
 from cohortatlas.results.overlap import numbered, people_in
 from cohortatlas.results.table_one import BOX_QUANTILES, quantiles
 
@@ -38,7 +38,7 @@ def descriptions(
     read = model.vocabulary.iloc[: model.n_read].rename_axis("code").reset_index()
     listed = read[codes.sum(axis=0) >= MIN_PROFILE_PATIENTS].sort_values("code")
 
-    yield _clusters(clusters, model.names, jaccard)
+    yield _clusters(clusters, people, model.names, jaccard)
     yield (profiles := _profiles(clusters.profiles(listed), "cluster", "Figures 4 to 7"))
     yield _synthetic_patients(model, public := disclose_table(profiles).rows)
     if cohort.age_column:
@@ -63,11 +63,14 @@ def descriptions(
             )
 
 
-def _clusters(clusters: Division, names: list[str], jaccard: np.ndarray) -> Table:
-    n, total = clusters.sizes, clusters.sizes.sum()
-    low, high = wilson(n, total)
-    shares = {"share": n / total, "share_low": low, "share_high": high}
-    columns = {"cluster": clusters.values, "name": names, "n": n, **shares}
+def _clusters(
+    clusters: Division, people: np.ndarray, names: list[str], jaccard: np.ndarray
+) -> Table:
+    share, low, high = np.transpose(
+        [proportion(clusters.labels == c, people) for c in range(len(names))]
+    )
+    shares = {"share": share, "share_low": low, "share_high": high}
+    columns = {"cluster": clusters.values, "name": names, "n": clusters.sizes, **shares}
     return Table(
         "clusters",
         "Clusters in the whole cohort, with 95% intervals. Jaccard is the mean overlap, among test "

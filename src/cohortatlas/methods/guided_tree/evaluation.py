@@ -20,6 +20,7 @@ from cohortatlas.methods.guided_tree.settings import MethodSettings
 from cohortatlas.methods.guided_tree.training import Training, class_positions
 from cohortatlas.methods.guided_tree.tree import leaves, route
 from cohortatlas.results.intervals import bootstrap
+from cohortatlas.results.overlap import numbered
 from cohortatlas.seeds import rng_for
 
 GUIDED, CART, GAIN_RATIO = "Guided tree", "CART", "Gain-ratio tree"
@@ -34,6 +35,8 @@ class Evaluation:
     """Of each tree on all test patients, true classes by predicted."""
     draws: np.ndarray
     """The guided tree's in each balanced draw."""
+    design_effects: np.ndarray
+    """Of the cells of the guided tree's matrix."""
     stability: pd.DataFrame
     """By node number, the shares of resamples in which the node's feature is proposed again."""
     set_aside: str
@@ -50,6 +53,7 @@ def evaluate(
     if not len(rows):
         raise InputError("No test patient is left to score the tree on. Raise `split: {test: }`.")
     test, truth = study.cohort.take(rows), classes[rows]
+    people = numbered(test.identity["person"])
     unguided = Model.of(gain_ratio_tree(training, size, settings), training, model.guide)
     predicted = {
         GUIDED: pd.Index(names).get_indexer(model.predict(test)["predicted"]),
@@ -64,13 +68,14 @@ def evaluate(
         draws[tree] = metrics.balanced_draws(
             truth, answers, len(names), settings.test_draws, stream()
         )
-        performance[tree] = metrics.tree_scores(confusions[tree], draws[tree])
+        performance[tree] = metrics.tree_scores(truth, answers, people, draws[tree])
         if tree != GUIDED:
-            performance[tree] |= _lead(truth, predicted[GUIDED], answers, stream())
+            performance[tree] |= _lead(truth, predicted[GUIDED], answers, people, stream())
     return Evaluation(
         pd.DataFrame.from_dict(performance, orient="index").round(3),
         confusions,
         draws[GUIDED],
+        metrics.design_effects(truth, predicted[GUIDED], people, len(names)),
         pd.DataFrame(
             _stability(training, model, settings.resamples),
             columns=["node", "proposed_first", "proposed"],
@@ -89,7 +94,11 @@ def _set_aside(cohort: Cohort, group: str, learned: list[str]) -> str:
 
 
 def _lead(
-    truth: np.ndarray, guided: np.ndarray, other: np.ndarray, rng: np.random.Generator
+    truth: np.ndarray,
+    guided: np.ndarray,
+    other: np.ndarray,
+    people: np.ndarray,
+    rng: np.random.Generator,
 ) -> dict[str, float]:
     """The guided tree's balanced accuracy less the other's, on the same resampled patients."""
 
@@ -97,7 +106,7 @@ def _lead(
         ours, theirs = (metrics.balanced_accuracy(truth[rows], p[rows]) for p in (guided, other))
         return ours - theirs
 
-    low, high = bootstrap(lead, len(truth), rng, draws=1000)
+    low, high = bootstrap(lead, people, rng, draws=1000)
     return {"lead": lead(np.arange(len(truth))), "lead_low": low, "lead_high": high}
 
 

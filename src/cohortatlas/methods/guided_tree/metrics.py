@@ -4,19 +4,30 @@ import numpy as np
 
 from cohortatlas.cohort.undersample import undersample
 from cohortatlas.counting import cross_count, shares
-from cohortatlas.results.intervals import wilson
+from cohortatlas.results.intervals import design_effect, proportion, wilson
 
 
 def balanced_accuracy(truth: np.ndarray, predicted: np.ndarray) -> float:
     return float(np.nanmean(shares(np.bincount(truth, truth == predicted), np.bincount(truth))))
 
 
-def balanced_interval(confusion: np.ndarray) -> tuple[float, float]:
+def design_effects(
+    truth: np.ndarray, predicted: np.ndarray, people: np.ndarray, n_classes: int
+) -> np.ndarray:
+    """Of each cell of the confusion matrix, as a share of its true class."""
+    classes = [(predicted[truth == c], people[truth == c]) for c in range(n_classes)]
+    return np.array(
+        [[design_effect(said == c, own) for c in range(n_classes)] for said, own in classes]
+    )
+
+
+def balanced_interval(confusion: np.ndarray, effects: np.ndarray) -> tuple[float, float]:
     """Joins the classes' Wilson intervals (MOVER), so it has width even where none is wrong."""
     tested = confusion.any(axis=1)
     right, sizes = confusion.diagonal()[tested], confusion.sum(axis=1)[tested]
     recall = right / sizes
-    below, above = (np.linalg.norm(end - recall) / len(sizes) for end in wilson(right, sizes))
+    ends = wilson(right, sizes, effects.diagonal()[tested])
+    below, above = (np.linalg.norm(end - recall) / len(sizes) for end in ends)
     return float(recall.mean() - below), float(recall.mean() + above)
 
 
@@ -35,11 +46,15 @@ def balanced_draws(
     return np.stack([cross_count(truth[s], predicted[s], n_classes, n_classes) for s in samples])
 
 
-def tree_scores(confusion: np.ndarray, draws: np.ndarray) -> dict[str, float]:
-    """From the confusion matrix of all test patients, and those of the balanced draws."""
+def tree_scores(
+    truth: np.ndarray, predicted: np.ndarray, people: np.ndarray, draws: np.ndarray
+) -> dict[str, float]:
+    """From all test patients, and the confusion matrices of the balanced draws."""
+    n_classes = draws.shape[1]
+    confusion = cross_count(truth, predicted, n_classes, n_classes)
     n, correct = confusion.sum(), confusion.trace()
-    low, high = balanced_interval(confusion)
-    natural_low, natural_high = wilson(correct, n)
+    low, high = balanced_interval(confusion, design_effects(truth, predicted, people, n_classes))
+    natural, natural_low, natural_high = proportion(truth == predicted, people)
     accuracies = draws.trace(axis1=1, axis2=2) / draws.sum(axis=(1, 2))
     f1 = np.nanmean(f1_scores(draws), axis=1)
     return {
@@ -52,8 +67,8 @@ def tree_scores(confusion: np.ndarray, draws: np.ndarray) -> dict[str, float]:
         "draws_accuracy_sd": accuracies.std(ddof=1),
         "draws_f1": f1.mean(),
         "draws_f1_sd": f1.std(ddof=1),
-        "natural_accuracy": correct / n,
-        "natural_accuracy_low": float(natural_low),
-        "natural_accuracy_high": float(natural_high),
+        "natural_accuracy": natural,
+        "natural_accuracy_low": natural_low,
+        "natural_accuracy_high": natural_high,
         "natural_f1": np.nanmean(f1_scores(confusion)),
     }

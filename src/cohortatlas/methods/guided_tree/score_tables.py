@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cohortatlas.counting import shares
-from cohortatlas.methods.guided_tree.evaluation import Evaluation
+from cohortatlas.methods.guided_tree.evaluation import GUIDED, Evaluation
 from cohortatlas.methods.guided_tree.metrics import f1_scores
 from cohortatlas.results.confusion import (
     COARSE_DIGITS,
@@ -29,7 +29,7 @@ def score_tables(evaluation: Evaluation, names: list[str]) -> tuple[Table, Table
     """Performance and confusion, whose scores are equations in the same counts."""
     counts, *others = evaluation.confusions.values()
     confusion, by_rows = (
-        _confusion_table(counts, evaluation.draws, names, totals)
+        _confusion_table(evaluation, names, totals)
         for totals in (("true", "predicted", "right"), ("true", "right"))
     )
     withheld = _withheld(confusion)
@@ -82,13 +82,12 @@ def _performance_table(performance: pd.DataFrame, behind: list[int]) -> Table:
     )
 
 
-def _confusion_table(
-    counts: np.ndarray, draws: np.ndarray, names: list[str], totals: tuple[str, ...]
-) -> Table:
+def _confusion_table(evaluation: Evaluation, names: list[str], totals: tuple[str, ...]) -> Table:
     """One table holds all that derives from these counts, so that it is withheld with them.
 
     `totals` names the columns by which a reader can add the cells up.
     """
+    counts, draws = evaluation.confusions[GUIDED], evaluation.draws
     rates, f1 = shares(draws, draws.sum(axis=2, keepdims=True)), f1_scores(draws)
     is_right = np.eye(len(names), dtype=bool)
     # F1 weighs a column's cells anew, so more digits would help to work out the withheld ones.
@@ -103,7 +102,9 @@ def _confusion_table(
     }
     rows = pd.MultiIndex.from_product([names] * 2, names=["true", "predicted"]).to_frame(False)
     rows = rows.assign(right=is_right.ravel(), n=counts.sum(axis=1).repeat(len(names)))
-    rows = with_rates(rows.assign(patients=counts.ravel()), "patients")
+    rows = with_rates(
+        rows.assign(patients=counts.ravel()), "patients", evaluation.design_effects.ravel()
+    )
     rows = rows.assign(**{name: values.ravel() for name, values in derived.items()})
     return Table(
         "confusion",

@@ -14,7 +14,7 @@ from cohortatlas.methods.guided_tree.training import Training, class_positions
 from cohortatlas.results.binned import binned_map, map_table
 from cohortatlas.results.counts import SMALLEST_COUNT
 from cohortatlas.results.findings import Count, Table
-from cohortatlas.results.intervals import RATE_COLUMNS, with_rates
+from cohortatlas.results.intervals import RATE_COLUMNS, design_effect, with_rates
 from cohortatlas.results.overlap import few_set_apart, numbered, people_in
 
 COMMONEST = 3
@@ -95,10 +95,13 @@ def presence_table(study: Study, training: Training, group: str) -> Table:
         np.fromiter(map(np.sum, sets), int) for sets in (known, present)
     )
     frame["behind_n"], frame["behind_patients"] = np.split(few[len(totals) :], 2)
+    effects = [
+        design_effect(has[rows], people[rows]) for rows, has in zip(known, present, strict=True)
+    ]
     return Table(
         "presence",
         "How many patients of each class have the commonest features.",
-        with_rates(frame, "patients"),
+        with_rates(frame, "patients", effects),
         (
             Count("n", people="behind_n"),
             Count("patients", of="n", rates=RATE_COLUMNS, people="behind_patients"),

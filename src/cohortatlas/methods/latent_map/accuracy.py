@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 
 from cohortatlas.methods.latent_map.metrics import has_enough_cases
 from cohortatlas.methods.latent_map.model import Model
-from cohortatlas.results.intervals import bootstrap, with_rates
+from cohortatlas.results.intervals import RATE_COLUMNS, bootstrap, proportion
 from cohortatlas.seeds import rng_for
 
 ON_THE_MAP, LOGISTIC = "neighbours on the map", "logistic regression"
@@ -21,7 +21,7 @@ SCORES = ["auc", "auc_low", "auc_high", "brier_skill", "calibration_slope", "obs
 
 
 def risk_accuracy(
-    model: Model, points: np.ndarray, statuses: pd.DataFrame, seed: int
+    model: Model, points: np.ndarray, statuses: pd.DataFrame, people: np.ndarray, seed: int
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Scores and calibration, for the phenotypes with enough cases and non-cases to tell."""
     near = model.risks(model.network.encode(points))
@@ -34,12 +34,10 @@ def risk_accuracy(
         known = ~np.isnan(status)
         for source, risk in risks.items():
             keys = {"phenotype": name, "risk_from": source}
-            scores.append(keys | _scores(status[known], risk[known], np.nanmean(trained_on), seed))
-            groups += [keys | group for group in calibration(status[known], risk[known])]
-    return (
-        pd.DataFrame(scores, columns=["phenotype", "risk_from", *SCORES]),
-        with_rates(pd.DataFrame(groups)) if groups else pd.DataFrame(),
-    )
+            tested = status[known], risk[known], people[known]
+            scores.append(keys | _scores(*tested, np.nanmean(trained_on), seed))
+            groups += [keys | group for group in calibration(*tested)]
+    return pd.DataFrame(scores, columns=["phenotype", "risk_from", *SCORES]), pd.DataFrame(groups)
 
 
 def auc(status: np.ndarray, risk: np.ndarray, rows: np.ndarray | slice = slice(None)) -> float:
@@ -49,15 +47,18 @@ def auc(status: np.ndarray, risk: np.ndarray, rows: np.ndarray | slice = slice(N
     return wins / (cases * others) if cases and others else np.nan
 
 
-def calibration(status: np.ndarray, risk: np.ndarray) -> Iterator[dict[str, float]]:
+def calibration(
+    status: np.ndarray, risk: np.ndarray, people: np.ndarray
+) -> Iterator[dict[str, float]]:
     """Tenths of risk, joined until each group has enough cases and non-cases to publish."""
     lowest = -np.inf
     for cut in [*np.unique(np.quantile(risk, np.arange(1, 10) / 10)), np.inf]:
         members = (risk > lowest) & (risk <= cut)
         rest_suffices = cut == np.inf or has_enough_cases(status[risk > cut])
         if has_enough_cases(status[members]) and rest_suffices:
-            events = int(status[members].sum())
-            yield {"predicted": risk[members].mean(), "n": members.sum(), "events": events}
+            counts = {"n": members.sum(), "events": int(status[members].sum())}
+            rates = zip(RATE_COLUMNS, proportion(status[members], people[members]), strict=True)
+            yield {"predicted": risk[members].mean(), **counts, **dict(rates)}
             lowest = cut
 
 
@@ -68,8 +69,10 @@ def _logistic_risk(model: Model, status: np.ndarray, points: np.ndarray) -> np.n
     return regression.predict_proba(points)[:, 1]
 
 
-def _scores(status: np.ndarray, risk: np.ndarray, base_rate: float, seed: int) -> dict[str, float]:
-    low, high = bootstrap(partial(auc, status, risk), len(status), rng_for(seed, "bootstrap"))
+def _scores(
+    status: np.ndarray, risk: np.ndarray, people: np.ndarray, base_rate: float, seed: int
+) -> dict[str, float]:
+    low, high = bootstrap(partial(auc, status, risk), people, rng_for(seed, "bootstrap"))
     log_odds = logit(risk.clip(1e-9, 1 - 1e-9))[:, None]
     slope = LogisticRegression(C=np.inf).fit(log_odds, status).coef_.item()
     skill = 1 - np.square(risk - status).sum() / np.square(base_rate - status).sum()

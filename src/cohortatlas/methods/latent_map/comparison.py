@@ -36,7 +36,7 @@ def compare(maps: dict[str, np.ndarray], choice: Choice, judge: Judge, seed: int
         row |= {f"{ratio}_permuted": mean for ratio, mean in zip(RATIOS, by_chance, strict=True)}
         if np.isfinite(row["gmm_ratio"]):
             ratio = partial(_resampled_ratio, positions, judge.status)
-            interval = bootstrap(ratio, len(positions), rng_for(seed, "bootstrap"))
+            interval = bootstrap(ratio, judge.people, rng_for(seed, "bootstrap"))
             row["gmm_ratio_low"], row["gmm_ratio_high"] = interval
         rows.append(row)
     return pd.DataFrame(rows).astype({"batch_size": "Int64", "epochs": "Int64"})
@@ -45,7 +45,7 @@ def compare(maps: dict[str, np.ndarray], choice: Choice, judge: Judge, seed: int
 def spearman_interval(maps: dict[str, np.ndarray], judge: Judge, seed: int) -> tuple[float, float]:
     """For the chosen map. Patients are resampled, since their pairs are not independent."""
     statistic = partial(judge.reference.spearman_among, judge.reference.map_distances(maps[CHOSEN]))
-    return bootstrap(statistic, len(judge.points), rng_for(seed, "bootstrap"), SPEARMAN_DRAWS)
+    return bootstrap(statistic, judge.people, rng_for(seed, "bootstrap"), SPEARMAN_DRAWS)
 
 
 def shepard_bands(maps: dict[str, np.ndarray], judge: Judge) -> Iterator[dict[str, object]]:

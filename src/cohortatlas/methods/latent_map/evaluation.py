@@ -77,8 +77,10 @@ def evaluate(
     given_away = defined_by_features(patients, settings, model.space.features)
     tested = at_most(MAX_TEST_ROWS, profiles.rows_of("test"), rng_for(study.seed, "accuracy"))
     tested = profiles.rows.searchsorted(tested)
+    statuses = status.iloc[tested].drop(columns=given_away)
+    people = numbered(patients.identity["person"].iloc[tested])
     accuracy, calibration = risk_accuracy(
-        model, profiles.points[tested], status.iloc[tested].drop(columns=given_away), study.seed
+        model, profiles.points[tested], statuses, people, study.seed
     )
     ids = study.cohort.ids.array[scored_rows(profiles, "test", study.seed)]
     private = examples(study, profiles, model, settings) | _points(maps, ids, judge, study.seed)

@@ -14,6 +14,7 @@ from cohortatlas.methods.latent_map.metrics import RATIOS, Reference, area_ratio
 from cohortatlas.methods.latent_map.phenotypes import patient_status
 from cohortatlas.methods.latent_map.profiles import Profiles
 from cohortatlas.methods.latent_map.settings import PhenotypeSettings
+from cohortatlas.results.overlap import numbered
 from cohortatlas.seeds import rng_for
 
 AUTOENCODER = "autoencoder"
@@ -28,16 +29,17 @@ class Judge:
     reference: Reference
     status: np.ndarray
     """Of the phenotype in focus; all unknown if there is none."""
+    people: np.ndarray
 
     @classmethod
     def of(cls, study: Study, profiles: Profiles, settings: PhenotypeSettings, part: Part) -> Self:
         points = scored_points(profiles, part, study.seed)
+        patients = study.cohort.take(scored_rows(profiles, part, study.seed))
         status = np.full(len(points), np.nan)
         if focus := settings.focus_label():
-            patients = study.cohort.take(scored_rows(profiles, part, study.seed))
             status = patient_status(patients, settings)[focus].to_numpy()
         reference = Reference.of(points, MAX_PAIRS[part], rng_for(study.seed, "pairs", part))
-        return cls(points, reference, status)
+        return cls(points, reference, status, numbered(patients.identity["person"]))
 
     @property
     def variance(self) -> float:

@@ -67,7 +67,10 @@ class Evaluation:
         chosen, on_pca = _labellings(self._answers), _labellings(self._pca_answers)
         scores = {}
         if self.k > 1:
-            low, high = self._agreement_interval(chosen)
+            rng = rng_for(self.study.seed, "bootstrap")
+            low, high = bootstrap(
+                lambda rows: mean_agreement(chosen[:, rows]).mean(), self.people, rng
+            )
             scores["pairwise_ari"] = mean_agreement(chosen).mean()
             scores |= {"pairwise_ari_low": low, "pairwise_ari_high": high}
         scores["pca_pairwise_ari"] = mean_agreement(on_pca).mean()
@@ -76,16 +79,6 @@ class Evaluation:
             scores["ari_to_truth"] = ari_to_truth(classes.codes, self.labels)
             scores["pca_ari_to_truth"] = ari_to_truth(classes.codes, on_pca[self.choice.fold])
         return scores
-
-    def _agreement_interval(self, labellings: np.ndarray) -> tuple[float, float]:
-        """People are resampled, each with all their visits."""
-        n_people = self.people.max() + 1
-
-        def agreement(drawn: np.ndarray) -> float:
-            copies = np.bincount(drawn, minlength=n_people)[self.people]
-            return mean_agreement(labellings.repeat(copies, axis=1)).mean()
-
-        return bootstrap(agreement, n_people, rng_for(self.study.seed, "bootstrap"))
 
     @cached_property
     def grid(self) -> pd.DataFrame:
