@@ -123,12 +123,17 @@ def test_a_difference_from_the_rest_does_not_count_the_few_among_them():
     ("moved", "shown"), [(0, [250, 200, 150]), (3, [250]), (11, [250, 211, 139])]
 )
 def test_a_group_is_not_profiled_beside_a_cluster_that_differs_by_a_few(moved, shown):
-    codes, listed = sparse.csr_array(ROW[:, None] % 2), pd.DataFrame({"code": ["a"]})
-    clusters = Division("cluster", [1, 2, 3], np.digitize(ROW, [250, 450]), codes, ROW)
+    codes, listed = sparse.csr_array(ROW[:, None] % 2), pd.DataFrame({"code": ["a"], "system": "s"})
+    clusters = Division("cluster", [1, 2, 3], np.digitize(ROW, [250, 450]), codes, ROW, ROW)
     groups = Division(
-        "group", list("abc"), np.digitize(ROW, [250, 450 + moved]), codes, ROW, clusters
+        "group", list("abc"), np.digitize(ROW, [250, 450 + moved]), codes, ROW, ROW, clusters
     )
-    assert disclose_table(_profiles(groups, listed, "")).rows.dropna()["n"].tolist() == shown
+    assert (
+        disclose_table(_profiles(groups.profiles(listed), "group", ""))
+        .rows.dropna(subset="count")["n"]
+        .tolist()
+        == shown
+    )
 
 
 def test_many_visits_of_few_people_are_few():
