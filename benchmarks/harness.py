@@ -34,7 +34,8 @@ class Comparison:
 
 def measure(function: Callable[..., Any], *arguments: Any) -> Timing:
     """Processes that the function starts and waits for are counted too."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+    # A spawned process would start with this one's peak memory on its record.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
         return pool.submit(_timed, function, arguments).result()
 
 
