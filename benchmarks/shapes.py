@@ -42,7 +42,9 @@ def interfaces(name: str, folder: Path) -> Iterator[Comparison]:
     yield from_logs(f"{name}: reading", logs.glob("_cohorts/*/*.log"))
     for method in METHODS:
         summary = json.loads((folder / "results/report" / method / "summary.json").read_text())
-        found = ", ".join(f"{key} {summary[key]:.3g}" for key in summary if key in HEADLINES)
+        # A score that disclosure control withheld is null.
+        shown = [key for key in summary if key in HEADLINES and summary[key] is not None]
+        found = ", ".join(f"{key} {summary[key]:.3g}" for key in shown)
         yield from_logs(f"{name}: {method}", logs.glob(f"{method}/[!d]*.log"), found)
     yield from_logs(f"{name}: tables and figures", logs.glob("*/d*.log"))
     yield from_logs(f"{name}: pages", logs.glob("write_pages.log"))
