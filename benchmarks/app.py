@@ -11,14 +11,14 @@ from playwright.sync_api import Page, sync_playwright
 
 from benchmarks.comorbidity_risk import MEASURES, OUTCOMES, PEOPLE
 from benchmarks.harness import Comparison, measure
-from cohortatlas.cohort.read import read_cohort
 from cohortatlas.cohort.spec import CohortSpec, PatientsSpec, SimulationSpec
 from cohortatlas.cohort.study import Study, select_study
+from cohortatlas.io.read import read_cohort
 from cohortatlas.methods.guided_tree.model import Model
 from cohortatlas.methods.guided_tree.screening import screen
 from cohortatlas.methods.guided_tree.settings import MethodSettings
 from cohortatlas.methods.guided_tree.steering import Steering
-from cohortatlas.settings import Grouping, Selection
+from cohortatlas.settings.shared import Grouping, Selection
 from cohortatlas.simulate import population
 from cohortatlas.simulate.files import with_simulated_tables, write_simulated
 from tests.app import building

@@ -28,7 +28,7 @@ from cohortatlas.methods.code_clusters.naming import build_model
 from cohortatlas.methods.code_clusters.networks import FIRST_BIAS, train_networks
 from cohortatlas.methods.code_clusters.settings import MethodSettings
 from cohortatlas.methods.code_clusters.sweep import Cloud, sweep, validity
-from cohortatlas.settings import Selection
+from cohortatlas.settings.shared import Selection
 from tests.planted_codes import planted
 
 PATIENTS, CODES, TRAINING = 8_664, 2_263, 6_498

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.harness import Comparison, measure
-from cohortatlas.cohort.read import read_cohort
 from cohortatlas.cohort.spec import CohortSpec, PatientsSpec
 from cohortatlas.cohort.study import select_study
+from cohortatlas.io.read import read_cohort
 from cohortatlas.methods.comorbidity_risk.bands import fit_band
 from cohortatlas.methods.comorbidity_risk.combination import combine
 from cohortatlas.methods.comorbidity_risk.evaluation import evaluate
@@ -24,7 +24,7 @@ from cohortatlas.methods.comorbidity_risk.sample import Sample, draw_sample
 from cohortatlas.methods.comorbidity_risk.settings import Settings, TreeSettings, band_numbers
 from cohortatlas.models import load_model, save_model, score_patients
 from cohortatlas.results.disclosure import disclose
-from cohortatlas.settings import Grouping
+from cohortatlas.settings.shared import Grouping
 from cohortatlas.simulate import population
 from cohortatlas.storage import load, save
 

@@ -16,12 +16,12 @@ import torch
 from scipy import sparse
 
 from benchmarks.harness import Comparison, measure
-from cohortatlas.device import device_name
 from cohortatlas.mapping.neighbours import nearest
 from cohortatlas.methods.code_clusters.design import Design
 from cohortatlas.methods.code_clusters.networks import train_networks
 from cohortatlas.methods.latent_map.grid import networks
 from cohortatlas.methods.latent_map.stack import train_slice
+from cohortatlas.neural.device import device_name
 
 # The settings' own classes need pydantic.
 CODE_SETTINGS: Any = SimpleNamespace(max_epochs=5, patience=5, batch_size=128, learning_rate=0.01)

@@ -12,9 +12,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks.harness import Comparison, Timing, measure
-from cohortatlas.cohort.read import read_cohort
 from cohortatlas.cohort.spec import CohortSpec, SimulationSpec
 from cohortatlas.cohort.study import Study, select_study
+from cohortatlas.io.read import read_cohort
 from cohortatlas.methods.guided_tree.baselines import cart_predictions
 from cohortatlas.methods.guided_tree.guide import SHORTLIST
 from cohortatlas.methods.guided_tree.metrics import balanced_accuracy

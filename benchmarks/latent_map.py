@@ -10,16 +10,16 @@ import pandas as pd
 from scipy.spatial.distance import cdist
 
 from benchmarks.harness import Comparison, measure
-from cohortatlas.cohort.read import read_cohort
 from cohortatlas.cohort.spec import CohortSpec, SimulationSpec
 from cohortatlas.cohort.study import select_study
+from cohortatlas.io.read import read_cohort
 from cohortatlas.methods.latent_map.grid import PAPER_LAYERS, Run, networks
 from cohortatlas.methods.latent_map.model import SIMILAR, Model
 from cohortatlas.methods.latent_map.network import Network, layer_shapes, unflatten
 from cohortatlas.methods.latent_map.profiles import reduce_profiles
 from cohortatlas.methods.latent_map.settings import Settings, slice_names
 from cohortatlas.methods.latent_map.space import worst_status
-from cohortatlas.settings import Grouping
+from cohortatlas.settings.shared import Grouping
 from cohortatlas.simulate.files import with_simulated_tables, write_simulated
 
 SETTINGS = Settings(

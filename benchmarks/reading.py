@@ -14,9 +14,9 @@ import pyarrow as pa
 import pyarrow.csv
 
 from benchmarks.harness import Comparison, measure
-from cohortatlas.cohort.read import read_cohort
 from cohortatlas.cohort.spec import CohortSpec, SimulationSpec
-from cohortatlas.cohort.terms.titles import official
+from cohortatlas.io.read import read_cohort
+from cohortatlas.io.titles import official
 from cohortatlas.simulate import emergency, population
 from cohortatlas.simulate.files import with_simulated_tables, write_simulated
 

@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from cohortatlas.cohort.read import read_cohort
 from cohortatlas.cohort.spec import CohortSpec, SimulationSpec
 from cohortatlas.cohort.study import select_study
-from cohortatlas.settings import Grouping, Selection
+from cohortatlas.io.read import read_cohort
+from cohortatlas.settings.shared import Grouping, Selection
 from cohortatlas.simulate.files import with_simulated_tables, write_simulated
 
 ROOT = Path(__file__).parents[1]

@@ -12,8 +12,8 @@ from support import ROOT
 
 from cohortatlas import api
 from cohortatlas.cli import main
-from cohortatlas.cohort import parts
 from cohortatlas.errors import InputError
+from cohortatlas.io import parts
 from cohortatlas.methods import METHODS
 from cohortatlas.models import FORMAT_VERSION
 

@@ -4,7 +4,7 @@ import pytest
 import yaml
 from support import ROOT
 
-from cohortatlas.config import parse_config
+from cohortatlas.config.parse import parse_config
 from cohortatlas.errors import InputError
 
 CONFIG = """

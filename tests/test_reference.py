@@ -3,7 +3,7 @@ import pytest
 import yaml
 from support import ROOT
 
-from cohortatlas.config import parse_config
+from cohortatlas.config.parse import parse_config
 from cohortatlas.reference import generated_files, schema
 
 CONFIGS = [path for path in sorted(ROOT.glob("config/**/*.yaml")) if "decisions" not in path.name]

@@ -4,7 +4,7 @@ from pathlib import Path
 from cohortatlas.cohort.study import Study
 from cohortatlas.cohort.subsets import find_subsets
 from cohortatlas.dag.job import job
-from cohortatlas.settings import Subsets
+from cohortatlas.settings.shared import Subsets
 from cohortatlas.storage import load
 
 with job() as step:

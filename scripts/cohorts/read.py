@@ -2,9 +2,9 @@ import hashlib
 import json
 from pathlib import Path
 
-from cohortatlas.cohort.read import read_with_notes
 from cohortatlas.cohort.spec import CohortSpec
 from cohortatlas.dag.job import job
+from cohortatlas.io.read import read_with_notes
 from cohortatlas.storage import save
 
 with job() as step:

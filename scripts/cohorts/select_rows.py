@@ -1,7 +1,7 @@
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.study import select_study
 from cohortatlas.dag.job import job
-from cohortatlas.settings import Grouping, Selection
+from cohortatlas.settings.shared import Grouping, Selection
 from cohortatlas.storage import load, save
 
 with job() as step:

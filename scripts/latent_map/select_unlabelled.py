@@ -1,8 +1,8 @@
-from cohortatlas.cohort.read import read_cohort
 from cohortatlas.cohort.spec import CohortSpec
 from cohortatlas.cohort.study import select_study
 from cohortatlas.dag.job import job
-from cohortatlas.settings import Grouping, Selection
+from cohortatlas.io.read import read_cohort
+from cohortatlas.settings.shared import Grouping, Selection
 from cohortatlas.storage import save
 
 with job() as step:

@@ -2,8 +2,8 @@ import json
 from pathlib import Path
 
 from cohortatlas.dag.job import job
-from cohortatlas.results.findings import Findings
-from cohortatlas.results.subsets import compare_subsets
+from cohortatlas.describe.findings import Findings
+from cohortatlas.describe.subsets import compare_subsets
 from cohortatlas.storage import load, save
 
 with job() as step:

@@ -1,7 +1,7 @@
 from cohortatlas.dag.job import job
+from cohortatlas.describe.findings import Findings
 from cohortatlas.methods import method_module
 from cohortatlas.plots.figure import save_figures
-from cohortatlas.results.findings import Findings
 from cohortatlas.storage import load, save
 
 with job() as step:

@@ -1,9 +1,9 @@
 from cohortatlas.cohort.study import Study
 from cohortatlas.dag.job import job
+from cohortatlas.describe.findings import Findings
 from cohortatlas.methods import method_module
 from cohortatlas.models import load_model, read_patients
 from cohortatlas.plots.figure import save_figures
-from cohortatlas.results.findings import Findings
 from cohortatlas.storage import load, save
 
 with job() as step:

@@ -2,7 +2,7 @@ from cohortatlas.dag.job import job
 from cohortatlas.methods.stable_clusters.candidates import propose
 from cohortatlas.methods.stable_clusters.folds import Fold
 from cohortatlas.methods.stable_clusters.settings import MixtureSettings
-from cohortatlas.seeds import seed_for
+from cohortatlas.stats.seeds import seed_for
 from cohortatlas.storage import load, save
 
 with job() as step:

@@ -17,11 +17,11 @@ import pandas as pd
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.flags import with_sources
 from cohortatlas.cohort.names import find
-from cohortatlas.cohort.new_patients import read_new_patients
 from cohortatlas.cohort.spec import CohortSpec
-from cohortatlas.cohort.tables.events import full_codes
-from cohortatlas.cohort.tables.measurements import joined
 from cohortatlas.errors import InputError
+from cohortatlas.io.new_patients import read_new_patients
+from cohortatlas.io.tables.events import full_codes
+from cohortatlas.io.tables.measurements import joined
 from cohortatlas.models import Manifest, Model, load_model, read_manifest
 
 __all__ = ["InputError", "SavedModel", "load"]

@@ -5,7 +5,16 @@ from difflib import get_close_matches
 
 
 class InputError(Exception):
-    """A mistake in the config or the data. Shown as plain words, without a traceback."""
+    """A mistake in the config or the data. Shown as plain words, without a traceback.
+
+    A message may quote a patient's cell, so the shared report gives only `public`: either other
+    words for it, or the message itself if `public=True` says that it holds no value, label or
+    count from the data.
+    """
+
+    def __init__(self, message: str, *, public: str | bool = False) -> None:
+        super().__init__(message)
+        self.public = message if public is True else public or ""
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:

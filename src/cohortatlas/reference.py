@@ -11,9 +11,9 @@ from typing import Any
 from pydantic.json_schema import models_json_schema
 
 from cohortatlas.cohort.spec import CohortSpec, TableSpec
-from cohortatlas.config import Outline, settings_class
+from cohortatlas.config.parse import Outline, settings_class
 from cohortatlas.methods import METHODS
-from cohortatlas.settings import Analysis, Closed
+from cohortatlas.settings.shared import Analysis, Closed
 
 Schema = dict[str, Any]
 

@@ -11,8 +11,8 @@ from cohortatlas.cohort.study import Study
 from cohortatlas.cohort.subsets import find_subsets, take_subset
 from cohortatlas.cohort.undersample import balanced_training_rows
 from cohortatlas.errors import InputError
-from cohortatlas.expressions import parse
-from cohortatlas.settings import Subsets
+from cohortatlas.settings.expressions import parse
+from cohortatlas.settings.shared import Subsets
 
 NAN = np.nan
 

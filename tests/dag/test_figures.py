@@ -11,11 +11,11 @@ from lettering import drawn_texts, faults
 from support import tiny_config
 
 from cohortatlas.cohort.study import Study
+from cohortatlas.describe.findings import Findings
 from cohortatlas.methods import method_module
 from cohortatlas.models import load_model, read_patients
 from cohortatlas.plots.style import use_style
 from cohortatlas.report.page import Picture, Section, write_page
-from cohortatlas.results.findings import Findings
 from cohortatlas.storage import load
 
 pytestmark = pytest.mark.xdist_group("dag")

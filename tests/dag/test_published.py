@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 from support import ROOT, clinic_config, snakemake, tiny_config
 
-from cohortatlas.config import parse_config
+from cohortatlas.config.parse import parse_config
 from cohortatlas.dag.plan import Plan
+from cohortatlas.describe.findings import Findings
 from cohortatlas.methods import METHODS
-from cohortatlas.results.findings import Findings
 from cohortatlas.storage import load
 
 pytestmark = pytest.mark.xdist_group("dag")

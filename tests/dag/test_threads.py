@@ -10,8 +10,8 @@ import yaml
 from support import ROOT
 from threadpoolctl import threadpool_limits
 
-from cohortatlas.cohort.read import read_cohort
 from cohortatlas.cohort.spec import CohortSpec, SimulationSpec
+from cohortatlas.io.read import read_cohort
 from cohortatlas.methods import METHODS
 from cohortatlas.models import load_model
 from cohortatlas.simulate.files import with_simulated_tables, write_simulated

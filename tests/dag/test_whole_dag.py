@@ -8,8 +8,8 @@ import pytest
 from support import cohortatlas, planned, snakemake, tiny_config
 
 from cohortatlas.api import load
-from cohortatlas.device import device_name
 from cohortatlas.methods import METHODS
+from cohortatlas.neural.device import device_name
 
 pytestmark = pytest.mark.xdist_group("dag")
 ANALYSES = tiny_config()["analyses"]

@@ -13,12 +13,12 @@ from matplotlib.text import Text
 from scipy.optimize import linprog
 from support import study_of
 
+from cohortatlas.describe.findings import Findings
 from cohortatlas.methods import METHODS, method_module
 from cohortatlas.plots.style import use_style
+from cohortatlas.report.files import write_summary, write_tables
 from cohortatlas.report.page import Section, write_page
 from cohortatlas.results.disclosure import complete, disclose
-from cohortatlas.results.files import write_summary, write_tables
-from cohortatlas.results.findings import Findings
 from cohortatlas.results.overlap import differs_by_few
 from cohortatlas.storage import load, save
 

@@ -3,13 +3,13 @@ import pandas as pd
 import pytest
 from scipy.optimize import linprog
 
-from cohortatlas.results.binned import binned_map, hexagons, map_table
+from cohortatlas.describe.findings import Count, Findings, Table, counted
+from cohortatlas.describe.maps import binned_map, hexagons, map_table
+from cohortatlas.report.files import write_csv
 from cohortatlas.results.disclosure import complete, disclose, disclose_table
-from cohortatlas.results.files import write_csv
-from cohortatlas.results.findings import Count, Findings, Table, counted
-from cohortatlas.results.intervals import RATE_COLUMNS, with_rates
 from cohortatlas.results.nesting import few_in_steps
 from cohortatlas.results.overlap import differs_by_few
+from cohortatlas.stats.intervals import RATE_COLUMNS, with_rates
 
 
 def disclosed(rows, *counts, **options):

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from statsmodels.stats.proportion import proportion_confint
 
-from cohortatlas.results.intervals import wilson
-from cohortatlas.results.reasons import reasons
-from cohortatlas.results.table_one import table_one
+from cohortatlas.describe.table_one import table_one
+from cohortatlas.methods.answers import reasons
+from cohortatlas.stats.intervals import wilson
 
 
 def test_wilson_agrees_with_statsmodels():

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from support import study_of
 
-from cohortatlas.results.intervals import bootstrap, proportion
+from cohortatlas.stats.intervals import bootstrap, proportion
 
 VISITS = 6
 

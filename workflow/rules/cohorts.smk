@@ -1,6 +1,6 @@
 # From files to each analysis's rows. These steps go first, so that bad input shows early.
 
-from cohortatlas.settings import Grouping, Selection
+from cohortatlas.settings.shared import Grouping, Selection
 
 
 rule simulate:

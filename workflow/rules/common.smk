@@ -4,7 +4,7 @@ import json
 import sys
 from pathlib import Path
 
-from cohortatlas.config import parse_config
+from cohortatlas.config.parse import parse_config
 from cohortatlas.dag.devices import device_behind
 from cohortatlas.dag.order import DATA_PRIORITY
 from cohortatlas.dag.paths import BALANCED, FINDINGS, MODEL, PATIENTS, STUDY, SUBSETS

@@ -1,7 +1,7 @@
 # latent_map: reduce profiles, train the grid in slices, score it, choose a map and describe it.
 
 from cohortatlas.methods.latent_map import settings as latent
-from cohortatlas.settings import Selection
+from cohortatlas.settings.shared import Selection
 
 
 rule select_unlabelled:

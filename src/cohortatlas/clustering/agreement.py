@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from cohortatlas.counting import cross_count
+from cohortatlas.stats.counting import cross_count
 
 
 def contingency(a: np.ndarray, b: np.ndarray, k: int | None = None) -> np.ndarray:

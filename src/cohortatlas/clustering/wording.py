@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from cohortatlas.results.intervals import interval_text
+from cohortatlas.stats.intervals import interval_text
 
 STABLE_JACCARD = 0.75
 

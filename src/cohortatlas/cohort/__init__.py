@@ -1,1 +1,1 @@
-"""From files to the cohort that every method shares."""
+"""The cohort that every method shares: its columns, codes, flags, features and splits."""

@@ -36,6 +36,8 @@ class Cohort:
     """Columns that describe no patient, such as row numbers, or that the config sets aside."""
     faults: dict[str, str] = field(default_factory=dict)
     """By its name's key, why a column is refused as soon as anything uses it."""
+    identifiers: list[str] = field(default_factory=list)
+    """Columns whose values name people, in words or digits. They are among `never_features`."""
 
     def __len__(self) -> int:
         return len(self.identity)
@@ -43,6 +45,11 @@ class Cohort:
     @property
     def ids(self) -> pd.Series:
         return self.identity["id"]
+
+    @cached_property
+    def people(self) -> np.ndarray:
+        """Each row's person, numbered from 0."""
+        return pd.factorize(self.identity["person"])[0]
 
     @property
     def simulated(self) -> bool:

@@ -15,7 +15,7 @@ from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.names import key
 from cohortatlas.cohort.values import as_flag, as_labels, as_numbers
 from cohortatlas.errors import InputError
-from cohortatlas.expressions import names_in, parse
+from cohortatlas.settings.expressions import names_in, parse
 
 _OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Eq: operator.eq,

@@ -17,8 +17,8 @@ from cohortatlas.cohort.table_specs import (
     TableSpec,
 )
 from cohortatlas.cohort.terms.diseases import CHRONIC_DISEASES
-from cohortatlas.expressions import Condition, names_in
-from cohortatlas.settings import Closed, OneOrMany
+from cohortatlas.settings.expressions import Condition, names_in
+from cohortatlas.settings.shared import Closed, OneOrMany
 
 CodeLists = Annotated[
     dict[System, Annotated[list[StrictStr], OneOrMany]], AfterValidator(checked_stems)

@@ -10,8 +10,8 @@ from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.conditions import evaluate
 from cohortatlas.cohort.names import find, matching
 from cohortatlas.errors import InputError, did_you_mean
-from cohortatlas.seeds import seed_for
-from cohortatlas.settings import Grouping, Selection, Split
+from cohortatlas.settings.shared import Grouping, Selection, Split
+from cohortatlas.stats.seeds import seed_for
 
 Part = Literal["train", "validation", "test"]
 PARTS: tuple[Part, ...] = ("train", "validation", "test")

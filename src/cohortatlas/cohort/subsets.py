@@ -10,7 +10,7 @@ from cohortatlas.cohort.names import matching
 from cohortatlas.cohort.study import Study
 from cohortatlas.cohort.values import holds_numbers
 from cohortatlas.errors import InputError
-from cohortatlas.settings import Subsets
+from cohortatlas.settings.shared import Subsets
 
 
 def find_subsets(study: Study, settings: Subsets) -> dict[str, str]:

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 
 from cohortatlas.cohort.code_systems import system_named
 from cohortatlas.cohort.names import find, matching
-from cohortatlas.settings import Closed, Names, OneOrMany
+from cohortatlas.settings.shared import Closed, Names, OneOrMany
 
 T = TypeVar("T")
 ColumnType = Literal["number", "category", "text", "date"]

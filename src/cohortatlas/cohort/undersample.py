@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from cohortatlas.cohort.study import Study
-from cohortatlas.seeds import rng_for
+from cohortatlas.stats.seeds import rng_for
 
 
 def undersample(classes: np.ndarray | pd.Categorical, rng: np.random.Generator) -> np.ndarray:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from cohortatlas.dag.paths import PATIENTS, PRIVATE, REPORT, SUBSETS, private, public
 from cohortatlas.dag.plan import SUBSET_MARK
-from cohortatlas.settings import Analysis
+from cohortatlas.settings.shared import Analysis
 
 PAGES = (REPORT / "index.html", PRIVATE / "index.html")
 _OF_ANY_SECTION = (public("summary.json"), public("tables"), private("tables"))

@@ -8,12 +8,12 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from cohortatlas.cohort.layouts import with_layout
 from cohortatlas.cohort.spec import CohortSpec
-from cohortatlas.config import Config
+from cohortatlas.config.parse import Config
 from cohortatlas.dag.paths import cohort_file
 from cohortatlas.dag.sources import source_of
-from cohortatlas.settings import Analysis
+from cohortatlas.io.layouts import with_layout
+from cohortatlas.settings.shared import Analysis
 from cohortatlas.simulate.files import with_simulated_tables
 
 SUBSET_MARK = "."

@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from cohortatlas.device import best_device
+from cohortatlas.neural.device import best_device
 
 _GRID_BITS = 14
 _BLOCK_CELLS = 4_000_000

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from cohortatlas.cohort.notes import KEPT, ColumnNote, Notes, Tally
+from cohortatlas.describe.findings import Basis, Count, Findings, Table, counted
+from cohortatlas.io.notes import KEPT, ColumnNote, Notes, Tally
+from cohortatlas.report.files import write_tables
 from cohortatlas.report.page import Section, render
 from cohortatlas.results.counts import fewest
 from cohortatlas.results.disclosure import complete, disclose
-from cohortatlas.results.files import write_tables
-from cohortatlas.results.findings import Basis, Count, Findings, Table, counted
 
 
 def write_data_page(

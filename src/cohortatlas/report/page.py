@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
+from cohortatlas.describe.findings import Caption, Findings
 from cohortatlas.report.columns import cell, columns_of
 from cohortatlas.report.templating import templates_of
 from cohortatlas.results.counts import SMALLEST_COUNT
-from cohortatlas.results.findings import Caption, Findings
 
 MAX_ROWS_ON_PAGE = 200
 LIBRARIES = (

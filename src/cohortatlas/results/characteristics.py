@@ -7,10 +7,10 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
+from cohortatlas.describe.findings import Basis, Count, Table
+from cohortatlas.describe.table_one import QUARTILES, table_one
 from cohortatlas.results.counts import fewest
-from cohortatlas.results.findings import Basis, Count, Table
 from cohortatlas.results.overlap import few_set_apart, people_in
-from cohortatlas.results.table_one import QUARTILES, table_one
 
 EVERYONE = "all"
 GAP = "not known"

@@ -10,11 +10,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from cohortatlas.counting import shares
+from cohortatlas.describe.findings import COUNT_MARK, Count, Findings, Table
 from cohortatlas.results.counts import SMALLEST_COUNT, is_small, nearest_ten, next_ten
-from cohortatlas.results.findings import COUNT_MARK, Count, Findings, Table
-from cohortatlas.results.intervals import wilson
 from cohortatlas.results.suppression import cells_to_withhold, totals_of
+from cohortatlas.stats.counting import shares
+from cohortatlas.stats.intervals import wilson
 
 APPROXIMATE = (
     "Counts are rounded to about the nearest ten, and rates are those of the rounded counts."

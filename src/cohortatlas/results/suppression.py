@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import null_space
 
+from cohortatlas.describe.findings import Count
 from cohortatlas.results.counts import is_small
-from cohortatlas.results.findings import Count
 
 
 def cells_to_withhold(rows: pd.DataFrame, count: Count, inherited: np.ndarray) -> np.ndarray:

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from cohortatlas.cohort.spec import CohortSpec, EventsSpec, PatientsSpec
-from cohortatlas.seeds import rng_for
 from cohortatlas.simulate.draws import by_group, coin, pick, pick_within, simulated_ids
+from cohortatlas.stats.seeds import rng_for
 
 STATUSES = {
     "healthy": 46835,

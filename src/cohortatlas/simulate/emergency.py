@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from cohortatlas.cohort.spec import CohortSpec, PatientsSpec
-from cohortatlas.seeds import rng_for
 from cohortatlas.simulate.draws import (
     by_group,
     coin,
@@ -21,6 +20,7 @@ from cohortatlas.simulate.draws import (
     simulated_ids,
     with_gaps,
 )
+from cohortatlas.stats.seeds import rng_for
 
 PAPER_ROWS = 560_486
 

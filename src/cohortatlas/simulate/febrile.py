@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from cohortatlas.cohort.spec import CohortSpec, MeasurementsSpec, PatientsSpec
-from cohortatlas.seeds import rng_for
 from cohortatlas.simulate.draws import coin, logistic, simulated_ids, with_gaps
+from cohortatlas.stats.seeds import rng_for
 
 PAPER_ROWS = 12_884
 

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import pyarrow.compute as pc
 
-from cohortatlas.cohort.cells.dates import holds_dates
-from cohortatlas.cohort.cells.numbers import looks_numeric
 from cohortatlas.cohort.code_systems import category_of, is_well_formed, normalise
-from cohortatlas.cohort.files.cells import Cells
-from cohortatlas.cohort.files.scan import Scan
-from cohortatlas.cohort.files.table import Table
 from cohortatlas.cohort.names import key
 from cohortatlas.cohort.table_specs import TableSpec
-from cohortatlas.cohort.terms.titles import official
+from cohortatlas.io.cells.dates import holds_dates
+from cohortatlas.io.cells.numbers import looks_numeric
+from cohortatlas.io.files.cells import Cells
+from cohortatlas.io.files.scan import Scan
+from cohortatlas.io.files.table import Table
+from cohortatlas.io.titles import official
 
 PERSON = r"(pat(ient)?|pt|person|subj(ect)?|participant|member).?(id|no|num(ber)?|code|key)?"
 PERSON += r"|study.?(id|no|num(ber)?)|.*pers.?id|mrn|seqn"

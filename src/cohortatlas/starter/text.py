@@ -9,7 +9,7 @@ import yaml
 
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.names import key
-from cohortatlas.cohort.notes import Notes
+from cohortatlas.io.notes import Notes
 from cohortatlas.starter.roles import Entry
 
 _ROLES = {

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from cohortatlas.cohort.notes import Notes
-from cohortatlas.cohort.read import read_with_notes
 from cohortatlas.cohort.spec import CohortSpec
 from cohortatlas.errors import InputError
+from cohortatlas.io.notes import Notes
+from cohortatlas.io.read import read_with_notes
 from cohortatlas.starter.roles import guess_cohort
 from cohortatlas.starter.text import config_text
 

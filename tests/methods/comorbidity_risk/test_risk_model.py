@@ -13,9 +13,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from support import ROOT, cohort_of, study_of
 
-from cohortatlas.cohort.read import read_cohort
-from cohortatlas.config import parse_config
+from cohortatlas.config.parse import parse_config
+from cohortatlas.describe.findings import Findings
 from cohortatlas.errors import InputError
+from cohortatlas.io.read import read_cohort
 from cohortatlas.methods.comorbidity_risk import figures, private_figures
 from cohortatlas.methods.comorbidity_risk.coding import Coding
 from cohortatlas.methods.comorbidity_risk.explain import explain
@@ -23,7 +24,6 @@ from cohortatlas.methods.comorbidity_risk.names import OURS
 from cohortatlas.methods.comorbidity_risk.settings import GroupSettings
 from cohortatlas.models import load_model, save_model, score_patients
 from cohortatlas.results.disclosure import disclose
-from cohortatlas.results.findings import Findings
 from cohortatlas.simulate.population import UNRELATED
 from cohortatlas.storage import load, save
 

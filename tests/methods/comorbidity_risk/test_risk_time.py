@@ -6,9 +6,9 @@ import pytest
 from scipy import stats
 from support import cohort_of, study_of
 
-from cohortatlas.cohort.read import read_cohort
 from cohortatlas.cohort.spec import CohortSpec
 from cohortatlas.errors import InputError
+from cohortatlas.io.read import read_cohort
 from cohortatlas.methods.comorbidity_risk.censoring import log_rank_greater
 from cohortatlas.methods.comorbidity_risk.coding import Coding
 from cohortatlas.methods.comorbidity_risk.follow_up import CENSORED

@@ -7,9 +7,9 @@ import yaml
 from sklearn.metrics import balanced_accuracy_score
 from support import ROOT, cohort_of
 
-from cohortatlas.cohort.read import read_cohort
-from cohortatlas.config import parse_config
+from cohortatlas.config.parse import parse_config
 from cohortatlas.errors import InputError
+from cohortatlas.io.read import read_cohort
 from cohortatlas.methods.guided_tree import figures, private_figures
 from cohortatlas.methods.guided_tree.outline import outline
 from cohortatlas.methods.guided_tree.tables import tree_tables

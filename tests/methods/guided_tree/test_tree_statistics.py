@@ -4,7 +4,6 @@ from scipy import stats
 from sklearn import metrics
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from cohortatlas.counting import cross_count
 from cohortatlas.methods.guided_tree import projection
 from cohortatlas.methods.guided_tree.metrics import (
     balanced_accuracy,
@@ -13,6 +12,7 @@ from cohortatlas.methods.guided_tree.metrics import (
     f1_scores,
 )
 from cohortatlas.methods.guided_tree.splits import best_cut, divide
+from cohortatlas.stats.counting import cross_count
 
 
 def blobs(n_classes, n=600):

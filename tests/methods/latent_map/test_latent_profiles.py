@@ -8,10 +8,10 @@ from latent_fits import QUICK, blobs, fit, reported, settings_of
 from pydantic import ValidationError
 from support import ROOT, cohort_of, study_of
 
-from cohortatlas.cohort.read import read_cohort
 from cohortatlas.cohort.spec import CohortSpec
-from cohortatlas.config import parse_config
+from cohortatlas.config.parse import parse_config
 from cohortatlas.errors import InputError
+from cohortatlas.io.read import read_cohort
 from cohortatlas.methods.latent_map.days import daily_profiles
 from cohortatlas.methods.latent_map.evaluation import evaluate
 from cohortatlas.methods.latent_map.findings import findings

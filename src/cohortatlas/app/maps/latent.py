@@ -8,9 +8,9 @@ import pandas as pd
 
 from cohortatlas.app.forms import Form
 from cohortatlas.app.maps.page import MapPage, Subject
+from cohortatlas.methods.answers import FAR_OUTSIDE
 from cohortatlas.methods.latent_map.model import Model
 from cohortatlas.methods.latent_map.space import worst_status
-from cohortatlas.results.reasons import FAR_OUTSIDE
 
 FOLLOWED = 5
 

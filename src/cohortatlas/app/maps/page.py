@@ -16,7 +16,7 @@ from cohortatlas.app.maps.colours import shades
 from cohortatlas.app.maps.past import Past, Values
 from cohortatlas.cohort.study import Study
 from cohortatlas.errors import InputError
-from cohortatlas.seeds import at_most, rng_for
+from cohortatlas.stats.seeds import at_most, rng_for
 
 CATEGORY = "Your category"
 

@@ -12,8 +12,8 @@ from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.conditions import evaluate
 from cohortatlas.cohort.features import Coding, can_be_feature
 from cohortatlas.cohort.values import holds_numbers, is_flag
+from cohortatlas.describe.table_one import table_one
 from cohortatlas.errors import InputError
-from cohortatlas.results.table_one import table_one
 
 COMMONEST_CODES = 300
 MAX_LEVELS = 50

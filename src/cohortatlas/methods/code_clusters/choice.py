@@ -18,7 +18,7 @@ from cohortatlas.methods.code_clusters.refinement import objection
 from cohortatlas.methods.code_clusters.refits import REFINEMENT_ROWS, Refits
 from cohortatlas.methods.code_clusters.settings import ALGORITHMS, ChoiceSettings
 from cohortatlas.methods.code_clusters.sweep import sweep, validity
-from cohortatlas.seeds import at_most, rng_for, seed_for
+from cohortatlas.stats.seeds import at_most, rng_for, seed_for
 
 VALIDATION_ROWS = 20_000
 # A cluster whose mean Jaccard index with its refits is no higher has dissolved (Hennig, 2008).

@@ -7,7 +7,7 @@ from cohortatlas.clustering.gaps import GapTest, has_clusters
 from cohortatlas.methods.code_clusters.candidates import modelled_columns
 from cohortatlas.methods.code_clusters.clusters import Clusters
 from cohortatlas.methods.code_clusters.refinement import Profiles
-from cohortatlas.seeds import at_most
+from cohortatlas.stats.seeds import at_most
 
 GAP_ROWS, GAP_CODES = 6_000, 300
 ATTEMPTS = 2

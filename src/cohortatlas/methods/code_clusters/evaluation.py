@@ -20,9 +20,9 @@ from cohortatlas.methods.code_clusters.model import Map
 from cohortatlas.methods.code_clusters.refits import Refits
 from cohortatlas.methods.code_clusters.settings import MethodSettings
 from cohortatlas.methods.code_clusters.sweep import INDICES, Cloud, validity
-from cohortatlas.results.intervals import bootstrap
 from cohortatlas.results.overlap import numbered
-from cohortatlas.seeds import at_most, rng_for, seed_for
+from cohortatlas.stats.intervals import bootstrap
+from cohortatlas.stats.seeds import at_most, rng_for, seed_for
 
 MAX_TEST_ROWS = 20_000
 SCORED_ROWS = 4_000

@@ -6,6 +6,7 @@ import pandas as pd
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from cohortatlas.describe.findings import Findings
 from cohortatlas.methods.code_clusters.design import DENOISING
 from cohortatlas.methods.code_clusters.legend import legend_names
 from cohortatlas.methods.code_clusters.profile_figures import balloons, profiles
@@ -14,7 +15,6 @@ from cohortatlas.plots.figure import Figure, add_legend, panels
 from cohortatlas.plots.maps import cluster_legend, draw_cells, draw_cluster_cells
 from cohortatlas.plots.style import INK, NEUTRAL, cluster_colour, colour, ink_on
 from cohortatlas.plots.text import shorten
-from cohortatlas.results.findings import Findings
 
 ALGORITHM_LABELS = {"ward": "Ward", "kmeans": "k-means"}
 INDEX_TITLES = {

@@ -8,6 +8,7 @@ import numpy as np
 from cohortatlas.clustering.gaps import ERROR_RATE
 from cohortatlas.clustering.wording import STABLE_JACCARD, agreement_text, cluster_list
 from cohortatlas.cohort.study import Study
+from cohortatlas.describe.findings import Findings, counted
 from cohortatlas.methods.code_clusters.candidates import MARGIN
 from cohortatlas.methods.code_clusters.choice import DISSOLVED, Choice
 from cohortatlas.methods.code_clusters.evaluation import Evaluation
@@ -16,8 +17,7 @@ from cohortatlas.methods.code_clusters.learned import Learned
 from cohortatlas.methods.code_clusters.model import Model
 from cohortatlas.methods.code_clusters.settings import MethodSettings
 from cohortatlas.methods.code_clusters.tables import descriptions, evidence
-from cohortatlas.results.findings import Findings, counted
-from cohortatlas.settings import Span
+from cohortatlas.settings.shared import Span
 
 MOST_NAMED = 3
 ALGORITHM_NAMES = {"ward": "Ward's method", "kmeans": "k-means"}

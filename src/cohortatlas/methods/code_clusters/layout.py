@@ -8,7 +8,7 @@ from cohortatlas.methods.code_clusters.design import DENOISING
 from cohortatlas.methods.code_clusters.learned import Learned, Representation
 from cohortatlas.methods.code_clusters.model import Map
 from cohortatlas.methods.code_clusters.settings import MapSettings
-from cohortatlas.seeds import at_most, rng_for, seed_for
+from cohortatlas.stats.seeds import at_most, rng_for, seed_for
 
 COMPARISON_POINTS = 600
 

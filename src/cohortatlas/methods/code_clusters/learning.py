@@ -17,7 +17,7 @@ from cohortatlas.methods.code_clusters.mixture import MAX_CODES, Mixture
 from cohortatlas.methods.code_clusters.networks import train_networks
 from cohortatlas.methods.code_clusters.settings import ALGORITHMS, NetworkSettings
 from cohortatlas.methods.code_clusters.sweep import Cloud, sweep
-from cohortatlas.seeds import at_most, rng_for, seed_for
+from cohortatlas.stats.seeds import at_most, rng_for, seed_for
 
 MIN_TRAINING_ROWS = 50
 STOPPING_ROWS = 1_000

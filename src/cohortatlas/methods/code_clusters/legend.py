@@ -1,7 +1,7 @@
 """Clusters' names, as figures show them."""
 
+from cohortatlas.describe.findings import Findings
 from cohortatlas.plots.text import shorten_parts
-from cohortatlas.results.findings import Findings
 
 
 def legend_names(findings: Findings) -> dict[int, str]:

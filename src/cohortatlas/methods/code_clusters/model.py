@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from cohortatlas.batches import in_batches
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.mapping.placement import Neighbourhoods
+from cohortatlas.methods.answers import reasons
 from cohortatlas.methods.code_clusters.clusters import BATCH_ROWS, Clusters
 from cohortatlas.methods.code_clusters.encoder import Encoder
 from cohortatlas.methods.code_clusters.refinement import distinct_rows
-from cohortatlas.results.reasons import reasons
+from cohortatlas.stats.batches import in_batches
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,8 @@ from torch.nn.functional import pad, softplus
 from cohortatlas.methods.code_clusters.design import Design
 from cohortatlas.methods.code_clusters.encoder import Encoder
 from cohortatlas.methods.code_clusters.noise import Batch, batches, corrupt
-from cohortatlas.seeds import rng_for
-from cohortatlas.training import Stack, adam_step, train
+from cohortatlas.neural.training import Stack, adam_step, train
+from cohortatlas.stats.seeds import rng_for
 
 if TYPE_CHECKING:  # the GPU benchmark runs without pydantic
     from cohortatlas.methods.code_clusters.settings import NetworkSettings

@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from cohortatlas.cohort.study import Study
+from cohortatlas.describe.findings import Findings
 from cohortatlas.methods.code_clusters.design import DENOISING
 from cohortatlas.methods.code_clusters.figures import comparison_title
 from cohortatlas.methods.code_clusters.legend import legend_names
@@ -14,7 +15,6 @@ from cohortatlas.methods.code_clusters.profile_figures import balloons
 from cohortatlas.methods.code_clusters.synthetic_figure import synthetic_patients
 from cohortatlas.plots.figure import Figure, panels
 from cohortatlas.plots.maps import cluster_legend, draw_cluster_points, draw_points
-from cohortatlas.results.findings import Findings
 
 
 def draw(

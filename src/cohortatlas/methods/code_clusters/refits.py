@@ -12,7 +12,7 @@ from cohortatlas.methods.code_clusters.candidates import MARGIN, Space, candidat
 from cohortatlas.methods.code_clusters.index_codes import index_candidates
 from cohortatlas.methods.code_clusters.learned import Learned
 from cohortatlas.methods.code_clusters.settings import ChoiceSettings
-from cohortatlas.seeds import rng_for, seed_for
+from cohortatlas.stats.seeds import rng_for, seed_for
 
 REFINEMENT_ROWS = 15_000
 

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from cohortatlas.settings import Analysis, Closed, Grouping, OneOrMany, Span
+from cohortatlas.settings.shared import Analysis, Closed, Grouping, OneOrMany, Span
 
 Noise = Literal["zero_masking", "salt_and_pepper"]
 Algorithm = Literal["ward", "kmeans"]

@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 
 from cohortatlas.cohort.study import Study
-from cohortatlas.counting import cross_count
+from cohortatlas.describe.findings import Basis, Count, Table
+from cohortatlas.describe.maps import binned_map, cell_size, map_table
+from cohortatlas.describe.table_one import BOX_QUANTILES, quantiles
 from cohortatlas.methods.code_clusters.choice import Choice
 from cohortatlas.methods.code_clusters.evaluation import Evaluation
 from cohortatlas.methods.code_clusters.model import Model
@@ -16,14 +18,12 @@ from cohortatlas.methods.code_clusters.profiles import (
     commonest,
     correlations,
 )
-from cohortatlas.results.binned import binned_map, cell_size, map_table
 from cohortatlas.results.characteristics import behind_quantiles, quantile_bases
 from cohortatlas.results.counts import fewest
 from cohortatlas.results.disclosure import disclose_table
-from cohortatlas.results.findings import Basis, Count, Table
-from cohortatlas.results.intervals import proportion
 from cohortatlas.results.overlap import numbered, people_in
-from cohortatlas.results.table_one import BOX_QUANTILES, quantiles
+from cohortatlas.stats.counting import cross_count
+from cohortatlas.stats.intervals import proportion
 
 
 def descriptions(

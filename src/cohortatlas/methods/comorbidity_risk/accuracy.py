@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from cohortatlas.describe.table_one import BOX_QUANTILES
 from cohortatlas.methods.comorbidity_risk.coding import Coding
 from cohortatlas.methods.comorbidity_risk.imputation import MIN_COLLINEARITY
 from cohortatlas.methods.comorbidity_risk.names import EVERYONE
-from cohortatlas.results.intervals import Z_95
-from cohortatlas.results.table_one import BOX_QUANTILES
+from cohortatlas.stats.intervals import Z_95
 
 SPREAD = ["models", *BOX_QUANTILES, "mean", "mean_low", "mean_high"]
 FACTORS = {"sex": "sex", "age_band": "age", "n_diseases": "diseases", "n_features": "measures"}

@@ -8,7 +8,7 @@ from cohortatlas.cohort.study import Study
 from cohortatlas.methods.comorbidity_risk.forest import holds
 from cohortatlas.methods.comorbidity_risk.pooled import terms_for
 from cohortatlas.methods.comorbidity_risk.sample import Sample
-from cohortatlas.seeds import seed_for
+from cohortatlas.stats.seeds import seed_for
 
 
 def logistic_risk(sample: Sample, outcome: str, train: np.ndarray, test: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from cohortatlas.cohort.conditions import evaluate
 from cohortatlas.cohort.flags import with_sources
 from cohortatlas.cohort.names import find, key
 from cohortatlas.cohort.values import as_numbers
-from cohortatlas.results.reasons import is_far_outside
+from cohortatlas.methods.answers import is_far_outside
 
 UNKNOWN = -1
 

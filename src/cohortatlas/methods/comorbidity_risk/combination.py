@@ -22,7 +22,7 @@ from cohortatlas.methods.comorbidity_risk.model import (
 from cohortatlas.methods.comorbidity_risk.pooled import Terms, terms_for
 from cohortatlas.methods.comorbidity_risk.sample import Sample
 from cohortatlas.methods.comorbidity_risk.settings import Outcome
-from cohortatlas.results.intervals import RATE_COLUMNS
+from cohortatlas.stats.intervals import RATE_COLUMNS
 
 MAX_POOLED_GROUPS = 300
 POOLED_FOLDS = 5

@@ -8,12 +8,12 @@ from matplotlib.figure import Figure as Canvas
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from cohortatlas.describe.findings import Findings
 from cohortatlas.methods.comorbidity_risk import accuracy_figures, group_figures
 from cohortatlas.methods.comorbidity_risk.names import BOOSTING, EVERYONE, LOGISTIC, OURS, TREAT_ALL
 from cohortatlas.plots.figure import Figure, add_legend, panels
 from cohortatlas.plots.style import NEUTRAL, colour
 from cohortatlas.plots.text import shorten
-from cohortatlas.results.findings import Findings
 
 COLOURS = {OURS: colour(0), LOGISTIC: colour(1), BOOSTING: colour(2), TREAT_ALL: NEUTRAL}
 MIN_CURVE_POINTS = 3

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cohortatlas.describe.findings import Findings, counted
 from cohortatlas.methods.comorbidity_risk.coding import UNKNOWN
 from cohortatlas.methods.comorbidity_risk.confirmation import CONFIRMATION_P
 from cohortatlas.methods.comorbidity_risk.evaluation import Evaluation
@@ -18,8 +19,7 @@ from cohortatlas.methods.comorbidity_risk.sample import Sample
 from cohortatlas.methods.comorbidity_risk.settings import MethodSettings, Outcome
 from cohortatlas.methods.comorbidity_risk.tables import tables
 from cohortatlas.results.disclosure import disclose_table
-from cohortatlas.results.findings import Findings, counted
-from cohortatlas.results.intervals import interval_text
+from cohortatlas.stats.intervals import interval_text
 
 FEW_EVENTS = 100
 

@@ -11,7 +11,7 @@ from cohortatlas.errors import InputError
 from cohortatlas.methods.comorbidity_risk.censoring import Exits, censoring_weights
 from cohortatlas.methods.comorbidity_risk.coding import People, as_sets
 from cohortatlas.methods.comorbidity_risk.settings import Outcome
-from cohortatlas.results.intervals import wilson
+from cohortatlas.stats.intervals import wilson
 
 STATUSES = ("event-free", "event", "censored early", "not known")
 EVENT_FREE, EVENT, CENSORED, NOT_KNOWN = range(len(STATUSES))

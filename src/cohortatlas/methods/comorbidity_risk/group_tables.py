@@ -5,14 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from cohortatlas.describe.findings import Basis, Count, Table
 from cohortatlas.methods.comorbidity_risk.coding import Coding
 from cohortatlas.methods.comorbidity_risk.model import Model, OutcomeModel
 from cohortatlas.methods.comorbidity_risk.sample import Sample
 from cohortatlas.methods.comorbidity_risk.trees import Nodes
 from cohortatlas.results.counts import is_small
-from cohortatlas.results.findings import Basis, Count, Table
-from cohortatlas.results.intervals import RATE_COLUMNS
 from cohortatlas.results.nesting import implications, smallest_cells
+from cohortatlas.stats.intervals import RATE_COLUMNS
 
 DRAWN_DEPTH = 3
 NAMES = ["outcome", "sex", "age_band", "diseases"]

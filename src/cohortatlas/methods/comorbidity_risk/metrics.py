@@ -6,8 +6,8 @@ from scipy.special import expit, logit
 
 from cohortatlas.methods.comorbidity_risk.logistic import fit_logistic
 from cohortatlas.results.counts import SMALLEST_COUNT
-from cohortatlas.results.intervals import Z_95, wilson
 from cohortatlas.results.nesting import few_in_steps
+from cohortatlas.stats.intervals import Z_95, wilson
 
 SCORES = [
     f"{score}{end}"

@@ -6,15 +6,15 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from cohortatlas.batches import in_batches
 from cohortatlas.cohort.cohort import Cohort
+from cohortatlas.methods.answers import FAR_OUTSIDE, reasons
 from cohortatlas.methods.comorbidity_risk.coding import UNKNOWN, Coding, People
 from cohortatlas.methods.comorbidity_risk.forest import SMALLEST_ERROR, WEIGHTED_MEAN, Forest
 from cohortatlas.methods.comorbidity_risk.logistic import Logistic
 from cohortatlas.methods.comorbidity_risk.pooled import BATCH_ROWS, Terms
 from cohortatlas.methods.comorbidity_risk.settings import Outcome
-from cohortatlas.results.intervals import Z_95
-from cohortatlas.results.reasons import FAR_OUTSIDE, reasons
+from cohortatlas.stats.batches import in_batches
+from cohortatlas.stats.intervals import Z_95
 
 STACKING = "stacking"
 WAYS = {STACKING: WEIGHTED_MEAN, "smallest error": SMALLEST_ERROR, "weighted mean": WEIGHTED_MEAN}

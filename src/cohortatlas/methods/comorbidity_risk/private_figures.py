@@ -7,12 +7,12 @@ import pandas as pd
 from matplotlib.ticker import PercentFormatter
 
 from cohortatlas.cohort.study import Study
+from cohortatlas.describe.findings import Findings
 from cohortatlas.methods.comorbidity_risk.model import Model
 from cohortatlas.plots.figure import Figure, panels
 from cohortatlas.plots.style import colour
 from cohortatlas.plots.text import shorten
-from cohortatlas.results.findings import Findings
-from cohortatlas.seeds import at_most, rng_for
+from cohortatlas.stats.seeds import at_most, rng_for
 
 MAX_POINTS = 5_000
 

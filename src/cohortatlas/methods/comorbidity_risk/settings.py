@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, FiniteFloat, model_validator
 
 from cohortatlas.cohort.names import key
-from cohortatlas.settings import Analysis, Closed, Name, Names, OneOrMany, Share
+from cohortatlas.settings.shared import Analysis, Closed, Name, Names, OneOrMany, Share
 
 EACH_DISEASE = "{disease}"
 MAX_LEVEL_COMBINATIONS = 2**20

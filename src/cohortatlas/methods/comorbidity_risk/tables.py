@@ -6,6 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from cohortatlas.describe.findings import Basis, Count, Table
+from cohortatlas.describe.table_one import QUARTILES
 from cohortatlas.methods.comorbidity_risk import accuracy
 from cohortatlas.methods.comorbidity_risk.coding import UNKNOWN
 from cohortatlas.methods.comorbidity_risk.evaluation import Evaluation, subgroups
@@ -15,9 +17,7 @@ from cohortatlas.methods.comorbidity_risk.metrics import SCORES
 from cohortatlas.methods.comorbidity_risk.model import Model
 from cohortatlas.methods.comorbidity_risk.sample import Sample
 from cohortatlas.results.characteristics import GAP, characteristics
-from cohortatlas.results.findings import Basis, Count, Table
 from cohortatlas.results.overlap import few_set_apart
-from cohortatlas.results.table_one import QUARTILES
 
 # Scores are ratios of counts, which further digits would give away.
 DECIMALS = 3

@@ -12,7 +12,7 @@ from cohortatlas.methods.guided_tree.splits import best_by_ratio, gain_ratio
 from cohortatlas.methods.guided_tree.steering import Steering
 from cohortatlas.methods.guided_tree.training import Training
 from cohortatlas.methods.guided_tree.tree import Address, Tree
-from cohortatlas.seeds import seed_for
+from cohortatlas.stats.seeds import seed_for
 
 
 def cart_predictions(training: Training, size: int, cohort: Cohort) -> np.ndarray:

@@ -12,7 +12,7 @@ from pydantic import ValidationError, field_validator, model_validator
 from cohortatlas.cohort.names import find, key
 from cohortatlas.errors import InputError, did_you_mean
 from cohortatlas.methods.guided_tree.tree import Question, Tree, walk
-from cohortatlas.settings import Closed, Names
+from cohortatlas.settings.shared import Closed, Names
 
 FORMAT_VERSION = 1
 _HEADER = f"""\

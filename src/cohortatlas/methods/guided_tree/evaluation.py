@@ -10,7 +10,6 @@ import pandas as pd
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.study import Study
 from cohortatlas.cohort.values import holds_numbers
-from cohortatlas.counting import cross_count
 from cohortatlas.errors import InputError
 from cohortatlas.methods.guided_tree import metrics
 from cohortatlas.methods.guided_tree.baselines import cart_predictions, gain_ratio_tree
@@ -19,9 +18,10 @@ from cohortatlas.methods.guided_tree.model import Model
 from cohortatlas.methods.guided_tree.settings import MethodSettings
 from cohortatlas.methods.guided_tree.training import Training, class_positions
 from cohortatlas.methods.guided_tree.tree import leaves, route
-from cohortatlas.results.intervals import bootstrap
 from cohortatlas.results.overlap import numbered
-from cohortatlas.seeds import rng_for
+from cohortatlas.stats.counting import cross_count
+from cohortatlas.stats.intervals import bootstrap
+from cohortatlas.stats.seeds import rng_for
 
 GUIDED, CART, GAIN_RATIO = "Guided tree", "CART", "Gain-ratio tree"
 MAX_NAMED = 10

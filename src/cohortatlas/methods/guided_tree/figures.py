@@ -10,13 +10,13 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import PercentFormatter
 
+from cohortatlas.describe.findings import Findings
 from cohortatlas.methods.guided_tree.star_figures import star_figures
 from cohortatlas.methods.guided_tree.tree_figures import class_legend, tree_canvas
 from cohortatlas.plots.figure import Figure, panels
 from cohortatlas.plots.maps import draw_cells
 from cohortatlas.plots.style import PAGE_WIDTH, colour, ink_on
 from cohortatlas.plots.text import shorten, wrap
-from cohortatlas.results.findings import Findings
 
 WITHHELD = "#dddddd"
 MAX_WITH_SPREAD = 7

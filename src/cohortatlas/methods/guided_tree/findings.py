@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cohortatlas.cohort.study import Study
+from cohortatlas.describe.findings import Findings, counted
 from cohortatlas.methods.guided_tree import tables
 from cohortatlas.methods.guided_tree.evaluation import CART, GAIN_RATIO, GUIDED, Evaluation
 from cohortatlas.methods.guided_tree.guide import MAX_P_VALUE, SHORTLIST
@@ -19,8 +20,7 @@ from cohortatlas.methods.guided_tree.tree import leaves
 from cohortatlas.results.confusion import COARSE_DIGITS
 from cohortatlas.results.counts import SMALLEST_COUNT
 from cohortatlas.results.disclosure import disclose_table
-from cohortatlas.results.findings import Findings, counted
-from cohortatlas.results.intervals import interval_text
+from cohortatlas.stats.intervals import interval_text
 
 FEW_TEST_PATIENTS = 30
 FIRM_SHARE = 0.75

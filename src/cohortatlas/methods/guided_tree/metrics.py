@@ -3,8 +3,8 @@
 import numpy as np
 
 from cohortatlas.cohort.undersample import undersample
-from cohortatlas.counting import cross_count, shares
-from cohortatlas.results.intervals import design_effect, proportion, wilson
+from cohortatlas.stats.counting import cross_count, shares
+from cohortatlas.stats.intervals import design_effect, proportion, wilson
 
 
 def balanced_accuracy(truth: np.ndarray, predicted: np.ndarray) -> float:

@@ -9,11 +9,11 @@ import pandas as pd
 
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.features import Coding
+from cohortatlas.methods.answers import FAR_OUTSIDE, is_far_outside, reasons
 from cohortatlas.methods.guided_tree.features import read_features, restricted
 from cohortatlas.methods.guided_tree.settings import GuideSettings
 from cohortatlas.methods.guided_tree.training import Training, balancing_weights
 from cohortatlas.methods.guided_tree.tree import Node, Tree, route, walk
-from cohortatlas.results.reasons import FAR_OUTSIDE, is_far_outside, reasons
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from cohortatlas.cohort.study import Study
+from cohortatlas.describe.findings import Findings
 from cohortatlas.methods.guided_tree.figures import (
     CONFUSION_CAPTION,
     TREE_CAPTION,
@@ -17,7 +18,6 @@ from cohortatlas.methods.guided_tree.star_figures import star_figures
 from cohortatlas.methods.guided_tree.tree_figures import tree_canvas
 from cohortatlas.plots.figure import Figure
 from cohortatlas.plots.maps import draw_points
-from cohortatlas.results.findings import Findings
 
 
 def draw(

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from cohortatlas.counting import shares
+from cohortatlas.describe.findings import Basis, Count, Table
 from cohortatlas.methods.guided_tree.evaluation import GUIDED, Evaluation
 from cohortatlas.methods.guided_tree.metrics import f1_scores
 from cohortatlas.results.confusion import (
@@ -17,8 +17,8 @@ from cohortatlas.results.confusion import (
 )
 from cohortatlas.results.counts import STEP, fewest
 from cohortatlas.results.disclosure import disclose_table
-from cohortatlas.results.findings import Basis, Count, Table
-from cohortatlas.results.intervals import RATE_COLUMNS, with_rates
+from cohortatlas.stats.counting import shares
+from cohortatlas.stats.intervals import RATE_COLUMNS, with_rates
 
 NATURAL = ("natural_accuracy", "natural_accuracy_low", "natural_accuracy_high")
 LEADS = ("lead", "lead_low", "lead_high")

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from cohortatlas.settings import Analysis, Closed, Grouping, Names
+from cohortatlas.settings.shared import Analysis, Closed, Grouping, Names
 
 
 class ScreenSettings(Grouping):

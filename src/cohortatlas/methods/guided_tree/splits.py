@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc, xlogy
 
-from cohortatlas.counting import cross_count
+from cohortatlas.stats.counting import cross_count
 
 MAX_CUTS = 512
 

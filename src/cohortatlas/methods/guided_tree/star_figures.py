@@ -8,11 +8,11 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.patheffects import withStroke
 
+from cohortatlas.describe.findings import Findings
 from cohortatlas.methods.guided_tree.tree_figures import class_legend
 from cohortatlas.plots.figure import Figure, panels
 from cohortatlas.plots.style import FAINT_INK, INK, NEUTRAL
 from cohortatlas.plots.text import shorten, wrap
-from cohortatlas.results.findings import Findings
 
 CHOSEN = "#B2182B"
 HALF_WIDTH = 2.1

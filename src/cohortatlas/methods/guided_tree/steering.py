@@ -19,7 +19,7 @@ from cohortatlas.methods.guided_tree.search import finish
 from cohortatlas.methods.guided_tree.settings import GuideSettings
 from cohortatlas.methods.guided_tree.training import Training
 from cohortatlas.methods.guided_tree.tree import Address, Node, Question, Tree, describe, route
-from cohortatlas.seeds import at_most, rng_for
+from cohortatlas.stats.seeds import at_most, rng_for
 
 MAX_POINTS = 3_000
 

@@ -6,16 +6,16 @@ import numpy as np
 import pandas as pd
 
 from cohortatlas.cohort.study import Study
+from cohortatlas.describe.findings import Count, Table
+from cohortatlas.describe.maps import binned_map, map_table
 from cohortatlas.methods.guided_tree.features import read_features
 from cohortatlas.methods.guided_tree.model import Model
 from cohortatlas.methods.guided_tree.outline import rule
 from cohortatlas.methods.guided_tree.steering import View
 from cohortatlas.methods.guided_tree.training import Training, class_positions
-from cohortatlas.results.binned import binned_map, map_table
 from cohortatlas.results.counts import SMALLEST_COUNT
-from cohortatlas.results.findings import Count, Table
-from cohortatlas.results.intervals import RATE_COLUMNS, design_effect, with_rates
 from cohortatlas.results.overlap import few_set_apart, numbered, people_in
+from cohortatlas.stats.intervals import RATE_COLUMNS, design_effect, with_rates
 
 COMMONEST = 3
 LEFT_OUT = "(left out)"

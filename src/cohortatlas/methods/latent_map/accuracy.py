@@ -13,8 +13,8 @@ from sklearn.preprocessing import StandardScaler
 
 from cohortatlas.methods.latent_map.metrics import has_enough_cases
 from cohortatlas.methods.latent_map.model import Model
-from cohortatlas.results.intervals import RATE_COLUMNS, bootstrap, proportion
-from cohortatlas.seeds import rng_for
+from cohortatlas.stats.intervals import RATE_COLUMNS, bootstrap, proportion
+from cohortatlas.stats.seeds import rng_for
 
 ON_THE_MAP, LOGISTIC = "neighbours on the map", "logistic regression"
 SCORES = ["auc", "auc_low", "auc_high", "brier_skill", "calibration_slope", "observed_to_expected"]

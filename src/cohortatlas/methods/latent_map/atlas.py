@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist
 
+from cohortatlas.describe.maps import CELL, cell_size, hexagons
+from cohortatlas.describe.table_one import rounded_means
 from cohortatlas.methods.latent_map.metrics import has_enough_cases
-from cohortatlas.results.binned import CELL, cell_size, hexagons
 from cohortatlas.results.counts import SMALLEST_COUNT
-from cohortatlas.results.table_one import rounded_means
 
 KERNEL_REACH = 2
 """In bandwidths: how near cases must be to count towards showing a density."""

@@ -7,7 +7,7 @@ from cohortatlas.mapping.placement import Neighbourhoods
 from cohortatlas.methods.latent_map.held_out import HELD_OUT, Baseline, scored_points
 from cohortatlas.methods.latent_map.profiles import Profiles
 from cohortatlas.methods.latent_map.settings import BaselineSettings
-from cohortatlas.seeds import at_most, rng_for, seed_for
+from cohortatlas.stats.seeds import at_most, rng_for, seed_for
 
 NAMES = {"tsne": "t-SNE", "umap": "UMAP"}
 MAX_ROWS = 3_000

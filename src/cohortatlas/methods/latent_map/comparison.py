@@ -6,14 +6,14 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from cohortatlas.describe.table_one import BOX_QUANTILES
 from cohortatlas.methods.latent_map.choice import CHOSEN, Choice
 from cohortatlas.methods.latent_map.grid import SETTING
 from cohortatlas.methods.latent_map.held_out import Baseline
 from cohortatlas.methods.latent_map.metrics import RATIOS, area_ratios, gmm_ratio, permuted
 from cohortatlas.methods.latent_map.scoring import Judge
-from cohortatlas.results.intervals import bootstrap
-from cohortatlas.results.table_one import BOX_QUANTILES
-from cohortatlas.seeds import rng_for
+from cohortatlas.stats.intervals import bootstrap
+from cohortatlas.stats.seeds import rng_for
 
 PERMUTATIONS = 20
 SPEARMAN_DRAWS = 100

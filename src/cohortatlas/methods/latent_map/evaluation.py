@@ -25,7 +25,7 @@ from cohortatlas.methods.latent_map.settings import MethodSettings
 from cohortatlas.methods.latent_map.space import worst_status
 from cohortatlas.results.counts import is_small
 from cohortatlas.results.overlap import numbered, people_in
-from cohortatlas.seeds import at_most, rng_for
+from cohortatlas.stats.seeds import at_most, rng_for
 
 MAX_TEST_ROWS = 20_000
 MAX_DRAWN_PAIRS = 5_000

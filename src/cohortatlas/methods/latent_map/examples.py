@@ -10,7 +10,7 @@ from cohortatlas.methods.latent_map.model import Model
 from cohortatlas.methods.latent_map.phenotypes import daily_status, patient_status
 from cohortatlas.methods.latent_map.profiles import Profiles
 from cohortatlas.methods.latent_map.settings import MethodSettings
-from cohortatlas.seeds import rng_for
+from cohortatlas.stats.seeds import rng_for
 
 EXAMPLES = 6
 CANDIDATES = 2_000

@@ -7,13 +7,13 @@ import pandas as pd
 from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import MaxNLocator
 
+from cohortatlas.describe.findings import Findings
 from cohortatlas.methods.latent_map import map_figures
 from cohortatlas.methods.latent_map.choice import UNDERFITTED
 from cohortatlas.methods.latent_map.grid import SETTING, layers_text
 from cohortatlas.plots.figure import Figure, add_legend, panels
 from cohortatlas.plots.style import INK, NEUTRAL, colour, percent
 from cohortatlas.plots.text import shorten
-from cohortatlas.results.findings import Findings
 
 BASELINE_MARKERS = {"PCA": "s", "t-SNE": "^", "UMAP": "D"}
 ACTIVATIONS = {"relu": "ReLU", "sigmoid": "Sigmoid"}

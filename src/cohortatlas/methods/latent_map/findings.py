@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from cohortatlas.describe.findings import Findings
 from cohortatlas.methods.latent_map.accuracy import LOGISTIC, ON_THE_MAP
 from cohortatlas.methods.latent_map.choice import CHOSEN, FAITHFUL
 from cohortatlas.methods.latent_map.evaluation import Evaluation
@@ -13,7 +14,6 @@ from cohortatlas.methods.latent_map.metrics import FIDELITY
 from cohortatlas.methods.latent_map.scoring import AUTOENCODER
 from cohortatlas.methods.latent_map.tables import tables
 from cohortatlas.results.counts import SMALLEST_COUNT
-from cohortatlas.results.findings import Findings
 
 MANY_EXCLUDED = 0.05
 

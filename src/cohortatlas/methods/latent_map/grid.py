@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cohortatlas.methods.latent_map.network import Network, layer_shapes
-from cohortatlas.seeds import rng_for
+from cohortatlas.stats.seeds import rng_for
 
 if TYPE_CHECKING:  # the GPU benchmark runs without pydantic
     from cohortatlas.methods.latent_map.settings import GridSettings

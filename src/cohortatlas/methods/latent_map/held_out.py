@@ -6,7 +6,7 @@ import numpy as np
 
 from cohortatlas.cohort.study import Part
 from cohortatlas.methods.latent_map.profiles import Profiles
-from cohortatlas.seeds import at_most, rng_for
+from cohortatlas.stats.seeds import at_most, rng_for
 
 HELD_OUT: tuple[Part, ...] = ("validation", "test")
 MAX_ROWS = {"validation": 2_000, "test": 3_000}

@@ -12,7 +12,9 @@ from scipy.spatial import KDTree
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.names import find
 from cohortatlas.cohort.study import Study, person_lottery
+from cohortatlas.describe.table_one import table_one
 from cohortatlas.errors import InputError
+from cohortatlas.methods.answers import FAR_OUTSIDE, reasons
 from cohortatlas.methods.latent_map.days import daily_profiles
 from cohortatlas.methods.latent_map.network import Network
 from cohortatlas.methods.latent_map.phenotypes import patient_status
@@ -20,8 +22,6 @@ from cohortatlas.methods.latent_map.profiles import Profiles
 from cohortatlas.methods.latent_map.risk import NeighbourRisk
 from cohortatlas.methods.latent_map.settings import ChoiceSettings
 from cohortatlas.methods.latent_map.space import Space, worst_status
-from cohortatlas.results.reasons import FAR_OUTSIDE, reasons
-from cohortatlas.results.table_one import table_one
 
 SIMILAR = 50
 

@@ -9,9 +9,9 @@ from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.conditions import evaluate
 from cohortatlas.cohort.flags import with_sources
 from cohortatlas.cohort.names import matching
-from cohortatlas.expressions import names_in
 from cohortatlas.methods.latent_map.days import measurement_times
 from cohortatlas.methods.latent_map.settings import NONE_OF_THE_OTHERS, PhenotypeSettings
+from cohortatlas.settings.expressions import names_in
 
 
 def patient_status(cohort: Cohort, settings: PhenotypeSettings) -> pd.DataFrame:

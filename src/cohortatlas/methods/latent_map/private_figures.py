@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from cohortatlas.cohort.study import Study
+from cohortatlas.describe.findings import Findings
 from cohortatlas.methods.latent_map.atlas import case_density
 from cohortatlas.methods.latent_map.figures import label_shepard_axes, map_titles
 from cohortatlas.methods.latent_map.map_figures import MAX_PANELS, map_panels, panel_title
@@ -20,8 +21,7 @@ from cohortatlas.plots.labels import label_points
 from cohortatlas.plots.maps import bare_axes
 from cohortatlas.plots.style import INK, NEUTRAL, colour
 from cohortatlas.plots.text import shorten
-from cohortatlas.results.findings import Findings
-from cohortatlas.seeds import at_most, rng_for
+from cohortatlas.stats.seeds import at_most, rng_for
 
 MAX_POINTS = 5_000
 MAX_BARS = 12

@@ -15,7 +15,7 @@ from cohortatlas.methods.latent_map.phenotypes import patient_status
 from cohortatlas.methods.latent_map.profiles import Profiles
 from cohortatlas.methods.latent_map.settings import PhenotypeSettings
 from cohortatlas.results.overlap import numbered
-from cohortatlas.seeds import rng_for
+from cohortatlas.stats.seeds import rng_for
 
 AUTOENCODER = "autoencoder"
 MAX_PAIRS = {"validation": 30_000, "test": 200_000}

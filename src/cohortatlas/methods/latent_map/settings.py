@@ -7,8 +7,8 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from cohortatlas.cohort.cohort import Rule
 from cohortatlas.cohort.names import find, key, matching
 from cohortatlas.cohort.spec import CohortSpec
-from cohortatlas.expressions import names_in
-from cohortatlas.settings import Analysis, Closed, Names, OneOrMany
+from cohortatlas.settings.expressions import names_in
+from cohortatlas.settings.shared import Analysis, Closed, Names, OneOrMany
 
 NONE_OF_THE_OTHERS = "none of the others"
 

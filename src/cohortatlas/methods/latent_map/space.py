@@ -9,9 +9,9 @@ import pandas as pd
 from cohortatlas.cohort.cohort import Cohort, Rule
 from cohortatlas.cohort.names import matching
 from cohortatlas.errors import InputError
+from cohortatlas.methods.answers import is_far_outside
 from cohortatlas.methods.latent_map.features import feature_rules
 from cohortatlas.methods.latent_map.settings import ProfileSettings
-from cohortatlas.results.reasons import is_far_outside
 
 MIN_ROWS = {"train": 20, "validation": 5, "test": 5}
 

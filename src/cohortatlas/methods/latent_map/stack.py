@@ -12,8 +12,8 @@ import torch
 
 from cohortatlas.methods.latent_map.grid import Run, TrainedRun, runs_of
 from cohortatlas.methods.latent_map.padding import frame_for, pad
-from cohortatlas.seeds import at_most, rng_for
-from cohortatlas.training import Stack, adam_corrections, adam_update, train
+from cohortatlas.neural.training import Stack, adam_corrections, adam_update, train
+from cohortatlas.stats.seeds import at_most, rng_for
 
 if TYPE_CHECKING:  # the GPU benchmark runs without pydantic
     from cohortatlas.methods.latent_map.settings import GridSettings

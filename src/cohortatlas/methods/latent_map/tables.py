@@ -11,17 +11,17 @@ from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.features import Coding
 from cohortatlas.cohort.names import find, matching
 from cohortatlas.cohort.values import holds_numbers, is_flag
+from cohortatlas.describe.findings import Basis, Count, Table
+from cohortatlas.describe.maps import CELL, cell_counts, map_table
 from cohortatlas.errors import InputError
 from cohortatlas.methods.latent_map.atlas import Atlas
 from cohortatlas.methods.latent_map.evaluation import Evaluation
 from cohortatlas.methods.latent_map.features import default_rule
 from cohortatlas.methods.latent_map.space import signed_log, worst_status
-from cohortatlas.results.binned import CELL, cell_counts, map_table
 from cohortatlas.results.characteristics import characteristics
-from cohortatlas.results.findings import Basis, Count, Table
-from cohortatlas.results.intervals import RATE_COLUMNS
 from cohortatlas.results.overlap import few_set_apart, numbered
-from cohortatlas.seeds import at_most, rng_for
+from cohortatlas.stats.intervals import RATE_COLUMNS
+from cohortatlas.stats.seeds import at_most, rng_for
 
 MAX_MAPPED_ROWS = 50_000
 INCLUDED = "included"

@@ -20,9 +20,9 @@ from cohortatlas.methods.stable_clusters.candidates import Candidate
 from cohortatlas.methods.stable_clusters.choice import LOW_AGREEMENT, Choice, build_model
 from cohortatlas.methods.stable_clusters.explanation import explanations
 from cohortatlas.methods.stable_clusters.folds import Fold
-from cohortatlas.results.intervals import bootstrap
 from cohortatlas.results.overlap import numbered
-from cohortatlas.seeds import at_most, rng_for
+from cohortatlas.stats.intervals import bootstrap
+from cohortatlas.stats.seeds import at_most, rng_for
 
 MAX_TEST_ROWS = 20_000
 

@@ -9,7 +9,7 @@ from cohortatlas.clustering.gaps import GapTest, corrected, is_set_apart
 from cohortatlas.cohort.study import Study
 from cohortatlas.methods.stable_clusters.candidates import Candidate
 from cohortatlas.methods.stable_clusters.folds import Fold
-from cohortatlas.seeds import rng_for
+from cohortatlas.stats.seeds import rng_for
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from cohortatlas.counting import cross_count
+from cohortatlas.stats.counting import cross_count
 
 MIN_CORRELATION = 0.8
 MAX_BINS = 32

@@ -9,12 +9,12 @@ from matplotlib.figure import Figure as Canvas
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from cohortatlas.describe.findings import Findings
 from cohortatlas.plots.differences import draw_differences
 from cohortatlas.plots.figure import Figure, add_legend, panels
 from cohortatlas.plots.maps import cluster_legend, draw_cluster_cells
 from cohortatlas.plots.style import INK, NEUTRAL, cluster_colour, colour, percent
 from cohortatlas.plots.text import wrap
-from cohortatlas.results.findings import Findings
 
 TOP_FEATURES = 8
 MAX_OUTCOME_PANELS = 8

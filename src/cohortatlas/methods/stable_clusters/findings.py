@@ -7,6 +7,7 @@ import pandas as pd
 from cohortatlas.clustering.cooccurrence import is_sparse_codes
 from cohortatlas.clustering.gaps import ERROR_RATE, is_set_apart
 from cohortatlas.clustering.wording import STABLE_JACCARD, agreement_text, cluster_list
+from cohortatlas.describe.findings import Findings, counted
 from cohortatlas.methods.stable_clusters.choice import (
     AGREEMENT_TOLERANCE,
     LOW_AGREEMENT,
@@ -16,7 +17,6 @@ from cohortatlas.methods.stable_clusters.evaluation import Evaluation
 from cohortatlas.methods.stable_clusters.settings import MethodSettings
 from cohortatlas.methods.stable_clusters.space import MAX_COMPONENTS
 from cohortatlas.methods.stable_clusters.tables import tables
-from cohortatlas.results.findings import Findings, counted
 
 FEW_TEST_PATIENTS = 60
 

@@ -16,7 +16,7 @@ from cohortatlas.methods.stable_clusters.checks import check_study
 from cohortatlas.methods.stable_clusters.folds import Fold, Layout
 from cohortatlas.methods.stable_clusters.settings import MapSettings
 from cohortatlas.methods.stable_clusters.space import Space
-from cohortatlas.seeds import at_most, rng_for, seed_for
+from cohortatlas.stats.seeds import at_most, rng_for, seed_for
 
 COLD_EPOCHS, WARM_EPOCHS = 200, 50
 MAX_SCALING_ROWS = 50_000

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from cohortatlas.batches import in_batches
 from cohortatlas.clustering.gaussians import Gaussians
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.mapping.placement import Neighbourhoods
+from cohortatlas.methods.answers import FAR_OUTSIDE, reasons
 from cohortatlas.methods.stable_clusters.space import Space
-from cohortatlas.results.reasons import FAR_OUTSIDE, reasons
+from cohortatlas.stats.batches import in_batches
 
 BATCH_ROWS = 20_000
 

@@ -8,11 +8,11 @@ from matplotlib.figure import Figure as Canvas
 from scipy.optimize import linear_sum_assignment
 
 from cohortatlas.cohort.study import Study
+from cohortatlas.describe.findings import Findings
 from cohortatlas.methods.stable_clusters.figures import NO_CLUSTERS, fold_caption, fold_panels
 from cohortatlas.plots.figure import Figure, panels
 from cohortatlas.plots.maps import cluster_legend, draw_cluster_points, draw_points
 from cohortatlas.plots.text import shorten
-from cohortatlas.results.findings import Findings
 
 
 def draw(

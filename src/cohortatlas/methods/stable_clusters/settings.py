@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from cohortatlas.settings import Analysis, Closed, Names, OneOrMany, Span
+from cohortatlas.settings.shared import Analysis, Closed, Names, OneOrMany, Span
 
 
 class MapSettings(Closed):

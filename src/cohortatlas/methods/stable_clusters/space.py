@@ -10,8 +10,8 @@ from cohortatlas.clustering.gaps import GapTest, resolution
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.features import Coding, feature_columns
 from cohortatlas.cohort.flags import codes_behind
+from cohortatlas.methods.answers import is_far_outside
 from cohortatlas.methods.stable_clusters.settings import MapSettings
-from cohortatlas.results.reasons import is_far_outside
 
 MAX_COMPONENTS = 100
 

@@ -9,12 +9,12 @@ import pandas as pd
 
 from cohortatlas.cohort.features import Coding
 from cohortatlas.cohort.values import holds_numbers, is_flag
+from cohortatlas.describe.findings import Basis, Count, Table
+from cohortatlas.describe.maps import binned_map, map_table
 from cohortatlas.methods.stable_clusters.evaluation import Evaluation
-from cohortatlas.results.binned import binned_map, map_table
 from cohortatlas.results.characteristics import characteristics
-from cohortatlas.results.findings import Basis, Count, Table
-from cohortatlas.results.intervals import RATE_COLUMNS, proportion
 from cohortatlas.results.overlap import few_set_apart
+from cohortatlas.stats.intervals import RATE_COLUMNS, proportion
 
 SHARE_COLUMNS = ("share", "share_low", "share_high")
 

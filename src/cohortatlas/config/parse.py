@@ -1,0 +1,141 @@
+"""The whole config: parsing it, and putting every mistake into plain words."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, Field, ValidationError
+
+from cohortatlas.cohort.spec import CohortSpec
+from cohortatlas.config.preflight import analysis_mistakes, inspect_cohort
+from cohortatlas.errors import InputError, did_you_mean
+from cohortatlas.io.layouts import with_layout
+from cohortatlas.methods import METHODS, method_module
+from cohortatlas.settings.shared import Analysis, Closed, Name
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class FigureSettings(Closed):
+    """How figures are written."""
+
+    dpi: int = Field(300, ge=50, le=1200)
+    """The resolution of PNG files."""
+
+
+class Outline(Closed):
+    """The top level of a config file."""
+
+    seed: int = Field(1, ge=0)
+    """Every random choice follows from it."""
+    data_folder: Path = Path()
+    """Where the cohorts' relative paths start; the working directory by default."""
+    cohorts: dict[Name, Any] = Field(min_length=1)
+    """The data, by name."""
+    analyses: dict[Name, Any] = Field(min_length=1)
+    """What to do with it, by name."""
+    figures: FigureSettings = FigureSettings()
+    """How figures are written."""
+
+
+@dataclass(frozen=True)
+class Config:
+    seed: int
+    cohorts: dict[str, CohortSpec]
+    analyses: dict[str, Analysis]
+    figures: FigureSettings
+
+
+def settings_class(method: str) -> type[Analysis]:
+    return method_module(method, "settings").Settings
+
+
+def parse_config(raw: Mapping[str, Any], *, check_files: bool = True) -> Config:
+    """The typed config, or one InputError that lists every mistake in it and in its files' headers."""
+    mistakes: list[str] = []
+    outline = _validated(Outline, raw, [], mistakes)
+    cohorts, analyses = {}, {}
+    contents = {}
+    for name, entry in _section(raw, "cohorts").items():
+        if spec := _validated(CohortSpec, entry, ["cohorts", name], mistakes):
+            if spec.simulate and spec.tables():
+                mistakes.append(f"cohorts.{name}: a simulated cohort cannot have tables too.")
+            folder = Path(str(raw.get("data_folder", ""))).expanduser()
+            try:
+                cohorts[name] = spec = with_layout(spec.in_folder(folder))
+            except InputError as error:
+                mistakes.append(f"cohorts.{name}: {error}")
+                continue
+            if check_files:
+                contents[name], found = inspect_cohort(spec)
+                mistakes += [f"cohorts.{name}: {mistake}" for mistake in found]
+
+    for name, entry in _section(raw, "analyses").items():
+        method = str(entry.get("method", "")) if isinstance(entry, Mapping) else ""
+        if method not in METHODS:
+            hint = did_you_mean(method, METHODS)
+            mistakes.append(f"analyses.{name}.method: must be one of {', '.join(METHODS)}.{hint}")
+        elif analysis := _validated(settings_class(method), entry, ["analyses", name], mistakes):
+            analyses[name] = analysis
+            if analysis.cohort not in (named := list(map(str, _section(raw, "cohorts")))):
+                hint = did_you_mean(analysis.cohort, named)
+                mistakes.append(f"analyses.{name}: there is no cohort '{analysis.cohort}'.{hint}")
+            elif known := contents.get(analysis.cohort):
+                mistakes += [f"analyses.{name}: {m}" for m in analysis_mistakes(analysis, known)]
+
+    if mistakes or outline is None:
+        count = "a mistake" if len(mistakes) == 1 else f"{len(mistakes)} mistakes"
+        raise InputError("\n  - ".join([f"The config has {count}:", *mistakes]))
+    return Config(outline.seed, cohorts, analyses, outline.figures)
+
+
+def _section(raw: Mapping[str, Any], name: str) -> dict[str, Any]:
+    section = raw.get(name)
+    return {str(k): v for k, v in section.items()} if isinstance(section, Mapping) else {}
+
+
+def _validated(
+    model: type[Model], raw: object, place: Sequence[str], mistakes: list[str]
+) -> Model | None:
+    """Unknown keys are reported and then passed over, so that the files still get checked."""
+    try:
+        return model.model_validate(raw)
+    except ValidationError as error:
+        mistakes += [_in_plain_words(problem, model, place) for problem in error.errors()]
+    try:
+        return model.model_validate(raw, extra="ignore")
+    except ValidationError:
+        return None
+
+
+def _in_plain_words(problem: Any, model: type[BaseModel], place: Sequence[str]) -> str:
+    path = [*place, *(str(step) for step in problem["loc"] if step != "[key]")]
+    match problem["type"]:
+        case "extra_forbidden":
+            text = f"unknown key.{did_you_mean(path[-1], _keys_of(model))}"
+        case "missing":
+            text = "is needed."
+        case "value_error":
+            text = f"{problem['ctx']['error']}."
+        case "string_type" if isinstance(problem["input"], int | float):
+            text = "put this value in quotes; without them YAML may change it (042 becomes 34)."
+        case "string_pattern_mismatch":
+            text = (
+                "a name may hold only letters, digits, _ and -, and starts with a letter or digit."
+            )
+        case "model_type" | "dict_type":
+            text = "must be a set of `key: value` lines."
+        case _:
+            text = f"{problem['msg'].removeprefix('Input ')}."
+    return f"{'.'.join(path)}: {text}"
+
+
+def _keys_of(annotation: Any) -> Iterator[str]:
+    """Every key at any depth under a settings class."""
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        for name, field in annotation.model_fields.items():
+            yield name
+            yield from _keys_of(field.annotation)
+    for argument in get_args(annotation):
+        yield from _keys_of(argument)

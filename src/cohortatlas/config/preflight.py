@@ -1,0 +1,114 @@
+"""Checks of the config against the files' headers, made before any job starts."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from cohortatlas.cohort.spec import CohortSpec, files_at
+from cohortatlas.cohort.table_specs import EventsSpec, MeasurementsSpec, TableSpec
+from cohortatlas.errors import InputError
+from cohortatlas.io.files.formats import absent, header_needs_whole_file, open_source
+from cohortatlas.io.files.scan import Scan, kept
+from cohortatlas.io.files.table import Table
+from cohortatlas.io.tables.long_form import things_measured
+from cohortatlas.settings.expressions import names_in
+from cohortatlas.settings.shared import Analysis, Grouping
+from cohortatlas.simulate.files import simulated_columns, with_simulated_tables
+
+# These checks run on every start, so a larger file is never read through for them.
+QUICK_BYTES = 5_000_000
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What a cohort offers its analyses."""
+
+    columns: list[str] | None
+    """None if they are known only once the cohort has been read."""
+    parts: set[str]
+    """Among age, sex, events and measurements."""
+
+    def lacks(self, wanted: list[str], owner: str) -> Iterator[str]:
+        return absent(wanted if self.columns is not None else [], self.columns or [], owner)
+
+
+def inspect_cohort(spec: CohortSpec) -> tuple[Contents | None, list[str]]:
+    """The cohort's contents, if all its files can be read, and the mistakes found."""
+    mistakes: list[str] = []
+    offers: list[list[str] | None] = []
+    if spec.simulate:
+        offers.append(simulated_columns(spec.simulate))
+        spec = with_simulated_tables(spec, folder="")
+    else:
+        mistakes += [f"there is no file {path}." for path in spec.files() if not path.is_file()]
+        complete = not mistakes
+        for table in (table for table in spec.tables() if files_at(table.path)[0].is_file()):
+            try:
+                offers.append(_offered(table, spec, mistakes))
+            except InputError as error:
+                mistakes.append(str(error))
+                complete = False
+        if not complete:
+            return None, mistakes
+
+    age = spec.patients and spec.patients.age_column()
+    present = {
+        "age": age,
+        "sex": spec.patients and spec.patients.sex,
+        "events": spec.events,
+        "measurements": spec.measurements,
+    }
+    columns = [name for offer in offers for name in offer or []]
+    columns += [*([age] if age else []), *spec.outcome_columns()]
+    parts = {part for part, given in present.items() if given}
+    contents = Contents(None if None in offers else columns, parts)
+    mistakes += contents.lacks(spec.date_columns(), "the cohort")
+    for name, flag in spec.flags.items():
+        mistakes += [f"flag {name}: {m}" for m in contents.lacks(flag.sources(), "the cohort")]
+        columns.append(name)
+    return contents, [*mistakes, *_absent_systems(spec)]
+
+
+def _offered(table: TableSpec, cohort: CohortSpec, mistakes: list[str]) -> list[str] | None:
+    is_large = not _is_quick(table.path)
+    if is_large and header_needs_whole_file(table):
+        return [] if isinstance(table, EventsSpec) else None
+    header = open_source(table).header
+    mistakes += (lacking := list(absent([*table.roles(), *table.declared()], header, table.path)))
+    if isinstance(table, MeasurementsSpec) and table.name:
+        if lacking or is_large or (table.titles and not _is_quick(table.titles)):
+            return None
+        return things_measured(Table(Scan(table, table.roles())), table).names
+    return [] if isinstance(table, EventsSpec) else kept(table, header, cohort.date_columns())
+
+
+def _is_quick(path: Path) -> bool:
+    return path.exists() and sum(file.stat().st_size for file in files_at(path)) <= QUICK_BYTES
+
+
+def _absent_systems(spec: CohortSpec) -> Iterator[str]:
+    if any(table.system_column for table in spec.events):
+        return
+    systems = {table.system for table in spec.events}
+    for kind, definitions in (("flag", spec.flags), ("outcome", spec.outcomes)):
+        for name, definition in definitions.items():
+            if definition.codes is not None and not definition.codes.keys() & systems:
+                yield f"{kind} {name}: no events table has any of its code systems."
+
+
+def analysis_mistakes(analysis: Analysis, contents: Contents) -> list[str]:
+    wanted = [*analysis.columns(), *(names_in(analysis.where) if analysis.where else [])]
+    if isinstance(analysis, Grouping) and analysis.group:
+        wanted.append(analysis.group)
+    if analysis.subsets:
+        wanted += [*analysis.subsets.columns, *analysis.subsets.exclude]
+    cohort = f"cohort {analysis.cohort}"
+    return [
+        *contents.lacks(wanted, cohort),
+        *(f"there is no file {path}." for path in analysis.files() if not path.is_file()),
+        *(
+            f"{analysis.method} needs `{part}`, which {cohort} does not set."
+            for part in analysis.needs()
+            if part not in contents.parts
+        ),
+    ]

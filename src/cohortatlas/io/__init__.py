@@ -1,0 +1,1 @@
+"""Reading files into a cohort: formats, then cells, then tables."""

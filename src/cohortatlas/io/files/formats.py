@@ -1,0 +1,113 @@
+"""Opening a file by its ending, with tidy column names and errors in plain words."""
+
+import csv
+import lzma
+import re
+import zipfile
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+import pyarrow as pa
+import pyarrow.parquet
+
+from cohortatlas.cohort.names import key, matching
+from cohortatlas.cohort.spec import files_at
+from cohortatlas.cohort.table_specs import TableSpec, setting_for
+from cohortatlas.errors import InputError, did_you_mean
+from cohortatlas.io.files.delimited import open_delimited
+from cohortatlas.io.files.meds import open_meds
+from cohortatlas.io.files.sheets import open_sheet
+from cohortatlas.io.files.source import Source
+from cohortatlas.io.files.statistical import R_FILES, READSTAT, open_r, open_readstat
+
+MAX_COLUMNS = 20_000
+UNNAMED = "Unnamed: "
+PARQUET = {".parquet", ".pq"}
+SHEETS = {".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"}
+_DAMAGE = (OSError, EOFError, LookupError, csv.Error, lzma.LZMAError, zipfile.BadZipFile)
+
+
+def open_source(spec: TableSpec) -> Source:
+    suffix = spec.path.suffix.lower()
+    if not spec.path.exists():
+        raise InputError(f"There is no file {spec.path}.")
+    with explained(spec):
+        if spec.view:
+            source = open_meds(spec)
+        elif suffix in PARQUET or spec.path.is_dir():
+            source = _open_parquet(spec)
+        elif suffix in SHEETS:
+            source = open_sheet(spec)
+        elif suffix in READSTAT:
+            source = open_readstat(spec)
+        else:
+            source = open_r(spec) if suffix in R_FILES else open_delimited(spec)
+    return replace(source, header=_tidy(source.header, spec))
+
+
+def header_needs_whole_file(spec: TableSpec) -> bool:
+    return spec.view == "meds_subjects" or spec.path.suffix.lower() in SHEETS | R_FILES
+
+
+def absent(wanted: Sequence[str], columns: Sequence[str], owner: object) -> Iterator[str]:
+    """A sentence for each name or pattern that fits no column."""
+    keys = set(map(key, columns))
+    for name in dict.fromkeys(wanted):
+        if key(name) not in keys and not matching([name], columns):
+            yield f"{owner} has no column '{name}'.{did_you_mean(name, columns)}"
+
+
+@contextmanager
+def explained(spec: TableSpec) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeError as error:
+        raise InputError(
+            f"{spec.path} is not {spec.encoding} text. Set its encoding, such as `encoding: cp1252` "
+            "or `encoding: utf-16`."
+        ) from error
+    except (*_DAMAGE, pa.ArrowException) as error:
+        raise InputError(f"Cannot read {spec.path}: {error}") from error
+
+
+def _open_parquet(spec: TableSpec) -> Source:
+    files = files_at(spec.path)
+    header = pyarrow.parquet.read_schema(files[0]).names
+
+    def batches(wanted: list[int]) -> Iterator[list[pa.Array]]:
+        names = [header[position] for position in wanted]
+        for file in map(pyarrow.parquet.ParquetFile, files):
+            for batch in file.iter_batches(max(2**24 // max(len(names), 16), 1), columns=names):
+                yield [batch[name] for name in names]
+
+    return Source(header, batches)
+
+
+def _tidy(header: Sequence[str], spec: TableSpec) -> list[str]:
+    if len(header) > MAX_COLUMNS:
+        raise InputError(
+            f"{spec.path} has {len(header):,} columns; the limit is {MAX_COLUMNS:,}. Give codes as "
+            "a table of events, with a row for each."
+        )
+    names = [" ".join(name.split()) or f"{UNNAMED}{n}" for n, name in enumerate(header)]
+    names = [setting_for(name, spec.rename) or name for name in names]
+    # `Patient ID` answers to `patient_id`, unless another column does so more exactly.
+    unmet = {_letters(role): role for role in spec.roles() if not matching([role], names)}
+    names = [unmet.pop(_letters(name), name) for name in names]
+    if not names:
+        raise InputError(f"{spec.path} has no columns.")
+    if not spec.header_row and all(re.fullmatch(r"-?[\d.,]+", name) for name in names):
+        raise InputError(f"{spec.path} starts with numbers. Add a row of column names above them.")
+    repeated, times = Counter(map(key, names)).most_common(1)[0]
+    if times > 1:
+        raise InputError(
+            f"{spec.path} has {times} columns named '{repeated}'. Rename all but one or, if the "
+            "names are on another row, set `header_row`."
+        )
+    return names
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[ _.-]", "", key(name))

@@ -1,0 +1,59 @@
+"""One pass over a file's columns, a batch at a time, without its empty rows."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from cohortatlas.cohort.names import matching
+from cohortatlas.cohort.table_specs import TableSpec
+from cohortatlas.errors import InputError
+from cohortatlas.io.files.cells import Origin
+from cohortatlas.io.files.formats import absent, explained, open_source
+from cohortatlas.io.files.padding import rows_without_data
+
+
+class Scan:
+    def __init__(
+        self, spec: TableSpec, columns: Sequence[str] | None = None, also: Sequence[str] = ()
+    ) -> None:
+        """Of these columns or patterns; by default, of those that the config keeps, and `also`."""
+        self.spec, self.source = spec, open_source(spec)
+        header = self.source.header
+        for mistake in absent([*spec.roles(), *spec.declared()], header, spec.path):
+            raise InputError(mistake)
+        self.names = matching(columns, header) if columns else kept(spec, header, also)
+        self._skipped = [np.empty(0, int)]
+
+    def __iter__(self) -> Iterator[list[pa.Array]]:
+        position = {name: n for n, name in enumerate(self.source.header)}
+        rows_above = 0
+        with explained(self.spec):
+            for batch in self.source.batches([position[name] for name in self.names]):
+                empty = rows_without_data(batch, self.names)
+                self._skipped.append(empty + rows_above)
+                rows_above += len(batch[0])
+                if len(empty):
+                    rows = np.delete(np.arange(len(batch[0])), empty)
+                    batch = [taken(array, rows) for array in batch]
+                yield list(batch)
+
+    def origin(self) -> Origin:
+        """Known once the pass has ended."""
+        return Origin(self.spec.path, self.source.first_row, np.concatenate(self._skipped))
+
+
+def kept(spec: TableSpec, names: Sequence[str], also: Sequence[str] = ()) -> list[str]:
+    """The names that `only` and `ignore` let through, and those with a role."""
+    chosen = set(names if spec.only is None else matching(spec.only, names))
+    chosen -= set(matching(spec.ignore, names))
+    chosen.update(matching([*spec.roles(), *also], names))
+    return [name for name in names if name in chosen]
+
+
+def taken(array: pa.Array, rows: np.ndarray) -> pa.Array:
+    """These rows. A dictionary keeps no value that none of them has."""
+    if not pa.types.is_dictionary(array.type):
+        return array.take(rows)
+    used = array.indices.take(rows).dictionary_encode()
+    return pa.DictionaryArray.from_arrays(used.indices, array.dictionary.take(used.dictionary))

@@ -1,0 +1,156 @@
+"""A file's columns in memory, without its empty rows, and with the config's words applied."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cohortatlas.cohort.names import find, key, matching
+from cohortatlas.cohort.table_specs import setting_for
+from cohortatlas.io.files.cells import Cells, Origin, narrow
+from cohortatlas.io.files.formats import UNNAMED, explained
+from cohortatlas.io.files.scan import Scan
+from cohortatlas.io.files.source import SAMPLE_ROWS, rarely_repeat
+
+# "None" is left out on purpose: in clinical tables it is an answer, not a gap.
+MISSING_WORDS = [
+    *("NA", "N/A", "n/a", "na", "n.a.", "#N/A", "<NA>", "NaN", "nan", "NAN", "NaT"),
+    *("NULL", "Null", "null", "\\N", "."),
+]
+Part = tuple[pa.Array, np.ndarray | None]
+"""One batch of a column: values, and each row's position among them."""
+
+
+class Table:
+    def __init__(
+        self,
+        scan: Scan,
+        names: Sequence[str] | None = None,
+        batches: Iterable[list[pa.Array]] | None = None,
+        rows: np.ndarray | None = None,
+    ) -> None:
+        """The whole scan, or else `batches` that hold these columns and rows of it."""
+        names = names or scan.names
+        parts: list[list[Part]] = [[] for _ in names]
+        self.n_rows, self.rows = 0, rows
+        with explained(scan.spec):
+            for batch in scan if batches is None else batches:
+                self.n_rows += len(batch[0])
+                for column, array in zip(parts, batch, strict=True):
+                    column.append(_as_part(array))
+            origin = scan.origin()
+            self._cells = {n: replace(_joined(n, parts.pop(0), origin), rows=rows) for n in names}
+        self.spec, self.separator = scan.spec, scan.source.separator
+        self.empty_rows = len(origin.skipped)
+        self.names = [n for n in names if not n.startswith(UNNAMED) or self.raw(n).given.any()]
+        self.inferred: dict[str, Any] = {}
+        """Settings that the cells turned out to follow, such as the decimal mark."""
+        self.faults: dict[str, str] = {}
+        """Why a column could not be read as the numbers that it mostly holds."""
+
+    def raw(self, name: str) -> Cells:
+        """The column with only its blank cells as gaps."""
+        return self._cells[name if name in self._cells else find(name, self._cells) or name]
+
+    def column(self, name: str) -> Cells:
+        return self.interpreted(self.raw(name))
+
+    def throughout(self, cells: Cells) -> Iterator[Cells]:
+        """Where to look for how a column is written: here, and in rows that this table lacks."""
+        yield cells
+
+    def interpreted(self, cells: Cells, *, declared: bool = True) -> Cells:
+        """The cells with missing-value words as gaps, and recoded as the config declares."""
+        spec = self.spec
+        changes: dict[str, str | None] = {}
+        if declared:
+            fitting = (w for name, w in spec.missing.items() if matching([name], [cells.name]))
+            changes |= dict.fromkeys(word for words in fitting for word in words)
+            changes |= setting_for(cells.name, spec.recode) or {}
+        if changes:
+            cells = recoded(cells, changes)
+        if not cells.is_text:
+            return cells
+        return _blanked(cells, [word for word in MISSING_WORDS if word not in spec.not_missing])
+
+    def release(self, name: str) -> None:
+        """Free a column that will not be asked for again."""
+        self.names.remove(spelling := self.raw(name).name)
+        del self._cells[spelling]
+
+
+def recoded(cells: Cells, changes: dict[str, Any]) -> Cells:
+    """Values match whatever their letter case, and -9 matches -9.0 too."""
+    cells = cells.as_text()
+    plain = pc.replace_substring_regex(pc.utf8_lower(cells.values), r"^(-?\d+)[.,]0+$", r"\1")
+    olds = pa.array([key(old).removesuffix(".0") for old in changes], "string")
+    found = pc.index_in(plain, olds)
+    news = pa.array(changes.values(), "string").take(found)
+    return cells.with_values(pc.if_else(pc.is_valid(found), news, cells.values))
+
+
+def _as_part(array: pa.Array) -> Part:
+    """Numbers and dates keep their type; all else becomes text."""
+    kind = array.type
+    if pa.types.is_dictionary(kind) and (array.null_count or kind.value_type != pa.string()):
+        return _as_part(array.dictionary_decode())
+    if pa.types.is_timestamp(kind) and kind.tz:
+        return pc.local_timestamp(array), None
+    if pa.types.is_float64(kind):
+        return pc.if_else(pc.is_nan(array), None, array), None
+    if pa.types.is_float32(kind):
+        # Through its shortest text, 36.6 stays 36.6 and does not become 36.599998.
+        encoded = array.dictionary_encode()
+        return _as_part(encoded.dictionary.cast("string").cast("float64").take(encoded.indices))
+    if pa.types.is_integer(kind) or pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+        return array, None
+    if pa.types.is_duration(kind):
+        return _as_part(pa.array(array.to_numpy(zero_copy_only=False) / np.timedelta64(1, "D")))
+    if pa.types.is_decimal(kind):
+        return array.cast("float64" if kind.scale else "int64"), None
+    if not pa.types.is_dictionary(kind):
+        is_nested = pa.types.is_nested(kind)
+        text = pa.array(map(str, array.to_pylist())) if is_nested else array.cast("string")
+        if rarely_repeat(text[:SAMPLE_ROWS].to_pylist()):
+            return text, None
+        array = text.dictionary_encode(null_encoding="encode")
+    positions = narrow(array.indices.to_numpy(), len(array.dictionary))
+    return array.dictionary, positions
+
+
+def _joined(name: str, parts: list[Part], origin: Origin) -> Cells:
+    values = pa.chunked_array([chunk for chunk, _ in parts] or [pa.array([], "string")])
+    index = None
+    if any(own is not None for _, own in parts):
+        starts = narrow(np.cumsum([0, *(len(chunk) for chunk, _ in parts)]), len(values))
+        pieces = (np.arange(len(c), dtype=np.int32) if own is None else own for c, own in parts)
+        index = np.concatenate([own + start for own, start in zip(pieces, starts, strict=False)])
+    parts.clear()
+    if not pa.types.is_string(values.type):
+        return Cells(name, values, index, origin)
+    values = pa.chunked_array([values.combine_chunks()]) if len(values) < 2**16 else values
+    if is_alphanumeric(values):
+        return Cells(name, values, index, origin)
+    values = pc.utf8_trim_whitespace(values)
+    if pc.any(pc.starts_with(values, '="')).as_py():
+        # How exports keep a spreadsheet from dropping leading zeros.
+        values = pc.replace_substring_regex(values, '^="(.*)"$', r"\1")
+    return _blanked(Cells(name, values, index, origin), [""])
+
+
+def is_alphanumeric(text: pa.ChunkedArray) -> bool:
+    """One quick pass that spares a long column of clean ids several slow ones."""
+    return pc.all(pc.ascii_is_alnum(text), min_count=0).as_py()
+
+
+def _blanked(cells: Cells, words: list[str]) -> Cells:
+    shortest = pc.min(pc.binary_length(cells.values)).as_py() or 0
+    if shortest > max((len(word.encode()) for word in words), default=-1):
+        return cells
+    is_gap = pc.is_in(cells.values, pa.array(words, "string"))
+    if not pc.any(is_gap).as_py():
+        return cells
+    return replace(cells, values=pc.if_else(is_gap, None, cells.values))

@@ -1,0 +1,162 @@
+"""New patients' files, read exactly as the training files were."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from cohortatlas.cohort.cohort import Cohort
+from cohortatlas.cohort.names import find, matching
+from cohortatlas.cohort.spec import CohortSpec, is_fixed_date
+from cohortatlas.cohort.table_specs import EventsSpec, MeasurementsSpec, PatientsSpec, TableSpec
+from cohortatlas.errors import InputError
+from cohortatlas.io.files.formats import open_source
+from cohortatlas.io.parts import read_in_parts
+
+Spec = TypeVar("Spec", bound=TableSpec)
+_BY_COLUMN = ("types", "missing", "recode", "yes_no")
+
+
+def read_new_patients(
+    spec: CohortSpec,
+    patients: Path | None,
+    events: Sequence[Path] = (),
+    measurements: Sequence[Path] = (),
+    index_date: str | None = None,
+    *,
+    wanted: Sequence[str] = ("*",),
+) -> Iterator[Cohort]:
+    """Consecutive patients, some at a time, with the `wanted` columns and flags.
+
+    The files stand for the training tables, in order. `spec` is the training `Cohort.spec`.
+    Columns may be absent, and the flags derived from them are then absent too. Outcomes are not
+    derived.
+    """
+    spec = _dated(spec, index_date, [*filter(None, [patients]), *events, *measurements])
+    trained = [spec.patients] if spec.patients else []
+    if patients:
+        trained = [_with_joins_folded(table, Path(patients)) for table in trained]
+    people = _moved(trained, [patients] if patients else [])
+    update: dict[str, Any] = {
+        "patients": _with_known_roles(people[0], spec) if people else None,
+        "events": _moved(spec.events, events, "events"),
+        "measurements": _moved(spec.measurements, measurements, "measurements"),
+        "outcomes": {},
+        "follow_up_end": [],
+    }
+    new = _narrowed(spec.model_copy(update=update), wanted)
+    columns = [name for table in new.tables() for name in table.types]
+    columns += ["age"] if new.patients and new.patients.birth_date else []
+    flags = {}
+    for name, flag in spec.flags.items():
+        if matching(wanted, [name]) and all(find(source, columns) for source in flag.sources()):
+            flags[name] = flag
+            columns.append(name)
+    for part in read_in_parts(new.model_copy(update={"flags": flags})):
+        # With the roles back, a model that needs an absent age or sex asks for it by name.
+        yield replace(part, spec=part.spec.model_copy(update={"patients": spec.patients}))
+
+
+def _dated(spec: CohortSpec, index_date: str | None, files: Sequence[Path]) -> CohortSpec:
+    """A fixed date belongs to the training files. It would cut other patients' records short."""
+    people = spec.patients
+    fixed = [d for d in (spec.index_date, people and people.age_at) if _is_fixed(d)]
+    if not index_date:
+        own = {table.path.resolve() for table in spec.tables()}
+        if fixed and not all(Path(file).resolve() in own for file in files):
+            raise InputError(
+                f"The training patients' records and ages were taken as of {fixed[0]}. Give the "
+                "date, or the column of dates, for these patients with --index-date (`index_date` "
+                f"in Python). For the training patients' own answers, that is {fixed[0]}."
+            )
+        return spec
+    if not (spec.index_date or fixed):
+        raise InputError("The training cohort had no index date, so new patients can have none.")
+    is_training_date = _is_fixed(index_date) and index_date == spec.index_date
+    if people and _is_fixed(people.age_at) and not is_training_date:
+        people = people.model_copy(update={"age_at": index_date})
+    return spec.model_copy(
+        update={"patients": people, "index_date": spec.index_date and index_date}
+    )
+
+
+def _is_fixed(date: object) -> bool:
+    return isinstance(date, str) and is_fixed_date(date)
+
+
+def _narrowed(spec: CohortSpec, wanted: Sequence[str]) -> CohortSpec:
+    """Other columns are not read, unless they decide which rows there are or when they were."""
+
+    def narrow(table: Spec) -> Spec:
+        # A row of totals is known by its first cell.
+        first = open_source(table).header[:1] if table.types else []
+        names = matching([*wanted, *table.roles(), *spec.date_columns(), *first], table.types)
+        return table.model_copy(update={"types": {n: table.types[n] for n in names}, "only": names})
+
+    people = spec.patients
+    if people:
+        people = people.model_copy(update={"join": list(map(narrow, people.join))})
+        # Without ids, a patient with none of the wanted values would pass for an empty row.
+        people = narrow(people) if people.id or people.person else people
+    # Without an index date, time counts from a patient's first measurement of any kind.
+    measured = [
+        m if m.name and m.time and not spec.index_date else narrow(m) for m in spec.measurements
+    ]
+    return spec.model_copy(update={"patients": people, "measurements": measured})
+
+
+def _moved(tables: Sequence[Spec], paths: Sequence[Path], kind: str = "patients") -> list[Spec]:
+    if len(tables) != len(paths):
+        names = ", ".join(table.path.name for table in tables)
+        wanted = f"one for each of: {names}" if tables else "none"
+        raise InputError(
+            f"Files of {kind}: the model was trained with {len(tables)}, so give {wanted}."
+        )
+    return [_at(table, Path(path)) for table, path in zip(tables, paths, strict=True)]
+
+
+def _at(table: Spec, path: Path) -> Spec:
+    """The table in another file, of which only the columns known from training are read."""
+    sheet = table.sheet if table.sheet and path.suffix == table.path.suffix else None
+    update: dict[str, Any] = {"path": path, "sheet": sheet, "header_row": None}
+    if isinstance(table, EventsSpec):
+        update["titles"] = None
+    table = table.model_copy(update=update)
+    if isinstance(table, MeasurementsSpec) and table.name:
+        return table.model_copy(update={"only": list(table.types)})
+    header = open_source(table).header
+    for setting in _BY_COLUMN:
+        entries = getattr(table, setting).items()
+        update[setting] = {name: entry for name, entry in entries if matching([name], header)}
+    if isinstance(table, EventsSpec):
+        update["code"] = [name for name in table.code if matching([name], header)] or table.code
+    return table.model_copy(update=update | {"only": list(update["types"]) or None})
+
+
+def _with_joins_folded(table: PatientsSpec, path: Path) -> PatientsSpec:
+    """The columns of a joined file may come in the patients' file itself."""
+    header = open_source(_at(table, path)).header
+    for other in table.join:
+        if matching(other.types, header):
+            merged = {s: getattr(other, s) | getattr(table, s) for s in _BY_COLUMN}
+            table = table.model_copy(
+                update=merged | {"join": [j for j in table.join if j != other]}
+            )
+    return table
+
+
+def _with_known_roles(table: PatientsSpec, cohort: CohortSpec) -> PatientsSpec:
+    """Joined files are looked for beside the patients' file, under their training names."""
+    header = open_source(table).header
+    beside = [(other, table.path.with_name(other.path.name)) for other in table.join]
+    joins = [_at(other, path) for other, path in beside if path.exists()]
+    is_alone = not (joins or cohort.events or cohort.measurements)
+    optional = ["age", "sex", *(["person"] if table.id or is_alone else []), *["id"] * is_alone]
+    update: dict[str, Any] = {
+        r: None for r in optional if not find(getattr(table, r) or "", header)
+    }
+    columns = [*header, *(name for other in joins for name in other.types)]
+    needed = [*table.birth_date, *filter(None, [table.age_at])]
+    if not all(is_fixed_date(name) or find(name, columns) for name in needed):
+        update |= {"birth_date": [], "age_at": None}
+    return table.model_copy(update=update | {"join": joins})

@@ -1,0 +1,162 @@
+"""Reading a whole cohort from the files that its spec names."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from cohortatlas.cohort.code_systems import bounds, is_hierarchical
+from cohortatlas.cohort.codes import Codes
+from cohortatlas.cohort.cohort import Cohort
+from cohortatlas.cohort.flags import with_flags
+from cohortatlas.cohort.names import key, matching
+from cohortatlas.cohort.spec import CohortSpec
+from cohortatlas.cohort.table_specs import LinkedSpec, MeasurementsSpec, TableSpec
+from cohortatlas.errors import InputError
+from cohortatlas.io.cells.ids import read_ids
+from cohortatlas.io.files.cells import Cells
+from cohortatlas.io.files.scan import Scan
+from cohortatlas.io.files.table import Table
+from cohortatlas.io.layouts import with_layout
+from cohortatlas.io.notes import Notes
+from cohortatlas.io.tables import events as coded
+from cohortatlas.io.tables.described import describe, label
+from cohortatlas.io.tables.links import Roster
+from cohortatlas.io.tables.measurements import joined, read_measurements
+from cohortatlas.io.tables.outcomes import days_followed, outcome_columns
+from cohortatlas.io.tables.patients import Patients, read_patients
+
+
+def read_cohort(spec: CohortSpec) -> Cohort:
+    return read_with_notes(spec)[0]
+
+
+def read_with_notes(
+    spec: CohortSpec, new_part: Callable[[TableSpec], Table] | None = None
+) -> tuple[Cohort, Notes]:
+    """`new_part` gives each table's rows for some new patients, in place of the whole file.
+
+    New patients may be few and odd, but none of them may be left out.
+    """
+    spec, notes, new_patients = with_layout(spec), Notes(), new_part is not None
+    open_table = new_part or (lambda table: Table(scan_of(table, spec)))
+    linked: Iterator[tuple[Table, Cells]] = (
+        _with_ids(open_table(table), table) for table in (*spec.events, *spec.measurements)
+    )
+    if spec.patients:
+        patients = read_patients(spec.patients, open_table, spec, notes)
+    else:
+        opened = [(table, ids.distinct()) for table, ids in linked]
+        patients, linked = everyone_in((ids for _, ids in opened), spec), iter(opened)
+    roster = _roster(patients, spec, notes, everyone=new_patients)
+    patients = patients.where(roster.included)
+    notes.n_patients = len(patients.table)
+    for part in [patients.spec, *patients.spec.join] if patients.spec else []:
+        describe(notes, part, patients.table[list(part.types)])
+
+    events = []
+    for source in spec.events:
+        events.append(coded.read_events(*next(linked), source, roster, spec, notes))
+        if not new_patients:
+            coded.refuse_non_codes(events[-1], notes.tallies[-1])
+    measured = [read_measurements(*next(linked), m, roster, notes) for m in spec.measurements]
+
+    tables = {"events": [e.spec for e in events], "measurements": [m.spec for m in measured]}
+    spec = spec.model_copy(update={"patients": patients.spec, **tables})
+    measurements = joined(measured, notes.faults, has_index=spec.index_date is not None)
+    if clash := matching(spec.outcome_columns(), [*patients.table, *measurements]):
+        raise InputError(f"An outcome would replace the column '{clash[0]}'. Rename the outcome.")
+    table = pd.concat([patients.table, outcome_columns(patients, events, spec)], axis=1)
+    set_aside = [name for source in spec.tables() for name in source.never_features]
+    # A column of the patients table hides a measurement of the same name.
+    faults = {key(name): fault for name, fault in notes.faults.items()}
+    for name in matching(notes.faults, table.select_dtypes(exclude="str")):
+        del faults[key(name)]
+    codes = coded.levelled_codes(events, len(table))
+    cohort = Cohort(
+        spec,
+        patients.identity,
+        table,
+        codes,
+        measurements,
+        set_aside + spec.outcome_columns(),
+        faults,
+    )
+    has_code_flags = any(flag.codes for flag in spec.flags.values())
+    full = coded.full_codes(events if has_code_flags else [], len(table))
+    notes.remarks.extend(_remarks(cohort, full))
+    return with_flags(cohort, full), notes
+
+
+def scan_of(table: TableSpec, cohort: CohortSpec) -> Scan:
+    if not isinstance(table, LinkedSpec):
+        return Scan(table, also=cohort.date_columns())
+    is_wide = isinstance(table, MeasurementsSpec) and not table.name
+    return Scan(table, None if is_wide else table.roles())
+
+
+def _with_ids(table: Table, spec: LinkedSpec) -> tuple[Table, Cells]:
+    ids = read_ids(table, spec.link)
+    if not matching([spec.link], spec.roles()[1:]):
+        table.release(spec.link)
+    return table, ids
+
+
+def everyone_in(distinct_ids: Iterable[Cells], spec: CohortSpec) -> Patients:
+    """In the order in which they first appear."""
+    seen = pa.array([], "string")
+    for ids in distinct_ids:
+        mentions = pa.chunked_array([seen, *ids.values.chunks], "string")
+        seen = mentions.unique() if len(seen) else mentions.combine_chunks()
+    everyone = seen.drop_null().to_pandas()
+    if everyone.empty:
+        raise InputError(f"{spec.tables()[0].path} has no rows with an id below its header.")
+    identity = pd.DataFrame({"id": everyone, "person": everyone})
+    return Patients(None, identity, pd.DataFrame(index=identity.index))
+
+
+def _roster(patients: Patients, spec: CohortSpec, notes: Notes, *, everyone: bool) -> Roster:
+    index = patients.days(spec.index_date) if spec.index_date else None
+    reasons = {}
+    if index is not None:
+        reasons["no index date"] = np.isnan(index)
+        reasons["follow-up ended before the index date"] = days_followed(patients, spec) < 0
+    if spec.patients and spec.patients.birth_date:
+        reasons["not yet born"] = patients.table["age"].to_numpy() < 0
+    included = np.ones(len(patients.table), bool)
+    if spec.patients:
+        tally = notes.tally(label(spec.patients), patients.empty_rows)
+        for reason, fails in reasons.items():
+            tally.drop(included, fails, reason)
+            if everyone and fails.any():
+                number = patients.patients_above + fails.argmax() + 1
+                raise InputError(f"{spec.patients.path}, patient {number}: {reason}.")
+        tally.add("kept", included.sum())
+    if not included.any():
+        raise InputError(
+            "No patient is alive and followed on their index date. Check `index_date`."
+        )
+    has_own_ids = not spec.patients or spec.patients.id is not None
+    return Roster(patients.identity, has_own_ids, included, index, spec.look_back_days)
+
+
+def _remarks(cohort: Cohort, full: Codes) -> Iterator[str]:
+    spec, vocabulary = cohort.spec, cohort.codes.vocabulary
+    for system, titles in vocabulary.groupby("system")["title"]:
+        yield f"Codes of {system}: {len(titles):,} distinct, {(titles != '').mean():.0%} with a title."
+    if spec.index_date:
+        window = (
+            "" if spec.look_back_days is None else f" or over {spec.look_back_days:g} days before"
+        )
+        yield f"Events and measurements after{window} the index date are not predictors."
+    if spec.chronic_diseases:
+        yield "The ready definitions of chronic diseases have not been clinically reviewed."
+    for name, flag in spec.flags.items():
+        for system in filter(is_hierarchical, flag.codes or {}):
+            starts = [bounds(stem, system)[0] for stem in (flag.codes or {})[system]]
+            if any(len(s) > 3 and f"{system}:{s[:3]}" in full.vocabulary.index for s in starts):
+                yield (
+                    f"Flag {name} lists {system} codes in more detail than some records give. "
+                    "Those records do not count as yes."
+                )

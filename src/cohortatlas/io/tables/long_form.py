@@ -1,0 +1,89 @@
+"""Measurements with one value a row, turned to a column for each thing measured."""
+
+import re
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from cohortatlas.cohort.code_systems import normalise
+from cohortatlas.cohort.cohort import measurement_index
+from cohortatlas.cohort.names import find, key
+from cohortatlas.cohort.table_specs import MeasurementsSpec, setting_for
+from cohortatlas.errors import InputError
+from cohortatlas.io.cells.columns import typed
+from cohortatlas.io.files.cells import Cells
+from cohortatlas.io.files.scan import kept
+from cohortatlas.io.files.table import Table, recoded
+from cohortatlas.io.titles import OwnTitles
+
+MAX_THINGS = 5_000
+MAX_CELLS = 500_000_000
+
+
+@dataclass(frozen=True)
+class Things:
+    names: list[str]
+    codes: np.ndarray
+    """Each row's position among the names; -1 without a name, -2 if the config leaves it out."""
+    values: Cells
+    recode: dict[str, dict[str, str]]
+    """The spec's, with the titles that were used written in."""
+
+
+def things_measured(table: Table, spec: MeasurementsSpec) -> Things:
+    # Missing-value words do not apply to names: NA is sodium.
+    cells, recode = table.raw(spec.name or "").as_text(), spec.recode
+    changes = setting_for(cells.name, recode) or {}
+    if spec.titles:
+        written = cells.values.drop_null().to_pylist()
+        titles = OwnTitles(spec.titles, spec.encoding).of([normalise(w, "") for w in written], "")
+        changes = {w: title for w, title in zip(written, titles, strict=True) if title} | changes
+        recode = recode | {cells.name: changes}
+    cells = recoded(cells, changes)
+    labels, codes = cells.values.to_pylist(), cells.spread(np.arange(len(cells.values)))
+    if spec.unit:
+        units = table.column(spec.unit).as_text()
+        words = units.values.to_pylist()
+        codes, pairs = pd.factorize(codes * len(words) + units.spread(np.arange(len(words))))
+        named = [(labels[pair // len(words)], words[pair % len(words)]) for pair in pairs]
+        labels = [f"{name} ({unit})" if name and unit else name for name, unit in named]
+    spellings = {key(label): label for label in sorted(filter(None, labels), reverse=True)}
+    names = sorted(kept(spec, list(spellings.values())), key=key)
+    if len(names) > MAX_THINGS:
+        raise InputError(
+            f"{spec.path} measures {len(names):,} different things; the limit is {MAX_THINGS:,}. "
+            "List those that you need under `only`."
+        )
+    position = {key(name): n for n, name in enumerate(names)}
+    places = np.array([position.get(key(label), -2) if label else -1 for label in labels], np.int16)
+    return Things(names, places[codes], table.column(spec.value or "").distinct(), recode)
+
+
+def pivoted(
+    things: Things, table: Table, source: np.ndarray, patient: np.ndarray, times: np.ndarray
+) -> tuple[pd.DataFrame, list[int]]:
+    """The wide table, and each column's number of entries. A repeat at one time gets its own row."""
+    thing = things.codes[source]
+    keys = pd.DataFrame({"patient": patient, "time": times, "thing": thing})
+    keys["repeat"] = keys.groupby(list(keys), dropna=False, sort=False).cumcount()
+    row = keys.groupby(["patient", "time", "repeat"], dropna=False).ngroup().to_numpy()
+    first = np.unique(row, return_index=True)[1]
+    members = dict(keys.groupby("thing").indices)
+    # What the config declares has a column even if nobody here has a value. Patterns do not,
+    # but the star of a unit such as 10*3/uL makes no pattern.
+    declared = [name for name in table.spec.types if not re.search(r"\*(?!\d)", name)]
+    entries = {name: members[n] for n, name in enumerate(things.names) if n in members}
+    entries |= {name: np.empty(0, int) for name in declared if not find(name, entries)}
+    if len(first) * len(entries) > MAX_CELLS:
+        raise InputError(
+            f"{table.spec.path} would fill {len(first):,} rows by {len(entries):,} columns; the limit "
+            f"is {MAX_CELLS:,} cells. List what you need under `only`, or set `look_back_days`."
+        )
+    columns = {}
+    for name, own in entries.items():
+        cells = table.interpreted(replace(things.values.take(source[own]), name=name))
+        columns[name] = typed(cells, table).set_axis(row[own]).reindex(range(len(first)))
+    frame = pd.DataFrame(columns, index=pd.RangeIndex(len(first)))
+    index = measurement_index(patient[first], times[first])
+    return frame.set_axis(index), [len(own) for own in entries.values()]

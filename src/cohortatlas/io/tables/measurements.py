@@ -1,0 +1,113 @@
+"""Tables of repeated measurements, wide or long, to one table by patient and time."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from cohortatlas.cohort.cohort import measurement_index
+from cohortatlas.cohort.names import key, matching
+from cohortatlas.cohort.table_specs import MeasurementsSpec
+from cohortatlas.errors import InputError
+from cohortatlas.io.cells.columns import type_of, typed
+from cohortatlas.io.cells.dates import holds_dates, read_days
+from cohortatlas.io.cells.numbers import read_numbers
+from cohortatlas.io.files.cells import Cells
+from cohortatlas.io.files.table import Table
+from cohortatlas.io.notes import Notes
+from cohortatlas.io.tables.described import describe, label, pinned
+from cohortatlas.io.tables.links import FATES, Roster, read_dates
+from cohortatlas.io.tables.long_form import pivoted, things_measured
+
+
+@dataclass(frozen=True)
+class Measurements:
+    spec: MeasurementsSpec
+    frame: pd.DataFrame
+    """Indexed by patient and time."""
+    on_calendar: bool
+    """Whether times are days since 1970."""
+
+
+def read_measurements(
+    table: Table, ids: Cells, spec: MeasurementsSpec, roster: Roster, notes: Notes
+) -> Measurements:
+    has_index = roster.index_days is not None
+    times, is_dated = np.zeros(table.n_rows), False
+    if spec.time and has_index:
+        times, is_dated = read_dates(table, spec.time), True
+    elif spec.time:
+        cells = table.column(spec.time)
+        is_dated = holds_dates(cells)
+        times = read_days(cells, table) if is_dated else cells.spread(read_numbers(cells, table))
+    links = roster.link(ids, times if is_dated else None, spec)
+    times = times[links.source] if links.days is None else links.days
+    source = np.arange(table.n_rows)[links.source]
+
+    tally = notes.tally(label(spec), table.empty_rows)
+    kept = np.ones(len(source), bool)
+    for position, fate in enumerate(FATES[1:], start=1):
+        tally.drop(kept, links.fate == position, fate)
+    if spec.name:
+        things = things_measured(table, spec)
+        tally.drop(kept, things.codes[source] == -1, "no name")
+        tally.drop(kept, things.codes[source] == -2, "left out by `only` or `ignore`")
+        tally.drop(kept, ~things.values.spread(things.values.given)[source], "no value")
+        frame, sizes = pivoted(things, table, source[kept], links.patient[kept], times[kept])
+        spec = pinned(spec, table, frame, titles=None, recode=things.recode)
+    else:
+        names = [name for name in table.names if name not in matching(spec.roles(), table.names)]
+        columns = {name: typed(table.column(name), table) for name in names}
+        frame, sizes = pd.DataFrame(columns, index=pd.RangeIndex(table.n_rows)), None
+        spec = pinned(spec, table, frame)
+        frame = frame.iloc[source[kept]].set_axis(
+            measurement_index(links.patient[kept], times[kept])
+        )
+    tally.add("kept", kept.sum())
+    notes.faults |= table.faults
+    describe(notes, spec, frame, sizes)
+    return Measurements(spec, frame, is_dated and not has_index)
+
+
+def joined(tables: Sequence[Measurements], faults: Iterable[str], has_index: bool) -> pd.DataFrame:
+    """Stack the tables, in the order of patients and then of time."""
+    if not tables:
+        return pd.DataFrame(index=measurement_index(np.empty(0, int), np.empty(0)))
+    timed = [table for table in tables if table.spec.time and len(table.frame)]
+    if len({table.on_calendar for table in timed}) > 1:
+        raise InputError("`time` must be dates in all tables of measurements, or numbers in all.")
+    if any(table.on_calendar for table in timed):
+        firsts = (
+            pd.concat([t.frame.index.to_frame(index=False) for t in timed]).groupby("row").min()
+        )
+        tables = [_since(t, firsts["time"]) if t.on_calendar else t for t in tables]
+    frame = _stacked([table.frame for table in tables], faults)
+    rows, times = (frame.index.get_level_values(level).to_numpy() for level in ("row", "time"))
+    order = np.lexsort((times, rows))
+    # Later on the index day itself is still day 0.
+    times = np.minimum(times, 0) if has_index else times
+    return frame.iloc[order].set_axis(measurement_index(rows[order].astype(int), times[order]))
+
+
+def _since(table: Measurements, firsts: pd.Series) -> Measurements:
+    rows, times = (table.frame.index.get_level_values(level) for level in ("row", "time"))
+    index = measurement_index(rows, times - firsts.reindex(rows).to_numpy())
+    return replace(table, frame=table.frame.set_axis(index))
+
+
+def _stacked(frames: Sequence[pd.DataFrame], faults: Iterable[str]) -> pd.DataFrame:
+    spellings: dict[str, str] = {}
+    frames = [f.rename(columns=lambda name: spellings.setdefault(key(name), name)) for f in frames]
+    faulty = matching(faults, spellings.values())
+    types: dict[str, str] = {}
+    for name, column in (
+        item for f in frames for item in f.items() if item[1].count() and item[0] not in faulty
+    ):
+        if types.setdefault(name, type_of(column)) != type_of(column):
+            raise InputError(
+                f"Column '{name}' holds different things in two tables of measurements. Declare "
+                "it under `types`, or `rename` one."
+            )
+    categories = {name: "category" for name, kind in types.items() if kind == "category"}
+    return pd.concat(frames).astype(categories | dict.fromkeys(faulty, "str"))

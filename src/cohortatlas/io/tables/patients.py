@@ -1,0 +1,161 @@
+"""The patients table, with its joined files, ages and dates."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cohortatlas.cohort.names import find, matching
+from cohortatlas.cohort.spec import CohortSpec, is_fixed_date
+from cohortatlas.cohort.table_specs import JoinSpec, PatientsSpec, TableSpec
+from cohortatlas.errors import InputError, did_you_mean
+from cohortatlas.io.cells.ages import OLDEST, completed_years, read_ages, read_births
+from cohortatlas.io.cells.columns import compact, typed
+from cohortatlas.io.cells.dates import as_datetimes, as_days, read_days
+from cohortatlas.io.cells.ids import read_complete_ids
+from cohortatlas.io.files.cells import Cells
+from cohortatlas.io.files.table import Table
+from cohortatlas.io.notes import Notes
+from cohortatlas.io.tables.described import label, pinned
+from cohortatlas.io.tables.links import positions_in, refuse_strangers
+
+
+@dataclass(frozen=True)
+class Patients:
+    spec: PatientsSpec | None
+    identity: pd.DataFrame
+    table: pd.DataFrame
+    empty_rows: int = 0
+    patients_above: int = 0
+    """In the file, where these patients are only a part of it."""
+
+    def where(self, included: np.ndarray) -> "Patients":
+        if included.all():
+            return self
+        identity, table = (p[included].reset_index(drop=True) for p in (self.identity, self.table))
+        return replace(self, identity=identity, table=table)
+
+    def days(self, column_or_date: str) -> np.ndarray:
+        """Days since 1970 for each patient."""
+        if is_fixed_date(column_or_date):
+            try:
+                moment = np.datetime64(datetime.fromisoformat(column_or_date), "s")
+            except ValueError:
+                raise InputError(f"There is no such date as {column_or_date}.") from None
+            return as_days(np.full(len(self.table), moment))
+        if (name := find(column_or_date, self.table)) is None:
+            hint = did_you_mean(column_or_date, self.table)
+            raise InputError(f"The patients table has no column '{column_or_date}'.{hint}")
+        return as_days(self.table[name].to_numpy())
+
+
+def read_patients(
+    spec: PatientsSpec, open_table: Callable[[TableSpec], Table], cohort: CohortSpec, notes: Notes
+) -> Patients:
+    table = open_table(spec)
+    identity = read_identity(table, spec)
+    births = read_births(table, spec.birth_date) if spec.birth_date else None
+    given = {}
+    if spec.age:
+        ages, in_bands = read_ages(table.column(spec.age), table)
+        given[spec.age] = compact(ages)
+        if in_bands:
+            notes.remarks.append(
+                "An age given as a band is read as the band's middle, or as its start if it is open."
+            )
+    skipped = [*filter(None, (spec.id, spec.person)), *spec.birth_date]
+    frame = _columns(table, skipped, cohort, given)
+    spec = pinned(spec, table, frame)
+    notes.faults |= table.faults
+    keys = identity["id" if spec.id else "person"]
+    joins = [_joined(open_table(other), other, keys, cohort, notes) for other in spec.join]
+    for other, columns in joins:
+        if clash := matching(columns, frame):
+            raise InputError(
+                f"{other.path} and the patients table both have a column '{clash[0]}'. List it "
+                "under `ignore` or `rename`."
+            )
+        frame = pd.concat([frame, columns], axis=1)
+    spec = spec.model_copy(update={"join": [other for other, _ in joins]})
+    patients = Patients(spec, identity, frame, table.empty_rows)
+    if births is not None:
+        frame = _with_ages(patients, births, spec.age_at or cohort.index_date or "", notes)
+    return Patients(spec, identity, frame, table.empty_rows, _rows_above(table))
+
+
+def _rows_above(table: Table) -> int:
+    return 0 if table.rows is None else int(table.rows[0])
+
+
+def read_identity(table: Table, spec: PatientsSpec) -> pd.DataFrame:
+    if not table.n_rows:
+        raise InputError(f"{spec.path} has no rows below its header.")
+    if spec.id:
+        cells = read_complete_ids(table, spec.id)
+        _refuse_repeats(cells, "If rows are visits, name this column as `person` instead of `id`.")
+        ids = cells.in_rows()
+    else:
+        ids = pa.array(np.arange(table.n_rows) + _rows_above(table) + 1).cast("string")
+    persons = read_complete_ids(table, spec.person).in_rows() if spec.person else ids
+    return pa.table({"id": ids, "person": persons}).to_pandas()
+
+
+def _refuse_repeats(ids: Cells, remedy: str) -> None:
+    if ids.index is not None and len(ids.values) < len(ids.index):
+        ids.refuse_row(pd.Series(ids.index).duplicated().argmax(), f"the id is repeated. {remedy}")
+
+
+def _columns(
+    table: Table, skipped: list[str], cohort: CohortSpec, given: dict[str, pd.Series]
+) -> pd.DataFrame:
+    """Columns with a role get the config's spelling."""
+    roles = {find(name, table.names): name for name in table.spec.roles()}
+    dates, passed_over = (matching(n, table.names) for n in (cohort.date_columns(), skipped))
+    columns = {}
+    for name in [name for name in table.names if name not in passed_over]:
+        spelling = roles.get(name, name)
+        if spelling in given:
+            columns[spelling] = given[spelling]
+        elif name in dates:
+            columns[spelling] = pd.Series(as_datetimes(read_days(table.column(name), table)))
+        else:
+            columns[spelling] = typed(table.column(name), table)
+    return pd.DataFrame(columns, index=pd.RangeIndex(table.n_rows))
+
+
+def _joined(
+    table: Table, spec: JoinSpec, keys: pd.Series, cohort: CohortSpec, notes: Notes
+) -> tuple[JoinSpec, pd.DataFrame]:
+    ids = read_complete_ids(table, spec.id)
+    order = np.arange(table.n_rows)
+    if spec.latest:
+        days = np.nan_to_num(read_days(table.column(spec.latest), table), nan=-np.inf)
+        order = np.argsort(-days, kind="stable")
+    else:
+        _refuse_repeats(ids, "Set `latest` to a column of dates, or give the file as measurements.")
+    is_known = ids.spread(positions_in(ids.values, keys) >= 0)
+    refuse_strangers(is_known.sum(), len(is_known), spec)
+    found = pc.index_in(pa.array(keys, "string"), ids.in_rows().take(order)).fill_null(-1)
+    rows = np.append(order, -1)[found.to_numpy()]
+    tally = notes.tally(label(spec), table.empty_rows, is_private=True)
+    used = len(np.unique(rows[rows >= 0]))
+    tally.add("id matches no patient", np.sum(~is_known))
+    tally.add("not the patient's latest row", is_known.sum() - used)
+    tally.add("kept", used)
+    frame = _columns(table, [spec.id], cohort, {})
+    notes.faults |= table.faults
+    spec, frame = pinned(spec, table, frame), frame.reindex(rows).reset_index(drop=True)
+    return spec, frame
+
+
+def _with_ages(patients: Patients, births: np.ndarray, when: str, notes: Notes) -> pd.DataFrame:
+    if find("age", patients.table):
+        raise InputError("The patients table has a column 'age' already. List it under `ignore`.")
+    ages = completed_years(births, patients.days(when))
+    if (ages > OLDEST).any():
+        notes.remarks.append(f"Dates of birth that give an age over {OLDEST} are treated as gaps.")
+    return patients.table.assign(age=compact(np.where(ages > OLDEST, np.nan, ages)))

@@ -1,0 +1,1 @@
+"""Training small neural networks, on the CPU or a GPU."""

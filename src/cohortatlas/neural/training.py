@@ -1,0 +1,99 @@
+"""The Lightning core through which both autoencoder methods train.
+
+The networks are so small that the cost of a step is overhead, not arithmetic. So a whole grid of
+them is trained as one stack, and one Lightning step covers an epoch.
+"""
+
+import logging
+import warnings
+from abc import abstractmethod
+from typing import Any
+
+import pytorch_lightning as pl
+import torch
+from pytorch_lightning.plugins.environments import LightningEnvironment
+
+from cohortatlas.neural.device import best_device
+
+BETAS = (0.9, 0.999)
+EPSILON = 1e-8
+
+
+class Stack(pl.LightningModule):
+    """Networks trained side by side, none affecting another.
+
+    Weights, data and optimiser state are buffers, so that Lightning moves them to the device.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.automatic_optimization = False
+
+    @abstractmethod
+    def run_epoch(self, epoch: int) -> None:
+        """Train every member for one pass over the rows; epochs count from 0."""
+
+    def is_finished(self) -> bool:
+        """Whether every member has stopped early."""
+        return False
+
+    def training_step(self, epoch: int) -> None:
+        with torch.no_grad():
+            self.run_epoch(epoch)
+        self.trainer.should_stop = self.is_finished()
+
+    def configure_optimizers(self) -> None:
+        return None
+
+
+def train(stack: Stack, max_epochs: int) -> None:
+    """Train on the best device, writing no files; the stack ends on the CPU."""
+    for name in ("pytorch_lightning", "lightning_fabric"):
+        logging.getLogger(name).setLevel(logging.ERROR)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
+        trainer = pl.Trainer(
+            accelerator=best_device().type,
+            devices=1,
+            max_epochs=1,
+            barebones=True,
+            # Lightning would otherwise take over signals and ranks inside a SLURM job.
+            plugins=[LightningEnvironment()],
+        )
+        # A dead unit's moments decay into denormal numbers, which slow many processors severely.
+        torch.set_flush_denormal(True)
+        try:
+            trainer.fit(stack, train_dataloaders=range(max_epochs))
+        finally:
+            torch.set_flush_denormal(False)
+
+
+def adam_step(
+    weights: torch.Tensor,
+    gradient: torch.Tensor,
+    moments: tuple[torch.Tensor, torch.Tensor],
+    rate: torch.Tensor | float,
+    step: torch.Tensor | int,
+) -> None:
+    """One in-place update as torch.optim.Adam makes it, but `rate` may differ between members."""
+    adam_update(weights, gradient, moments, rate, adam_corrections(step))
+
+
+def adam_corrections(step: torch.Tensor | int) -> tuple[Any, ...]:
+    """The factors that remove the two moments' bias at a step, which counts from 1."""
+    return tuple(1 / (1 - beta**step) for beta in BETAS)
+
+
+def adam_update(
+    weights: torch.Tensor,
+    gradient: torch.Tensor,
+    moments: tuple[torch.Tensor, torch.Tensor],
+    rate: torch.Tensor | float,
+    corrections: tuple[torch.Tensor | float, ...],
+) -> None:
+    """`adam_step` for compiled code, which would work out the corrections again for every weight."""
+    mean, square = moments
+    mean.lerp_(gradient, 1 - BETAS[0])
+    square.mul_(BETAS[1]).addcmul_(gradient, gradient, value=1 - BETAS[1])
+    scale = (square * corrections[1]).sqrt_().add_(EPSILON)
+    weights.addcdiv_(mean * (rate * corrections[0]), scale, value=-1)

@@ -1,0 +1,1 @@
+"""The typed settings that cohorts and analyses of every method are built from."""

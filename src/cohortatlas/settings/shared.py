@@ -1,0 +1,131 @@
+"""The settings that analyses of every method share.
+
+A method splits its own settings into one class for each step, and its `Settings` inherits them
+all. A step is handed only its class, so changing a setting reruns only the steps that read it.
+"""
+
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    model_validator,
+)
+
+from cohortatlas.settings.expressions import Condition
+
+# Names become folders, so they are kept to characters that are safe on every file system.
+Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$", max_length=80)]
+Share = Annotated[float, Field(gt=0, lt=1)]
+# Lets `n_neighbors: 15` stand for `n_neighbors: [15]`.
+OneOrMany = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
+Names = Annotated[list[str], OneOrMany]
+
+
+class Closed(BaseModel):
+    """Settings that refuse unknown keys."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, use_attribute_docstrings=True, coerce_numbers_to_str=True
+    )
+
+
+class Span(Closed):
+    """Whole numbers from `min` to `max`; a single number fixes both."""
+
+    min: int = Field(2, ge=2)
+    """The smallest value tried."""
+    max: int = Field(20, le=100)
+    """The largest value tried."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_one_number(cls, value: Any) -> Any:
+        return {"min": value, "max": value} if isinstance(value, int) else value
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.min > self.max:
+            raise ValueError("min must not be above max")
+        return self
+
+    def values(self) -> range:
+        return range(self.min, self.max + 1)
+
+
+class Split(Closed):
+    """Shares of patients held out; the rest train."""
+
+    validation: Share = 0.1
+    """The share on which settings are chosen."""
+    test: Share = 0.2
+    """The share on which results are reported."""
+
+    @model_validator(mode="after")
+    def _leaves_training_rows(self) -> Self:
+        if self.validation + self.test >= 1:
+            raise ValueError("validation and test must add up to less than 1")
+        return self
+
+
+class Selection(Closed):
+    """Which rows an analysis uses, and how they are split."""
+
+    where: Condition | None = None
+    """Use only the rows that meet this condition, such as `age >= 18 and cc_fall >= 1`."""
+    split: Split = Split()
+    """Shares of patients held out."""
+
+
+class Grouping(Closed):
+    """For methods that balance or predict a group."""
+
+    group: str | None = None
+    """The column that holds each patient's group, such as a health status."""
+    classes: Names | None = None
+    """Use only these values of `group`."""
+
+    @model_validator(mode="after")
+    def _classes_need_a_group(self) -> Self:
+        if self.classes and not self.group:
+            raise ValueError("classes needs group, the column that holds them")
+        return self
+
+
+class Subsets(Closed):
+    """Repeats an analysis in each sufficiently common subset of its rows."""
+
+    columns: Names
+    """Names or patterns such as `cc_*`. A yes/no or count column gives the subset of rows where it
+    is 1 or more; a column of categories gives a subset for each."""
+    exclude: Names = []
+    """Columns to pass over although they match."""
+    min_share: float = Field(0.03, ge=0.01, lt=1)
+    """The smallest share of training rows that makes a subset."""
+
+
+class Analysis(Selection):
+    """One method on one cohort."""
+
+    method: str
+    """The method's name."""
+    cohort: Name
+    """The name of a cohort under `cohorts`."""
+    subsets: Subsets | None = None
+    """Run once in each of several subsets, and tabulate the results side by side."""
+
+    def columns(self) -> list[str]:
+        """Columns that the cohort must have, beyond those of `where` and `group`."""
+        return []
+
+    def files(self) -> list[Path]:
+        """Files that the analysis reads beyond its cohort's."""
+        return []
+
+    def needs(self) -> list[str]:
+        """Which of age, sex, events and measurements the cohort must have."""
+        return []

@@ -1,0 +1,1 @@
+"""Statistics and numerical helpers that know nothing of cohorts or methods."""
