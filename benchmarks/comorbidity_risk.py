@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from cohortatlas.results.disclosure import disclose
 
 from benchmarks.harness import Comparison, measure
 from cohortatlas.cohort.spec import CohortSpec, PatientsSpec
@@ -23,7 +24,6 @@ from cohortatlas.methods.comorbidity_risk.groups import search_groups
 from cohortatlas.methods.comorbidity_risk.sample import Sample, draw_sample
 from cohortatlas.methods.comorbidity_risk.settings import Settings, TreeSettings, band_numbers
 from cohortatlas.models import load_model, save_model, score_patients
-from cohortatlas.results.disclosure import disclose
 from cohortatlas.settings.shared import Grouping
 from cohortatlas.simulate import population
 from cohortatlas.storage import load, save

@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 import pandas as pd
+from cohortatlas.results.disclosure import disclose
 from support import simulated_cohort, study_of
 
 from cohortatlas import storage
@@ -18,7 +19,6 @@ from cohortatlas.methods.latent_map.profiles import reduce_profiles
 from cohortatlas.methods.latent_map.scoring import Judge, score_slice
 from cohortatlas.methods.latent_map.settings import Settings, slice_names
 from cohortatlas.methods.latent_map.stack import train_slice
-from cohortatlas.results.disclosure import disclose
 
 FEATURES = {"age": "first", "weight": "mean", "temp": "max", "plt": "min", "hct": "max"}
 QUICK = {"layers": [[], [3]], "learning_rate": [0.03, 1e-5], "epochs": [2, 12], "batch_size": 32}

@@ -14,7 +14,9 @@ import yaml
 
 from cohortatlas.cohort.spec import CohortSpec, SimulationSpec
 from cohortatlas.cohort.study import select_study
+from cohortatlas.config.parse import settings_class
 from cohortatlas.io.read import read_cohort
+from cohortatlas.pipeline.runner import run_steps
 from cohortatlas.settings.shared import Grouping, Selection
 from cohortatlas.simulate.files import with_simulated_tables, write_simulated
 
@@ -52,6 +54,15 @@ def study_of(cohort, seed=1, where=None, group=None, classes=None):
     return select_study(
         cohort, Selection(where=where), Grouping(group=group, classes=classes), seed
     )
+
+
+def analysis_of(method, **settings):
+    return settings_class(method)(method=method, cohort="cohort", **settings)
+
+
+def products_of(method, study, until=None, **settings):
+    """What the method's own steps give on the study, by name: `model`, `findings` and so on."""
+    return run_steps(study, analysis_of(method, **settings), until=until)
 
 
 def snakemake(folder, config, *arguments, check=True):

@@ -1,10 +1,10 @@
 import pandas as pd
+from cohortatlas.results.disclosure import complete, disclose
+from cohortatlas.results.overlap import differs_by_few
 
 from cohortatlas.dag.job import job
 from cohortatlas.describe.findings import Findings
 from cohortatlas.report.files import write_summary, write_tables
-from cohortatlas.results.disclosure import complete, disclose
-from cohortatlas.results.overlap import differs_by_few
 from cohortatlas.storage import load, save
 
 with job() as step:

@@ -1,6 +1,8 @@
 import json
 from pathlib import Path
 
+from cohortatlas.results.disclosure import complete
+
 from cohortatlas.dag.devices import device_behind
 from cohortatlas.dag.job import job
 from cohortatlas.dag.paths import work
@@ -8,7 +10,6 @@ from cohortatlas.describe.findings import Caption, Findings
 from cohortatlas.io.notes import Notes
 from cohortatlas.report.data_page import write_data_page
 from cohortatlas.report.page import Section, private_pictures, public_pictures, write_page
-from cohortatlas.results.disclosure import complete
 from cohortatlas.storage import load
 
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 import numpy as np
 import pandas as pd
@@ -18,14 +18,23 @@ from cohortatlas.cohort.spec import CohortSpec
 from cohortatlas.cohort.study import PARTS, Study
 from cohortatlas.errors import InputError
 from cohortatlas.methods import METHODS, method_module
+from cohortatlas.methods.answers import Answer, Needs
 
 FORMAT_VERSION = 1
 MANIFEST = "model.json"
 
 
 class Model(Protocol):
+    """What every method's fitted model offers."""
+
+    method: ClassVar[str]
+    gives: ClassVar[tuple[Answer, ...]]
+
+    def needs(self) -> Needs:
+        """Return the columns that `predict` reads."""
+
     def predict(self, cohort: Cohort) -> pd.DataFrame:
-        """A row for each patient, which does not depend on who else is in the cohort.
+        """Return a row for each patient, which does not depend on who else is in the cohort.
 
         An optional `excluded` column says why a patient gets no answer, and an optional `warning`
         column why an answer deserves doubt.
@@ -34,23 +43,27 @@ class Model(Protocol):
 
 @dataclass(frozen=True)
 class Manifest:
+    """What a model folder says of itself."""
+
     method: str
     cohort: CohortSpec
     """The layout of the training files, which new patients' files must share."""
 
 
 def save_model(model: Model, trained_on: Cohort, folder: Path | str) -> None:
+    """Write a model folder."""
     storage.save(model, folder)
     manifest = {
         "format_version": FORMAT_VERSION,
         "written_by": f"cohortatlas {version('cohortatlas')}",
-        "method": type(model).__module__.split(".")[-2],
+        "method": model.method,
         "cohort": trained_on.spec.model_dump(mode="json"),
     }
     Path(folder, MANIFEST).write_text(json.dumps(manifest, indent=2), encoding="utf-8")
 
 
 def read_manifest(folder: Path | str) -> Manifest:
+    """Read a model folder's manifest, refusing a format that is newer than this release's."""
     path = Path(folder, MANIFEST)
     if not path.is_file():
         raise InputError(
@@ -67,8 +80,21 @@ def read_manifest(folder: Path | str) -> Manifest:
         return Manifest(manifest["method"], CohortSpec.model_validate(manifest["cohort"]))
 
 
+def model_class(method: str) -> type[Model]:
+    """Return the class of a method's models."""
+    return method_module(method, "model").Model
+
+
 def load_model(folder: Path | str) -> Model:
-    kind = method_module(read_manifest(folder).method, "model").Model
+    """Load the method's own model from a model folder. This runs no code from the folder.
+
+    Args:
+        folder: Such as `results/private/<analysis>/model`.
+
+    Returns:
+        The model that the method's page describes.
+    """
+    kind = model_class(read_manifest(folder).method)
     with _intact(folder):
         return storage.load(kind, folder)
 
@@ -86,7 +112,7 @@ def _intact(folder: Path | str) -> Iterator[None]:
 
 
 def score_patients(model: Model, study: Study) -> pd.DataFrame:
-    """The study's rows of patients.parquet; those whom the model excludes become `unused`."""
+    """Return the study's rows of patients.parquet. Those whom the model excludes are `unused`."""
     answers = model.predict(study.cohort)
     split = np.array(PARTS, object)[study.split]
     if "excluded" in answers:
@@ -96,7 +122,7 @@ def score_patients(model: Model, study: Study) -> pd.DataFrame:
 
 
 def with_unselected(patients: pd.DataFrame, all_ids: pd.Series) -> pd.DataFrame:
-    """A row for everyone in the cohort, in the files' order."""
+    """Return a row for everyone in the cohort, in the files' order."""
     nullable = dict.fromkeys(patients.select_dtypes("integer"), "Int64")
     nullable |= dict.fromkeys(patients.select_dtypes("bool"), "boolean")
     everyone = patients.astype(nullable).set_index("id").reindex(pd.Index(all_ids, name="id"))
@@ -104,5 +130,5 @@ def with_unselected(patients: pd.DataFrame, all_ids: pd.Series) -> pd.DataFrame:
 
 
 def read_patients(path: Path | str, study: Study) -> pd.DataFrame:
-    """The rows of a patients.parquet that belong to the study, in the study's order."""
+    """Read the rows of a patients.parquet that belong to the study, in the study's order."""
     return pd.read_parquet(path).set_index("id").loc[study.cohort.ids].reset_index()

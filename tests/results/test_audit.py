@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from awkward import HEAVIEST, OLDEST, RARE_WARD, WHERE, N, cohort, findings_of
+from cohortatlas.results.disclosure import complete, disclose
+from cohortatlas.results.overlap import differs_by_few
 from lettering import drawn_texts, faults
 from matplotlib.text import Text
 from scipy.optimize import linprog
@@ -18,8 +20,6 @@ from cohortatlas.methods import METHODS, method_module
 from cohortatlas.plots.style import use_style
 from cohortatlas.report.files import write_summary, write_tables
 from cohortatlas.report.page import Section, write_page
-from cohortatlas.results.disclosure import complete, disclose
-from cohortatlas.results.overlap import differs_by_few
 from cohortatlas.storage import load, save
 
 pytestmark = pytest.mark.xdist_group("stable_clusters")

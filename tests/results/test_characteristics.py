@@ -5,13 +5,13 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
+from cohortatlas.results.characteristics import characteristics
+from cohortatlas.results.disclosure import disclose_table
+from cohortatlas.results.overlap import few_set_apart
 from scipy import sparse
 
 from cohortatlas.methods.code_clusters.profiles import Division
 from cohortatlas.methods.code_clusters.tables import _profiles
-from cohortatlas.results.characteristics import characteristics
-from cohortatlas.results.disclosure import disclose_table
-from cohortatlas.results.overlap import few_set_apart
 
 ROW = np.arange(600)
 

@@ -1,14 +1,14 @@
 import numpy as np
 import pandas as pd
 import pytest
+from cohortatlas.results.disclosure import complete, disclose, disclose_table
+from cohortatlas.results.nesting import few_in_steps
+from cohortatlas.results.overlap import differs_by_few
 from scipy.optimize import linprog
 
 from cohortatlas.describe.findings import Count, Findings, Table, counted
 from cohortatlas.describe.maps import binned_map, hexagons, map_table
-from cohortatlas.report.files import write_csv
-from cohortatlas.results.disclosure import complete, disclose, disclose_table
-from cohortatlas.results.nesting import few_in_steps
-from cohortatlas.results.overlap import differs_by_few
+from cohortatlas.io.write import write_csv
 from cohortatlas.stats.intervals import RATE_COLUMNS, with_rates
 
 

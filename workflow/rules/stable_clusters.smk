@@ -1,96 +1,86 @@
 # stable_clusters: lay out each fold, fit mixtures, choose by agreement, and test for gaps.
+# Each rule takes its inputs, outputs and settings from the method's steps.py.
 
-from cohortatlas.methods.stable_clusters import settings as stable
-
-
-rule compile_umap:
-    """Compile UMAP's kernels. This takes a minute the first time, and is then cached."""
-    output:
-        UMAP_COMPILED,
-    log:
-        LOGS / "compile_umap.log",
-    priority: 50
-    resources:
-        **LIGHT,
-    script:
-        "../../scripts/stable_clusters/compile_umap.py"
+step = plan.wiring("stable_clusters", "lay_out_fold")
 
 
 rule lay_out_fold:
     """Code, scale and lay out one training fold at every UMAP setting."""
     input:
-        study=STUDY,
+        unpack(step.inputs),
         compiled=UMAP_COMPILED,
     output:
-        fold=directory(work("folds/{fold}/maps")),
+        **folders(step),
     log:
-        log_file("lay_out_fold_{fold}"),
+        step.log,
+    wildcard_constraints:
+        analysis=step.analyses,
     resources:
         **ON_GPU,
     params:
-        settings=plan.settings(stable.MapSettings),
-        code=source_of("stable_clusters/lay_out_fold.py"),
+        **step.params,
     script:
-        "../../scripts/stable_clusters/lay_out_fold.py"
+        "../../scripts/run_step.py"
+
+
+step = plan.wiring("stable_clusters", "fit_mixtures")
 
 
 rule fit_mixtures:
     """Fit a mixture for every number of clusters to each of a fold's maps."""
     input:
-        fold=work("folds/{fold}/maps"),
+        unpack(step.inputs),
     output:
-        candidates=directory(work("folds/{fold}/candidates")),
+        **folders(step),
     log:
-        log_file("fit_mixtures_{fold}"),
+        step.log,
+    wildcard_constraints:
+        analysis=step.analyses,
     resources:
         **HEAVY,
     params:
-        settings=plan.settings(stable.MixtureSettings),
-        seed=plan.config.seed,
-        code=source_of("stable_clusters/fit_mixtures.py"),
+        **step.params,
     script:
-        "../../scripts/stable_clusters/fit_mixtures.py"
+        "../../scripts/run_step.py"
+
+
+step = plan.wiring("stable_clusters", "choose_stable_clusters")
 
 
 rule choose_stable_clusters:
     """Choose the setting on which the folds agree, if its clusters are separated by gaps."""
     input:
-        study=STUDY,
-        folds=plan.each(work("folds/{fold}/maps"), fold=stable.fold_numbers),
-        candidates=plan.each(work("folds/{fold}/candidates"), fold=stable.fold_numbers),
+        unpack(step.inputs),
     output:
-        model=directory(MODEL),
-        choice=directory(work("choice")),
+        **folders(step),
     log:
-        log_file("choose"),
+        step.log,
     wildcard_constraints:
-        analysis=plan.of_method("stable_clusters"),
+        analysis=step.analyses,
     resources:
         **HEAVY,
     params:
-        settings=plan.settings(stable.ChoiceSettings),
-        code=source_of("stable_clusters/choose.py"),
+        **step.params,
     script:
-        "../../scripts/stable_clusters/choose.py"
+        "../../scripts/run_step.py"
+
+
+step = plan.wiring("stable_clusters", "evaluate_stable_clusters")
 
 
 rule evaluate_stable_clusters:
     """Measure agreement on test rows and describe the clusters."""
     input:
-        study=STUDY,
-        folds=plan.each(work("folds/{fold}/maps"), fold=stable.fold_numbers),
-        candidates=plan.each(work("folds/{fold}/candidates"), fold=stable.fold_numbers),
-        choice=work("choice"),
+        unpack(step.inputs),
     output:
-        findings=directory(FINDINGS),
+        **folders(step),
     log:
-        log_file("evaluate"),
+        step.log,
     wildcard_constraints:
-        analysis=plan.of_method("stable_clusters"),
+        analysis=step.analyses,
     resources:
         **HEAVY,
     params:
-        settings=plan.settings(stable.MethodSettings),
-        code=source_of("stable_clusters/evaluate.py"),
+        **step.params,
     script:
-        "../../scripts/stable_clusters/evaluate.py"
+        "../../scripts/run_step.py"

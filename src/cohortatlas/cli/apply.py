@@ -82,7 +82,7 @@ def _write(parts: "Parts", out: Path) -> int:
 
 
 def _write_csv(parts: "Parts", path: Path) -> Iterator[int]:
-    from cohortatlas.report.files import write_csv
+    from cohortatlas.io.write import write_csv
 
     for answers in parts:
         write_csv(answers, path, append=path.exists())

@@ -56,5 +56,9 @@ def matching_numbers(reference: np.ndarray, other: np.ndarray, k: int) -> np.nda
 
 
 def jaccard_stability(reference: np.ndarray, others: np.ndarray, k: int) -> np.ndarray:
-    """Each reference cluster's mean Jaccard index with its partners in the other labellings."""
-    return np.mean([match_clusters(reference, other, k)[1] for other in others], axis=0)
+    """Return each cluster's mean Jaccard index with its partner in each refit at the same k.
+
+    A cluster that none of these patients is in gets NaN.
+    """
+    jaccard = np.mean([match_clusters(reference, other, k)[1] for other in others], axis=0)
+    return np.where(np.bincount(reference, minlength=k) > 0, jaccard, np.nan)

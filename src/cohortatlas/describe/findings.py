@@ -1,79 +1,80 @@
-"""What a method found, in the one form that disclosure control and the report understand."""
+"""What a method found, in the one form that disclosure control and the report understand.
 
+A method hands over complete tables, and declares who is behind their numbers. Columns whose names
+start with an underscore serve only those declarations, and are never shown.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
 
-COUNT_MARK = "\ue000"
-"""A private-use character on both sides of a count in a sentence."""
-
-
-def counted(count: int) -> str:
-    """A count of patients in a sentence, marked so that disclosure control can word it."""
-    return f"{COUNT_MARK}{count}{COUNT_MARK}"
+NOTE = " (note)"
+"""Ends the name of a column that says what is known of suppressed cells, such as `≤10`."""
 
 
 @dataclass(frozen=True)
 class Count:
-    """Declares that a column counts patients, and how a withheld count could be worked out."""
+    """Declares that a column counts patients or visits."""
 
     column: str
+    people: str
+    """The column of the different people behind it; the count itself if it counts people."""
     of: str | None = None
-    """The column of denominators, declared earlier. Those not counted are then protected too."""
+    """The column of denominators, declared as an earlier count."""
+    others: str | None = None
+    """The column of the different people behind the rest of the denominator."""
     rates: tuple[str, ...] = ()
-    """Estimates of the count's share; those ending in `_low` and `_high` are a 95% interval.
-    Without `of`, the share is of the first total in `adds_up_within`, or else of the column's."""
-    derived: tuple[str, ...] = ()
-    """Other columns that tell of the count, such as scores."""
-    adds_up_within: tuple[tuple[str, ...], ...] = ()
-    """Each entry names key columns; rows that agree on them add up to a total known elsewhere.
-    The empty entry `()` means that the whole column does."""
-    people: str | None = None
-    """A column of the fewest people whom the count sets apart, where that may be fewer than it
-    says: because it counts visits, or overlaps with another count."""
-    goes_with: str | None = None
-    """A count that takes this one with it when withheld. By default `of`, whose withholding
-    otherwise costs only the rates and what is derived."""
-    entangled: bool = False
-    """It adds up in more ways than can be listed, as in a tree or a map, so is never exact."""
+    """Estimates of the count's share. Those ending in `_low` and `_high` are a 95% interval."""
+
+    def __post_init__(self) -> None:
+        if self.of and not self.others and not self.of.startswith("_"):
+            raise ValueError(f"{self.column} needs `others`, since its denominator is shown.")
 
 
 @dataclass(frozen=True)
-class Basis:
-    """Declares how many people lie behind values that are not counts, such as means."""
+class Estimate:
+    """Declares values that summarise people without counting them: scores, means, quantiles."""
 
+    columns: tuple[str, ...]
     people: str
-    """The column of their number."""
-    columns: tuple[str, ...] = ()
-    """Empty for the whole row, whose mere presence would tell, as for a cell of a map."""
-    harmless_digits: int | None = None
-    """So many decimals tell nothing, however few the people."""
+    """The column of the different people on whom they rest. For an AUC, that is the fewer of the
+    cases and the non-cases."""
+    spread: str | None = None
+    """For values in a variable's own unit, the column of its standard deviation."""
 
 
 @dataclass(frozen=True)
 class Table:
-    """The rows are complete. What may be published follows from the declarations."""
+    """Complete rows, with the declarations from which their published form follows."""
 
     name: str
     caption: str
     rows: pd.DataFrame
     counts: tuple[Count, ...] = ()
-    bases: tuple[Basis, ...] = ()
+    estimates: tuple[Estimate, ...] = ()
+    rows_rest_on: str | None = None
+    """The column of the people behind a row whose very presence tells of them, as a category's
+    name or a map cell's position does."""
+    formula: str | None = None
+    """From `formula_name`, for scores that are functions of the counts."""
     private: tuple[str, ...] = ()
     """Columns for the researcher alone."""
-    covers_everyone: bool = True
-    """False if its counts add up to no total from which those left out could be found."""
     paper: str = ""
     """What it corresponds to in the method's paper, such as "Table 2"."""
     on_page: bool = True
     """False for the numbers behind a figure, which the page only links to."""
 
-    def contents(self) -> pd.DataFrame:
-        """The rows without the columns that serve only the declarations."""
-        serving = {c.people for c in self.counts} | {b.people for b in self.bases}
-        serving -= {count.column for count in self.counts}
-        return self.rows.drop(columns=self.rows.columns.intersection(list(serving)))
+
+def formula_name(function: Callable[[pd.DataFrame, pd.DataFrame], pd.DataFrame]) -> str:
+    """Name a module's function that works out some of a table's columns from its counts.
+
+    It is given the rows twice: with the least and with the most that each count can be, going by
+    what is published. The two are the rounded count unless it is suppressed, and NaN if nothing
+    can be said. Where it returns NaN, a column that is also an `Estimate` keeps that estimate.
+    """
+    return f"{function.__module__}:{function.__name__}"
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ class Caption:
 
 @dataclass(frozen=True)
 class Findings:
-    """Counts of patients are `counted` in the text, and have no place in the summary."""
+    """An analysis's answer. In its texts, anything taken from the data is marked; see marks.py."""
 
     answer: str
     """A few plain sentences."""
@@ -101,8 +102,23 @@ class Findings:
     tables: list[Table] = field(default_factory=list)
     private: dict[str, pd.DataFrame] = field(default_factory=dict)
     """Patient-level rows for the private figures. Disclosure control drops them."""
-    left_out: tuple[int, ...] = ()
-    """Numbers of people whom the method left out, and whom subtraction from its totals would give."""
 
     def frames(self) -> dict[str, pd.DataFrame]:
-        return {table.name: table.contents() for table in self.tables}
+        """Return each table's rows by its name."""
+        return {table.name: table.rows for table in self.tables}
+
+
+def note_of(row: pd.Series, column: str) -> str:
+    """Return what is known of a suppressed cell, such as `≤10` or `>99%`; empty if nothing is."""
+    note = row.get(column + NOTE)
+    return note if isinstance(note, str) else ""
+
+
+def printed(rows: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows as files have them, with each suppressed cell's note in its place."""
+    noted = [name for name in rows if f"{name}{NOTE}" in rows]
+    merged = rows.drop(columns=[name + NOTE for name in noted])
+    for name in noted:
+        notes = rows[name + NOTE]
+        merged[name] = rows[name].astype(object).mask(notes.notna(), notes)
+    return merged

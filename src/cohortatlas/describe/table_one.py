@@ -1,21 +1,27 @@
 """Table 1: each group's characteristics, with standardised differences from everyone else."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from cohortatlas.cohort.values import is_flag
+from cohortatlas.describe.findings import Count, Estimate, Table, formula_name
+from cohortatlas.stats.counting import PeopleCounter
 
 QUARTILES = {"q1": 0.25, "median": 0.5, "q3": 0.75}
 BOX_QUANTILES = {"p5": 0.05, **QUARTILES, "p95": 0.95}
+EVERYONE = "all"
 
 
 def table_one(
-    matrix: np.ndarray, features: list[str], groups: dict[str, np.ndarray]
+    matrix: np.ndarray, features: Sequence[str], groups: dict[str, np.ndarray]
 ) -> pd.DataFrame:
-    """A row for each group and feature. Yes/no features get a count, others their quartiles.
+    """Return a row for each group and feature: a count for yes/no features, else quartiles.
 
-    `matrix` is (n_patients, n_features) with NaN for gaps; groups are masks, and may overlap. A
-    category's feature is named `variable: category`.
+    `matrix` is (n_patients, n_features) with NaN for missing values; groups are masks, and may
+    overlap. A category's feature is named `variable: category`.
     """
     members = np.array(list(groups.values()))
     weights, names = members.astype(float), ["known", "count", "mean", *QUARTILES, "smd"]
@@ -26,7 +32,7 @@ def table_one(
         {
             "group": np.repeat(list(groups), len(features)),
             "variable": [feature.partition(": ")[0] for feature in features] * len(groups),
-            "feature": features * len(groups),
+            "feature": list(features) * len(groups),
             "n": members.sum(axis=1).repeat(len(features)),
         }
     )
@@ -34,23 +40,72 @@ def table_one(
     return rows.astype({"known": int, "count": "Int64"})
 
 
+def characteristics(
+    columns: pd.DataFrame, groups: dict[str, np.ndarray], people: np.ndarray, holders: np.ndarray
+) -> tuple[Table, Table]:
+    """Return Table 1 of everyone and of the groups, for the caller to name and caption.
+
+    `people` numbers each row's person, and `holders` counts the people who have each column's
+    label, as `Labels.holders_of_features` does.
+    """
+    matrix, masks = columns.to_numpy(), [np.ones(len(columns), bool), *groups.values()]
+    rows = table_one(matrix, list(columns), {str(at): mask for at, mask in enumerate(masks)})
+    rows["group"] = np.repeat([EVERYONE, *groups], columns.shape[1])
+    rows["_holders"] = np.tile(holders, len(masks))
+    for name in ("known", "count"):
+        rows[f"_rest_{name}"] = np.tile(rows[name][: columns.shape[1]], len(masks)) - rows[name]
+    rows = rows.assign(**_people_behind(matrix, np.array(masks), people))
+    counts = (
+        Count("n", "_people"),
+        Count("known", "_people_known"),
+        Count("count", "_people_with", "known", "_people_without", rates=("mean",)),
+        Count("_rest_known", "_rest_people_known"),
+        Count("_rest_count", "_rest_people_with", "_rest_known", "_rest_people_without"),
+    )
+    estimates = (
+        Estimate(("mean",), "_people_mean", "_spread"),
+        Estimate(("smd",), "_people_smd", "_unit"),
+        *quantile_estimates(QUARTILES),
+    )
+    rows = rows.assign(_unit=1, **people_behind_quantiles(rows["_people_known"], QUARTILES))
+    whole = Table("", "", rows, counts, estimates, "_holders", formula_name(flag_differences))
+    everyone = rows[: columns.shape[1]].drop(columns=["group", "smd"])
+    return replace(whole, rows=everyone, formula=None), replace(whole, rows=rows[len(everyone) :])
+
+
+def flag_differences(least: pd.DataFrame, most: pd.DataFrame) -> pd.DataFrame:
+    """Return the smallest standardised differences that the bounds on the counts allow."""
+    (low, high), (rest_low, rest_high) = (
+        [bound[f"{part}count"] / least[f"{part}known"].where(is_exact) for bound in (least, most)]
+        for part in ("", "_rest_")
+        for is_exact in [least[f"{part}known"] == most[f"{part}known"]]
+    )
+    inside = np.minimum(np.maximum(rest_low, low), high).clip(0, 1)
+    outside = np.minimum(np.maximum(inside, rest_low), rest_high).clip(0, 1)
+    spread = np.sqrt((inside * (1 - inside) + outside * (1 - outside)) / 2)
+    return pd.DataFrame({"smd": ((inside - outside) / spread).mask(inside == outside, 0).round(2)})
+
+
 def quantiles(values: np.ndarray, shares: dict[str, float]) -> np.ndarray:
+    """Return the quantiles of the known values; NaN if there are none."""
     known = values[~np.isnan(values)]
     return np.quantile(known if len(known) else [np.nan], list(shares.values()))
 
 
-def rounded_means(means: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """To three digits, or to the second of the values' standard deviation where that is finer, as
-    for years or pH. The digits of an exact mean would tell how many patients it is of."""
-    if not (spread := np.nanstd(values)):
-        return means
-    sizes = np.fmin(np.abs(means), 10 * spread)
-    scale = 10 ** (2 - np.floor(np.log10(np.where(sizes > 0, sizes, 1))))
-    return np.round(means * scale) / scale
+def people_behind_quantiles(
+    people: np.ndarray | pd.Series, shares: dict[str, float]
+) -> dict[str, np.ndarray]:
+    """Count the people in each quantile's two tails. With few there, it is an extreme value."""
+    return {f"_people_{q}": 2 * min(p, 1 - p) * np.asarray(people) for q, p in shares.items()}
+
+
+def quantile_estimates(shares: dict[str, float]) -> tuple[Estimate, ...]:
+    """Declare quantiles, in a table with `people_behind_quantiles` and the variable's `_spread`."""
+    return tuple(Estimate((name,), f"_people_{name}", "_spread") for name in shares)
 
 
 def _describe(values: np.ndarray, members: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """(n_groups, 7): known, count, mean, the quartiles and the standardised difference."""
+    """Return (n_groups, 7): known, count, mean, the quartiles and the standardised difference."""
     known = ~np.isnan(values)
     is_number = not is_flag(values)
     centre = np.nanmedian(values) if is_number else 0
@@ -65,6 +120,36 @@ def _describe(values: np.ndarray, members: np.ndarray, weights: np.ndarray) -> n
         difference = (means[0] - means[1]) / np.sqrt(variance)
     count, mean, spread = sums[0], means[0], np.full((len(members), len(QUARTILES)), np.nan)
     if is_number:
-        count, mean = count * np.nan, rounded_means(mean + centre, values)
+        count, mean = count * np.nan, mean + centre
         spread = np.array([quantiles(values[rows], QUARTILES) for rows in members])
     return np.column_stack([n[0], count, mean, spread, difference.round(2)])
+
+
+def _people_behind(
+    matrix: np.ndarray, members: np.ndarray, people: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Return the columns that Table 1's declarations name, in the order of its rows."""
+    inside, outside = PeopleCounter(members, people), PeopleCounter(~members, people)
+    sizes, features = inside(members[0]), []
+    for column in matrix.T:
+        values = column.astype(float)
+        known = ~np.isnan(values)
+        found = {"_people": sizes, "_people_known": inside(known)}
+        found["_rest_people_known"] = outside(known)
+        if is_flag(values):
+            for side, rows in (("with", values == 1), ("without", values == 0)):
+                found |= {f"_people_{side}": inside(rows), f"_rest_people_{side}": outside(rows)}
+        else:
+            # Where all but a few people share one value, a mean tells those few people's values.
+            unusual = inside(known & (values != np.nanmedian(values)))
+            found["_people_mean"] = np.where(unusual > 0, unusual, found["_people_known"])
+            compared = np.minimum(found["_people_known"], found["_rest_people_known"])
+            found["_people_smd"] = np.minimum(compared, unusual[0])
+            found["_spread"] = np.full(len(members), np.nanstd(values))
+        features.append(found)
+    names = [
+        *(f"{of}people_{part}" for of in ("_", "_rest_") for part in ("known", "with", "without")),
+        *("_people", "_people_mean", "_people_smd", "_spread"),
+    ]
+    absent = np.full(len(members), np.nan)
+    return {name: np.transpose([f.get(name, absent) for f in features]).ravel() for name in names}

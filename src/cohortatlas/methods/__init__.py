@@ -4,9 +4,16 @@ import importlib
 import pkgutil
 from types import ModuleType
 
+from cohortatlas.methods.declaration import Method
+
 METHODS = tuple(module.name for module in pkgutil.iter_modules(__path__) if module.ispkg)
 
 
 def method_module(method: str, module: str) -> ModuleType:
     """Import one part of a method, so that a job pays only for the libraries it uses."""
     return importlib.import_module(f"{__name__}.{method}.{module}")
+
+
+def declared(method: str) -> Method:
+    """Return the method's declaration of its steps."""
+    return method_module(method, "steps").METHOD

@@ -1,20 +1,35 @@
-"""The `warning` and `excluded` columns of a model's answers."""
+"""What a model says of itself, and the `warning` and `excluded` columns of its answers."""
+
+from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 FAR_OUTSIDE = "far outside the training range"
 
+Answer = Literal["cluster", "risk", "class", "position"]
+"""A kind of answer. Its columns are `cluster`; `risk_<outcome>`; `predicted`; or `x` and `y`."""
+
+
+@dataclass(frozen=True)
+class Needs:
+    """The columns that a model reads from new patients' files."""
+
+    required: tuple[str, ...] = ()
+    optional: tuple[str, ...] = ()
+    """Read if they are there, for instance only to warn of unusual values."""
+
 
 def is_far_outside(
     values: np.ndarray, low: np.ndarray | float, high: np.ndarray | float
 ) -> np.ndarray:
-    """Whether each value lies beyond the training range by more than half that range."""
+    """Return whether each value lies beyond the training range by more than half that range."""
     return np.abs(values - (low + high) / 2) > high - low
 
 
 def reasons(applies: dict[str, np.ndarray]) -> pd.Series:
-    """For each patient, the reasons whose masks hold, joined by semicolons; missing if none do."""
+    """Join with semicolons, for each patient, the reasons whose masks hold; missing if none do."""
     patterns, pattern_of_row = np.unique(
         sum(mask.astype(np.int64) << bit for bit, mask in enumerate(applies.values())),
         return_inverse=True,

@@ -11,9 +11,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 
 from cohortatlas.describe.findings import Caption
+from cohortatlas.io.write import write_csv
 from cohortatlas.plots.style import FAINT_INK, PAGE_WIDTH, use_style
 from cohortatlas.plots.text import span
-from cohortatlas.report.files import write_csv
 
 LEGEND_LETTERS, KEY_LETTERS = 133, 8
 """The room across a legend, and that which each entry needs beside its label."""

@@ -122,6 +122,10 @@ class Analysis(Selection):
         """Columns that the cohort must have, beyond those of `where` and `group`."""
         return []
 
+    def takes_every_column(self) -> bool:
+        """Return whether every plain column is a feature that no early step would check."""
+        return False
+
     def files(self) -> list[Path]:
         """Files that the analysis reads beyond its cohort's."""
         return []

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from code_analyses import Analysis, blurred, example
+from cohortatlas.results.disclosure import disclose, disclose_table
 from planted_codes import cohort_from, planted
 from scipy import sparse
 from support import study_of
@@ -17,7 +18,6 @@ from cohortatlas.methods.code_clusters.naming import cluster_names
 from cohortatlas.methods.code_clusters.profile_figures import profiles
 from cohortatlas.methods.code_clusters.tables import descriptions
 from cohortatlas.models import load_model, save_model
-from cohortatlas.results.disclosure import disclose, disclose_table
 
 
 def test_findings_cover_everyone_and_name_clusters_by_their_own_codes():

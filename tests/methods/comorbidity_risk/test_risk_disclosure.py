@@ -3,9 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from support import cohort_of, study_of
-
 from cohortatlas.results.disclosure import disclose
+from support import cohort_of, study_of
 
 
 @pytest.fixture(scope="module")

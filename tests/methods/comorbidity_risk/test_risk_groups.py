@@ -5,6 +5,9 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 import pytest
+from cohortatlas.results.counts import is_small
+from cohortatlas.results.disclosure import disclose
+from cohortatlas.results.nesting import smallest_cells
 from scipy import stats
 from scipy.special import expit
 
@@ -15,9 +18,6 @@ from cohortatlas.methods.comorbidity_risk.groups import search_groups
 from cohortatlas.methods.comorbidity_risk.sample import Sample
 from cohortatlas.methods.comorbidity_risk.settings import GroupSettings
 from cohortatlas.methods.comorbidity_risk.trees import LEAF, Nodes
-from cohortatlas.results.counts import is_small
-from cohortatlas.results.disclosure import disclose
-from cohortatlas.results.nesting import smallest_cells
 from cohortatlas.simulate.population import INTERACTIONS, UNRELATED
 
 

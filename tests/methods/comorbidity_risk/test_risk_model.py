@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
+from cohortatlas.results.disclosure import disclose
 from pydantic import ValidationError
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
@@ -23,7 +24,6 @@ from cohortatlas.methods.comorbidity_risk.explain import explain
 from cohortatlas.methods.comorbidity_risk.names import OURS
 from cohortatlas.methods.comorbidity_risk.settings import GroupSettings
 from cohortatlas.models import load_model, save_model, score_patients
-from cohortatlas.results.disclosure import disclose
 from cohortatlas.simulate.population import UNRELATED
 from cohortatlas.storage import load, save
 

@@ -17,10 +17,10 @@ from cohortatlas.methods.comorbidity_risk.fisher import fisher_greater
 from cohortatlas.methods.comorbidity_risk.follow_up import follow_up
 from cohortatlas.methods.comorbidity_risk.group_model import fit_group
 from cohortatlas.methods.comorbidity_risk.imputation import fit_imputers, levels_of
-from cohortatlas.methods.comorbidity_risk.logistic import fit_logistic
 from cohortatlas.methods.comorbidity_risk.screening import screening_p
 from cohortatlas.methods.comorbidity_risk.settings import Outcome, TreeSettings
 from cohortatlas.methods.comorbidity_risk.trees import grow_trees
+from cohortatlas.stats.logistic import fit_logistic
 
 N_LEVELS = np.array([2, 3, 3, 2, 4])
 

@@ -1,6 +1,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+from cohortatlas.results.confusion import behind_columns
+from cohortatlas.results.disclosure import disclose, disclose_table
 from lettering import drawn_texts, faults
 from support import cohort_of
 
@@ -13,8 +15,6 @@ from cohortatlas.methods.guided_tree.score_tables import score_tables
 from cohortatlas.methods.guided_tree.training import balancing_weights
 from cohortatlas.methods.guided_tree.tree import Node
 from cohortatlas.plots.style import use_style
-from cohortatlas.results.confusion import behind_columns
-from cohortatlas.results.disclosure import disclose, disclose_table
 
 
 def patients_of(confusion):

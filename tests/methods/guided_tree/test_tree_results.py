@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
+from cohortatlas.results.disclosure import disclose, disclose_table
 from sklearn.metrics import balanced_accuracy_score
 from support import ROOT, cohort_of
 
@@ -15,7 +16,6 @@ from cohortatlas.methods.guided_tree.outline import outline
 from cohortatlas.methods.guided_tree.tables import tree_tables
 from cohortatlas.methods.guided_tree.tree import leaves
 from cohortatlas.models import load_model, save_model
-from cohortatlas.results.disclosure import disclose, disclose_table
 
 
 def levels(model, *features):

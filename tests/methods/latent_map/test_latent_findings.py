@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
+from cohortatlas.results.disclosure import disclose
 from latent_fits import blobs, febrile, fit, reported, settings_of
 from support import cohort_of, study_of
 
 from cohortatlas.errors import InputError
 from cohortatlas.methods.latent_map.evaluation import evaluate
 from cohortatlas.methods.latent_map.findings import findings
-from cohortatlas.results.disclosure import disclose
 
 
 @pytest.mark.parametrize(("excluded", "described"), [(0, 200), (3, 200), (8, 190), (15, 185)])

@@ -4,7 +4,7 @@ from clouds import planted
 from sklearn.metrics import adjusted_rand_score
 from sklearn.mixture import GaussianMixture
 
-from cohortatlas.methods.stable_clusters.mixture import Histogram
+from cohortatlas.methods.stable_clusters.fit.mixture import Histogram
 
 
 @pytest.mark.parametrize("seed", range(4))

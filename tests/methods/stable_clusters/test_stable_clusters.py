@@ -2,14 +2,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from clouds import SHAPES, cluster_free, planted
+from cohortatlas.results.disclosure import disclose
 from sklearn.metrics import adjusted_rand_score
 from stable_fits import fit, study_from, table_of
 from support import cohort_of, simulated_cohort, study_of
 
 from cohortatlas.methods.stable_clusters import figures, private_figures
-from cohortatlas.methods.stable_clusters.evidence import error_shares
+from cohortatlas.methods.stable_clusters.fit.evidence import error_shares
 from cohortatlas.plots.figure import save_figures
-from cohortatlas.results.disclosure import disclose
 
 pytestmark = pytest.mark.xdist_group("stable_clusters")
 

@@ -2,16 +2,16 @@ import numpy as np
 import pandas as pd
 import pytest
 from clouds import planted
+from cohortatlas.results.disclosure import disclose
 from stable_fits import fit, study_from, table_of
 from support import cohort_of, study_of
 
 from cohortatlas.errors import InputError
 from cohortatlas.methods.stable_clusters import figures
-from cohortatlas.methods.stable_clusters.evidence import gap_test_of
-from cohortatlas.methods.stable_clusters.layout import lay_out_fold
+from cohortatlas.methods.stable_clusters.fit.evidence import gap_test_of
+from cohortatlas.methods.stable_clusters.fit.folds import lay_out_fold
 from cohortatlas.methods.stable_clusters.settings import MapSettings
 from cohortatlas.methods.stable_clusters.space import Space
-from cohortatlas.results.disclosure import disclose
 
 pytestmark = pytest.mark.xdist_group("stable_clusters")
 FEW = {"folds": 2, "k": {"min": 2, "max": 3}}

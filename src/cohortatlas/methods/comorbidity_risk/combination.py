@@ -10,7 +10,6 @@ from cohortatlas.methods.comorbidity_risk.bands import BandFit
 from cohortatlas.methods.comorbidity_risk.coding import Coding
 from cohortatlas.methods.comorbidity_risk.follow_up import FollowUp
 from cohortatlas.methods.comorbidity_risk.forest import Forest, join
-from cohortatlas.methods.comorbidity_risk.logistic import Logistic, fit_logistic
 from cohortatlas.methods.comorbidity_risk.metrics import area_under_curve, standard_error
 from cohortatlas.methods.comorbidity_risk.model import (
     STACKING,
@@ -23,6 +22,7 @@ from cohortatlas.methods.comorbidity_risk.pooled import Terms, terms_for
 from cohortatlas.methods.comorbidity_risk.sample import Sample
 from cohortatlas.methods.comorbidity_risk.settings import Outcome
 from cohortatlas.stats.intervals import RATE_COLUMNS
+from cohortatlas.stats.logistic import Logistic, fit_logistic
 
 MAX_POOLED_GROUPS = 300
 POOLED_FOLDS = 5

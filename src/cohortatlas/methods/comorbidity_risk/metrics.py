@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
-from cohortatlas.methods.comorbidity_risk.logistic import fit_logistic
 from cohortatlas.results.counts import SMALLEST_COUNT
 from cohortatlas.results.nesting import few_in_steps
 from cohortatlas.stats.intervals import Z_95, wilson
+from cohortatlas.stats.logistic import fit_logistic
 
 SCORES = [
     f"{score}{end}"

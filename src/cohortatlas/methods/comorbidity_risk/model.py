@@ -10,11 +10,11 @@ from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.methods.answers import FAR_OUTSIDE, reasons
 from cohortatlas.methods.comorbidity_risk.coding import UNKNOWN, Coding, People
 from cohortatlas.methods.comorbidity_risk.forest import SMALLEST_ERROR, WEIGHTED_MEAN, Forest
-from cohortatlas.methods.comorbidity_risk.logistic import Logistic
 from cohortatlas.methods.comorbidity_risk.pooled import BATCH_ROWS, Terms
 from cohortatlas.methods.comorbidity_risk.settings import Outcome
 from cohortatlas.stats.batches import in_batches
 from cohortatlas.stats.intervals import Z_95
+from cohortatlas.stats.logistic import Logistic
 
 STACKING = "stacking"
 WAYS = {STACKING: WEIGHTED_MEAN, "smallest error": SMALLEST_ERROR, "weighted mean": WEIGHTED_MEAN}

@@ -8,7 +8,7 @@ from scipy import sparse
 from cohortatlas.methods.comorbidity_risk.coding import UNKNOWN, Coding, People
 from cohortatlas.methods.comorbidity_risk.follow_up import FollowUp
 from cohortatlas.methods.comorbidity_risk.forest import holds
-from cohortatlas.methods.comorbidity_risk.logistic import Logistic, fit_logistic
+from cohortatlas.stats.logistic import Logistic, fit_logistic
 
 BATCH_ROWS = 20_000
 OLDEST = 110

@@ -1,6 +1,7 @@
 """The saved model: one fold's map and clusters."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ import pandas as pd
 from cohortatlas.clustering.gaussians import Gaussians
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.mapping.placement import Neighbourhoods
-from cohortatlas.methods.answers import FAR_OUTSIDE, reasons
+from cohortatlas.methods.answers import FAR_OUTSIDE, Answer, Needs, reasons
 from cohortatlas.methods.stable_clusters.space import Space
 from cohortatlas.stats.batches import in_batches
 
@@ -29,6 +30,11 @@ class Anchors:
 
 @dataclass(frozen=True)
 class Model:
+    """Places patients on a map, and assigns them to its clusters."""
+
+    method: ClassVar[str] = "stable_clusters"
+    gives: ClassVar[tuple[Answer, ...]] = ("position", "cluster")
+
     space: Space
     anchors: Anchors | None
     """None if the map is PCA's."""
@@ -40,8 +46,12 @@ class Model:
     def n_clusters(self) -> int:
         return len(self.clusters.weights)
 
+    def needs(self) -> Needs:
+        """Return the columns that `predict` reads."""
+        return Needs(tuple(self.space.coding.levels))
+
     def predict(self, cohort: Cohort) -> pd.DataFrame:
-        """x, y, cluster (from 1), its membership probability, and a warning."""
+        """Return x, y, cluster (from 1), its membership probability, and a warning."""
         batches = in_batches(np.arange(len(cohort)), BATCH_ROWS)
         return pd.concat([self._predict(cohort.take(rows)) for rows in batches], ignore_index=True)
 

@@ -55,6 +55,9 @@ class Settings(Analysis, MethodSettings):
     def columns(self) -> list[str]:
         return [*(self.features or []), *self.exclude, *self.outcomes, *filter(None, [self.truth])]
 
+    def takes_every_column(self) -> bool:
+        return self.features is None
+
 
 def fold_numbers(settings: MapSettings) -> range:
     return range(settings.folds)

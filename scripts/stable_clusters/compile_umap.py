@@ -1,8 +1,0 @@
-from pathlib import Path
-
-from cohortatlas.dag.job import job
-from cohortatlas.methods.stable_clusters.layout import compile_umap
-
-with job() as step:
-    compile_umap()
-    Path(step.output[0]).touch()

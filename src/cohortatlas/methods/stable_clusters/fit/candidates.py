@@ -1,0 +1,73 @@
+"""Every clustering that one fold proposes."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from cohortatlas.clustering.gaussians import Gaussians, learnable_dimensions
+from cohortatlas.methods.stable_clusters.fit.folds import Fold
+from cohortatlas.methods.stable_clusters.fit.mixture import Histogram
+from cohortatlas.methods.stable_clusters.settings import MixtureSettings
+from cohortatlas.stats.seeds import seed_for
+
+REFINEMENTS = 2
+
+
+@dataclass(frozen=True)
+class Candidate:
+    layout: int
+    k: int
+    assignment: Literal["map", "features"]
+    """Patients go to the likeliest component on the map, or to the class of a quadratic
+    discriminant that learned the map's labels from the features."""
+    mixture: Gaussians | None
+    """None if the fold has fewer than k distinct positions."""
+    row_labels: np.ndarray
+    validation_labels: np.ndarray
+
+    def size_order(self) -> np.ndarray:
+        """The clusters from largest to smallest, which is how the saved model numbers them."""
+        return np.argsort(-np.bincount(self.row_labels, minlength=self.k), kind="stable")
+
+    def ranked_labels(self) -> np.ndarray:
+        return np.argsort(self.size_order())[self.row_labels]
+
+
+def fit_mixtures(fold: Fold, settings: MixtureSettings, seed: int, part: int) -> list[Candidate]:
+    """Cluster each of a fold's maps at every k. The order is the same for every fold."""
+    seed = seed_for(seed, "mixtures", part)
+    points = leading_components(fold).astype(np.float32)
+    validation = fold.validation_points[:, : points.shape[1]].astype(np.float32)
+    candidates = []
+    for number, layout in enumerate(fold.layouts):
+        histogram = Histogram.of(layout.anchors, fold.multiplicity)
+        for k in settings.k.values():
+            mixture = histogram.fit_mixture(k, seed)
+            labels, held_out = np.zeros(len(points), int), np.zeros(len(validation), int)
+            if mixture:
+                labels = mixture.labels(layout.anchors)[fold.anchor_of_row]
+                held_out = mixture.labels(layout.validation)
+            candidates.append(Candidate(number, k, "map", mixture, *_compact(labels, held_out)))
+            if layout.n_neighbors is not None:
+                classes = refine(points, labels, k)
+                refined = _compact(classes.labels(points), classes.labels(validation))
+                candidates.append(Candidate(number, k, "features", mixture, *refined))
+    return candidates
+
+
+def leading_components(fold: Fold) -> np.ndarray:
+    """The fold's rows in as many dimensions as a discriminant can learn from them."""
+    return fold.anchors[fold.anchor_of_row, : learnable_dimensions(len(fold.rows))]
+
+
+def refine(points: np.ndarray, labels: np.ndarray, k: int) -> Gaussians:
+    """A discriminant of the labels, refitted to its own predictions to shed the map's mistakes."""
+    classes = Gaussians.from_labels(points, labels, k)
+    for _ in range(REFINEMENTS - 1):
+        classes = Gaussians.from_labels(points, classes.labels(points), k)
+    return classes
+
+
+def _compact(*labellings: np.ndarray) -> list[np.ndarray]:
+    return [labels.astype(np.int8) for labels in labellings]

@@ -1,1 +1,0 @@
-"""What a method hands over: findings, their statistics, and disclosure control."""
