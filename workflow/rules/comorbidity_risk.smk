@@ -1,84 +1,85 @@
 # comorbidity_risk: find the groups, model each, combine them into one risk, and test it.
+# Each rule takes its inputs, outputs and settings from the method's steps.py.
 
-from cohortatlas.methods.comorbidity_risk import settings as comorbidity
+step = plan.wiring("comorbidity_risk", "search_groups")
 
 
 rule search_groups:
     """Count every combination of diseases, and keep those that fare worse than their parents."""
     input:
-        study=STUDY,
+        unpack(step.inputs),
     output:
-        sample=directory(work("sample")),
-        searched=directory(work("searched")),
+        **folders(step),
     log:
-        log_file("search_groups"),
+        step.log,
+    wildcard_constraints:
+        analysis=step.analyses,
     resources:
         **HEAVY,
     params:
-        settings=plan.settings(comorbidity.GroupSettings),
-        code=source_of("comorbidity_risk/search_groups.py"),
+        **step.params,
     script:
-        "../../scripts/comorbidity_risk/search_groups.py"
+        "../../scripts/run_step.py"
+
+
+step = plan.wiring("comorbidity_risk", "fit_age_band")
 
 
 rule fit_age_band:
     """Impute, screen, grow a tree and cross-validate it for each kept group of one age band."""
     input:
-        sample=work("sample"),
-        searched=work("searched"),
+        unpack(step.inputs),
     output:
-        fits=directory(work("bands/{band}")),
+        **folders(step),
     log:
-        log_file("fit_age_band_{band}"),
+        step.log,
+    wildcard_constraints:
+        analysis=step.analyses,
     resources:
         **HEAVY,
     params:
-        settings=plan.settings(comorbidity.TreeSettings),
-        code=source_of("comorbidity_risk/fit_age_band.py"),
+        **step.params,
     script:
-        "../../scripts/comorbidity_risk/fit_age_band.py"
+        "../../scripts/run_step.py"
+
+
+step = plan.wiring("comorbidity_risk", "combine_groups")
 
 
 rule combine_groups:
     """Calibrate each way of combining a patient's groups, and choose one on validation rows."""
     input:
-        study=STUDY,
-        sample=work("sample"),
-        searched=work("searched"),
-        bands=plan.each(work("bands/{band}"), band=comorbidity.band_numbers),
+        unpack(step.inputs),
     output:
-        model=directory(MODEL),
-        grid=directory(work("combinations")),
+        **folders(step),
     log:
-        log_file("combine_groups"),
+        step.log,
     wildcard_constraints:
-        analysis=plan.of_method("comorbidity_risk"),
+        analysis=step.analyses,
     resources:
         **HEAVY,
     params:
-        settings=plan.settings(comorbidity.GroupSettings, comorbidity.PoolSettings),
-        code=source_of("comorbidity_risk/combine_groups.py"),
+        **step.params,
     script:
-        "../../scripts/comorbidity_risk/combine_groups.py"
+        "../../scripts/run_step.py"
+
+
+step = plan.wiring("comorbidity_risk", "evaluate_comorbidity_risk")
 
 
 rule evaluate_comorbidity_risk:
     """Score the risks on test rows beside two baselines, and confirm the groups."""
     input:
-        study=STUDY,
-        sample=work("sample"),
-        model=MODEL,
-        grid=work("combinations"),
+        unpack(step.inputs),
     output:
-        findings=directory(FINDINGS),
+        **folders(step),
     log:
-        log_file("evaluate"),
+        step.log,
     wildcard_constraints:
-        analysis=plan.of_method("comorbidity_risk"),
+        analysis=step.analyses,
     resources:
         **HEAVY,
     params:
-        settings=plan.settings(comorbidity.MethodSettings),
-        code=source_of("comorbidity_risk/evaluate.py"),
+        **step.params,
     script:
-        "../../scripts/comorbidity_risk/evaluate.py"
+        "../../scripts/run_step.py"

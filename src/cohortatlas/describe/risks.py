@@ -87,9 +87,9 @@ class Outcomes:
             interval = wilson(observed * effective_n, effective_n, design_effect(event, people))
             counts = len(rows), event.sum(), *people_behind(event, people)
             points.append((share @ risk[rows], observed, *map(float, interval), *counts))
-        return pd.DataFrame(
-            points, columns=["predicted", *OBSERVED, "n", "events", *PEOPLE_COLUMNS]
-        )
+        types: dict[str, type] = dict.fromkeys(["predicted", *OBSERVED], float)
+        types |= dict.fromkeys(["n", "events", *PEOPLE_COLUMNS], int)
+        return pd.DataFrame(points, columns=list(types)).astype(types)
 
     def decision_curve(self, risk: np.ndarray) -> pd.DataFrame:
         """Return the net benefit of treating those at or above each of the THRESHOLDS."""
@@ -138,8 +138,8 @@ class Outcomes:
 
 
 def net_benefit(least: pd.DataFrame, most: pd.DataFrame) -> pd.DataFrame:
-    """Work out the net benefit from the true and the false positives."""
-    true, false, n = ((least[name] + most[name]) / 2 for name in ("_true", "_false", "_n"))
+    """Work out the net benefit from the true and the false positives, where both are known."""
+    true, false, n = (least[c].where(least[c] == most[c]) for c in ("_true", "_false", "_n"))
     odds = least["threshold"] / (1 - least["threshold"])
     return pd.DataFrame({"net_benefit": (true - odds * false) / n.where(n > 0)})
 

@@ -14,11 +14,13 @@ MAX_STEPS = 50
 
 @dataclass(frozen=True)
 class Logistic:
+    """A fitted model's coefficients, with their covariance."""
+
     coefficients: np.ndarray
     covariance: np.ndarray
 
     def variance(self, design: np.ndarray) -> np.ndarray:
-        """Of each row's log-odds."""
+        """Return the variance of each row's log-odds."""
         return np.sum(design @ self.covariance * design, axis=1)
 
 
@@ -30,7 +32,7 @@ def fit_logistic(
     offset: np.ndarray | float = 0,
     start: np.ndarray | None = None,
 ) -> Logistic:
-    """By Newton's method. The weights are scaled to a mean of 1."""
+    """Fit by Newton's method, with the weights scaled to a mean of 1."""
     weight, penalty = weight / weight.mean(), prior_sd**-2.0
 
     def loss(coefficients: np.ndarray) -> float:

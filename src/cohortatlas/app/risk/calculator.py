@@ -14,6 +14,8 @@ OLDEST = 120
 
 
 class Calculator:
+    """The page that explains one patient's risks."""
+
     template = "calculator.html"
 
     def __init__(self, analysis: Analysis) -> None:
@@ -27,6 +29,7 @@ class Calculator:
         explain(self.model, coding.sexes[0], coding.age_bands[-1], coding.diseases)
 
     def respond(self, form: Form) -> dict[str, Any]:
+        """Return the template's values: the explanations, or the form's mistake."""
         try:
             return self._explain(form)
         except InputError as error:

@@ -7,16 +7,16 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
-from cohortatlas.methods.comorbidity_risk.coding import Coding
+from cohortatlas.methods.comorbidity_risk.coding import PredictorCoding
 
 MAX_MARKS = 2_000
 NODES_IN_COLUMN = 8
-LINE, BOX_GAP = 15, 10
+LINE, BOX_SPACING = 15, 10
 """In pixels."""
 
 
-def bars(groups: pd.DataFrame, coding: Coding) -> dict[str, Any]:
-    """How many groups each age band has, for each sex."""
+def bars(groups: pd.DataFrame, coding: PredictorCoding) -> dict[str, Any]:
+    """Count the groups of each age band, for each sex."""
     counts = groups.value_counts(["age_band", "sex"])
     rows = {
         band: [counts.get((band, sex), 0) for sex in coding.sexes] for band in coding.band_names
@@ -24,8 +24,8 @@ def bars(groups: pd.DataFrame, coding: Coding) -> dict[str, Any]:
     return {"rows": rows, "longest": counts.max()}
 
 
-def scatter(groups: pd.DataFrame, coding: Coding) -> dict[str, Any]:
-    """The largest groups, with size on a logarithmic axis."""
+def scatter(groups: pd.DataFrame, coding: PredictorCoding) -> dict[str, Any]:
+    """Place the largest groups by rate and size, with size on a logarithmic axis."""
     groups = groups.nlargest(MAX_MARKS, "n")
     low, high = np.log10([groups["n"].min() / 1.5, groups["n"].max() * 1.5])
     steps = [1] if high - low > 3 else [1, 2, 5]
@@ -44,10 +44,10 @@ def scatter(groups: pd.DataFrame, coding: Coding) -> dict[str, Any]:
     }
 
 
-def graph(groups: pd.DataFrame, chosen: int, coding: Coding) -> dict[str, Any]:
-    """A column for each number of diseases, with the largest of the chosen set's relatives.
+def graph(groups: pd.DataFrame, chosen: int, coding: PredictorCoding) -> dict[str, Any]:
+    """Place the chosen set's largest ancestors and descendants, a column for each size of set.
 
-    Every group is a relative of 0, the empty set.
+    Every group descends from 0, the empty set.
     """
     shared = groups["set"] & chosen
     relatives = groups[(shared == chosen) | (shared == groups["set"])]
@@ -69,7 +69,7 @@ def graph(groups: pd.DataFrame, chosen: int, coding: Coding) -> dict[str, Any]:
         above = [other for other in nodes if other != child and other & child == other]
         nearest = [a for a in above if not any(a != b and a & b == a for b in above)]
         edges += [(nodes[parent], nodes[child]) for parent in nearest]
-    height = (shown["height"] + BOX_GAP).groupby(shown["x"]).sum().max()
+    height = (shown["height"] + BOX_SPACING).groupby(shown["x"]).sum().max()
     return {
         "nodes": list(nodes.values()),
         "edges": edges,

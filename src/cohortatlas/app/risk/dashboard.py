@@ -14,6 +14,8 @@ MAX_ROWS = 50
 
 
 class Dashboard:
+    """The page that browses a model's kept groups."""
+
     template = "dashboard.html"
 
     def __init__(self, analysis: Analysis) -> None:
@@ -27,6 +29,7 @@ class Dashboard:
         }
 
     def respond(self, form: Form) -> dict[str, Any]:
+        """Return the template's values for the groups that pass the form's filters."""
         outcome = form["outcome"] if form.get("outcome") in self.groups else next(iter(self.groups))
         groups = self._filtered(self.groups[outcome], form)
         shown = {"outcome": outcome, "total": len(self.groups[outcome]), "count": len(groups)}

@@ -18,6 +18,8 @@ UNKNOWN = -1
 
 @dataclass(frozen=True)
 class People:
+    """Coded patients: each array has an entry for each of them."""
+
     age: np.ndarray
     band: np.ndarray
     """UNKNOWN for those who are too young or have no age."""
@@ -31,24 +33,30 @@ class People:
         return len(self.age)
 
     def take(self, rows: np.ndarray | slice) -> "People":
+        """Return these rows."""
         return People(*(column[rows] for column in vars(self).values()))
 
     @property
     def stratum(self) -> np.ndarray:
+        """Return each person's `stratum_number`."""
         return stratum_number(self.band, self.sex)
 
 
 def stratum_number(band: np.ndarray, sex: np.ndarray) -> np.ndarray:
-    """A number for each age band and sex, the unknown sex included."""
+    """Return a number for each age band and sex, the unknown sex included."""
     return band.astype(np.int16) * 128 + sex + 1
 
 
 def positions_in(diseases: int) -> list[int]:
+    """Return the positions of a set's diseases, which are its bits."""
     return [position for position in range(int(diseases).bit_length()) if diseases >> position & 1]
 
 
 def members_by_set(sets: np.ndarray) -> Callable[[int], np.ndarray]:
-    """Finds the rows that have all of some diseases, searching only those of a parent group."""
+    """Return a function that finds the rows with all of a group's diseases.
+
+    It remembers each answer, and searches only among the members of a parent group.
+    """
     found = {0: np.arange(len(sets))}
 
     def members(diseases: int) -> np.ndarray:
@@ -63,12 +71,14 @@ def members_by_set(sets: np.ndarray) -> Callable[[int], np.ndarray]:
 
 
 def as_sets(flags: Iterable[np.ndarray]) -> np.ndarray:
-    """A set for each patient, from a 1, 0 or NaN for each disease."""
+    """Return each patient's set of diseases, from a 1, 0 or NaN for each disease."""
     return np.asarray(sum((flag == 1).astype(np.int64) << bit for bit, flag in enumerate(flags)))
 
 
 @dataclass(frozen=True)
-class Coding:
+class PredictorCoding:
+    """How a cohort's columns become age bands, sexes, sets of diseases and levels of measures."""
+
     diseases: list[str]
     measures: dict[str, list[float]]
     sexes: list[str]
@@ -80,19 +90,23 @@ class Coding:
 
     @property
     def n_levels(self) -> np.ndarray:
+        """Return the number of levels of each measure."""
         return np.array([len(cuts) + 1 for cuts in self.measures.values()], np.int64)
 
     @property
     def band_names(self) -> list[str]:
+        """Return the age bands' names, such as `25-39` and `85+`."""
         # "25-39" holds everyone who has not yet turned 40.
         whole = all(float(age).is_integer() for age in self.age_bands)
         closed = [f"{low:g}-{high - whole:g}" for low, high in pairwise(self.age_bands)]
         return [*closed, f"{self.age_bands[-1]:g}+"]
 
     def names_in(self, diseases: int) -> list[str]:
+        """Return the names of a set's diseases."""
         return [self.diseases[position] for position in positions_in(diseases)]
 
     def level_name(self, measure: str, level: int) -> str:
+        """Return a level's name, such as `100 to below 140`."""
         cuts = self.measures[measure]
         if level == 0:
             return f"below {cuts[0]:g}"
@@ -101,6 +115,7 @@ class Coding:
         return f"{cuts[level - 1]:g} to below {cuts[level]:g}"
 
     def people(self, cohort: Cohort) -> People:
+        """Code every row of a cohort."""
         sexes = cohort.labels(str(cohort.sex_column))
         return self.people_from(
             cohort.numbers(str(cohort.age_column), "first"),
@@ -112,6 +127,7 @@ class Coding:
     def people_from(
         self, age: np.ndarray, sex: np.ndarray, diseases: np.ndarray, values: Iterable[np.ndarray]
     ) -> People:
+        """Code patients from their ages, sex numbers, sets of diseases and each measure's values."""
         levels = np.empty((len(age), len(self.measures)), np.int8)
         for column, (cuts, value) in enumerate(zip(self.measures.values(), values, strict=True)):
             levels[:, column] = np.where(np.isnan(value), UNKNOWN, np.digitize(value, cuts))
@@ -119,15 +135,16 @@ class Coding:
         return People(age, band.astype(np.int8), sex, diseases, levels)
 
     def sex_number(self, sex: str) -> int:
+        """Return a sex's position in `sexes`, or UNKNOWN."""
         keys = list(map(key, self.sexes))
         return keys.index(key(sex)) if key(sex) in keys else UNKNOWN
 
     def disease(self, cohort: Cohort, name: str) -> np.ndarray:
-        """1, 0 or NaN. Among measurements, 1 if it was ever recorded up to the index time."""
+        """Return 1, 0 or NaN. Among measurements, 1 if it was ever recorded up to the index time."""
         return self._at_index(cohort, name).flag(name)
 
     def measure(self, cohort: Cohort, name: str) -> np.ndarray:
-        """The patients table's value, or the latest one in the window up to the index time."""
+        """Return the patients table's value, or the latest in the window up to the index time."""
         if not cohort.is_measured(name):
             return self._at_index(cohort, name).numbers(name)
         before = self._time_before_index(cohort)
@@ -136,13 +153,14 @@ class Coding:
         return cohort.per_patient(values, "last")
 
     def is_far_outside(self, cohort: Cohort) -> np.ndarray:
+        """Return whether each patient's age or any measure is far outside the training range."""
         is_far = np.zeros(len(cohort), bool)
         for name, (low, high) in self.spans.items():
             is_far |= is_far_outside(self.measure(cohort, name), low, high)
         return is_far
 
     def _at_index(self, cohort: Cohort, name: str) -> Cohort:
-        """Without later measurements, and with the flags behind this column derived afresh."""
+        """Return the cohort without later measurements, and with this column's flags rederived."""
         sources = list(filter(cohort.has, with_sources([name], cohort)))
         if not any(map(cohort.is_measured, sources)):
             return cohort

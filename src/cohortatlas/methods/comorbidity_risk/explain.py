@@ -8,13 +8,15 @@ import numpy as np
 
 from cohortatlas.cohort.names import find
 from cohortatlas.errors import InputError, did_you_mean
-from cohortatlas.methods.comorbidity_risk.coding import UNKNOWN, Coding, People
+from cohortatlas.methods.comorbidity_risk.coding import UNKNOWN, People, PredictorCoding
 from cohortatlas.methods.comorbidity_risk.imputation import levels_of
 from cohortatlas.methods.comorbidity_risk.model import Model, OutcomeModel
 
 
 @dataclass(frozen=True)
 class Risk:
+    """A risk between 0 and 1, with its 95% interval."""
+
     value: float
     low: float
     high: float
@@ -32,6 +34,8 @@ class Step:
 
 @dataclass(frozen=True)
 class GroupRisk:
+    """One of the patient's groups: its own rate, and the risk in the patient's leaf."""
+
     number: int
     """Its row in the outcome's `groups`."""
     diseases: list[str]
@@ -53,6 +57,7 @@ class Contrast:
 
     @property
     def sentence(self) -> str:
+        """Word the contrast as an association."""
         return (
             f"Similar people {self.difference_in} have a risk of {self.risk.value:.1%}, against "
             f"{self.risk.value - self.change:.1%}. This is an association, not an effect."
@@ -61,6 +66,8 @@ class Contrast:
 
 @dataclass(frozen=True)
 class Explanation:
+    """A patient's risk of one outcome, and what goes with it."""
+
     risk: Risk
     groups: list[GroupRisk]
     contributions: list[Contrast]
@@ -78,7 +85,21 @@ def explain(
     diseases: Iterable[str] = (),
     measures: Mapping[str, float | None] | None = None,
 ) -> dict[str, Explanation]:
-    """For each outcome. The sex and any measure may be None for unknown."""
+    """Return one patient's risk of each outcome, with their groups and contrasts.
+
+    Args:
+        model: A comorbidity_risk model, from `load_model`.
+        sex: A value of the training data's sex column, or None if it is unknown.
+        age: In years, and no younger than the first age band.
+        diseases: The names of the diseases that the patient has.
+        measures: Values by name, in the training data's units. One left out or None is missing.
+
+    Returns:
+        An `Explanation` for each outcome, by the outcome's name.
+
+    Raises:
+        InputError: If the age is too low, or the model does not know a name.
+    """
     patient = _patient(model.coding, sex, age, diseases, measures or {})
     return {
         name: _explain(fitted, model.coding, patient) for name, fitted in model.outcomes.items()
@@ -86,7 +107,7 @@ def explain(
 
 
 def _patient(
-    coding: Coding,
+    coding: PredictorCoding,
     sex: str | None,
     age: float,
     diseases: Iterable[str],
@@ -113,7 +134,7 @@ def _position(name: str, among: list[str], kind: str) -> int:
     return among.index(spelling)
 
 
-def _explain(model: OutcomeModel, coding: Coding, patient: People) -> Explanation:
+def _explain(model: OutcomeModel, coding: PredictorCoding, patient: People) -> Explanation:
     # One batch holds the patient, then each disease switched, then each level of each measure.
     n_diseases, names = len(coding.diseases), list(coding.measures)
     known = np.flatnonzero(patient.levels[0] != UNKNOWN)
@@ -151,8 +172,8 @@ def _explain(model: OutcomeModel, coding: Coding, patient: People) -> Explanatio
     )
 
 
-def _groups(model: OutcomeModel, coding: Coding, patient: People) -> list[GroupRisk]:
-    """The patient's groups, the highest personal risk first."""
+def _groups(model: OutcomeModel, coding: PredictorCoding, patient: People) -> list[GroupRisk]:
+    """Return the patient's groups, the highest personal risk first."""
     forest, nodes, n_levels = model.forest, model.forest.nodes, coding.n_levels
     person, groups = forest.memberships(patient)
     filled = levels_of(forest.imputers.fill(patient.levels, person, groups, n_levels), n_levels)

@@ -1,22 +1,97 @@
-"""The kept groups' models for one outcome, and what they say together about each person."""
+"""The kept groups' trees for one outcome, and what they predict together for each person."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numba
 import numpy as np
 
-from cohortatlas.methods.comorbidity_risk.coding import People
-from cohortatlas.methods.comorbidity_risk.imputation import Imputers
-from cohortatlas.methods.comorbidity_risk.trees import Nodes
+from cohortatlas.methods.comorbidity_risk.coding import People, PredictorCoding
+from cohortatlas.methods.comorbidity_risk.imputation import Imputers, place_values
+from cohortatlas.stats.intervals import wilson
 
-# The columns of `opinions`: log-odds and their standard error, by two ways of combining groups.
+LEAF = -1
+# The columns of `predictions`: log-odds and their standard error, by two ways of combining groups.
 SMALLEST_ERROR, WEIGHTED_MEAN = slice(0, 2), slice(2, 4)
 
 
 @dataclass(frozen=True)
+class Nodes:
+    """The nodes of any number of trees."""
+
+    splits: np.ndarray
+    """(n_nodes, 3): the measure or LEAF, the highest level that goes left, and how many nodes
+    further on the left child is. The right child follows it."""
+    counts: np.ndarray
+    """(n_nodes, 3): people, events, and events weighted for censoring."""
+
+    def children(self, node: int) -> tuple[int, ...]:
+        """Return a node's left and right child, or nothing for a leaf."""
+        measure, _, ahead = self.splits[node].tolist()
+        return () if measure == LEAF else (node + ahead, node + ahead + 1)
+
+    def path(self, root: int, levels: list[int]) -> list[int]:
+        """Return the nodes from a root to the leaf of someone with these levels."""
+        path = [root]
+        while children := self.children(path[-1]):
+            measure, highest, _ = self.splits[path[-1]].tolist()
+            path.append(children[levels[measure] > highest])
+        return path
+
+    def rule(self, node: int, child: int, coding: PredictorCoding) -> str:
+        """Word the condition that leads from a node to this child, such as `sbp ≥ 140`."""
+        measure, level, ahead = self.splits[node].tolist()
+        name, cuts = list(coding.measures.items())[measure]
+        return f"{name} {'<' if child == node + ahead else '≥'} {cuts[level]:g}"
+
+    def risks(self, nodes: np.ndarray | slice) -> tuple[np.ndarray, ...]:
+        """Return the nodes' risks, and the two ends of their 95% intervals."""
+        return risk_with_interval(*self.counts[nodes].T)
+
+    def log_odds(self, nodes: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
+        """Return the nodes' log-odds and their variances. Adding 0.5 keeps both finite."""
+        n, events, weighted = self.counts[nodes].T
+        others = n - events + 0.5
+        return np.log((weighted + 0.5) / others), 1 / (events + 0.5) + 1 / others
+
+    def leaves(
+        self, roots: np.ndarray, combinations: np.ndarray, n_levels: np.ndarray
+    ) -> np.ndarray:
+        """Return the leaf that each combination of levels reaches from its root."""
+        return _descend(self.splits, roots, combinations, place_values(n_levels), n_levels)
+
+
+@numba.njit(cache=True)
+def _descend(
+    splits: np.ndarray,
+    roots: np.ndarray,
+    combinations: np.ndarray,
+    places: np.ndarray,
+    n_levels: np.ndarray,
+) -> np.ndarray:
+    leaves = np.empty(len(roots), np.int64)
+    for at in range(len(roots)):
+        node = roots[at]
+        while splits[node, 0] != LEAF:
+            measure = splits[node, 0]
+            level = combinations[at] // places[measure] % n_levels[measure]
+            node += splits[node, 2] + (level > splits[node, 1])
+        leaves[at] = node
+    return leaves
+
+
+def risk_with_interval(
+    n: np.ndarray, events: np.ndarray, weighted_events: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """Return the proportion and its Wilson interval, with their odds corrected for censoring."""
+    correction = np.where(events > 0, weighted_events / np.maximum(events, 1), 1)
+    shares = (events / n, *wilson(events, n))
+    return tuple(correction * share / (correction * share + 1 - share) for share in shares)
+
+
+@dataclass(frozen=True)
 class Forest:
-    """An entry for each group, in every array but the nodes'."""
+    """The groups' imputers and trees. Every array but the nodes' has an entry for each group."""
 
     stratum: np.ndarray
     diseases: np.ndarray
@@ -26,6 +101,7 @@ class Forest:
 
     @cached_property
     def roots(self) -> np.ndarray:
+        """Return the position of each group's root among the nodes."""
         return self.tree_size.cumsum() - self.tree_size
 
     @cached_property
@@ -33,7 +109,7 @@ class Forest:
         return self.nodes.log_odds(slice(None))
 
     def memberships(self, people: People) -> tuple[np.ndarray, np.ndarray]:
-        """A person and a group for each time that the one is in the other."""
+        """Return two arrays that pair each person with every group that they are in."""
         strata = people.stratum
         found = [np.empty((2, 0), np.int64)]
         for stratum in np.unique(strata):
@@ -46,23 +122,27 @@ class Forest:
         person, group = np.concatenate(found, axis=1)
         return person, group
 
-    def opinions(self, people: People, n_levels: np.ndarray) -> np.ndarray:
+    def predictions(self, people: People, n_levels: np.ndarray) -> np.ndarray:
+        """Return each person's `combine_leaves` over the trees of their groups."""
         person, group = self.memberships(people)
         combinations = self.imputers.fill(people.levels, person, group, n_levels)
         leaf = self.nodes.leaves(self.roots[group], combinations, n_levels)
         log_odds, variance = self._log_odds
-        return combine_opinions(len(people), person, log_odds[leaf], variance[leaf])
+        return combine_leaves(len(people), person, log_odds[leaf], variance[leaf])
 
 
 def holds(sets: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """(n_sets, n_groups): whether a set has all the diseases of a group."""
+    """Return (n_sets, n_groups): whether a set has all the diseases of a group."""
     return sets[:, None] & groups == groups
 
 
-def combine_opinions(
+def combine_leaves(
     n_people: int, person: np.ndarray, log_odds: np.ndarray, variance: np.ndarray
 ) -> np.ndarray:
-    """(n_people, 4) from the leaves that they reach; NaN for someone in no group."""
+    """Combine the leaves that each person reaches, by SMALLEST_ERROR and by WEIGHTED_MEAN.
+
+    Returns (n_people, 4), which is NaN for someone in no group.
+    """
     smallest = np.full(n_people, np.inf)
     np.minimum.at(smallest, person, variance)
     columns = []
@@ -73,38 +153,3 @@ def combine_opinions(
         for value in (log_odds, np.sqrt(variance)):
             columns.append(np.bincount(person, weight * value, n_people) / total)
     return np.column_stack(columns)
-
-
-def plant(
-    stratum: np.ndarray,
-    diseases: np.ndarray,
-    imputers: Sequence[Imputers],
-    trees: Sequence[Nodes],
-    n_measures: int,
-) -> Forest:
-    """A forest from each group's imputer and tree. There may be none."""
-
-    def stacked(parts: Sequence[object], name: str, *shape: int, kind: type = float) -> np.ndarray:
-        return np.concatenate([np.empty((0, *shape), kind), *(getattr(p, name) for p in parts)])
-
-    return Forest(
-        stratum,
-        diseases,
-        np.array([len(tree.splits) for tree in trees], np.int64),
-        Imputers(
-            stacked(imputers, "means", n_measures),
-            stacked(imputers, "base", n_measures),
-            stacked(imputers, "slopes", n_measures, n_measures),
-        ),
-        Nodes(stacked(trees, "splits", 3, kind=np.int64), stacked(trees, "counts", 3)),
-    )
-
-
-def join(forests: Sequence[Forest]) -> Forest:
-    stratum, diseases, tree_size = (
-        np.concatenate([getattr(forest, name) for forest in forests])
-        for name in ("stratum", "diseases", "tree_size")
-    )
-    imputers, trees = [f.imputers for f in forests], [f.nodes for f in forests]
-    whole = plant(stratum, diseases, imputers, trees, imputers[0].base.shape[1])
-    return Forest(stratum, diseases, tree_size, whole.imputers, whole.nodes)

@@ -1,14 +1,15 @@
 """The saved model: for each outcome, the groups' trees, a pooled model, and how they combine."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
 from cohortatlas.cohort.cohort import Cohort
-from cohortatlas.methods.answers import FAR_OUTSIDE, reasons
-from cohortatlas.methods.comorbidity_risk.coding import UNKNOWN, Coding, People
+from cohortatlas.methods.answers import FAR_OUTSIDE, Answer, Needs, reasons
+from cohortatlas.methods.comorbidity_risk.coding import UNKNOWN, People, PredictorCoding
 from cohortatlas.methods.comorbidity_risk.forest import SMALLEST_ERROR, WEIGHTED_MEAN, Forest
 from cohortatlas.methods.comorbidity_risk.pooled import BATCH_ROWS, Terms
 from cohortatlas.methods.comorbidity_risk.settings import Outcome
@@ -23,9 +24,10 @@ WAYS = {STACKING: WEIGHTED_MEAN, "smallest error": SMALLEST_ERROR, "weighted mea
 def calibration_terms(
     way: str, pooled: np.ndarray, trees: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """From two log-odds, the uncalibrated log-odds and the terms that correct them.
+    """Return the uncalibrated log-odds, and the design matrix of the model that corrects them.
 
-    `trees` is NaN for someone in no group, whom the pooled model answers for.
+    `pooled` and `trees` are log-odds. `trees` is NaN for someone in no group, who then gets the
+    pooled model's.
     """
     grouped = ~np.isnan(trees)
     ones, trees = np.ones(len(pooled)), np.where(grouped, trees, pooled)
@@ -36,6 +38,8 @@ def calibration_terms(
 
 @dataclass(frozen=True)
 class OutcomeModel:
+    """One outcome's trees and pooled model, with the calibration that combines them."""
+
     outcome: Outcome
     groups: pd.DataFrame
     """A row for each of the forest's groups. Its counts have not passed disclosure control."""
@@ -46,6 +50,7 @@ class OutcomeModel:
     calibration: Logistic
 
     def risk(self, people: People) -> np.ndarray:
+        """Return each person's combined risk."""
         risk = np.empty(len(people))
         # In the order of the strata, so that a batch meets few groups.
         order = np.argsort(people.stratum, kind="stable")
@@ -57,7 +62,10 @@ class OutcomeModel:
         return risk.round(8)
 
     def risk_with_interval(self, people: People) -> tuple[np.ndarray, ...]:
-        """For a few people. The two sources' errors are added, as if fully correlated."""
+        """Return the risks of a few people, and the two ends of their 95% intervals.
+
+        The errors of the pooled model and of the trees are added, as if fully correlated.
+        """
         design, (trees, trees_error) = self.terms.dense(people), self._trees(people).T
         pooled = design @ self.pooled.coefficients
         centre = self.log_odds(pooled, trees)
@@ -68,22 +76,35 @@ class OutcomeModel:
         return tuple(expit(centre + side * half).round(8) for side in (0, -1, 1))
 
     def log_odds(self, pooled: np.ndarray, trees: np.ndarray) -> np.ndarray:
+        """Return the calibrated log-odds, from those of the pooled model and of the trees."""
         uncalibrated, terms = calibration_terms(self.way, pooled, trees)
         return uncalibrated + terms @ self.calibration.coefficients
 
     def _trees(self, people: People) -> np.ndarray:
-        return self.forest.opinions(people, self.terms.coding.n_levels)[:, WAYS[self.way]]
+        return self.forest.predictions(people, self.terms.coding.n_levels)[:, WAYS[self.way]]
 
 
 @dataclass(frozen=True)
 class Model:
-    coding: Coding
+    """Gives each patient of age a risk of each outcome."""
+
+    method: ClassVar[str] = "comorbidity_risk"
+    gives: ClassVar[tuple[Answer, ...]] = ("risk",)
+
+    coding: PredictorCoding
     outcomes: dict[str, OutcomeModel]
     searched: dict[str, pd.DataFrame]
     """For each outcome, every group that was tested, kept or not, in the numbers of `coding`."""
 
+    def needs(self) -> Needs:
+        """Return the columns that `predict` reads, besides those in the roles of age and sex."""
+        coding = self.coding
+        # The index time is read only where a disease or measure comes from measurements.
+        index = (coding.index_time,) if isinstance(coding.index_time, str) else ()
+        return Needs((*coding.diseases, *coding.measures), index)
+
     def predict(self, cohort: Cohort) -> pd.DataFrame:
-        """risk_<outcome>, why a patient is `excluded`, and a `warning`."""
+        """Return risk_<outcome>, why a patient is `excluded`, and a `warning`."""
         people = self.coding.people(cohort)
         included = people.band != UNKNOWN
         of_age, answers = people.take(included), {}
@@ -95,10 +116,10 @@ class Model:
             f"younger than {youngest:g}": people.age < youngest,
             "age unknown": np.isnan(people.age),
         }
-        gaps = [np.isnan(self.coding.disease(cohort, name)) for name in self.coding.diseases]
+        missing = [np.isnan(self.coding.disease(cohort, name)) for name in self.coding.diseases]
         doubts = {
             "sex unknown or unseen": included & (people.sex == UNKNOWN),
-            "a disease unknown, and taken as absent": included & np.any(gaps, axis=0),
+            "a disease unknown, and taken as absent": included & np.any(missing, axis=0),
             FAR_OUTSIDE: included & self.coding.is_far_outside(cohort),
         }
         return pd.DataFrame(answers | {"excluded": reasons(excluded), "warning": reasons(doubts)})

@@ -53,13 +53,17 @@ class Outcome(Closed):
 
     @property
     def by_disease(self) -> bool:
+        """Return whether the outcome has a column for each disease."""
         return EACH_DISEASE in self.event
 
     def event_columns(self, diseases: list[str]) -> list[str]:
+        """Return the columns that hold the events."""
         return list(dict.fromkeys(self.event.replace(EACH_DISEASE, name) for name in diseases))
 
 
 class GroupSettings(Closed):
+    """Who is analysed, and which groups of diseases are tested."""
+
     diseases: Names = Field(min_length=1, max_length=60)
     """Yes/no columns or flags. An unknown value counts as not recorded."""
     outcomes: dict[Name, Outcome] = Field(min_length=1, max_length=10)
@@ -96,6 +100,7 @@ class GroupSettings(Closed):
         return self
 
     def outcome_columns(self) -> list[str]:
+        """Return every outcome's event and time columns."""
         return [
             column
             for outcome in self.outcomes.values()
@@ -105,6 +110,8 @@ class GroupSettings(Closed):
 
 
 class TreeSettings(Closed):
+    """How each kept group's model is fitted."""
+
     imputer: Imputer = "multivariate"
     """How a group's model fills in missing measures."""
     screening_p: float = Field(0.05, gt=0, le=1)
@@ -118,6 +125,8 @@ class TreeSettings(Closed):
 
 
 class PoolSettings(Closed):
+    """How the groups' models are combined."""
+
     pooled_rows: int = Field(500_000, ge=1_000)
     """The most training rows on which the pooled models and the calibration are fitted."""
 
@@ -130,12 +139,15 @@ class Settings(Analysis, MethodSettings):
     """Which disease combinations raise risk, and what is this patient's?"""
 
     def columns(self) -> list[str]:
+        """Return the columns that the settings name."""
         index = [self.index_time] if isinstance(self.index_time, str) else []
         return [*self.diseases, *self.measures, *self.outcome_columns(), *index]
 
     def needs(self) -> list[str]:
+        """Return the roles that the cohort must set."""
         return ["age", "sex"]
 
 
 def band_numbers(settings: GroupSettings) -> range:
+    """Return the age bands' numbers, from 0. Each band is fitted by a job of its own."""
     return range(len(settings.age_bands))

@@ -9,12 +9,27 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from cohortatlas.describe.findings import note_of
 from cohortatlas.plots.figure import Figure, panels
-from cohortatlas.plots.style import INK, NEUTRAL, colour, percent
+from cohortatlas.plots.style import FAINT_INK, INK, NEUTRAL, colour, percent
 from cohortatlas.plots.text import shorten, shorten_parts
 
 MAX_IN_A_COLUMN = 10
 MAX_RANGES = 12
+
+
+def cell(row: pd.Series, column: str, style: str) -> str:
+    """Format a table's cell, or say what is known of it if it is suppressed."""
+    if note := note_of(row, column):
+        return note
+    return "withheld" if pd.isna(row[column]) else format(row[column], style)
+
+
+def _rate_of(row: pd.Series) -> str:
+    """Word a rate with its denominator, such as `12.5% of 240` or `<20% of 55`."""
+    if pd.isna(row["rate"]) and not note_of(row, "rate"):
+        return f"{cell(row, 'events', ',')} of {cell(row, 'n', ',')}"
+    return f"{cell(row, 'rate', '.1%')} of {cell(row, 'n', ',')}"
 
 
 def _box(ax: Axes, x: float, y: float, text: str, rate: float) -> None:
@@ -32,6 +47,7 @@ def _group_name(row: pd.Series, width: int) -> str:
 
 
 def hierarchy(outcome: str, groups: pd.DataFrame) -> Iterator[Figure]:
+    """Draw the kept groups of the stratum that has most, each joined to its parents."""
     rows = max((part for _, part in groups.groupby(["sex", "age_band"])), key=len)
     rows = rows.sort_values(["p_below", "rate"], ascending=[True, False])
     columns = dict(list(rows.groupby("n_diseases").head(MAX_IN_A_COLUMN).groupby("n_diseases")))
@@ -40,15 +56,15 @@ def hierarchy(outcome: str, groups: pd.DataFrame) -> Iterator[Figure]:
     places = {frozenset[str](): (0.0, 0.5)}
     _box(ax, 0, 0.5, _stratum_name(rows.iloc[0]), np.nan)
     for size, column in columns.items():
-        for at, group in enumerate(column.sort_values("diseases").itertuples()):
-            names = group.diseases.split("+")
+        for at, (_, group) in enumerate(column.sort_values("diseases").iterrows()):
+            names = group["diseases"].split("+")
             places[frozenset(names)] = place = (size, (at + 0.5) / len(column))
-            count = "withheld" if pd.isna(group.n) else f"{group.rate:.1%} of {group.n:,.0f}"
+            count = _rate_of(group)
             _box(
                 ax,
                 *place,
                 "\n".join([*(shorten(n, 105 / (max(columns) + 1)) for n in names), count]),
-                group.rate,
+                group["rate"],
             )
     for parent, child in permutations(places, 2):
         if parent < child and len(child - parent) == 1:
@@ -66,36 +82,39 @@ def hierarchy(outcome: str, groups: pd.DataFrame) -> Iterator[Figure]:
 
 
 def tree(outcome: str, rows: pd.DataFrame) -> Iterator[Figure]:
-    """Nodes come parents first, and leaves from top to bottom."""
+    """Draw the top of a tree. Its rows come parents first, and leaves from top to bottom."""
     nodes = rows.set_index("node")
     leaves = nodes.index.difference(nodes["parent"])
     y = dict(zip(leaves, np.arange(len(leaves), dtype=float), strict=True))
     for node in nodes.index.difference(leaves)[::-1]:
         y[node] = np.mean([y[child] for child in nodes.index[nodes["parent"] == node]])
     canvas, (ax,) = panels(height=0.6 + 0.52 * len(leaves))
-    for node in nodes.itertuples():
-        risk = f"{node.rate:.1%} ({node.rate_low:.1%} to {node.rate_high:.1%})"
-        text = f"{shorten(node.rule, 120 / (nodes['depth'].max() + 1))}\n{risk}\n{node.n:,} people"
-        _box(ax, node.depth, y[node.Index], text, node.rate)
+    for number, node in nodes.iterrows():
+        interval = f"({node.rate_low:.1%} to {node.rate_high:.1%})"
+        if pd.isna(node.rate_low):
+            interval = f"({cell(node, 'events', ',')} events)"
+        text = (
+            f"{shorten(node.rule, 120 / (nodes['depth'].max() + 1))}\n{_rate_of(node)}\n{interval}"
+        )
+        _box(ax, node.depth, y[number], text, node.rate)
         if node.parent:
             xs = [node.depth - 1, node.depth - 0.5, node.depth - 0.5, node.depth]
-            ax.plot(xs, np.repeat([y[node.parent], y[node.Index]], 2), color=NEUTRAL, linewidth=0.7)
+            ax.plot(xs, np.repeat([y[node.parent], y[number]], 2), color=NEUTRAL, linewidth=0.7)
     root = nodes.iloc[0]
     ax.set(xlim=(-0.5, nodes["depth"].max() + 0.5), ylim=(len(leaves) - 0.5, -0.5))
     ax.set_title(_group_name(root, 76))
     ax.set_axis_off()
     caption = (
         f"The top of one group's tree for {outcome}, with each node's risk and 95% interval. Missing "
-        "measures are imputed, and splits that would show a small count are left out."
-        + " This tree has no split that may be shown."
-        * (len(nodes) == 1)
+        "measures are imputed." + " This tree has no split." * (len(nodes) == 1)
     )
     yield Figure(f"tree_{outcome}", caption, canvas, "trees", "Figure 2")
 
 
 def ranges(groups: pd.DataFrame) -> Iterator[Figure]:
-    shown = groups.dropna(subset="rate")
-    shown = shown.assign(width=shown["highest_risk"] - shown["lowest_risk"])
+    """Draw the widest ranges of predictions among each outcome's models."""
+    low, high = (groups[f"{end}_risk"].fillna(groups["rate"]) for end in ("lowest", "highest"))
+    shown = groups.assign(low=low, high=high, width=(high - low).fillna(0))
     outcomes = shown.groupby("outcome", sort=False)
     if shown.empty:
         return
@@ -104,7 +123,17 @@ def ranges(groups: pd.DataFrame) -> Iterator[Figure]:
     for ax, (outcome, rows) in zip(axes, outcomes, strict=True):
         rows = rows.nlargest(MAX_RANGES, "width")[::-1]
         y = np.arange(len(rows))
-        ax.hlines(y, rows["lowest_risk"], rows["highest_risk"], colour(0), linewidth=2)
+        ax.hlines(y, rows["low"], rows["high"], colour(0), linewidth=2)
+        for at, (_, row) in enumerate(rows.iterrows()):
+            ax.annotate(
+                _suppressed_ends(row),
+                (np.nan_to_num(row["high"]), at),
+                (5, 0),
+                textcoords="offset points",
+                va="center",
+                size=6.5,
+                color=FAINT_INK,
+            )
         ax.scatter(rows["rate"], y, 12, INK, zorder=3)
         labels = [_group_name(g, 56) for _, g in rows.iterrows()]
         ax.set_yticks(y, labels)
@@ -115,6 +144,18 @@ def ranges(groups: pd.DataFrame) -> Iterator[Figure]:
         ax.xaxis.set_major_formatter(percent)
     caption = (
         "The models with the widest ranges of predictions, from the lowest leaf to the highest. Dots "
-        "are the groups' rates; a lone dot is a tree with no split that may be shown."
+        "are the groups' rates; a lone dot is a tree with no split. Where a leaf's risk is "
+        "suppressed, the line stops at the dot, and what is known of that risk is written beside it."
     )
     yield Figure("prediction_ranges", caption, canvas, "groups", "Appendix S1, Figure 1")
+
+
+def _suppressed_ends(group: pd.Series) -> str:
+    """Say what is known of a model's lowest and highest risk, where they cannot be drawn."""
+    if pd.isna(group["rate"]):
+        return _rate_of(group)
+    return ", ".join(
+        f"{end} {cell(group, column, '.0%')}"
+        for end, column in (("lowest", "lowest_risk"), ("highest", "highest_risk"))
+        if note_of(group, column) or pd.isna(group[column])
+    )

@@ -1,106 +1,121 @@
 """The method's answer in words and numbers."""
 
 from collections.abc import Iterator
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cohortatlas.describe.findings import Findings, counted
+from cohortatlas.cohort.study import Study
+from cohortatlas.describe.findings import Findings, Table
+from cohortatlas.describe.labels import Labels
+from cohortatlas.describe.marks import counted, quoted, quoted_with_interval
+from cohortatlas.describe.risks import SCORES
 from cohortatlas.methods.comorbidity_risk.coding import UNKNOWN
-from cohortatlas.methods.comorbidity_risk.confirmation import CONFIRMATION_P
-from cohortatlas.methods.comorbidity_risk.evaluation import Evaluation
-from cohortatlas.methods.comorbidity_risk.follow_up import CENSORED, EVENT
-from cohortatlas.methods.comorbidity_risk.group_tables import all_groups
-from cohortatlas.methods.comorbidity_risk.metrics import SCORES
+from cohortatlas.methods.comorbidity_risk.fit.combination import Combination
+from cohortatlas.methods.comorbidity_risk.fit.follow_up import CENSORED, EVENT
+from cohortatlas.methods.comorbidity_risk.fit.sample import Sample
 from cohortatlas.methods.comorbidity_risk.model import Model
-from cohortatlas.methods.comorbidity_risk.names import BOOSTING, EVERYONE, LOGISTIC, OURS
-from cohortatlas.methods.comorbidity_risk.sample import Sample
+from cohortatlas.methods.comorbidity_risk.report.evaluation import (
+    CONFIRMATION_P,
+    evaluate,
+)
+from cohortatlas.methods.comorbidity_risk.report.group_tables import all_groups
+from cohortatlas.methods.comorbidity_risk.report.names import BOOSTING, EVERYONE, LOGISTIC, OURS
+from cohortatlas.methods.comorbidity_risk.report.tables import tables
 from cohortatlas.methods.comorbidity_risk.settings import MethodSettings, Outcome
-from cohortatlas.methods.comorbidity_risk.tables import tables
-from cohortatlas.results.disclosure import disclose_table
-from cohortatlas.stats.intervals import interval_text
 
 FEW_EVENTS = 100
 
 
 def findings(
+    study: Study,
     sample: Sample,
     model: Model,
-    grid: pd.DataFrame,
-    evaluation: Evaluation,
+    combinations: dict[str, list[Combination]],
     settings: MethodSettings,
 ) -> Findings:
-    groups = all_groups(sample, model, evaluation.confirmation)
-    made = {table.name: table for table in tables(sample, model, groups, grid, evaluation)}
-    # Text is published as it is, so it quotes only what the tables may show.
-    performance = disclose_table(made["performance"]).rows
+    """Score the risks on test patients, confirm the groups, and describe both."""
+    evaluation = evaluate(study, sample, model, combinations, settings)
+    groups, labels = all_groups(model, evaluation.confirmation), Labels(study.cohort)
+    made = {table.name: table for table in tables(sample, model, groups, evaluation, labels)}
+    performance = made["performance"]
     outcomes = {name: _headline(name, model, groups, performance) for name in model.outcomes}
     summary = {
         "n_groups": len(groups),
         **{f"auc_{name}": numbers["auc"] for name, numbers in outcomes.items()},
         "outcomes": outcomes,
     }
+    trust = []
+    for name, numbers in outcomes.items():
+        trust += [*_comparison(name, performance), *_trust(name, numbers, sample)]
     return Findings(
-        " ".join(_answer(name, numbers) for name, numbers in outcomes.items()),
-        [
-            *(point for name in outcomes for point in _trust(name, outcomes[name], sample)),
-            *_cautions(sample),
-        ],
-        _methods(settings, sample.definitions),
+        " ".join(_answer(name, numbers, performance) for name, numbers in outcomes.items()),
+        [*trust, *_cautions(sample, labels)],
+        _methods(settings, sample.definitions, labels),
         summary,
         list(made.values()),
-        left_out=tuple(sample.left_out.values()),
     )
 
 
-def _headline(
-    name: str, model: Model, groups: pd.DataFrame, performance: pd.DataFrame
-) -> dict[str, Any]:
-    overall = performance[(performance["outcome"] == name) & (performance["by"] == EVERYONE)]
-    scores = overall.set_index("model")[SCORES].astype(float)
-    held_out = groups.loc[groups["outcome"] == name, "held_out"]
+def _row(performance: Table, outcome: str, model: str = OURS) -> int:
+    """Return the position of a model's scores on all test patients."""
+    keys = performance.rows[["outcome", "by", "model"]]
+    return int((keys == [outcome, EVERYONE, model]).all(axis=1).argmax())
+
+
+def _headline(name: str, model: Model, groups: pd.DataFrame, performance: Table) -> dict[str, Any]:
+    held_out, row = groups.loc[groups["outcome"] == name, "held_out"], _row(performance, name)
     return {
         "groups_tested": len(model.searched[name]),
         "groups_kept": len(held_out),
         "groups_confirmed": int((held_out == "confirmed").sum()),
         "groups_same_direction": int((held_out == "same direction").sum()),
         "combination": model.outcomes[name].way,
-        **scores.loc[OURS].to_dict(),
-        "logistic_auc": scores.loc[LOGISTIC, "auc"],
-        "boosting_auc": scores.loc[BOOSTING, "auc"],
+        **{score: quoted(performance, row, score) for score in SCORES},
+        "logistic_auc": quoted(performance, _row(performance, name, LOGISTIC), "auc"),
+        "boosting_auc": quoted(performance, _row(performance, name, BOOSTING), "auc"),
     }
 
 
-def _answer(name: str, numbers: dict[str, Any]) -> str:
+def _answer(name: str, numbers: dict[str, Any], performance: Table) -> str:
     found = (
         f"For {name}, {numbers['groups_kept']:,} of {numbers['groups_tested']:,} groups of diseases "
-        "fare worse than all their parents, within a sex and age band."
+        "fare worse, within a sex and age band, than each group with one disease fewer."
     )
-    if np.isnan(numbers["auc"]):
+    row = _row(performance, name)
+    if np.isnan(performance.rows.at[row, "auc"]):
         return f"{found} The test patients are too few to score the combined risk."
     return (
-        f"{found} On test patients the combined risk has an AUC of {_interval(numbers, 'auc', 3)}, "
-        f"a Brier skill of {numbers['brier_skill']:.2f} and a calibration slope of "
-        f"{numbers['slope']:.2f}."
+        f"{found} On test patients the combined risk has an AUC of "
+        f"{quoted_with_interval(performance, row, 'auc', '.3f')}, a Brier skill of "
+        f"{numbers['brier_skill']} and a calibration slope of {numbers['slope']}."
     )
 
 
-def _interval(numbers: dict[str, Any], score: str, digits: int) -> str:
-    return interval_text(numbers[score], numbers[f"{score}_low"], numbers[f"{score}_high"], digits)
+def _comparison(name: str, performance: Table) -> Iterator[str]:
+    row = _row(performance, name)
+    scores = performance.rows.loc[row]
+    if np.isnan(scores["auc"]):
+        return
+    logistic, boosting = (
+        quoted(performance, _row(performance, name, rival), "auc", ".3f")
+        for rival in (LOGISTIC, BOOSTING)
+    )
+    yield (
+        f"For {name}, logistic regression has an AUC of {logistic} and gradient boosting "
+        f"{boosting}. The gain over logistic regression is "
+        f"{quoted_with_interval(performance, row, 'auc_gain', '.3f')}."
+    )
+    if not scores["slope_low"] <= 1 <= scores["slope_high"]:
+        spread = "extreme" if scores["slope"] < 1 else "close to the average"
+        slope = quoted_with_interval(performance, row, "slope")
+        yield f"Risks of {name} are too {spread}: the calibration slope is {slope}."
 
 
 def _trust(name: str, numbers: dict[str, Any], sample: Sample) -> Iterator[str]:
     follow_up, outcome = sample.outcomes[name], sample.definitions[name]
-    if not np.isnan(numbers["auc"]):
-        yield (
-            f"For {name}, logistic regression has an AUC of {numbers['logistic_auc']:.3f} and "
-            f"gradient boosting {numbers['boosting_auc']:.3f}. The gain over logistic regression is "
-            f"{_interval(numbers, 'auc_gain', 4)}."
-        )
-        if not numbers["slope_low"] <= 1 <= numbers["slope_high"]:
-            spread = "extreme" if numbers["slope"] < 1 else "timid"
-            yield f"Risks of {name} are too {spread}: the slope is {_interval(numbers, 'slope', 2)}."
     if follow_up.event[sample.rows(name, "test")].sum() < FEW_EVENTS:
         yield f"With under {FEW_EVENTS} test events, the scores for {name} are imprecise."
     if numbers["groups_kept"]:
@@ -114,7 +129,7 @@ def _trust(name: str, numbers: dict[str, Any], sample: Sample) -> Iterator[str]:
     if np.any(follow_up.status == CENSORED):
         yield (
             f"Follow-up for {name} ended early for some patients. Weighting makes "
-            "up for them if, given sex, age band and diseases, leaving is unrelated to risk."
+            "up for them if, given sex, age band and diseases, censoring is unrelated to risk."
         )
     if outcome.time and not outcome.horizon:
         yield (
@@ -130,12 +145,12 @@ def _trust(name: str, numbers: dict[str, Any], sample: Sample) -> Iterator[str]:
         )
 
 
-def _cautions(sample: Sample) -> Iterator[str]:
-    if left_out := [f"{why} ({counted(n)})" for why, n in sample.left_out.items() if n]:
+def _cautions(sample: Sample, labels: Labels) -> Iterator[str]:
+    if left_out := [f"{why} ({counted(*counts)})" for why, counts in sample.left_out.items()]:
         yield f"Left out of fitting and scoring: {'; '.join(left_out)}."
     never = (sample.people.levels == UNKNOWN).all(axis=0)
     if never.any():
-        names = ", ".join(np.array(list(sample.coding.measures))[never])
+        names = ", ".join(map(labels.column, compress(sample.coding.measures, never)))
         yield f"Nobody has a value of {names}. For measurements, check `index_time` and `window`."
     yield (
         "These are associations: changing a measure or preventing a disease need not change the "
@@ -143,10 +158,10 @@ def _cautions(sample: Sample) -> Iterator[str]:
     )
 
 
-def _methods(settings: MethodSettings, definitions: dict[str, Outcome]) -> str:
+def _methods(settings: MethodSettings, definitions: dict[str, Outcome], labels: Labels) -> str:
     outcomes = ", ".join(
-        f"{name} (by {outcome.time} {outcome.horizon:g}, with inverse probability of censoring "
-        "weights from a stratified Cox model on the diseases)"
+        f"{name} (by {labels.column(str(outcome.time))} {outcome.horizon:g}, with inverse "
+        "probability of censoring weights from a stratified Cox model on the diseases)"
         if outcome.horizon
         else name
         for name, outcome in definitions.items()

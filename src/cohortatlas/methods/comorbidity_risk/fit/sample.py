@@ -9,9 +9,10 @@ from cohortatlas.cohort.flags import with_sources
 from cohortatlas.cohort.names import key, matching
 from cohortatlas.cohort.study import PARTS, Part, Study, person_lottery
 from cohortatlas.errors import InputError
-from cohortatlas.methods.comorbidity_risk.coding import UNKNOWN, Coding, People
-from cohortatlas.methods.comorbidity_risk.follow_up import FollowUp, completed, follow_up
+from cohortatlas.methods.comorbidity_risk.coding import UNKNOWN, People, PredictorCoding
+from cohortatlas.methods.comorbidity_risk.fit.follow_up import FollowUp, follow_up, with_follow_up
 from cohortatlas.methods.comorbidity_risk.settings import GroupSettings, Outcome
+from cohortatlas.stats.counting import people_in
 
 MAX_SEXES = 8
 MIN_EVENTS = 10
@@ -21,27 +22,30 @@ MIN_EVENTS = 10
 class Sample:
     """One row for each person, in a random order: any run of rows is a fold or a subsample."""
 
-    coding: Coding
+    coding: PredictorCoding
     people: People
     outcomes: dict[str, FollowUp]
     split: np.ndarray
     study_rows: np.ndarray
     definitions: dict[str, Outcome]
-    left_out: dict[str, int]
+    left_out: dict[str, tuple[int, int]]
+    """For each reason, the numbers of rows and of different people."""
 
     def rows(self, outcome: str, *parts: Part) -> np.ndarray:
-        """Those in these parts whose outcome is known."""
+        """Return the rows in these parts whose outcome is known."""
         return np.flatnonzero(self.in_parts(*parts) & self.outcomes[outcome].known)
 
     def in_parts(self, *parts: Part) -> np.ndarray:
+        """Return whether each row is in one of these parts."""
         return np.isin(self.split, [PARTS.index(part) for part in parts])
 
 
 def draw_sample(study: Study, settings: GroupSettings) -> Sample:
+    """Code each person's first row of age, and work out their outcomes at the horizon."""
     cohort = study.cohort
-    definitions = {name: completed(given, cohort) for name, given in settings.outcomes.items()}
-    _refuse_leaks(cohort, settings)
-    coding = Coding(
+    definitions = {name: with_follow_up(given, cohort) for name, given in settings.outcomes.items()}
+    _refuse_outcome_predictors(cohort, settings)
+    coding = PredictorCoding(
         settings.diseases,
         settings.measures,
         _sexes(study),
@@ -59,10 +63,17 @@ def draw_sample(study: Study, settings: GroupSettings) -> Sample:
         name: follow_up(cohort, outcome, settings.diseases, rows, people, split)
         for name, outcome in definitions.items()
     }
+    is_later = everyone.band != UNKNOWN
+    is_later[rows] = False
+    reasons = {
+        f"younger than {settings.age_bands[0]:g}": everyone.age < coding.age_bands[0],
+        "age unknown": np.isnan(everyone.age),
+        "a person's later rows": is_later,
+    }
     left_out = {
-        f"younger than {settings.age_bands[0]:g}": int(np.sum(everyone.age < coding.age_bands[0])),
-        "age unknown": int(np.isnan(everyone.age).sum()),
-        "a person's later rows": len(of_age) - len(first),
+        why: (int(mask.sum()), people_in(mask, cohort.people))
+        for why, mask in reasons.items()
+        if mask.any()
     }
     coding = replace(coding, spans=_spans(coding, cohort, rows[split == PARTS.index("train")]))
     sample = Sample(coding, people, outcomes, split, rows, definitions, left_out)
@@ -78,12 +89,13 @@ def _sexes(study: Study) -> list[str]:
     if len(sexes) > MAX_SEXES:
         raise InputError(
             f"Column '{column}' has more than {MAX_SEXES} values, so it cannot be the sex. "
-            "Check `sex` in the cohort's `patients`."
+            "Check `sex` in the cohort's `patients`.",
+            public=True,
         )
     return sexes
 
 
-def _spans(coding: Coding, cohort: Cohort, rows: np.ndarray) -> dict[str, list[float]]:
+def _spans(coding: PredictorCoding, cohort: Cohort, rows: np.ndarray) -> dict[str, list[float]]:
     spans = {}
     for name in [str(cohort.age_column), *coding.measures]:
         if not np.isnan(values := coding.measure(cohort, name)[rows]).all():
@@ -91,11 +103,11 @@ def _spans(coding: Coding, cohort: Cohort, rows: np.ndarray) -> dict[str, list[f
     return spans
 
 
-def _refuse_leaks(cohort: Cohort, settings: GroupSettings) -> None:
+def _refuse_outcome_predictors(cohort: Cohort, settings: GroupSettings) -> None:
     spec = cohort.spec
     future = [*settings.outcome_columns(), *spec.outcome_columns(), *map(str, spec.follow_up_end)]
     future += [outcome.date for outcome in spec.outcomes.values() if outcome.date]
-    # An event for one disease is naturally defined by that disease; age and sex are no secret.
+    # An event may be defined by its own disease, or by age and sex, which are known at the start.
     events = [outcome.event for outcome in settings.outcomes.values() if not outcome.by_disease]
     behind = with_sources(events, cohort)
     future += set(behind) - set(matching([str(cohort.age_column), str(cohort.sex_column)], behind))
@@ -104,7 +116,8 @@ def _refuse_leaks(cohort: Cohort, settings: GroupSettings) -> None:
             subject = "is" if leaks[0] == name else f"is derived from '{leaks[0]}', which is"
             raise InputError(
                 f"'{name}' {subject} part of an outcome, so it cannot predict one. Remove it from "
-                "`diseases` and `measures`."
+                "`diseases` and `measures`.",
+                public="One of its diseases or measures is part of an outcome.",
             )
 
 
@@ -115,5 +128,6 @@ def _require_events(sample: Sample, outcome: str) -> None:
             f"Outcome '{outcome}' needs at least {MIN_EVENTS} training patients with the event and "
             f"{MIN_EVENTS} without it, aged {sample.coding.age_bands[0]:g} or more. Check its "
             "`event`, that its `horizon` lies within follow-up and in the unit of its `time`, and "
-            "`age_bands`; or use more patients."
+            "`age_bands`; or use more patients.",
+            public=True,
         )

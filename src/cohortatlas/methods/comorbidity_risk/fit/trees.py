@@ -1,68 +1,73 @@
-"""Gini trees grown on count tables, at a cost that does not depend on the number of people."""
+"""Screening measures and growing Gini trees on count tables, whatever the number of people."""
 
-from dataclasses import dataclass
+import math
 
 import numba
 import numpy as np
 
-from cohortatlas.methods.comorbidity_risk.coding import Coding
-from cohortatlas.methods.comorbidity_risk.follow_up import risk_with_interval
-from cohortatlas.methods.comorbidity_risk.imputation import place_values
+from cohortatlas.methods.comorbidity_risk.forest import LEAF, Nodes
 
-LEAF = -1
+MAX_STEPS = 40
+LONGEST_STEP = 2.0
 
 
-@dataclass(frozen=True)
-class Nodes:
-    """The nodes of any number of trees."""
+@numba.njit(cache=True)
+def screening_p(levels: np.ndarray, counts: np.ndarray, width: int) -> np.ndarray:
+    """Return (n_tables, n_measures) p-values of a trend in log-odds over each measure's levels.
 
-    splits: np.ndarray
-    """(n_nodes, 3): the measure or LEAF, the highest level that goes left, and how many nodes
-    further on the left child is. The right child follows it."""
-    counts: np.ndarray
-    """(n_nodes, 3): people, events, and events weighted for censoring."""
+    `levels` is (n_cells, n_measures), and `counts` (n_tables, n_cells, 2 or more) starts with
+    people and events. The likelihood ratio is used because Wald's test fails if a level has no
+    events.
+    """
+    p = np.empty((len(counts), levels.shape[1]))
+    for table in range(len(counts)):
+        histogram = np.zeros((levels.shape[1], 2, width))
+        for cell in range(len(levels)):
+            for measure in range(levels.shape[1]):
+                histogram[measure, 0, levels[cell, measure]] += counts[table, cell, 0]
+                histogram[measure, 1, levels[cell, measure]] += counts[table, cell, 1]
+        for measure in range(levels.shape[1]):
+            n, events = histogram[measure, 0], histogram[measure, 1]
+            p[table, measure] = math.erfc(math.sqrt(_log_likelihood_gain(n, events)))
+    return p
 
-    def children(self, node: int) -> tuple[int, ...]:
-        measure, _, ahead = self.splits[node].tolist()
-        return () if measure == LEAF else (node + ahead, node + ahead + 1)
 
-    def path(self, root: int, levels: list[int]) -> list[int]:
-        """The nodes from a root to the leaf of someone with these levels."""
-        path = [root]
-        while children := self.children(path[-1]):
-            measure, highest, _ = self.splits[path[-1]].tolist()
-            path.append(children[levels[measure] > highest])
-        return path
-
-    def rule(self, node: int, child: int, coding: Coding) -> str:
-        """In words, who goes from a node to this child."""
-        measure, level, ahead = self.splits[node].tolist()
-        name, cuts = list(coding.measures.items())[measure]
-        return f"{name} {'<' if child == node + ahead else '≥'} {cuts[level]:g}"
-
-    def risks(self, nodes: np.ndarray | slice) -> tuple[np.ndarray, ...]:
-        """The risk, and the ends of its interval."""
-        return risk_with_interval(*self.counts[nodes].T)
-
-    def log_odds(self, nodes: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
-        """With their variance. Half a person on each side keeps both finite."""
-        n, events, weighted = self.counts[nodes].T
-        others = n - events + 0.5
-        return np.log((weighted + 0.5) / others), 1 / (events + 0.5) + 1 / others
-
-    def leaves(
-        self, roots: np.ndarray, combinations: np.ndarray, n_levels: np.ndarray
-    ) -> np.ndarray:
-        return _descend(self.splits, roots, combinations, place_values(n_levels), n_levels)
+@numba.njit(cache=True)
+def _log_likelihood_gain(n: np.ndarray, events: np.ndarray) -> float:
+    total, total_events = n.sum(), events.sum()
+    if total_events == 0 or total_events == total:
+        return 0.0
+    flat = math.log(total_events / (total - total_events))
+    intercept, slope = flat, 0.0
+    for _ in range(MAX_STEPS):
+        g0 = g1 = h00 = h01 = h11 = 0.0
+        for level in range(len(n)):
+            risk = 1 / (1 + math.exp(-intercept - slope * level))
+            residual, weight = events[level] - n[level] * risk, n[level] * risk * (1 - risk)
+            g0, g1 = g0 + residual, g1 + residual * level
+            h00, h01, h11 = h00 + weight, h01 + weight * level, h11 + weight * level * level
+        determinant = h00 * h11 - h01 * h01
+        if determinant <= 1e-10 * h00 * h11:
+            break
+        step0, step1 = (h11 * g0 - h01 * g1) / determinant, (h00 * g1 - h01 * g0) / determinant
+        damping = max(1.0, max(abs(step0), abs(step0 + step1 * (len(n) - 1))) / LONGEST_STEP)
+        intercept, slope = intercept + step0 / damping, slope + step1 / damping
+        if g0 * step0 + g1 * step1 < 1e-9:
+            break
+    gain = total * math.log1p(math.exp(flat)) - total_events * flat
+    for level in range(len(n)):
+        log_odds = intercept + slope * level
+        gain += events[level] * log_odds - n[level] * math.log1p(math.exp(log_odds))
+    return max(gain, 0.0)
 
 
 def grow_trees(
     levels: np.ndarray, counts: np.ndarray, allowed: np.ndarray, min_leaf: int
 ) -> tuple[Nodes, np.ndarray, np.ndarray]:
-    """A tree for each table: all nodes, each tree's root, and each table's leaf for each cell.
+    """Grow a tree on each table. Return all nodes, the roots, and each table's leaf for each cell.
 
-    `levels` is (n_cells, n_measures), `counts` (n_tables, n_cells, 3) and `allowed`
-    (n_tables, n_measures).
+    `levels` is (n_cells, n_measures), `counts` (n_tables, n_cells, 3) and `allowed` (n_tables,
+    n_measures).
     """
     most_leaves = np.clip(counts[:, :, 0].sum(axis=1) // min_leaf, 1, len(levels))
     room, width = int(2 * most_leaves.sum()), int(levels.max(initial=0)) + 1
@@ -124,7 +129,7 @@ def _grow(
 def _tally(
     levels: np.ndarray, counts: np.ndarray, cells: np.ndarray, histogram: np.ndarray
 ) -> None:
-    """Fills (n_measures, n_levels, 2) with the people and the events of these cells."""
+    """Fill (n_measures, n_levels, 2) with the people and the events of these cells."""
     histogram.fill(0)
     for cell in cells:
         n, events = counts[cell, 0], counts[cell, 1]
@@ -136,7 +141,7 @@ def _tally(
 
 @numba.njit(cache=True, inline="always")
 def _best_cut(histogram: np.ndarray, n: float, events: float, min_leaf: int) -> tuple[float, int]:
-    """The fall in Gini impurity, up to a factor, and the highest level on the left."""
+    """Return the best fall in Gini impurity, up to a factor, and the highest level on its left."""
     best, cut, previous, left_n, left_events = 0.0, 0, 0, 0.0, 0.0
     for level in range(len(histogram)):
         if histogram[level, 0] > 0:
@@ -147,22 +152,3 @@ def _best_cut(histogram: np.ndarray, n: float, events: float, min_leaf: int) -> 
             previous = level
             left_n, left_events = left_n + histogram[level, 0], left_events + histogram[level, 1]
     return best, cut
-
-
-@numba.njit(cache=True)
-def _descend(
-    splits: np.ndarray,
-    roots: np.ndarray,
-    combinations: np.ndarray,
-    places: np.ndarray,
-    n_levels: np.ndarray,
-) -> np.ndarray:
-    leaves = np.empty(len(roots), np.int64)
-    for at in range(len(roots)):
-        node = roots[at]
-        while splits[node, 0] != LEAF:
-            measure = splits[node, 0]
-            level = combinations[at] // places[measure] % n_levels[measure]
-            node += splits[node, 2] + (level > splits[node, 1])
-        leaves[at] = node
-    return leaves

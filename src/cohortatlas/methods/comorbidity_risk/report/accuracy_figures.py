@@ -8,21 +8,26 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
-from cohortatlas.methods.comorbidity_risk.accuracy import FACTORS
+from cohortatlas.describe.table_one import BOX_QUANTILES
+from cohortatlas.methods.comorbidity_risk.report.accuracy import FACTORS
 from cohortatlas.plots.figure import Figure, add_legend, panels
-from cohortatlas.plots.style import DIVERGING, INK, colour, ink_on
+from cohortatlas.plots.style import DIVERGING, FAINT_INK, INK, colour, ink_on
 from cohortatlas.plots.text import shorten
 
-BOXES = "Boxes span the quartiles of the groups' models, and whiskers the 5th to 95th percentiles."
+BOXES = (
+    "Boxes span the quartiles of the groups' models, and whiskers the 5th to 95th percentiles. A "
+    "part is left out where it is the accuracy of a group with too few events."
+)
 UNITS = {"importance": "Variance explained (%)", "effect": "Change in accuracy (percentage points)"}
 
 
 def draw(tables: dict[str, pd.DataFrame]) -> Iterator[Figure]:
+    """Yield the figures of accuracy by imputer, by stratum, and regressed on four factors."""
     if len(tables["imputers"]):
         yield _imputers(tables["imputers"])
     if len(tables["accuracy"]):
         yield _strata(tables["accuracy"])
-    if len(factors := tables["factors"]):
+    if len(factors := tables["factors"].dropna(subset="effect")):
         caption = (
             "The percentage of the variance in the models' accuracy that each factor explains beyond "
             "the others, among all models and within each level of a factor."
@@ -36,7 +41,15 @@ def draw(tables: dict[str, pd.DataFrame]) -> Iterator[Figure]:
 
 
 def _box(ax: Axes, x: float, row: pd.Series, shade: str, width: float) -> None:
-    box = {"whislo": row["p5"], "med": row["median"], "whishi": row["p95"], **row[["q1", "q3"]]}
+    ax.set_ylabel("Cross-validated accuracy")
+    known = row[list(BOX_QUANTILES)].astype(float)
+    if known.isna().all():
+        style = {"ha": "center", "va": "center", "size": 6.5, "color": FAINT_INK, "rotation": 90}
+        ax.text(x, 0.5, "too few events", style, transform=ax.get_xaxis_transform())
+        return
+    # A suppressed end of the box or of a whisker is drawn back to the nearest known quantile.
+    (low, q1), (q3, high) = known.bfill().ffill()[:2], known.ffill().bfill()[3:]
+    box = {"whislo": low, "q1": q1, "med": known["median"], "q3": q3, "whishi": high}
     ax.bxp(
         [box],
         [x],
@@ -47,7 +60,6 @@ def _box(ax: Axes, x: float, row: pd.Series, shade: str, width: float) -> None:
         boxprops={"facecolor": shade, "linewidth": 0.6},
         medianprops={"color": INK},
     )
-    ax.set_ylabel("Cross-validated accuracy")
 
 
 def _imputers(rows: pd.DataFrame) -> Figure:
@@ -94,7 +106,7 @@ def _factors(rows: pd.DataFrame, value: str, caption: str, paper: str) -> Figure
     canvas, axes = panels(len(outcomes), columns=2, height=height)
     reach = 100 * max(rows[value].abs().max(), 0.01)
     for ax, (outcome, part) in zip(axes, outcomes, strict=True):
-        grid = 100 * part.pivot(index="within", columns="factor", values=value)
+        grid = (100 * part.pivot(index="within", columns="factor", values=value)).round(1)
         sns.heatmap(
             grid.reindex(
                 index=part["within"].unique(), columns=[f for f in FACTORS.values() if f in grid]
@@ -104,7 +116,7 @@ def _factors(rows: pd.DataFrame, value: str, caption: str, paper: str) -> Figure
             vmax=reach,
             cmap=DIVERGING,
             annot=True,
-            fmt="z.1f",
+            fmt="zg",
             annot_kws={"size": 7},
             cbar=False,
             linewidths=0.5,

@@ -20,6 +20,7 @@ MAX_POINTS = 5_000
 def draw(
     findings: Findings, study: Study, model: Model, patients: pd.DataFrame
 ) -> Iterator[Figure]:
+    """Yield the figure of test patients' risks by age."""
     rng = rng_for(study.seed, "risk by age")
     rows = at_most(MAX_POINTS, np.flatnonzero(patients["split"] == "test"), rng)
     shown = patients.iloc[rows][["id", *(f"risk_{name}" for name in model.outcomes)]]

@@ -8,11 +8,17 @@ from matplotlib.figure import Figure as Canvas
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from cohortatlas.describe.findings import Findings
-from cohortatlas.methods.comorbidity_risk import accuracy_figures, group_figures
-from cohortatlas.methods.comorbidity_risk.names import BOOSTING, EVERYONE, LOGISTIC, OURS, TREAT_ALL
+from cohortatlas.describe.findings import Findings, note_of
+from cohortatlas.methods.comorbidity_risk.report import accuracy_figures, group_figures
+from cohortatlas.methods.comorbidity_risk.report.names import (
+    BOOSTING,
+    EVERYONE,
+    LOGISTIC,
+    OURS,
+    TREAT_ALL,
+)
 from cohortatlas.plots.figure import Figure, add_legend, panels
-from cohortatlas.plots.style import NEUTRAL, colour
+from cohortatlas.plots.style import FAINT_INK, NEUTRAL, colour
 from cohortatlas.plots.text import shorten
 
 COLOURS = {OURS: colour(0), LOGISTIC: colour(1), BOOSTING: colour(2), TREAT_ALL: NEUTRAL}
@@ -21,25 +27,43 @@ SCORE_LABELS = {"auc": "AUC", "brier_skill": "Brier skill", "slope": "Calibratio
 
 
 def draw(findings: Findings) -> Iterator[Figure]:
+    """Yield the report's figures."""
     tables = findings.frames()
-    drawings = {
-        "performance": _performance,
-        "calibration": _calibration,
-        "decision_curves": _decisions,
-        "groups": group_figures.hierarchy,
-        "trees": group_figures.tree,
-    }
     for outcome in findings.summary["outcomes"]:
-        for name, drawing in drawings.items():
-            rows = tables[name][tables[name]["outcome"] == outcome]
-            if len(rows):
-                yield from drawing(outcome, rows)
+        own = {
+            name: rows[rows["outcome"] == outcome]
+            for name, rows in tables.items()
+            if "outcome" in rows
+        }
+        yield from _performance(outcome, own["performance"])
+        yield from _calibration(outcome, own["calibration"], own["performance"])
+        yield from _decisions(outcome, own["decision_curves"], own["performance"])
+        if len(own["groups"]):
+            yield from group_figures.hierarchy(outcome, own["groups"])
+        if len(own["trees"]):
+            yield from group_figures.tree(outcome, own["trees"])
     yield from group_figures.ranges(tables["groups"])
     yield from accuracy_figures.draw(tables)
 
 
 def _subgroup_name(by: str, subgroup: str) -> str:
     return "All patients" if by == EVERYONE else shorten(f"{by.capitalize()} {subgroup}", 22)
+
+
+def _events(row: pd.Series) -> str:
+    """Word a subgroup's events, such as `≤10 events`, from its row of the performance table."""
+    return group_figures.cell(row, "events", ",") + " events"
+
+
+def _not_drawn(drawn: pd.DataFrame, performance: pd.DataFrame) -> str:
+    """Return a sentence that names the subgroups without a panel, if there are any."""
+    shown = set(zip(drawn["by"], drawn["subgroup"], strict=True))
+    names = [
+        f"{_subgroup_name(row['by'], row['subgroup'])} ({_events(row)})"
+        for _, row in performance[performance["model"] == OURS].iterrows()
+        if (row["by"], row["subgroup"]) not in shown
+    ]
+    return f" There is too little of a curve to draw for: {'; '.join(names)}." if names else ""
 
 
 def _legend(canvas: Canvas, rows: pd.DataFrame) -> None:
@@ -49,8 +73,7 @@ def _legend(canvas: Canvas, rows: pd.DataFrame) -> None:
 
 
 def _performance(outcome: str, rows: pd.DataFrame) -> Iterator[Figure]:
-    rows = rows.dropna(subset="auc")
-    if rows.empty:
+    if rows["auc"].isna().all():
         return
     place, subgroups = pd.MultiIndex.from_frame(rows[["by", "subgroup"]]).factorize()
     y = place + 0.22 * (pd.factorize(rows["model"])[0] - 1)
@@ -61,12 +84,18 @@ def _performance(outcome: str, rows: pd.DataFrame) -> Iterator[Figure]:
         ax.scatter(rows[score], y, 9, colours)
         ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
         ax.set(xlabel=label, ylim=(len(subgroups) - 0.4, -0.6))
+    for at, (_, row) in zip(place, rows.iterrows(), strict=True):
+        if row["model"] == OURS and pd.isna(row["auc"]):
+            style = {"ha": "center", "va": "center", "size": 6.5, "color": FAINT_INK}
+            axes[0].text(
+                0.5, at, f"{_events(row)}: no score", style, transform=axes[0].get_yaxis_transform()
+            )
     axes[2].axvline(1, color=NEUTRAL, linewidth=0.6, zorder=0)
     axes[0].set_yticks(range(len(subgroups)), [_subgroup_name(*key) for key in subgroups])
     _legend(canvas, rows)
     caption = (
         f"Predicting {outcome} in test patients, with 95% intervals. Higher is better for the AUC "
-        "and Brier skill, and the ideal slope is 1. Subgroups with too few events are left out."
+        "and Brier skill, and the ideal slope is 1."
     )
     yield Figure(f"performance_{outcome}", caption, canvas, "performance")
 
@@ -82,7 +111,9 @@ def _by_subgroup(rows: pd.DataFrame) -> tuple[Canvas, list[tuple[Axes, pd.DataFr
     return canvas, [(ax, part) for ax, (_, part) in zip(axes, parts, strict=True)]
 
 
-def _calibration(outcome: str, rows: pd.DataFrame) -> Iterator[Figure]:
+def _calibration(outcome: str, rows: pd.DataFrame, performance: pd.DataFrame) -> Iterator[Figure]:
+    if rows.empty:
+        return
     canvas, parts = _by_subgroup(rows)
     for ax, part in parts:
         top = max(1.05 * part[["predicted", "observed_high"]].max(axis=None), 0.04)
@@ -92,6 +123,11 @@ def _calibration(outcome: str, rows: pd.DataFrame) -> Iterator[Figure]:
             ax.plot(x, points["observed"], "o-", color=shade, lw=0.8, markersize=2.5, zorder=layer)
             if model == OURS:
                 ax.vlines(x, points["observed_low"], points["observed_high"], shade, linewidth=0.8)
+                for _, point in points.iterrows():
+                    if note := note_of(point, "observed"):
+                        ax.text(
+                            point["predicted"], 0.02 * top, note, size=6, color=shade, rotation=90
+                        )
         ax.set(xlim=(0, top), ylim=(0, top), xlabel="Predicted risk")
         ax.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 3, 5, 10]))
         ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
@@ -99,13 +135,13 @@ def _calibration(outcome: str, rows: pd.DataFrame) -> Iterator[Figure]:
     caption = (
         f"Calibration for {outcome} in test patients, by tenths of predicted risk, merged where "
         f"events are few. Bars are 95% intervals for {OURS}, and the diagonal is perfect."
+        + _not_drawn(rows, performance)
     )
     yield Figure(f"calibration_{outcome}", caption, canvas, "calibration")
 
 
-def _decisions(outcome: str, rows: pd.DataFrame) -> Iterator[Figure]:
-    subgroups = dict.fromkeys(map(_subgroup_name, rows["by"], rows["subgroup"]))
-    # A curve ends where it flags nobody; a line to that point would bridge withheld ones.
+def _decisions(outcome: str, rows: pd.DataFrame, performance: pd.DataFrame) -> Iterator[Figure]:
+    # A curve ends where it would treat nobody, or too few for its benefit to be shown.
     rows = rows[rows["net_benefit"].abs() > 0]
     helps = (rows["model"] == OURS) & (rows["net_benefit"] > 0)
     points = helps.groupby([rows["by"], rows["subgroup"]]).transform("sum")
@@ -123,12 +159,7 @@ def _decisions(outcome: str, rows: pd.DataFrame) -> Iterator[Figure]:
         ax.set_xlabel("Risk threshold")
     canvas.supylabel("Net benefit")
     caption = (
-        f"Decision curves for {outcome} in test patients. The dotted line is treating nobody. Points "
-        "that rest on a handful of people are left out, and lines pass over them."
+        f"Decision curves for {outcome} in test patients. The dotted line is treating nobody. A curve "
+        "ends where it would treat too few people." + _not_drawn(rows, performance)
     )
-    if left_out := [name for name in subgroups if name not in {ax.get_title() for ax, _ in parts}]:
-        caption += (
-            f" No panel is drawn where {OURS} show a benefit at fewer than {MIN_CURVE_POINTS} "
-            f"thresholds that may be published: {'; '.join(left_out)}."
-        )
     yield Figure(f"decision_curves_{outcome}", caption, canvas, "decision_curves")

@@ -1,0 +1,1 @@
+"""Fitting: the sample, the search for groups, their trees, and one combined risk."""

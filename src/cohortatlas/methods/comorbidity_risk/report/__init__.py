@@ -1,0 +1,1 @@
+"""Reporting: scores on held-out patients, tables, sentences and figures."""
