@@ -18,16 +18,12 @@ from torch.utils.data import DataLoader
 from benchmarks.harness import Comparison, measure
 from cohortatlas.clustering.agreement import adjusted_rand
 from cohortatlas.cohort.study import select_study
-from cohortatlas.methods.code_clusters.choice import choose
-from cohortatlas.methods.code_clusters.design import DENOISING, Design, designs
-from cohortatlas.methods.code_clusters.evaluation import evaluate
-from cohortatlas.methods.code_clusters.findings import findings
-from cohortatlas.methods.code_clusters.layout import lay_out
-from cohortatlas.methods.code_clusters.learning import learn
-from cohortatlas.methods.code_clusters.naming import build_model
-from cohortatlas.methods.code_clusters.networks import FIRST_BIAS, train_networks
-from cohortatlas.methods.code_clusters.settings import MethodSettings
-from cohortatlas.methods.code_clusters.sweep import Cloud, sweep, validity
+from cohortatlas.disclosure.findings import complete
+from cohortatlas.methods.code_clusters.fit.autoencoders import FIRST_BIAS, train_networks
+from cohortatlas.methods.code_clusters.fit.design import DENOISING, Design, designs
+from cohortatlas.methods.code_clusters.fit.sweep import DistinctPoints, sweep, validity
+from cohortatlas.methods.code_clusters.settings import MethodSettings, Settings
+from cohortatlas.pipeline.runner import run_steps
 from cohortatlas.settings.shared import Selection
 from tests.planted_codes import planted
 
@@ -116,7 +112,7 @@ def stock_grid() -> tuple[float, float]:
 
 
 def our_sweep(latent: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
-    cloud = Cloud.of(latent)
+    cloud = DistinctPoints.of(latent)
     labellings = sweep(cloud, KS, seed=1)
     ward = validity(cloud, labellings, seed=1).query("algorithm == 'ward'")
     labels = [labellings["ward", k][cloud.point_of_row] for k in KS]
@@ -131,14 +127,11 @@ def stock_sweep(latent: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
 
 
 def large_analysis() -> pd.Series:
-    settings = MethodSettings(truth="subtype")
+    settings = Settings(method="code_clusters", cohort="planted", truth="subtype")
     study = select_study(planted(500_000, 5_000, 6, seed=2), Selection(), settings, seed=1)
-    learned = learn(study, study.rows("train"), settings)
-    maps, choice = lay_out(study, learned, settings), choose(study, learned, settings)
-    model = build_model(study, len(learned.keys), maps[DENOISING], choice.clusters)
-    model.predict(study.cohort)
-    evaluation = evaluate(study, learned, maps, choice, settings)
-    return pd.Series(findings(study, learned, choice, model, evaluation, settings).summary)
+    made = run_steps(study, settings)
+    made["model"].predict(study.cohort)
+    return pd.Series(complete(made["findings"]).summary)
 
 
 def run() -> Iterator[Comparison]:

@@ -17,8 +17,8 @@ from scipy import sparse
 
 from benchmarks.harness import Comparison, measure
 from cohortatlas.mapping.neighbours import nearest
-from cohortatlas.methods.code_clusters.design import Design
-from cohortatlas.methods.code_clusters.networks import train_networks
+from cohortatlas.methods.code_clusters.fit.autoencoders import train_networks
+from cohortatlas.methods.code_clusters.fit.design import Design
 from cohortatlas.methods.latent_map.grid import networks
 from cohortatlas.methods.latent_map.stack import train_slice
 from cohortatlas.neural.device import device_name

@@ -5,17 +5,7 @@ from functools import cache
 import numpy as np
 from planted_codes import cohort_from, planted
 from sklearn.metrics import adjusted_rand_score
-from support import study_of
-
-from cohortatlas.cohort.undersample import balanced_training_rows
-from cohortatlas.methods.code_clusters.choice import choose
-from cohortatlas.methods.code_clusters.design import DENOISING
-from cohortatlas.methods.code_clusters.evaluation import evaluate
-from cohortatlas.methods.code_clusters.findings import findings
-from cohortatlas.methods.code_clusters.layout import lay_out
-from cohortatlas.methods.code_clusters.learning import learn
-from cohortatlas.methods.code_clusters.naming import build_model
-from cohortatlas.methods.code_clusters.settings import MethodSettings
+from support import analysis_of, products_of, study_of
 
 QUICK = {
     "noise": "salt_and_pepper", "noise_level": 10, "latent_size": 10, "repeats": 1, "map_sample": 100,
@@ -24,29 +14,26 @@ QUICK = {
 
 
 class Analysis:
-    def __init__(self, cohort, **settings):
-        self.settings = settings = MethodSettings(**QUICK | settings)
-        self.study = study = study_of(cohort, group=settings.group)
-        self.learned = learn(study, balanced_training_rows(study, settings.group), settings)
-        self.choice = choose(study, self.learned, settings)
+    """What the method's steps give, as far as `until`."""
 
-    def finished(self):
-        study, learned, choice, settings = self.study, self.learned, self.choice, self.settings
-        maps = lay_out(study, learned, settings)
-        self.model = build_model(study, len(learned.keys), maps[DENOISING], choice.clusters)
-        evaluation = evaluate(study, learned, maps, choice, settings)
-        self.findings = findings(study, learned, choice, self.model, evaluation, settings)
-        return self
+    def __init__(self, cohort, until="choice", **settings):
+        self.settings = analysis_of("code_clusters", **QUICK | settings)
+        self.study = study_of(cohort, group=self.settings.group)
+        made = products_of("code_clusters", self.study, until, **QUICK | settings)
+        self.representations, self.maps = made["representations"], made["maps"]
+        self.choice, self.model, self.findings = made["choice"], made["model"], made.get("findings")
 
     def ari(self):
         test = self.study.rows("test")
-        labels = self.choice.clusters.labels(self.learned.codes(self.study)[test])
+        labels = self.choice.clusters.labels(self.representations.codes(self.study)[test])
         return adjusted_rand_score(self.study.cohort.labels("subtype").codes[test], labels)
 
 
 @cache
 def example():
-    return Analysis(planted(2_000, 100, 3, seed=1), group="status", truth="subtype").finished()
+    return Analysis(
+        planted(2_000, 100, 3, seed=1), group="status", truth="subtype", until="findings"
+    )
 
 
 @cache
@@ -55,4 +42,4 @@ def blurred():
     rng = np.random.default_rng(0)
     traits = np.repeat(rng.normal(size=(6_000, 6)), 6, axis=1)
     matrix = np.tile([1.5] + [0.6] * 5, 6) * traits + rng.normal(size=traits.shape) > 1.5
-    return Analysis(cohort_from(matrix), k={"max": 7}).finished()
+    return Analysis(cohort_from(matrix), k={"max": 7}, until="findings")

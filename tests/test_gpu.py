@@ -12,7 +12,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from cohortatlas.mapping import neighbours
-from cohortatlas.methods.code_clusters import networks
+from cohortatlas.methods.code_clusters.fit import autoencoders
 from cohortatlas.methods.latent_map import stack
 
 ELSEWHERE = torch.device("meta")
@@ -63,7 +63,7 @@ def benchmark(monkeypatch):
 def test_no_tensor_is_left_on_the_wrong_device(task, benchmark, monkeypatch):
     expected = getattr(benchmark, task)(100)
     monkeypatch.setattr(neighbours, "best_device", lambda: ELSEWHERE)
-    for module in (networks, stack):
+    for module in (autoencoders, stack):
         monkeypatch.setattr(module, "train", train_elsewhere)
     with TwoDevices():
         np.testing.assert_allclose(getattr(benchmark, task)(100), expected, rtol=1e-5)

@@ -1,88 +1,85 @@
 # code_clusters: train the autoencoders, map the latent space, and find the clusters in it.
+# Each rule takes its inputs, outputs and settings from the method's steps.py.
 
-from cohortatlas.methods.code_clusters import settings as coded
+step = plan.wiring("code_clusters", "train_code_networks")
 
 
 rule train_code_networks:
     """Train the grid of autoencoders, choose one, and refit it to new samples."""
     input:
-        study=STUDY,
-        balanced=BALANCED,
+        unpack(step.inputs),
     output:
-        learned=directory(work("networks")),
+        **folders(step),
     log:
-        log_file("train_networks"),
+        step.log,
     wildcard_constraints:
-        analysis=plan.of_method("code_clusters"),
+        analysis=step.analyses,
     resources:
         **ON_GPU,
     params:
-        settings=plan.settings(coded.NetworkSettings),
-        code=source_of("code_clusters/train.py"),
+        **step.params,
     script:
-        "../../scripts/code_clusters/train.py"
+        "../../scripts/run_step.py"
+
+
+step = plan.wiring("code_clusters", "lay_out_codes")
 
 
 rule lay_out_codes:
     """Map the chosen latent space, and those it is compared with, by t-SNE."""
     input:
-        study=STUDY,
-        learned=work("networks"),
+        unpack(step.inputs),
     output:
-        maps=directory(work("tsne")),
+        **folders(step),
     log:
-        log_file("lay_out"),
+        step.log,
     wildcard_constraints:
-        analysis=plan.of_method("code_clusters"),
+        analysis=step.analyses,
     resources:
         **ON_GPU,
     params:
-        settings=plan.settings(coded.MapSettings),
-        code=source_of("code_clusters/lay_out.py"),
+        **step.params,
     script:
-        "../../scripts/code_clusters/lay_out.py"
+        "../../scripts/run_step.py"
+
+
+step = plan.wiring("code_clusters", "choose_code_clusters")
 
 
 rule choose_code_clusters:
     """Sweep k, refine the clusters, and choose among them on validation patients."""
     input:
-        study=STUDY,
-        learned=work("networks"),
-        maps=work("tsne"),
+        unpack(step.inputs),
     output:
-        model=directory(MODEL),
-        choice=directory(work("subtypes")),
+        **folders(step),
     log:
-        log_file("choose"),
+        step.log,
     wildcard_constraints:
-        analysis=plan.of_method("code_clusters"),
+        analysis=step.analyses,
     resources:
         **HEAVY,
     params:
-        settings=plan.settings(coded.ChoiceSettings),
-        code=source_of("code_clusters/choose.py"),
+        **step.params,
     script:
-        "../../scripts/code_clusters/choose.py"
+        "../../scripts/run_step.py"
+
+
+step = plan.wiring("code_clusters", "evaluate_code_clusters")
 
 
 rule evaluate_code_clusters:
     """Measure stability on test patients, compare representations, and describe the clusters."""
     input:
-        study=STUDY,
-        learned=work("networks"),
-        maps=work("tsne"),
-        choice=work("subtypes"),
-        model=MODEL,
+        unpack(step.inputs),
     output:
-        findings=directory(FINDINGS),
+        **folders(step),
     log:
-        log_file("evaluate"),
+        step.log,
     wildcard_constraints:
-        analysis=plan.of_method("code_clusters"),
+        analysis=step.analyses,
     resources:
         **HEAVY,
     params:
-        settings=plan.settings(coded.MethodSettings),
-        code=source_of("code_clusters/evaluate.py"),
+        **step.params,
     script:
-        "../../scripts/code_clusters/evaluate.py"
+        "../../scripts/run_step.py"

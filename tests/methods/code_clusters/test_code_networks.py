@@ -5,15 +5,16 @@ from planted_codes import planted
 from sklearn.decomposition import PCA, FactorAnalysis
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from cohortatlas.methods.code_clusters.design import Design, designs
-from cohortatlas.methods.code_clusters.linear import linear_encoders
-from cohortatlas.methods.code_clusters.networks import (
+from cohortatlas.methods.code_clusters.fit.autoencoders import (
     Network,
     backpropagate,
+    batches,
+    corrupt,
     summed_loss,
     train_networks,
 )
-from cohortatlas.methods.code_clusters.noise import batches, corrupt
+from cohortatlas.methods.code_clusters.fit.design import Design, designs
+from cohortatlas.methods.code_clusters.fit.training import linear_encoders
 from cohortatlas.methods.code_clusters.settings import NetworkSettings
 
 CODES = planted(600, 60, 3, seed=1).codes.matrix

@@ -9,9 +9,9 @@ from scipy.special import expit
 from support import simulated_cohort
 
 from cohortatlas.errors import InputError
-from cohortatlas.methods.code_clusters.choice import choose
+from cohortatlas.methods.code_clusters.fit.choice import choose
+from cohortatlas.methods.code_clusters.fit.evidence import Refits
 from cohortatlas.methods.code_clusters.mixture import USE_WEIGHTS, Mixture
-from cohortatlas.methods.code_clusters.refits import Refits
 from cohortatlas.methods.code_clusters.settings import MethodSettings
 
 
@@ -38,7 +38,7 @@ def test_independent_codes_give_no_clusters_however_much_use_varies(use):
 def test_the_chronic_cohort_has_its_insulin_oral_drug_and_pregnancy_subtypes():
     cohort = simulated_cohort("chronic", 20_000)
     analysis = Analysis(cohort, group="status", max_codes=200)
-    labels = analysis.choice.clusters.labels(analysis.learned.codes(analysis.study))
+    labels = analysis.choice.clusters.labels(analysis.representations.codes(analysis.study))
     table = pd.crosstab(cohort.labels("true_subtype"), labels)
     assert table.shape == (6, 6)
     assert table.idxmax(axis=1).is_unique
@@ -47,8 +47,8 @@ def test_the_chronic_cohort_has_its_insulin_oral_drug_and_pregnancy_subtypes():
 
 def test_the_user_can_fix_k_and_the_algorithm_and_leave_out_refinement():
     analysis = Analysis(
-        planted(1_000, 100, 4, seed=2), k=4, algorithm="ward", refine=False
-    ).finished()
+        planted(1_000, 100, 4, seed=2), k=4, algorithm="ward", refine=False, until="findings"
+    )
     assert (analysis.choice.k, analysis.choice.algorithm) == (4, "ward")
     assert "nearest latent centre" in analysis.findings.methods
     assert analysis.ari() >= 0.85
@@ -56,7 +56,7 @@ def test_the_user_can_fix_k_and_the_algorithm_and_leave_out_refinement():
 
 def test_four_profiles_with_k_up_to_20_mark_the_impossible_and_go_on():
     cohort = cohort_from(np.kron(np.eye(4), np.ones((150, 5))))
-    analysis = Analysis(cohort, k={"max": 20}).finished()
+    analysis = Analysis(cohort, k={"max": 20}, until="findings")
     evidence = analysis.choice.evidence.set_index("k")
     assert analysis.choice.k == 4
     assert (evidence.loc[5:, "ruled_out"] == "too few profiles").all()
@@ -84,20 +84,22 @@ def test_subtypes_marked_only_by_a_diagnosis_and_its_drug_are_found():
 
 @pytest.mark.parametrize(("dissolved", "expected"), [({3}, 2), ({2}, 3), ({2, 3}, 3)])
 def test_a_k_that_refits_lose_is_ruled_out_unless_all_are(monkeypatch, dissolved, expected):
-    def jaccard(refits, labels, k):
+    def recovery(refits, labels, k):
         return np.r_[np.ones(k - 1), 0.4 if k in dissolved else 0.6]
 
     analysis = example()
-    monkeypatch.setattr(Refits, "jaccard", jaccard)
-    assert choose(analysis.study, analysis.learned, MethodSettings(k={"max": 3})).k == expected
+    monkeypatch.setattr(Refits, "recovery", recovery)
+    assert (
+        choose(analysis.study, analysis.representations, MethodSettings(k={"max": 3})).k == expected
+    )
 
 
 @pytest.mark.parametrize(("dissolved", "expected"), [([0, 1, 1, 1], 5), ([0, 1, 1, 2], 2)])
 def test_a_cluster_that_dissolves_does_not_cost_several_that_last(monkeypatch, dissolved, expected):
-    def jaccard(refits, labels, k):
+    def recovery(refits, labels, k):
         return np.where(np.arange(k) < dissolved[k - 2], 0.4, 0.9)
 
-    monkeypatch.setattr(Refits, "jaccard", jaccard)
+    monkeypatch.setattr(Refits, "recovery", recovery)
     assert Analysis(planted(1_500, 100, 5, seed=2), k={"max": 5}).choice.k == expected
 
 
@@ -105,11 +107,13 @@ def test_a_cluster_that_a_refit_finds_at_the_next_k_is_stable():
     labels = np.repeat([0, 1], 50)
     copies = np.arange(100) < 2
     refit = {2: copies.astype(int), 3: np.where(copies, 2, labels), 5: labels}
-    assert Refits([refit]).jaccard(labels, 2).tolist() == [48 / 50, 1]
+    assert Refits([refit]).recovery(labels, 2).tolist() == [48 / 50, 1]
 
 
 def test_a_range_above_the_true_k_is_not_reported_as_one_population():
-    found = Analysis(planted(1_000, 60, 2, seed=4), k={"min": 6, "max": 7}).finished().findings
+    found = Analysis(
+        planted(1_000, 60, 2, seed=4), k={"min": 6, "max": 7}, until="findings"
+    ).findings
     assert found.summary["n_clusters"] == 1
     assert "There may be fewer" in found.answer
 
@@ -125,7 +129,7 @@ def test_a_blurred_mixture_gives_way_to_index_codes_and_the_report_says_so():
 def test_clear_subtypes_keep_the_mixture_and_so_can_the_user():
     assert not example().choice.is_indexed
     settings = blurred().settings.model_copy(update={"index_codes": False})
-    choice = choose(blurred().study, blurred().learned, settings)
+    choice = choose(blurred().study, blurred().representations, settings)
     assert choice.k > 1
     assert not choice.is_indexed
 
@@ -164,7 +168,7 @@ def test_a_blurred_mixture_gives_way_even_if_refits_leave_only_a_clear_split(mon
     traits = np.repeat(rng.normal(size=(6_000, 6)), 6, axis=1)
     matrix = np.tile([1.5] + [0.6] * 5, 6) * traits + rng.normal(size=traits.shape) > 1.5
     apart = rng.random((6_000, 4)) < np.where(rng.random((6_000, 1)) < 0.03, 0.8, 0.002)
-    monkeypatch.setattr(Refits, "jaccard", lambda _, labels, k: np.full(k, 0.9 if k == 2 else 0.4))
+    monkeypatch.setattr(Refits, "recovery", lambda _, labels, k: np.full(k, 0.9 if k == 2 else 0.4))
     assert Analysis(cohort_from(np.hstack([matrix, apart])), k={"max": 7}).choice.is_indexed
 
 

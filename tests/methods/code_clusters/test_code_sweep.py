@@ -5,7 +5,7 @@ from sklearn.cluster import AgglomerativeClustering
 from sklearn.metrics import adjusted_rand_score, davies_bouldin_score, silhouette_score
 
 from cohortatlas.clustering import validity as indices
-from cohortatlas.methods.code_clusters.sweep import Cloud, sweep, validity
+from cohortatlas.methods.code_clusters.fit.sweep import DistinctPoints, sweep, validity
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -13,7 +13,7 @@ def test_labels_and_indices_match_scikit_learn_on_uncollapsed_rows(seed):
     rng = np.random.default_rng(seed)
     distinct = rng.normal(size=(150, 4)) + 3 * rng.integers(3, size=(150, 1))
     latent = distinct[np.r_[rng.integers(150, size=250), np.zeros(100, int)]]
-    cloud = Cloud.of(latent)
+    cloud = DistinctPoints.of(latent)
     labellings = sweep(cloud, range(2, 8), seed)
     for row in validity(cloud, labellings, seed).itertuples():
         labels = labellings[row.algorithm, row.k][cloud.point_of_row]

@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 from cohortatlas.methods.code_clusters.clusters import by_index_code
-from cohortatlas.methods.code_clusters.index_codes import index_candidates
+from cohortatlas.methods.code_clusters.fit.candidates import index_candidates
 from cohortatlas.methods.code_clusters.mixture import Mixture
 
 

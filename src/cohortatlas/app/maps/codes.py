@@ -11,6 +11,8 @@ MAX_STEPS = 12
 
 
 class CodeMap(MapPage):
+    """The map page of a model that reads codes."""
+
     template = "code_map.html"
     model: Model
 
@@ -27,16 +29,21 @@ class CodeMap(MapPage):
         self.model.place([[]])
 
     def cluster_names(self) -> list[str]:
+        """Return each cluster's number and name."""
         return [f"Cluster {number}: {name}" for number, name in enumerate(self.model.names, 1)]
 
     def picked(self, row: int) -> Subject:
+        """Return a patient of the cohort, with their codes ready to edit."""
         subject, codes = super().picked(row), self.cohort.codes
         held = codes.vocabulary.index[codes.indices[codes.indptr[row] : codes.indptr[row + 1]]]
         subject.entries = {"codes": held.tolist(), "start": len(held)}
         return subject
 
     def typed(self, form: Form) -> Subject:
-        """The codes before `start` came with a picked patient, so the trail begins after them."""
+        """Return the patient whom the form's codes describe, with a trail of their additions.
+
+        The codes before `start` came with a picked patient, so the trail begins after them.
+        """
         codes, start = form.getlist("code"), form.position("start") or 0
         start -= form.get("remove") in codes[:start]
         codes, problem = [code for code in codes if code != form.get("remove")], ""

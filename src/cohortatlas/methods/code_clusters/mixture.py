@@ -15,16 +15,16 @@ from scipy import sparse
 from scipy.special import expit, rel_entr
 
 MAX_CODES = 500
-# Log-odds against a cluster's rate of a code differing from the background.
-SCEPTICISM = 4.0
+# The prior log-odds against a cluster's rate of a code differing from the background.
+PRIOR_LOG_ODDS_AGAINST = 4.0
 BACKGROUND_ROUNDS = 2
-# Keeps a sensitivity from leaping on the evidence of a few patients.
+# Added to the Fisher information, so that a few patients cannot move a sensitivity far.
 DAMPING = 5.0
 MAX_SENSITIVITY = 1.3
-# A code marks a cluster if its rate there is this many times the lowest of any cluster.
-MARK_RATIO = 3
+# A code is a marker of a cluster if its rate there is this many times the lowest of any cluster.
+MARKER_RATIO = 3
 # Heavier use, or a graver case of one subtype, multiplies a rate by at most e to this power.
-MOST_LOG_FACTOR = 2
+MAX_LOG_FACTOR = 2
 
 # Levels of use, weighted by a gamma-like left tail and a log-normal right one. Were the weights
 # fitted, use could split in two and stand in for a pair of clusters.
@@ -35,6 +35,8 @@ USE_WEIGHTS /= USE_WEIGHTS.sum()
 
 @dataclass(frozen=True)
 class Mixture:
+    """A mixture over clusters and levels of use, held as its expected counts."""
+
     by_use: np.ndarray
     """Shape (k, n_levels): training patients in each cluster, at each level of use."""
     counts: np.ndarray
@@ -46,12 +48,14 @@ class Mixture:
 
     @classmethod
     def of(cls, by_use: np.ndarray, counts: np.ndarray, sensitivity: np.ndarray) -> Self:
+        """Build a mixture from expected counts, with the background estimated in rounds."""
         return cls(by_use, counts, sensitivity, BACKGROUND_ROUNDS)
 
     @classmethod
     def from_labels(
         cls, codes: sparse.csr_array, labels: np.ndarray, sensitivity: np.ndarray, k: int = 0
     ) -> Self:
+        """Build the mixture of patients with given clusters, of which there are at least k."""
         members = np.eye(max(k, labels.max() + 1))[labels]
         return cls.of(
             np.outer(members.sum(axis=0), USE_WEIGHTS), (codes.T @ members).T, sensitivity
@@ -71,21 +75,24 @@ class Mixture:
 
     @cached_property
     def rates(self) -> np.ndarray:
-        """Shape (k, n_codes). The background's unless clearly different, or rare codes add noise."""
+        """Each cluster's rate of each code, of shape (k, n_codes).
+
+        Rates are shrunk to the background unless clearly different, or rare codes would add noise.
+        """
         sizes, everybody = self.sizes[:, None], self.by_use.sum(axis=0, keepdims=True)
         pooled = self._rates_giving((self.counts.sum(axis=0) + 0.5) / (sizes.sum() + 1), everybody)
         expected = _prevalence(self._at_each_level(pooled), _shares(self.by_use))
         for _ in range(self.background_rounds):
             expected = self._background(expected)
-        own, belief = self._own_against(expected)
-        return self._rates_giving(expected + belief * (own - expected), self.by_use)
+        own, differs = self._own_against(expected)
+        return self._rates_giving(expected + differs * (own - expected), self.by_use)
 
     def _own_against(self, expected: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each cluster's own prevalences, and the chance that they differ from those expected."""
         sizes = self.sizes[:, None]
         own = (self.counts + expected) / (sizes + 1)
         evidence = sizes * (rel_entr(own, expected) + rel_entr(1 - own, 1 - expected))
-        return own, expit(evidence - SCEPTICISM)
+        return own, expit(evidence - PRIOR_LOG_ODDS_AGAINST)
 
     def _background(self, expected: np.ndarray) -> np.ndarray:
         """Rescaled by code and by cluster, leaving out each cluster's own marks.
@@ -93,16 +100,16 @@ class Mixture:
         Otherwise a small cluster would be expected to have some of every other's typical codes,
         and many patients without codes would halve what is expected of the rest.
         """
-        own, belief = self._own_against(expected)
-        ordinary = 1 - belief * (own > expected)
+        own, differs = self._own_against(expected)
+        ordinary = 1 - differs * (own > expected)
         for axis in (0, 1):
             seen = (ordinary * self.counts).sum(axis, keepdims=True)
-            due = (ordinary * self.sizes[:, None] * expected).sum(axis, keepdims=True)
-            expected = expected * (seen + 0.5) / (due + 0.5)
+            predicted = (ordinary * self.sizes[:, None] * expected).sum(axis, keepdims=True)
+            expected = expected * (seen + 0.5) / (predicted + 0.5)
         return expected.clip(1e-9, 0.9999)
 
     def _rates_giving(self, prevalence: np.ndarray, by_use: np.ndarray) -> np.ndarray:
-        """Newton's method on the complementary log-log scale, where the problem is nearly linear."""
+        """Solve for the rates by Newton's method, on the nearly linear complementary log-log scale."""
         rates = wanted = -np.log1p(-np.atleast_2d(prevalence).clip(1e-6, 0.9999))
         shares = _shares(by_use)
         for _ in range(4):
@@ -124,7 +131,7 @@ class Mixture:
         return np.log(np.expm1(rates)).T.copy(), offsets.astype(np.float32)
 
     def posterior(self, codes: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
-        """Each patient's log-likelihood, and chances of shape (n_patients, k, n_levels)."""
+        """Return each patient's log-likelihood, and posterior of shape (n_patients, k, n_levels)."""
         likelihoods, joint, total = self._unnormalised(codes)
         joint /= total[:, None]
         return likelihoods, joint.reshape(-1, self.k, len(LOG_USE))
@@ -142,37 +149,43 @@ class Mixture:
         return (peak + np.log(total)).astype(float), joint, total
 
     def probabilities(self, codes: sparse.csr_array) -> np.ndarray:
+        """Return membership probabilities, of shape (n_patients, k)."""
         return self.posterior(codes)[1].sum(axis=2, dtype=float)
 
     def labels(self, codes: sparse.csr_array) -> np.ndarray:
+        """Return each patient's likeliest cluster."""
         return self.probabilities(codes).argmax(axis=1)
 
     def log_likelihoods(self, codes: sparse.csr_array) -> np.ndarray:
+        """Return the log-likelihood of each patient's codes."""
         return self._unnormalised(codes)[0]
 
     def labelled_log_likelihoods(self, codes: sparse.csr_array, labels: np.ndarray) -> np.ndarray:
-        """Of each patient's codes and given cluster, whose share may vary with use."""
+        """Return the joint log-likelihood of each patient's codes and given cluster.
+
+        A cluster's share may vary with use.
+        """
         likelihoods, chances = self.posterior(codes)
         by_use = self.by_use + 1e-9
         lift = by_use / by_use.sum(axis=0) / (by_use.sum(axis=1, keepdims=True) / by_use.sum())
         return likelihoods + np.log((chances[np.arange(len(labels)), labels] * lift[labels]).sum(1))
 
     def expected_pairs(self) -> np.ndarray:
-        """Shape (n_codes, n_codes): training patients expected to have both of two codes."""
+        """Return the training patients expected to have both of two codes, as (n_codes, n_codes)."""
         chances = -np.expm1(-self._at_each_level(self.rates)).reshape(self.by_use.size, -1)
         return (chances.T * self.by_use.ravel().astype(np.float32)) @ chances
 
-    def improved(self, codes: sparse.csr_array, weights: np.ndarray) -> tuple[Self, float]:
-        """One step of EM, and the mean log-likelihood before it."""
+    def em_step(self, codes: sparse.csr_array, weights: np.ndarray) -> tuple[Self, float]:
+        """Return the mixture after one EM step, and the mean log-likelihood before it."""
         likelihood, mass, total = self._unnormalised(codes)
         mass *= (weights / total)[:, None]
         by_use = (np.ones_like(total) @ mass).astype(float).reshape(self.k, -1)
         counts = (codes.T @ mass).T.reshape(self.k, len(LOG_USE), -1)
-        sensitivity = self._better_sensitivity(by_use[..., None].astype(np.float32), counts)
+        sensitivity = self._updated_sensitivity(by_use[..., None].astype(np.float32), counts)
         totals = counts.sum(axis=1, dtype=float).clip(max=by_use.sum(axis=1, keepdims=True))
         return self.of(by_use, totals, sensitivity), np.average(likelihood, weights=weights)
 
-    def _better_sensitivity(self, sizes: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    def _updated_sensitivity(self, sizes: np.ndarray, counts: np.ndarray) -> np.ndarray:
         """A step of Fisher scoring, allowing for the rates' response."""
         rates, levels = self._at_each_level(self.rates), LOG_USE[:, None].astype(np.float32)
         chance = -np.expm1(-rates)
@@ -184,7 +197,7 @@ class Mixture:
         return (self.sensitivity + step).clip(0, MAX_SENSITIVITY)
 
     def distinctness(self) -> np.ndarray:
-        """The Bhattacharyya distance within each pair of clusters, in np.triu_indices's order.
+        """Return the Bhattacharyya distance of each pair of clusters, in np.triu_indices's order.
 
         Differences that more use would explain do not count, nor does having more of the codes that
         mark both. Nor do the two most telling codes, since a diagnosis and its drug can split any
@@ -193,25 +206,27 @@ class Mixture:
         pairs = np.array(np.triu_indices(self.k, 1))
         totals = self.rates.sum(axis=1)[pairs]
         lighter, heavier = np.where(totals[0] < totals[1], pairs, pairs[::-1])
-        more_use = np.exp(np.linspace(0, MOST_LOG_FACTOR, 9)[:, None, None] * self.sensitivity)
+        more_use = np.exp(np.linspace(0, MAX_LOG_FACTOR, 9)[:, None, None] * self.sensitivity)
         a, b = (
             (self.rates[lighter] * more_use).astype(np.float32),
             self.rates[heavier].astype(np.float32),
         )
-        shared = np.minimum(a[0], b) > MARK_RATIO * self.rates.min(axis=0)
+        shared = np.minimum(a[0], b) > MARKER_RATIO * self.rates.min(axis=0)
         theirs, own = ((rates * shared).sum(axis=-1, keepdims=True) + 1e-9 for rates in (b, a))
-        graver = (theirs / own).clip(np.exp(-MOST_LOG_FACTOR), np.exp(MOST_LOG_FACTOR))
+        graver = (theirs / own).clip(np.exp(-MAX_LOG_FACTOR), np.exp(MAX_LOG_FACTOR))
         a = np.concatenate([a, a * np.where(shared, graver, 1).astype(np.float32)])
         by_code = -np.log(np.sqrt(np.expm1(-a) * np.expm1(-b)) + np.exp(-(a + b) / 2))
         return np.sort(by_code)[..., :-2].sum(axis=2, dtype=float).min(axis=0)
 
     def merged(self, kept: int, dropped: int) -> Self:
+        """Return the mixture with cluster `dropped` joined to cluster `kept`."""
         joining = np.eye(self.k)
         joining[kept, dropped] = 1
         joining = np.delete(joining, dropped, axis=0)
         return replace(self, by_use=joining @ self.by_use, counts=joining @ self.counts)
 
     def reordered(self, order: np.ndarray) -> Self:
+        """Return the mixture with its clusters in this order."""
         return replace(self, by_use=self.by_use[order], counts=self.counts[order])
 
 

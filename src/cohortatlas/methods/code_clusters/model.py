@@ -2,28 +2,33 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from cohortatlas.cohort.cohort import Cohort
-from cohortatlas.mapping.placement import Neighbourhoods
-from cohortatlas.methods.answers import reasons
-from cohortatlas.methods.code_clusters.clusters import BATCH_ROWS, Clusters
+from cohortatlas.methods.answers import Answer, Needs, reasons
+from cohortatlas.methods.code_clusters.clusters import BATCH_ROWS, Clusters, distinct_rows
 from cohortatlas.methods.code_clusters.encoder import Encoder
-from cohortatlas.methods.code_clusters.refinement import distinct_rows
 from cohortatlas.stats.batches import in_batches
 
 
 @dataclass(frozen=True)
 class Map:
+    """A t-SNE map of one latent space."""
+
     encoder: Encoder
     anchors: np.ndarray
     """The latent points that t-SNE laid out."""
     layout: np.ndarray
 
     def positions(self, codes: sparse.csr_array) -> np.ndarray:
+        """Return each row's x and y, from its nearest anchors."""
+        # Imported late because it loads torch, which the steps that only build a map do not need.
+        from cohortatlas.mapping.placement import Neighbourhoods
+
         # Each anchor counts once, or the many patients without codes would swallow their neighbours.
         latent, once = self.encoder.encode(codes), np.ones(len(self.anchors))
         return Neighbourhoods.find(self.anchors, once, latent).place(self.layout)
@@ -31,6 +36,11 @@ class Map:
 
 @dataclass(frozen=True)
 class Model:
+    """Places patients on a map by their codes, and assigns them to clusters."""
+
+    method: ClassVar[str] = "code_clusters"
+    gives: ClassVar[tuple[Answer, ...]] = ("position", "cluster")
+
     vocabulary: pd.DataFrame
     """`system` and `label` of every training patient's codes, by key, commonest first."""
     n_read: int
@@ -46,15 +56,27 @@ class Model:
 
     @property
     def keys(self) -> list[str]:
+        """The codes that the network reads, commonest first."""
         return self.vocabulary.index[: self.n_read].tolist()
 
+    def needs(self) -> Needs:
+        """Return the columns that `predict` reads: none, since it reads only codes."""
+        return Needs()
+
     def predict(self, cohort: Cohort) -> pd.DataFrame:
-        """x, y, cluster (from 1), its membership probability, and a warning."""
+        """Return x, y, cluster (from 1), its membership probability, and a warning."""
         is_unseen = ~cohort.codes.vocabulary.index.isin(self.vocabulary.index)
         return self._answers(cohort.codes.select(self.keys), cohort.codes.matrix @ is_unseen > 0)
 
     def place(self, patients: Sequence[Iterable[str]]) -> pd.DataFrame:
-        """The same, for patients given as lists of keys such as `icd9cm:250`."""
+        """Place patients who are given as lists of codes.
+
+        Args:
+            patients: Each patient's codes, as keys such as `icd9cm:250`.
+
+        Returns:
+            A row for each patient, with the columns of `predict`.
+        """
         columns = [self.vocabulary.index.get_indexer(list(keys)) for keys in patients]
         read = np.zeros((len(patients), self.n_read), np.float32)
         for row, found in zip(read, columns, strict=True):
@@ -62,10 +84,10 @@ class Model:
         return self._answers(sparse.csr_array(read), np.array([-1 in found for found in columns]))
 
     def _answers(self, codes: sparse.csr_array, has_unseen: np.ndarray) -> pd.DataFrame:
-        rows, profile_of_row = distinct_rows(codes)
+        rows, set_of_row = distinct_rows(codes)
         batches = in_batches(rows, BATCH_ROWS)
         answers = pd.concat([self._batch(codes[batch]) for batch in batches])
-        answers = answers.iloc[profile_of_row].reset_index(drop=True)
+        answers = answers.iloc[set_of_row].reset_index(drop=True)
         return answers.assign(warning=reasons({"unseen code": has_unseen}))
 
     def _batch(self, codes: sparse.csr_array) -> pd.DataFrame:

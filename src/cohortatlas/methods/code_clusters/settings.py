@@ -76,7 +76,9 @@ class Settings(Analysis, MethodSettings):
     """Which subtypes hide in diagnosis and drug codes?"""
 
     def columns(self) -> list[str]:
+        """Return the cohort's columns that the analysis names."""
         return [self.truth] if self.truth else []
 
     def needs(self) -> list[str]:
+        """Return the tables that the cohort must have."""
         return ["events"]

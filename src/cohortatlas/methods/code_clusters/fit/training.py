@@ -1,22 +1,28 @@
-"""Train the grid, choose a network on validation patients, and refit it to new samples."""
+"""Train the grid of autoencoders, choose one, and fit PCA and factor analysis to compare."""
 
+import warnings
 from dataclasses import asdict, replace
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.decomposition import FactorAnalysis
+from sklearn.exceptions import ConvergenceWarning
 
 from cohortatlas.cohort.study import PARTS, Study
 from cohortatlas.cohort.undersample import balanced_training_rows
 from cohortatlas.errors import InputError
-from cohortatlas.methods.code_clusters.design import DENOISING, PLAIN, designs
 from cohortatlas.methods.code_clusters.encoder import Encoder
-from cohortatlas.methods.code_clusters.learned import Learned, Representation, commonest_codes
-from cohortatlas.methods.code_clusters.linear import linear_encoders
+from cohortatlas.methods.code_clusters.fit.autoencoders import train_networks
+from cohortatlas.methods.code_clusters.fit.design import DENOISING, PLAIN, designs
+from cohortatlas.methods.code_clusters.fit.representations import (
+    Representation,
+    Representations,
+    commonest_codes,
+)
+from cohortatlas.methods.code_clusters.fit.sweep import DistinctPoints, sweep
 from cohortatlas.methods.code_clusters.mixture import MAX_CODES, Mixture
-from cohortatlas.methods.code_clusters.networks import train_networks
 from cohortatlas.methods.code_clusters.settings import ALGORITHMS, NetworkSettings
-from cohortatlas.methods.code_clusters.sweep import Cloud, sweep
 from cohortatlas.stats.seeds import at_most, rng_for, seed_for
 
 MIN_TRAINING_ROWS = 50
@@ -25,9 +31,13 @@ SCREENING_ROWS = 2_000
 # Fixed, so that changing `k` retrains nothing.
 SCREENING_KS = (4, 8, 12)
 SCORES = [f"{algorithm}_score" for algorithm in ALGORITHMS]
+FACTOR_STEPS = 15
 
 
-def learn(study: Study, balanced: np.ndarray, settings: NetworkSettings) -> Learned:
+def train_representations(
+    study: Study, balanced: np.ndarray, settings: NetworkSettings
+) -> Representations:
+    """Train the grid, choose a network on validation patients, and refit it to new samples."""
     _check_size(study, balanced)
     keys = commonest_codes(study)[: settings.max_codes]
     codes, rng = study.cohort.codes.select(keys), rng_for(study.seed, "learning")
@@ -62,7 +72,7 @@ def learn(study: Study, balanced: np.ndarray, settings: NetworkSettings) -> Lear
         return Representation(network.encoder, drawn)
 
     whole = dict.fromkeys(["noise_level", "hidden_size", "epochs"], "Int64")
-    return Learned(
+    return Representations(
         keys,
         design,
         ALGORITHMS[denoising.loc[best, SCORES].to_numpy(float).argmax()],
@@ -76,11 +86,11 @@ def learn(study: Study, balanced: np.ndarray, settings: NetworkSettings) -> Lear
 def screen(
     encoder: Encoder, training: sparse.csr_array, validation: sparse.csr_array, seed: int
 ) -> dict[str, float]:
-    """How much better each algorithm's clusters predict validation patients' codes than none do.
+    """Return each algorithm's gain over one cluster, in validation log-likelihood.
 
     Unlike a silhouette or a reconstruction loss, this is comparable between latent spaces.
     """
-    cloud = Cloud.of(encoder.encode(training))
+    cloud = DistinctPoints.of(encoder.encode(training))
     training, validation = training[:, :MAX_CODES], validation[:, :MAX_CODES]
     sensitivity = np.full(training.shape[1], 0.5)
 
@@ -107,3 +117,25 @@ def _check_size(study: Study, balanced: np.ndarray) -> None:
             f"code_clusters needs at least {MIN_TRAINING_ROWS} training patients, and some held out. "
             "Select more patients, or change `split`."
         )
+
+
+def linear_encoders(codes: sparse.csr_array, size: int, seed: int) -> dict[str, Encoder]:
+    """Fit PCA and factor analysis to the covariance, so the patients' matrix stays sparse."""
+    codes = codes.astype(float)
+    mean = codes.mean(axis=0)
+    covariance = (codes.T @ codes).toarray() / codes.shape[0] - np.outer(mean, mean)
+    # The ridge keeps a code that duplicates another from becoming a factor without noise.
+    variances, axes = np.linalg.eigh(covariance + 1e-3 * np.eye(len(mean)))
+    size = min(size, len(mean))
+    half = (axes * np.sqrt(variances * len(mean))).T
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        factors = FactorAnalysis(size, max_iter=FACTOR_STEPS, random_state=seed)
+        factors.fit(np.vstack([half, -half]))
+    projections = {
+        "PCA": axes[:, ::-1][:, :size],
+        "Factor analysis": factors.transform(np.eye(len(mean))),
+    }
+    return {
+        name: Encoder([np.vstack([weights, -mean @ weights])], rectified=False)
+        for name, weights in projections.items()
+    }

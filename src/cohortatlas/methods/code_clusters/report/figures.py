@@ -7,14 +7,17 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from cohortatlas.describe.findings import Findings
-from cohortatlas.methods.code_clusters.design import DENOISING
-from cohortatlas.methods.code_clusters.legend import legend_names
-from cohortatlas.methods.code_clusters.profile_figures import balloons, profiles
-from cohortatlas.methods.code_clusters.synthetic_figure import synthetic_patients
+from cohortatlas.methods.code_clusters.fit.design import DENOISING
+from cohortatlas.methods.code_clusters.report.profile_figures import (
+    balloons,
+    commonest,
+    profiles,
+    synthetic_patients,
+)
 from cohortatlas.plots.figure import Figure, add_legend, panels
 from cohortatlas.plots.maps import cluster_legend, draw_cells, draw_cluster_cells
-from cohortatlas.plots.style import INK, NEUTRAL, cluster_colour, colour, ink_on
-from cohortatlas.plots.text import shorten
+from cohortatlas.plots.style import FAINT_INK, INK, NEUTRAL, cluster_colour, colour, ink_on
+from cohortatlas.plots.text import shorten, shorten_parts
 
 ALGORITHM_LABELS = {"ward": "Ward", "kmeans": "k-means"}
 INDEX_TITLES = {
@@ -25,15 +28,16 @@ INDEX_TITLES = {
 
 
 def draw(findings: Findings) -> Iterator[Figure]:
+    """Yield the figures for which the findings have something to show."""
     tables, names = findings.frames(), legend_names(findings)
     cells = tables["maps"][tables["maps"]["panel"] == DENOISING]
     yield _map(cells, names)
-    if tables["cluster_profiles"]["rate"].gt(0).any():
+    if len(commonest(tables["cluster_profiles"], "cluster")):
         yield balloons(tables["cluster_profiles"], "cluster_profiles")
         yield profiles(tables["cluster_profiles"], "cluster", names, "Figures 4c-d and 6c-d")
     if "ages" in tables:
         yield _ages(tables["ages"], names)
-    if "group_profiles" in tables and tables["group_profiles"]["rate"].gt(0).any():
+    if "group_profiles" in tables and len(commonest(tables["group_profiles"], "group")):
         groups = {group: group for group in tables["group_profiles"]["group"]}
         yield profiles(tables["group_profiles"], "group", groups, "Figure 1")
     if len(tables.get("profile_correlations", ())):
@@ -49,6 +53,7 @@ def draw(findings: Findings) -> Iterator[Figure]:
 
 
 def comparison_title(scores: pd.Series) -> str:
+    """Return a representation's name with its scores."""
     shown = {"silhouette": "silhouette", "ari_to_final": "ARI to final", "ari_to_truth": "to known"}
     parts = [f"{label} {scores[s]:.2f}" for s, label in shown.items() if pd.notna(scores.get(s))]
     return f"{scores['representation']}\n{', '.join(parts)}".strip()
@@ -86,10 +91,17 @@ def _ages(ages: pd.DataFrame, names: dict[int, str]) -> Figure:
     ax.hlines(ages["cluster"], ages["q1"], ages["q3"], colours, linewidth=10)
     inks = list(map(ink_on, colours))
     ax.scatter(ages["median"], ages["cluster"], 100, inks, marker="|", zorder=3)
+    for cluster in ages.loc[ages["median"].isna(), "cluster"]:
+        style = {"va": "center", "size": 6.5, "color": FAINT_INK}
+        ax.text(
+            0.01, cluster, "Too few patients to show", style, transform=ax.get_yaxis_transform()
+        )
     ax.set_yticks(list(names), [f"Cluster {cluster}" for cluster in names])
     cluster_legend(canvas, names)
     ax.set(xlabel="Age (years)", ylim=(len(ages) + 0.6, 0.4))
     caption = "Age by cluster: the median, the quartiles, and the 5th and 95th percentiles."
+    if ages[["p5", "p95"]].isna().any(axis=None):
+        caption += " Percentiles that rest on too few people are left out."
     return Figure("ages", caption, canvas, "ages", "Figures 4b and 6b")
 
 
@@ -97,7 +109,7 @@ def _correlations(rows: pd.DataFrame) -> Figure:
     by_system = rows.groupby("system")
     canvas, axes = panels(by_system.ngroups, 2, height=1.4 + 0.22 * rows["cluster"].nunique())
     for ax, (system, own) in zip(axes, by_system, strict=True):
-        r = own.pivot(index="cluster", columns="group", values="r")
+        r = own.pivot(index="cluster", columns="group", values="r").astype(float)
         image = ax.imshow(r, cmap="Blues", vmin=0, vmax=1, aspect="auto")
         size = min(7, (145 if len(axes) == 1 else 65) / r.shape[1])
         for (row, column), value in pd.DataFrame(r.to_numpy()).stack().dropna().items():
@@ -140,3 +152,9 @@ def _indices(indices: pd.DataFrame, evidence: pd.DataFrame) -> Figure:
         "validation patient, on which the choice rests."
     )
     return Figure("validity_indices", caption, canvas, "validity_indices", "Figure 3")
+
+
+def legend_names(findings: Findings) -> dict[int, str]:
+    """Return each cluster's number and name, shortened for a legend."""
+    names = enumerate(findings.summary["cluster_names"], start=1)
+    return {number: f"{number}: {shorten_parts(name.split(' + '), 118)}" for number, name in names}

@@ -13,6 +13,8 @@ DENOISING, PLAIN = "Denoising autoencoder", "Plain autoencoder"
 
 @dataclass(frozen=True)
 class Design:
+    """One autoencoder's noise and layer sizes."""
+
     noise: str
     noise_level: int
     latent_size: int
@@ -23,11 +25,12 @@ class Design:
         return DENOISING if self.noise_level else PLAIN
 
     def encoder_widths(self, n_codes: int) -> list[int]:
+        """Return the layers' widths, from the input to the latent layer."""
         return [n_codes, *filter(None, [self.hidden_size]), self.latent_size]
 
 
 def designs(settings: "NetworkSettings") -> list[Design]:
-    """Every denoising autoencoder, then a plain one of each shape."""
+    """Return every denoising autoencoder of the grid, then a plain one of each shape."""
     noises = [*product(settings.noise, settings.noise_level), ("none", 0)]
     shapes = product(settings.latent_size, settings.hidden_size)
     return list(dict.fromkeys(Design(*noise, *shape) for noise, shape in product(noises, shapes)))

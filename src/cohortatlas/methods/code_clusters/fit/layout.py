@@ -4,8 +4,8 @@ import numpy as np
 
 from cohortatlas.cohort.study import Study
 from cohortatlas.mapping.tsne_layout import tsne_layout
-from cohortatlas.methods.code_clusters.design import DENOISING
-from cohortatlas.methods.code_clusters.learned import Learned, Representation
+from cohortatlas.methods.code_clusters.fit.design import DENOISING
+from cohortatlas.methods.code_clusters.fit.representations import Representation, Representations
 from cohortatlas.methods.code_clusters.model import Map
 from cohortatlas.methods.code_clusters.settings import MapSettings
 from cohortatlas.stats.seeds import at_most, rng_for, seed_for
@@ -13,9 +13,11 @@ from cohortatlas.stats.seeds import at_most, rng_for, seed_for
 COMPARISON_POINTS = 600
 
 
-def lay_out(study: Study, learned: Learned, settings: MapSettings) -> dict[str, Map]:
-    """The chosen network's map, then smaller ones for the comparisons."""
-    codes = learned.codes(study)
+def lay_out(
+    study: Study, representations: Representations, settings: MapSettings
+) -> dict[str, Map]:
+    """Lay out the chosen network's latent space, then smaller maps of the comparisons."""
+    codes = representations.codes(study)
 
     def mapped(representation: Representation, limit: int) -> Map:
         # Undersampled patients first, so that small groups get room; others fill what is left.
@@ -29,5 +31,7 @@ def lay_out(study: Study, learned: Learned, settings: MapSettings) -> dict[str, 
         return Map(representation.encoder, points[kept], layout)
 
     small = min(settings.map_sample, COMPARISON_POINTS)
-    comparisons = {name: mapped(other, small) for name, other in learned.comparisons.items()}
-    return {DENOISING: mapped(learned.chosen, settings.map_sample)} | comparisons
+    comparisons = {
+        name: mapped(other, small) for name, other in representations.comparisons.items()
+    }
+    return {DENOISING: mapped(representations.chosen, settings.map_sample)} | comparisons

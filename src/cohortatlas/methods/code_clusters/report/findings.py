@@ -3,61 +3,63 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 
-import numpy as np
-
 from cohortatlas.clustering.gaps import ERROR_RATE
-from cohortatlas.clustering.wording import STABLE_JACCARD, agreement_text, cluster_list
+from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.study import Study
-from cohortatlas.describe.findings import Findings, counted
-from cohortatlas.methods.code_clusters.candidates import MARGIN
-from cohortatlas.methods.code_clusters.choice import DISSOLVED, Choice
-from cohortatlas.methods.code_clusters.evaluation import Evaluation
-from cohortatlas.methods.code_clusters.fits import BLURRED, MOST_NEGLECTED, NEGLIGIBLE
-from cohortatlas.methods.code_clusters.learned import Learned
-from cohortatlas.methods.code_clusters.model import Model
+from cohortatlas.describe.clusters import agreement_text, unstable_clusters
+from cohortatlas.describe.findings import Findings
+from cohortatlas.describe.marks import counted, scored
+from cohortatlas.methods.code_clusters.fit.candidates import MARGIN
+from cohortatlas.methods.code_clusters.fit.choice import DISSOLVED, Choice
+from cohortatlas.methods.code_clusters.fit.evidence import BLURRED, MAX_NEGLIGIBLE, NEGLIGIBLE
+from cohortatlas.methods.code_clusters.fit.representations import Representations
+from cohortatlas.methods.code_clusters.model import Map, Model
+from cohortatlas.methods.code_clusters.report.evaluation import Evaluation, evaluate
+from cohortatlas.methods.code_clusters.report.tables import descriptions, evidence, marked_names
 from cohortatlas.methods.code_clusters.settings import MethodSettings
-from cohortatlas.methods.code_clusters.tables import descriptions, evidence
 from cohortatlas.settings.shared import Span
 
-MOST_NAMED = 3
+MAX_NAMED = 3
 ALGORITHM_NAMES = {"ward": "Ward's method", "kmeans": "k-means"}
 
 
 def findings(
     study: Study,
-    learned: Learned,
+    representations: Representations,
+    maps: dict[str, Map],
     choice: Choice,
     model: Model,
-    evaluation: Evaluation,
     settings: MethodSettings,
 ) -> Findings:
-    preferred = preferred_ks(choice)
+    """Score the chosen clusters on test patients, and describe them."""
+    evaluation = evaluate(study, representations, maps, choice, settings)
+    names, preferred = marked_names(study, model), preferred_ks(choice)
     summary = {
         "n_clusters": choice.k,
-        "cluster_names": model.names,
-        **asdict(learned.design),
+        "cluster_names": names,
+        **asdict(representations.design),
         "algorithm": choice.algorithm,
         "gap_p": choice.gap_p,
         "by_index_codes": choice.is_indexed,
         **{f"k_by_{index}": k for index, k in preferred.items()},
-        **evaluation.scores,
+        **{name: scored(score, evaluation.n_people) for name, score in evaluation.scores.items()},
     }
     tables = [
-        *descriptions(study, model, evaluation.jaccard, settings.group),
-        *evidence(study, learned.grid, choice, evaluation),
+        *descriptions(study, model, names, evaluation, settings.group),
+        *evidence(study, representations, choice, evaluation),
     ]
     return Findings(
-        _answer(model, evaluation, len(study.cohort), settings.k),
+        _answer(names, evaluation, study.cohort, settings.k),
         [*_trust(choice, evaluation, settings), *_disagreement(preferred, choice.k)],
-        _methods(learned, choice, settings),
+        _methods(representations, choice, settings),
         summary,
         tables,
-        private={"maps": evaluation.maps},
+        private={"maps": evaluation.maps.drop(columns="person")},
     )
 
 
 def preferred_ks(choice: Choice) -> dict[str, int]:
-    """The k that each of the paper's indices would choose."""
+    """Return the k that each of the paper's indices would choose."""
     rows = choice.indices[choice.indices["algorithm"] == choice.algorithm].dropna().set_index("k")
     if len(rows) < 2:
         return {}
@@ -68,23 +70,25 @@ def preferred_ks(choice: Choice) -> dict[str, int]:
     }
 
 
-def _answer(model: Model, evaluation: Evaluation, n: int, k: Span) -> str:
-    if model.n_clusters == 1 and k.min > 2:
+def _answer(names: list[str], evaluation: Evaluation, cohort: Cohort, k: Span) -> str:
+    if len(names) == 1 and k.min > 2:
         return (
             f"No clusters were found at k = {k.min} to {k.max}. There may be fewer: lower the "
             "smallest `k` to find out."
         )
-    if model.n_clusters == 1:
+    if len(names) == 1:
         return (
             "No clusters were found. These patients' codes are best read as one population, whose "
             "members differ in how many codes they have."
         )
-    names = "; ".join(f"({n}) {name}" for n, name in enumerate(model.names[:MOST_NAMED], start=1))
-    lead = "They are" if model.n_clusters <= MOST_NAMED else "The largest are"
+    people = cohort.people.max() + 1
+    rows = f"{counted(len(cohort), people)} {'patients' if people == len(cohort) else 'visits'}"
+    listed = "; ".join(f"({n}) {name}" for n, name in enumerate(names[:MAX_NAMED], start=1))
+    lead = "They are" if len(names) <= MAX_NAMED else "The largest are"
     return (
-        f"In all, {counted(n)} patients fall into {model.n_clusters} clusters. {lead}: {names}. Refits "
+        f"In all, {rows} fall into {len(names)} clusters. {lead}: {listed}. Refits "
         "to new samples agree with the clusters on test patients with "
-        f"{agreement_text(evaluation.scores, 'refit_ari')}."
+        f"{agreement_text(evaluation.scores, 'refit_ari', evaluation.n_people)}."
     )
 
 
@@ -111,17 +115,16 @@ def _trust(choice: Choice, evaluation: Evaluation, settings: MethodSettings) -> 
         )
     if choice.k == settings.k.max and not is_fixed:
         yield "The largest k tried was chosen, so a wider range may find more clusters."
-    if len(unstable := np.flatnonzero(evaluation.jaccard.round(2) < STABLE_JACCARD) + 1):
-        yield (
-            f"Unstable between refits (Jaccard index below {STABLE_JACCARD}): "
-            f"{cluster_list(unstable)}."
-        )
+    yield from unstable_clusters(evaluation.jaccard)
     if "ari_to_truth" in evaluation.scores:
         unrefined = evaluation.comparison.set_index("representation")["ari_to_truth"]
+        final, latent, pca = (
+            scored(score, evaluation.n_people)
+            for score in (evaluation.scores["ari_to_truth"], unrefined.iloc[0], unrefined["PCA"])
+        )
         yield (
-            f"Against the known classes, the test ARI is {evaluation.scores['ari_to_truth']:.2f} "
-            f"(nearest latent centre: {unrefined.iloc[0]:.2f}; the same with PCA: "
-            f"{unrefined['PCA']:.2f})."
+            f"Against the known classes, the test ARI is {final} (nearest latent centre: {latent}; "
+            f"the same with PCA: {pca})."
         )
 
 
@@ -134,8 +137,8 @@ def _disagreement(preferred: dict[str, int], k: int) -> Iterator[str]:
         )
 
 
-def _methods(learned: Learned, choice: Choice, settings: MethodSettings) -> str:
-    design, n_codes = learned.design, len(learned.keys)
+def _methods(representations: Representations, choice: Choice, settings: MethodSettings) -> str:
+    design, n_codes = representations.design, len(representations.keys)
     balanced = f", undersampled to the smallest class of {settings.group}" if settings.group else ""
     further = f", a further layer of {design.hidden_size}" if design.hidden_size else ""
     mixture = (
@@ -153,11 +156,12 @@ def _methods(learned: Learned, choice: Choice, settings: MethodSettings) -> str:
         if settings.k.min == settings.k.max
         else f"Of k = {settings.k.min} to {settings.k.max}, leaving out any with a cluster below "
         f"{settings.min_cluster_share:.1%} of patients, with two nearly alike, or with some that "
-        f"dissolved in refits (mean Jaccard index {DISSOLVED} or less) and no greater lead of lasting "
+        f"dissolved in refits (mean overlap of {DISSOLVED} or less with the best match at any k "
+        f"within {MARGIN}) and no greater lead of lasting "
         "over dissolved clusters than a smaller k had, the "
         "smallest was chosen whose validation log-likelihood was within one standard error, or "
-        f"{NEGLIGIBLE:.0%} of the gain (at most {MOST_NEGLECTED}), of the best{lowered}, "
-        "but not below any k whose clusters were all plainly distinct and stable. "
+        f"{NEGLIGIBLE:.0%} of the gain (at most {MAX_NEGLIGIBLE}), of the best{lowered}, "
+        "but not below any k whose clusters were all clearly distinct and well recovered. "
         "It was accepted only if held-out "
         "patients confirmed a cluster "
         f"(Bonferroni-corrected at {ERROR_RATE:.0%})."
@@ -180,8 +184,8 @@ def _methods(learned: Learned, choice: Choice, settings: MethodSettings) -> str:
         f"validation patients' codes was kept ({design.noise.replace('_', ' ')}, level "
         f"{design.noise_level}, latent size {design.latent_size}{further}), and its latent space was "
         f"clustered by {ALGORITHM_NAMES[choice.algorithm]}. {assignment} {rule} Stability was "
-        f"measured on test patients over {settings.repeats} refits to new samples, matching each "
-        f"cluster at any k within {MARGIN} of the chosen one. The map is t-SNE "
+        f"measured on test patients over {settings.repeats} refits to new samples, as each "
+        "cluster's mean Jaccard index with its partner at the same k. The map is t-SNE "
         f"(perplexity {settings.perplexity:g}). After Chushig-Muzo et al. (2022)."
     )
 

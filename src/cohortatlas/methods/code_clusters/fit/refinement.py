@@ -8,10 +8,12 @@ import numpy as np
 from scipy import sparse
 from scipy.special import entr, kl_div
 
+from cohortatlas.methods.code_clusters.clusters import distinct_rows
 from cohortatlas.methods.code_clusters.mixture import LOG_USE, USE_WEIGHTS, Mixture
-from cohortatlas.results.counts import SMALLEST_COUNT
 
 MIN_DISTINCTNESS = 0.2
+# With fewer rows, a cluster's rates of codes cannot be estimated.
+MIN_CLUSTER_ROWS = 11
 MAX_STEPS = 30
 TRIAL_STEPS = 3
 SEED_CODES = 6
@@ -19,14 +21,8 @@ TOLERANCE = 1e-4
 FIRST_SENSITIVITY = 0.5
 
 
-def distinct_rows(codes: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
-    """One row for each different set of codes, and each row's position among those."""
-    fingerprints = codes @ np.random.default_rng(0).random(codes.shape[1])
-    return np.unique(fingerprints, return_index=True, return_inverse=True)[1:]
-
-
 @dataclass(frozen=True)
-class Profiles:
+class CodeSets:
     """Distinct sets of codes, and the number of patients with each."""
 
     codes: sparse.csr_array
@@ -34,39 +30,40 @@ class Profiles:
 
     @classmethod
     def of(cls, codes: sparse.csr_array) -> Self:
-        rows, profile_of_row = distinct_rows(codes)
-        return cls(codes[rows], np.bincount(profile_of_row).astype(np.float32))
+        """Collapse the rows that have the same codes."""
+        rows, set_of_row = distinct_rows(codes)
+        return cls(codes[rows], np.bincount(set_of_row).astype(np.float32))
 
     def fit(self, mixture: Mixture, steps: int = MAX_STEPS) -> tuple[Mixture, float]:
-        """EM until the mean log-likelihood, which is also returned, stops rising."""
+        """Run EM to convergence, and return the mixture with its mean log-likelihood."""
         best, highest = mixture, -np.inf
         for _ in range(steps):
-            following, likelihood = mixture.improved(self.codes, self.weights)
+            following, likelihood = mixture.em_step(self.codes, self.weights)
             if likelihood < highest + TOLERANCE:
                 break
             best, highest, mixture = mixture, likelihood, following
         return best, highest
 
-    def with_newcomer(self, mixture: Mixture) -> Mixture:
-        """One more cluster, of patients with codes that go together more than the mixture expects."""
+    def with_cooccurring_codes_apart(self, mixture: Mixture) -> Mixture:
+        """Add a cluster of patients whose codes go together more often than the mixture expects."""
         observed = (self.codes.T @ self.codes.multiply(self.weights[:, None])).toarray()
         expected = mixture.expected_pairs() + 1
-        surprise = np.where(observed > expected, kl_div(observed, expected), 0)
-        np.fill_diagonal(surprise, 0)
-        first = np.sort(surprise)[:, -SEED_CODES:].sum(axis=1).argmax()
-        seeds = np.union1d(np.argsort(surprise[first])[1 - SEED_CODES :], [first])
+        excess = np.where(observed > expected, kl_div(observed, expected), 0)
+        np.fill_diagonal(excess, 0)
+        first = np.sort(excess)[:, -SEED_CODES:].sum(axis=1).argmax()
+        seeds = np.union1d(np.argsort(excess[first])[1 - SEED_CODES :], [first])
         joins = self.codes[:, seeds].sum(axis=1) >= min(3, len(seeds))
         return self._with_cluster_of(joins, mixture)
 
     def with_heavy_users_apart(self, mixture: Mixture) -> Mixture:
-        """One more cluster, from the one whose levels of use are furthest from those expected.
+        """Split off the heavy users of the cluster whose levels of use are least as expected.
 
-        A subtype can hide among patients with few codes, by passing for their heavy users.
+        A subtype can be mistaken for the heavy users among patients with few codes.
         """
-        odd = kl_div(mixture.by_use, np.outer(mixture.sizes, USE_WEIGHTS)).sum(axis=1).argmax()
-        joins = mixture.posterior(self.codes)[1][:, odd, LOG_USE > -0.5].sum(axis=1) > 0.5
-        calmer = mixture.sensitivity.clip(max=FIRST_SENSITIVITY)
-        return replace(self._with_cluster_of(joins, mixture), sensitivity=calmer)
+        worst = kl_div(mixture.by_use, np.outer(mixture.sizes, USE_WEIGHTS)).sum(axis=1).argmax()
+        joins = mixture.posterior(self.codes)[1][:, worst, LOG_USE > -0.5].sum(axis=1) > 0.5
+        capped = mixture.sensitivity.clip(max=FIRST_SENSITIVITY)
+        return replace(self._with_cluster_of(joins, mixture), sensitivity=capped)
 
     def _with_cluster_of(self, joins: np.ndarray, mixture: Mixture) -> Mixture:
         joining, chances = self.weights * joins, mixture.posterior(self.codes)[1]
@@ -76,6 +73,7 @@ class Profiles:
         return Mixture.of(by_use, counts.clip(max=by_use.sum(axis=1)[:, None]), mixture.sensitivity)
 
     def one_cluster(self) -> Mixture:
+        """Fit the mixture of a single population."""
         counts = (self.weights @ self.codes).astype(float)
         by_use = self.weights.sum() * USE_WEIGHTS
         return self.fit(
@@ -84,15 +82,16 @@ class Profiles:
 
 
 def smallest_size(n_patients: float, min_share: float) -> float:
-    return max(min_share * n_patients, SMALLEST_COUNT)
+    """Return the fewest training rows that a cluster may have."""
+    return max(min_share * n_patients, MIN_CLUSTER_ROWS)
 
 
 def _sizes_suffice(mixture: Mixture, min_share: float) -> bool:
     return mixture.sizes.min() >= smallest_size(mixture.sizes.sum(), min_share)
 
 
-def objection(mixture: Mixture, min_share: float) -> str | None:
-    """Why these clusters cannot be the answer, if they cannot."""
+def reason_ruled_out(mixture: Mixture, min_share: float) -> str | None:
+    """Return why these clusters cannot be chosen, or None if they can."""
     if not _sizes_suffice(mixture, min_share):
         return "a cluster is too small"
     if mixture.distinctness().min() < MIN_DISTINCTNESS:
@@ -100,27 +99,30 @@ def objection(mixture: Mixture, min_share: float) -> str | None:
     return None
 
 
-def refine(starts: dict[int, Mixture], profiles: Profiles, min_share: float) -> dict[int, Mixture]:
-    """Each k keeps the best of its own clusters, a merger from k + 1 and additions to k - 1.
+def refine(starts: dict[int, Mixture], code_sets: CodeSets, min_share: float) -> dict[int, Mixture]:
+    """Fit a mixture at each k, from its own start, a merger from k + 1 or an addition to k - 1.
 
     A small subtype often gets a latent cluster to itself only at a k well above the true one, and
     may get none if undersampling left out most of its patients.
     """
 
-    def merit(fitted: tuple[Mixture, float]) -> tuple[bool, float]:
+    def preference(fitted: tuple[Mixture, float]) -> tuple[bool, float]:
         return _sizes_suffice(fitted[0], min_share), fitted[1]
 
     refined: dict[int, tuple[Mixture, float]] = {}
     for k in sorted(starts, reverse=True):
         rivals = [starts[k], *(_mergers(refined[k + 1][0]) if k + 1 in refined else [])]
-        best = max((profiles.fit(rival, TRIAL_STEPS) for rival in rivals), key=merit)
-        refined[k] = profiles.fit(best[0])
+        best = max((code_sets.fit(rival, TRIAL_STEPS) for rival in rivals), key=preference)
+        refined[k] = code_sets.fit(best[0])
     for k in sorted(starts)[1:]:
         fewer = refined[k - 1][0]
-        rivals = [profiles.with_newcomer(fewer), profiles.with_heavy_users_apart(fewer)]
-        trial = max((profiles.fit(rival, 2 * TRIAL_STEPS) for rival in rivals), key=merit)
-        if merit(trial) > merit(refined[k]):
-            refined[k] = profiles.fit(trial[0])
+        rivals = [
+            code_sets.with_cooccurring_codes_apart(fewer),
+            code_sets.with_heavy_users_apart(fewer),
+        ]
+        trial = max((code_sets.fit(rival, 2 * TRIAL_STEPS) for rival in rivals), key=preference)
+        if preference(trial) > preference(refined[k]):
+            refined[k] = code_sets.fit(trial[0])
     return {k: mixture for k, (mixture, _) in refined.items()}
 
 

@@ -9,18 +9,23 @@ from scipy import sparse
 from cohortatlas.clustering.agreement import (
     adjusted_rand,
     ari_to_truth,
+    jaccard_stability,
     matching_numbers,
 )
 from cohortatlas.cohort.study import Study
-from cohortatlas.methods.code_clusters.candidates import Space
-from cohortatlas.methods.code_clusters.choice import Choice
-from cohortatlas.methods.code_clusters.design import DENOISING
-from cohortatlas.methods.code_clusters.learned import Learned
+from cohortatlas.methods.code_clusters.fit.choice import Choice
+from cohortatlas.methods.code_clusters.fit.design import DENOISING
+from cohortatlas.methods.code_clusters.fit.evidence import Refits
+from cohortatlas.methods.code_clusters.fit.representations import Representations
+from cohortatlas.methods.code_clusters.fit.sweep import (
+    INDICES,
+    DistinctPoints,
+    LatentSpace,
+    validity,
+)
 from cohortatlas.methods.code_clusters.model import Map
-from cohortatlas.methods.code_clusters.refits import Refits
 from cohortatlas.methods.code_clusters.settings import MethodSettings
-from cohortatlas.methods.code_clusters.sweep import INDICES, Cloud, validity
-from cohortatlas.results.overlap import numbered
+from cohortatlas.stats.counting import people_in
 from cohortatlas.stats.intervals import bootstrap
 from cohortatlas.stats.seeds import at_most, rng_for, seed_for
 
@@ -30,35 +35,47 @@ SCORED_ROWS = 4_000
 
 @dataclass(frozen=True)
 class Evaluation:
+    """The chosen clusters' scores on test patients."""
+
     jaccard: np.ndarray
-    """Each cluster's mean overlap with its match in the refits; NaN if it has no test patient."""
+    """Each cluster's mean Jaccard index with its partner in refits; NaN without test patients."""
+    people: np.ndarray
+    """The different test people in each cluster."""
+    n_people: int
+    """The different test people in all."""
     scores: dict[str, float]
     comparison: pd.DataFrame
     """A row for each representation, clustered as in the paper."""
     maps: pd.DataFrame
-    """id, panel, x, y and cluster of test patients, on each representation's map."""
+    """id, person, panel, x, y and cluster of test patients, on each representation's map."""
 
 
 def evaluate(
-    study: Study, learned: Learned, maps: dict[str, Map], choice: Choice, settings: MethodSettings
+    study: Study,
+    representations: Representations,
+    maps: dict[str, Map],
+    choice: Choice,
+    settings: MethodSettings,
 ) -> Evaluation:
-    codes, rng = learned.codes(study), rng_for(study.seed, "evaluation")
+    """Measure stability over refits, and score each representation's own clusters."""
+    codes, rng = representations.codes(study), rng_for(study.seed, "evaluation")
     rows = at_most(MAX_TEST_ROWS, study.rows("test"), rng)
     test, k = codes[rows], choice.k
-    labels = choice.clusters.labels(test)
+    labels, people = choice.clusters.labels(test), study.cohort.take(rows).people
     classes = study.cohort.labels(settings.truth).codes[rows] if settings.truth else None
 
     scores, jaccard = {}, np.full(k, np.nan)
     if k > 1:
         refits = Refits.of(
-            study, learned, range(k, k + 1), settings, test, "stability", choice.is_indexed
+            study, representations, range(k, k + 1), settings, test, "stability", choice.is_indexed
         )
-        jaccard, others = refits.jaccard(labels, k), [by_k[k] for by_k in refits.labellings]
+        others = np.array([by_k[k] for by_k in refits.labellings])
+        jaccard = jaccard_stability(labels, others, k)
 
         def agreement(i: np.ndarray) -> float:
             return float(np.mean([adjusted_rand(labels[i], other[i]) for other in others]))
 
-        low, high = bootstrap(agreement, numbered(study.cohort.identity["person"].iloc[rows]), rng)
+        low, high = bootstrap(agreement, people, rng)
         scores = {"refit_ari": agreement(np.arange(len(rows)))}
         scores |= {"refit_ari_low": low, "refit_ari_high": high}
     if classes is not None:
@@ -66,8 +83,11 @@ def evaluate(
 
     comparison, panels = [], []
     scored = at_most(SCORED_ROWS, np.arange(len(rows)), rng)
-    for name, fitted in ({DENOISING: learned.chosen} | learned.comparisons).items():
-        space, seed = Space.of(fitted.encoder, codes[fitted.rows]), seed_for(study.seed, "sweep")
+    for name, fitted in ({DENOISING: representations.chosen} | representations.comparisons).items():
+        space, seed = (
+            LatentSpace.of(fitted.encoder, codes[fitted.rows]),
+            seed_for(study.seed, "sweep"),
+        )
         own = _nearest_centre_labels(space, choice, test, seed)
         row = {"representation": name, **_indices(fitted.encoder.encode(test[scored]), own[scored])}
         row["ari_to_final"] = adjusted_rand(labels, own) if k > 1 else np.nan
@@ -76,15 +96,21 @@ def evaluate(
         )
         x, y = maps[name].positions(test).T
         matched = matching_numbers(labels, own, k)[own]
-        columns = {"id": study.cohort.ids.iloc[rows].array, "panel": name, "x": x, "y": y}
+        columns = {"id": study.cohort.ids.iloc[rows].array, "person": people}
+        columns |= {"panel": name, "x": x, "y": y}
         panels.append(pd.DataFrame(columns | {"own_cluster": matched + 1, "cluster": labels + 1}))
     return Evaluation(
-        jaccard, scores, pd.DataFrame(comparison), pd.concat(panels, ignore_index=True)
+        jaccard,
+        np.array([people_in(labels == cluster, people) for cluster in range(k)]),
+        int(people.max()) + 1,
+        scores,
+        pd.DataFrame(comparison),
+        pd.concat(panels, ignore_index=True),
     )
 
 
 def _nearest_centre_labels(
-    space: Space, choice: Choice, test: sparse.csr_array, seed: int
+    space: LatentSpace, choice: Choice, test: sparse.csr_array, seed: int
 ) -> np.ndarray:
     k = min(choice.k, len(space.cloud.points))
     if k == 1:
@@ -93,8 +119,8 @@ def _nearest_centre_labels(
 
 
 def _indices(latent: np.ndarray, labels: np.ndarray) -> dict[str, float]:
-    """BIC is left out, since it cannot be compared between spaces."""
-    cloud = Cloud.of(latent)
+    """Return the validity indices but BIC, which cannot be compared between spaces."""
+    cloud = DistinctPoints.of(latent)
     present, labels = np.unique(labels[cloud.first_rows], return_inverse=True)
     if len(present) < 2:
         return dict.fromkeys(INDICES[:2], np.nan)

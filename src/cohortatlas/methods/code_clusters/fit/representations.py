@@ -1,4 +1,4 @@
-"""What training hands to the later steps, which then need not import Lightning."""
+"""The fitted latent spaces, in a form that later steps can read without importing torch."""
 
 from dataclasses import dataclass
 
@@ -8,19 +8,23 @@ from scipy import sparse
 
 from cohortatlas.cohort.study import Study
 from cohortatlas.errors import InputError
-from cohortatlas.methods.code_clusters.design import Design
 from cohortatlas.methods.code_clusters.encoder import Encoder
+from cohortatlas.methods.code_clusters.fit.design import Design
 
 
 @dataclass(frozen=True)
 class Representation:
+    """An encoder, and the rows behind it."""
+
     encoder: Encoder
     rows: np.ndarray
     """The study's rows on which it was fitted."""
 
 
 @dataclass(frozen=True)
-class Learned:
+class Representations:
+    """The chosen autoencoder, its comparisons and its refits."""
+
     keys: list[str]
     """The codes that are read, commonest first."""
     design: Design
@@ -33,11 +37,12 @@ class Learned:
     grid: pd.DataFrame
 
     def codes(self, study: Study) -> sparse.csr_array:
+        """Return the study's matrix of the codes that are read."""
         return study.cohort.codes.select(self.keys)
 
 
 def commonest_codes(study: Study) -> list[str]:
-    """Every code that a training patient has, commonest first."""
+    """Return every code that a training patient has, commonest first."""
     counts = study.cohort.codes.take(study.rows("train")).counts()
     if len(counts) < 2:
         raise InputError(

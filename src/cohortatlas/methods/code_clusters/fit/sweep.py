@@ -7,10 +7,13 @@ from typing import Self
 import fastcluster
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from scipy.cluster.hierarchy import fcluster
 from sklearn.cluster import KMeans
 
-from cohortatlas.clustering.validity import davies_bouldin, silhouettes, spherical_bic
+from cohortatlas.clustering.validity import centres, davies_bouldin, silhouettes, spherical_bic
+from cohortatlas.methods.code_clusters.clusters import Centres
+from cohortatlas.methods.code_clusters.encoder import Encoder
 from cohortatlas.methods.code_clusters.settings import ALGORITHMS
 
 INDICES = ("silhouette", "davies_bouldin", "bic")
@@ -19,7 +22,7 @@ Labellings = dict[tuple[str, int], np.ndarray]
 
 
 @dataclass(frozen=True)
-class Cloud:
+class DistinctPoints:
     """Patients in a latent space, with identical ones collapsed into weights."""
 
     points: np.ndarray
@@ -29,14 +32,15 @@ class Cloud:
 
     @classmethod
     def of(cls, latent: np.ndarray) -> Self:
+        """Collapse identical rows."""
         points, first, inverse = np.unique(latent, axis=0, return_index=True, return_inverse=True)
         return cls(points, np.bincount(inverse), inverse, first)
 
 
 def sweep(
-    cloud: Cloud, ks: Sequence[int], seed: int, algorithms: Sequence[str] = ALGORITHMS
+    cloud: DistinctPoints, ks: Sequence[int], seed: int, algorithms: Sequence[str] = ALGORITHMS
 ) -> Labellings:
-    """A k above the number of distinct points is left out."""
+    """Cluster the points by each algorithm at each k that is no more than their number."""
     ks = [k for k in ks if k <= len(cloud.points)]
     labellings: Labellings = {}
     if ks and "ward" in algorithms:
@@ -51,8 +55,8 @@ def sweep(
     return {key: np.unique(found, return_inverse=True)[1] for key, found in labellings.items()}
 
 
-def validity(cloud: Cloud, labellings: Labellings, seed: int) -> pd.DataFrame:
-    """algorithm, k and the INDICES, for each labelling."""
+def validity(cloud: DistinctPoints, labellings: Labellings, seed: int) -> pd.DataFrame:
+    """Return algorithm, k and the INDICES, for each labelling."""
     if not labellings:
         return pd.DataFrame(columns=["algorithm", "k", *INDICES])
     points, weights, stacked = cloud.points, cloud.weights, np.stack(list(labellings.values()))
@@ -61,3 +65,25 @@ def validity(cloud: Cloud, labellings: Labellings, seed: int) -> pd.DataFrame:
         davies_bouldin=[davies_bouldin(points, weights, labels) for labels in stacked],
         bic=[spherical_bic(points, weights, labels) for labels in stacked],
     )
+
+
+@dataclass(frozen=True)
+class LatentSpace:
+    """A representation's own training patients, in its latent space."""
+
+    encoder: Encoder
+    codes: sparse.csr_array
+    cloud: DistinctPoints
+
+    @classmethod
+    def of(cls, encoder: Encoder, codes: sparse.csr_array) -> Self:
+        """Encode the patients."""
+        return cls(encoder, codes, DistinctPoints.of(encoder.encode(codes)))
+
+    def centres(self, labels: np.ndarray) -> Centres:
+        """Return the centres of the distinct points' clusters."""
+        return Centres(self.encoder, centres(self.cloud.points, self.cloud.weights, labels))
+
+    def labellings(self, algorithm: str, ks: Sequence[int], seed: int) -> dict[int, np.ndarray]:
+        """Return each distinct point's cluster by one algorithm, for each k."""
+        return {k: found for (_, k), found in sweep(self.cloud, ks, seed, [algorithm]).items()}

@@ -8,11 +8,9 @@ from matplotlib.axes import Axes
 
 from cohortatlas.cohort.study import Study
 from cohortatlas.describe.findings import Findings
-from cohortatlas.methods.code_clusters.design import DENOISING
-from cohortatlas.methods.code_clusters.figures import comparison_title
-from cohortatlas.methods.code_clusters.legend import legend_names
-from cohortatlas.methods.code_clusters.profile_figures import balloons
-from cohortatlas.methods.code_clusters.synthetic_figure import synthetic_patients
+from cohortatlas.methods.code_clusters.fit.design import DENOISING
+from cohortatlas.methods.code_clusters.report.figures import comparison_title, legend_names
+from cohortatlas.methods.code_clusters.report.profile_figures import balloons, synthetic_patients
 from cohortatlas.plots.figure import Figure, panels
 from cohortatlas.plots.maps import cluster_legend, draw_cluster_points, draw_points
 
@@ -20,11 +18,12 @@ from cohortatlas.plots.maps import cluster_legend, draw_cluster_points, draw_poi
 def draw(
     findings: Findings, study: Study, model: object, patients: pd.DataFrame
 ) -> Iterator[Figure]:
+    """Yield the maps with a point for each patient, and the balloons with exact counts."""
     maps, tables, names = findings.private["maps"], findings.frames(), legend_names(findings)
     chosen = maps[maps["panel"] == DENOISING]
     yield _map(chosen, names)
     yield _comparison(maps, tables["comparison"], names)
-    if len(profiles := tables["cluster_profiles"]):
+    if (profiles := tables["cluster_profiles"])["count"].any():
         yield replace(balloons(profiles, profiles), name="balloons_in_full")
 
     def pale_map(ax: Axes) -> None:
