@@ -14,8 +14,8 @@ from benchmarks.harness import Comparison, measure
 from cohortatlas.cohort.spec import CohortSpec, PatientsSpec, SimulationSpec
 from cohortatlas.cohort.study import Study, select_study
 from cohortatlas.io.read import read_cohort
+from cohortatlas.methods.guided_tree.fit.screening import screen
 from cohortatlas.methods.guided_tree.model import Model
-from cohortatlas.methods.guided_tree.screening import screen
 from cohortatlas.methods.guided_tree.settings import MethodSettings
 from cohortatlas.methods.guided_tree.steering import Steering
 from cohortatlas.settings.shared import Grouping, Selection

@@ -15,11 +15,11 @@ from benchmarks.harness import Comparison, Timing, measure
 from cohortatlas.cohort.spec import CohortSpec, SimulationSpec
 from cohortatlas.cohort.study import Study, select_study
 from cohortatlas.io.read import read_cohort
-from cohortatlas.methods.guided_tree.baselines import cart_predictions
-from cohortatlas.methods.guided_tree.guide import SHORTLIST
-from cohortatlas.methods.guided_tree.metrics import balanced_accuracy
+from cohortatlas.methods.guided_tree.fit.guide import SHORTLIST
+from cohortatlas.methods.guided_tree.fit.screening import screen
 from cohortatlas.methods.guided_tree.model import Model
-from cohortatlas.methods.guided_tree.screening import screen
+from cohortatlas.methods.guided_tree.report.baselines import cart_predictions
+from cohortatlas.methods.guided_tree.report.metrics import balanced_accuracy
 from cohortatlas.methods.guided_tree.settings import Settings
 from cohortatlas.methods.guided_tree.steering import Steering
 from cohortatlas.methods.guided_tree.training import Training, class_positions

@@ -12,7 +12,7 @@ from support import cohort_of, study_of
 from cohortatlas.app.forms import Form
 from cohortatlas.app.server import Site, run
 from cohortatlas.errors import InputError
-from cohortatlas.methods.guided_tree.screening import screen
+from cohortatlas.methods.guided_tree.fit.screening import screen
 from cohortatlas.methods.guided_tree.settings import MethodSettings
 from cohortatlas.storage import ARRAYS, CONTENTS, save
 

@@ -1,67 +1,65 @@
 # guided_tree: screen the features, grow the tree as the decisions file says, and test it.
+# Each rule takes its inputs, outputs and settings from the method's steps.py.
 
-from cohortatlas.methods.guided_tree import settings as guided
+step = plan.wiring("guided_tree", "screen_features")
 
 
 rule screen_features:
     """Keep the training patients, and rank their features by entropy gain."""
     input:
-        study=STUDY,
-        balanced=BALANCED,
+        unpack(step.inputs),
     output:
-        training=directory(work("training")),
+        **folders(step),
     log:
-        log_file("screen_features"),
+        step.log,
     wildcard_constraints:
-        analysis=plan.of_method("guided_tree"),
+        analysis=step.analyses,
     priority: DATA_PRIORITY
     resources:
         **HEAVY,
     params:
-        settings=plan.settings(guided.ScreenSettings),
-        code=source_of("guided_tree/screen_features.py"),
+        **step.params,
     script:
-        "../../scripts/guided_tree/screen_features.py"
+        "../../scripts/run_step.py"
+
+
+step = plan.wiring("guided_tree", "grow_tree")
 
 
 rule grow_tree:
     """Follow the clinician's decisions, and let the guide decide the other nodes."""
     input:
-        training=work("training"),
-        decisions=lambda w: plan.analysis(w.analysis).files(),
+        unpack(step.inputs),
     output:
-        model=directory(MODEL),
-        decisions=private("decisions.yaml"),
+        **folders(step),
     log:
-        log_file("grow_tree"),
+        step.log,
     wildcard_constraints:
-        analysis=plan.of_method("guided_tree"),
+        analysis=step.analyses,
     resources:
         **HEAVY,
     params:
-        settings=plan.settings(guided.GuideSettings),
-        contents=lambda w: contents_of(plan.analysis(w.analysis).files()),
-        code=source_of("guided_tree/grow_tree.py"),
+        **step.params,
     script:
-        "../../scripts/guided_tree/grow_tree.py"
+        "../../scripts/run_step.py"
+
+
+step = plan.wiring("guided_tree", "evaluate_guided_tree")
 
 
 rule evaluate_guided_tree:
     """Score the tree on test patients beside unguided trees, and resample its splits."""
     input:
-        study=STUDY,
-        training=work("training"),
-        model=MODEL,
+        unpack(step.inputs),
     output:
-        findings=directory(FINDINGS),
+        **folders(step),
     log:
-        log_file("evaluate"),
+        step.log,
     wildcard_constraints:
-        analysis=plan.of_method("guided_tree"),
+        analysis=step.analyses,
     resources:
         **HEAVY,
     params:
-        settings=plan.settings(guided.MethodSettings),
-        code=source_of("guided_tree/evaluate.py"),
+        **step.params,
     script:
-        "../../scripts/guided_tree/evaluate.py"
+        "../../scripts/run_step.py"

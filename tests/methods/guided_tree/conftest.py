@@ -4,10 +4,10 @@ import pytest
 from support import simulated_cohort, study_of
 
 from cohortatlas.cohort.undersample import balanced_training_rows
-from cohortatlas.methods.guided_tree.evaluation import evaluate
-from cohortatlas.methods.guided_tree.findings import findings
+from cohortatlas.methods.guided_tree.report.evaluation import evaluate
+from cohortatlas.methods.guided_tree.report.findings import findings
 from cohortatlas.methods.guided_tree.model import Model
-from cohortatlas.methods.guided_tree.screening import screen
+from cohortatlas.methods.guided_tree.fit.screening import screen
 from cohortatlas.methods.guided_tree.settings import MethodSettings
 from cohortatlas.methods.guided_tree.steering import Steering
 

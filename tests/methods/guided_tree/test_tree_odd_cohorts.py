@@ -8,10 +8,10 @@ from support import cohort_of
 
 from cohortatlas.errors import InputError
 from cohortatlas.methods.guided_tree import figures
-from cohortatlas.methods.guided_tree.baselines import cart_predictions
-from cohortatlas.methods.guided_tree.evaluation import CART, GUIDED, Evaluation
-from cohortatlas.methods.guided_tree.metrics import tree_scores
-from cohortatlas.methods.guided_tree.score_tables import score_tables
+from cohortatlas.methods.guided_tree.report.baselines import cart_predictions
+from cohortatlas.methods.guided_tree.report.evaluation import CART, GUIDED, Evaluation
+from cohortatlas.methods.guided_tree.report.metrics import tree_scores
+from cohortatlas.methods.guided_tree.report.score_tables import score_tables
 from cohortatlas.methods.guided_tree.training import balancing_weights
 from cohortatlas.methods.guided_tree.tree import Node
 from cohortatlas.plots.style import use_style

@@ -12,8 +12,8 @@ from cohortatlas.config.parse import parse_config
 from cohortatlas.errors import InputError
 from cohortatlas.io.read import read_cohort
 from cohortatlas.methods.guided_tree import figures, private_figures
-from cohortatlas.methods.guided_tree.outline import outline
-from cohortatlas.methods.guided_tree.tables import tree_tables
+from cohortatlas.methods.guided_tree.report.rules import outline
+from cohortatlas.methods.guided_tree.report.tables import tree_tables
 from cohortatlas.methods.guided_tree.tree import leaves
 from cohortatlas.models import load_model, save_model
 

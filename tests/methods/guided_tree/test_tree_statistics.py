@@ -5,13 +5,13 @@ from sklearn import metrics
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from cohortatlas.methods.guided_tree import projection
-from cohortatlas.methods.guided_tree.metrics import (
+from cohortatlas.methods.guided_tree.report.metrics import (
     balanced_accuracy,
     balanced_draws,
     balanced_interval,
     f1_scores,
 )
-from cohortatlas.methods.guided_tree.splits import best_cut, divide
+from cohortatlas.methods.guided_tree.fit.splits import best_cut, divide
 from cohortatlas.stats.counting import cross_count
 
 

@@ -5,7 +5,7 @@ from support import ROOT, cohort_of
 
 from cohortatlas.errors import InputError
 from cohortatlas.methods.guided_tree import search
-from cohortatlas.methods.guided_tree.guide import read_axes
+from cohortatlas.methods.guided_tree.fit.guide import read_axes
 from cohortatlas.methods.guided_tree.settings import GuideSettings
 from cohortatlas.methods.guided_tree.steering import Steering
 from cohortatlas.methods.guided_tree.tree import leaves, walk

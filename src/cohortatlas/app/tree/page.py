@@ -11,15 +11,17 @@ from cohortatlas.app.forms import Form
 from cohortatlas.app.tree.saving import save_keeping
 from cohortatlas.app.tree.star import star
 from cohortatlas.errors import InputError
-from cohortatlas.methods.guided_tree.guide import credible
+from cohortatlas.methods.guided_tree.fit.guide import credible
 from cohortatlas.methods.guided_tree.model import Model
-from cohortatlas.methods.guided_tree.outline import in_words, rule
+from cohortatlas.methods.guided_tree.report.rules import in_words, rule
 from cohortatlas.methods.guided_tree.steering import Steering
 from cohortatlas.methods.guided_tree.training import Training
-from cohortatlas.methods.guided_tree.tree import Address, Node, Question, Tree, leaves, walk
+from cohortatlas.methods.guided_tree.tree import Address, Node, Question, Tree, leaves
 
 
 class TreePage:
+    """The page of one analysis's tree, with the history of its edits."""
+
     template = "tree.html"
 
     def __init__(self, analysis: Analysis) -> None:
@@ -34,6 +36,7 @@ class TreePage:
         self.saved = self.model.tree
 
     def respond(self, form: Form) -> dict[str, Any]:
+        """Carry out the form's action, and return what the template shows."""
         # Addresses, unlike numbers, mean the same patients in a second tab.
         named = {self.name(address): address for address in self.history[-1]}
         address = named.get(form.get("select") or form.get("at", "[]"))
@@ -51,7 +54,7 @@ class TreePage:
         return shown | {
             "tree": tree,
             "node": tree[address],
-            "rule": rule(replace(self.model, nodes=list(walk(tree))), address, self.training),
+            "rule": rule(tree, address, self.training),
             "star": star(view, self.training.class_names),
             "separation": view.separation,
             "proposals": [(proposal, bool(credible([proposal]))) for proposal in view.proposals],
@@ -91,22 +94,25 @@ class TreePage:
         )
 
     def _decisions(self) -> str:
-        """Open leaves are told to stop, or the DAG's guide would grow a different tree."""
+        """Write the decisions file. Open leaves are told to stop, or the guide would grow them."""
         steering = self._steering()
         for leaf in leaves(steering.tree):
-            steering.stop(leaf.address)
+            if leaf.decided_by is None:
+                steering.stop(leaf.address)
         return steering.decisions()
 
     def _steering(self) -> Steering:
         return Steering(self.training, self.model.guide, self.history[-1])
 
     def name(self, address: Address) -> str:
+        """Return the name by which forms refer to a node."""
         return json.dumps(address)
 
     def words(self, question: Question, yes: bool = True) -> str:
+        """Word one answer to a question."""
         return in_words(question, yes, self.training)
 
     def shares(self, node: Node) -> np.ndarray:
-        """Of each class, when the classes weigh the same in the root."""
+        """Return each class's share of a node, if the classes were equally common."""
         mass = self.training.weights * node.counts
         return mass / mass.sum()

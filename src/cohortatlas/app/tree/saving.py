@@ -9,7 +9,7 @@ from cohortatlas.errors import InputError
 
 
 def save_keeping(text: str, path: Path) -> Path | None:
-    """Returns where an earlier, different file was kept. The new one appears whole or not at all."""
+    """Write the file whole or not at all, and return where an earlier, different one was kept."""
     kept = None
     try:
         if path.exists():

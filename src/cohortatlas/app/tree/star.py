@@ -14,7 +14,7 @@ LAYERS = 8
 
 
 def star(view: View, class_names: list[str]) -> dict[str, Any]:
-    """The longest axes, and the guide's, are named in the margins, where they hide nothing."""
+    """Lay out a node's plot. The longest axes, and the guide's, are named in the margins."""
     points = view.points[["x", "y"]].to_numpy() * [1, -1]
     reach = np.quantile(np.abs(points).max(axis=1), 0.99) or 1
     pixels = np.rint(points * RADIUS / reach).astype(int)

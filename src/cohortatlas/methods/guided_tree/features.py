@@ -10,7 +10,7 @@ from cohortatlas.cohort.features import Coding
 
 
 def catalogue(coding: Coding) -> pd.DataFrame:
-    """The `variable`, `label` and `kind` of each column of the coding's matrix, by name."""
+    """Return the `variable`, `label` and `kind` of each column of the coding's matrix, by name."""
     rows: list[tuple[str, str, str, str]] = []
     for column, levels in coding.levels.items():
         if levels is None:
@@ -22,6 +22,7 @@ def catalogue(coding: Coding) -> pd.DataFrame:
 
 
 def restricted(coding: Coding, variables: Iterable[str]) -> Coding:
+    """Return the coding of only these columns and codes."""
     kept = set(variables)
     return Coding(
         {column: levels for column, levels in coding.levels.items() if column in kept},
@@ -30,6 +31,6 @@ def restricted(coding: Coding, variables: Iterable[str]) -> Coding:
 
 
 def read_features(coding: Coding, cohort: Cohort, names: Sequence[str]) -> np.ndarray:
-    """Shape (n_patients, n_names), with NaN for gaps. The cohort needs no other column."""
+    """Return (n_patients, n_names) values, NaN if missing. The cohort needs no other column."""
     needed = restricted(coding, catalogue(coding).loc[list(names), "variable"])
     return needed.matrix(cohort)[:, catalogue(needed).index.get_indexer(list(names))]

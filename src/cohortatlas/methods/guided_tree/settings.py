@@ -31,7 +31,7 @@ class GuideSettings(Closed):
     max_leaves: int = Field(16, ge=2, le=64)
     """The guide adds no leaf beyond this many. A decisions file is followed even if it has more."""
     min_leaf: int = Field(20, ge=11)
-    """The fewest training patients that the guide leaves on either side of a split."""
+    """The fewest different people that the guide leaves on either side of a split."""
     detours: int = Field(2, ge=0, le=3)
     """How many times, on the way from the root to a leaf, the guide may pass over its first proposal for
     one that leads to a better tree. Each makes the search several times longer."""
@@ -56,7 +56,9 @@ class Settings(Analysis, MethodSettings):
     nodes that it does not mention."""
 
     def columns(self) -> list[str]:
+        """Return the columns and patterns that the settings name."""
         return [*(self.features or []), *self.exclude]
 
     def files(self) -> list[Path]:
+        """Return the decisions file, if there is one."""
         return [self.decisions] if self.decisions else []

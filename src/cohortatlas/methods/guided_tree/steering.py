@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from cohortatlas.errors import InputError
-from cohortatlas.methods.guided_tree import guide
-from cohortatlas.methods.guided_tree.decisions import (
+from cohortatlas.methods.guided_tree.fit import guide
+from cohortatlas.methods.guided_tree.fit.decisions import (
     Decision,
     decisions_text,
     parse_answer,
     read_decisions,
 )
-from cohortatlas.methods.guided_tree.search import finish
+from cohortatlas.methods.guided_tree.fit.search import finish
 from cohortatlas.methods.guided_tree.settings import GuideSettings
 from cohortatlas.methods.guided_tree.training import Training
 from cohortatlas.methods.guided_tree.tree import Address, Node, Question, Tree, describe, route
@@ -44,6 +44,11 @@ class Steering:
     """A tree in the making. It holds training patients only, so test patients stay hidden.
 
     A step that raises InputError changes nothing.
+
+    Args:
+        training: What screening gave, as saved in `results/private/<analysis>/work/training`.
+        settings: The limits within which the guide works.
+        tree: A tree to go on from; by default the bare root.
     """
 
     def __init__(
@@ -55,12 +60,22 @@ class Steering:
 
     @property
     def tree(self) -> Tree:
+        """The tree as it stands: each node by its address."""
         return self._history[-1]
 
     def rows(self, address: Address) -> np.ndarray:
+        """Return the positions of the training patients who reach a node."""
         return self._rows(self.tree, address)
 
     def view(self, address: Address) -> View:
+        """Project a node's patients, and propose splits.
+
+        Args:
+            address: The answers that lead to the node; `()` is the root.
+
+        Returns:
+            The node's `axes`, `points` and `proposals`.
+        """
         training, rows = self.training, self.rows(address)
         projection, proposals = guide.read_axes(training, rows, self.settings.min_leaf)
         names = [training.axes[axis] for axis in projection.used]
@@ -76,11 +91,21 @@ class Steering:
         return View(axes, points, shown, projection.separation, proposals)
 
     def split(self, address: Address, feature: str) -> None:
-        """Split on `icd9cm:250`, `age` or `age >= 65`, dropping whatever was below the node."""
+        """Split a node, dropping whatever was below it.
+
+        Args:
+            address: The answers that lead to the node; `()` is the root.
+            feature: Such as `icd9cm:250` or `age >= 65`. With `age`, gain ratio sets the threshold.
+        """
         question, _ = parse_answer(feature, self.training.features)
         self._history.append(self._split(self.tree, address, question))
 
     def stop(self, address: Address) -> None:
+        """Make a node a leaf that the guide will not split, dropping whatever was below it.
+
+        Args:
+            address: The answers that lead to the node; `()` is the root.
+        """
         self._history.append(_as_leaf(self.tree, address))
 
     def finish(self) -> None:
@@ -88,15 +113,24 @@ class Steering:
         self._history.append(finish(self.training, self.tree, self.settings))
 
     def undo(self) -> None:
+        """Take back the last step, if there is one."""
         if len(self._history) > 1:
             self._history.pop()
 
     def decisions(self) -> str:
-        """The text of the decisions file that replays to this tree."""
+        """Write down the choices made so far.
+
+        Returns:
+            The text of the decisions file that replays to this tree.
+        """
         return decisions_text(self.tree, self.training.features["label"].to_dict())
 
     def replay(self, path: Path | str) -> None:
-        """Start again from the root, and follow a decisions file."""
+        """Start again from the root, and follow a decisions file.
+
+        Args:
+            path: The file.
+        """
         tree = self._bare
         for number, decision in sorted(
             enumerate(read_decisions(path), 1), key=lambda d: len(d[1].at)
@@ -113,11 +147,24 @@ class Steering:
         if tree[address].decided_by:
             raise InputError("An earlier entry decides the same node. Keep one of them.")
         if decision.split is None:
-            return _as_leaf(tree, address)
-        return self._split(tree, address, parse_answer(decision.split, self.training.features)[0])
+            tree = _as_leaf(tree, address)
+        else:
+            question, _ = parse_answer(decision.split, self.training.features)
+            tree = self._split(tree, address, question)
+        if decision.by == "guide" and self._is_proposed(tree, address):
+            return tree | {address: replace(tree[address], decided_by="guide")}
+        return tree
+
+    def _is_proposed(self, tree: Tree, address: Address) -> bool:
+        """Return whether the guide could have made this choice, which an edit may have changed."""
+        if (question := tree[address].question) is None:
+            return True
+        rows = self._rows(tree, address)
+        _, proposals = guide.read_axes(self.training, rows, self.settings.min_leaf)
+        return question in [proposal.question for proposal in proposals]
 
     def _reach(self, tree: Tree, answers: Sequence[str]) -> tuple[Tree, Address]:
-        """An address fixes the splits along it, so that it never comes to mean other patients."""
+        """Follow answers from the root, making the splits that they imply where none is decided."""
         address: Address = ()
         for answer in answers:
             question, yes = parse_answer(answer, self.training.features)
@@ -146,7 +193,7 @@ class Steering:
         min_side = self.settings.min_leaf if is_searched else 1
         proposal = guide.proposal_for(self.training, rows, feature, min_side, cut)
         if proposal is None:
-            parts = f" into two parts of {min_side} or more" if is_searched else ""
+            parts = f" into two parts of {min_side} people or more" if is_searched else ""
             raise InputError(
                 f"'{question.answer(True)}' does not divide the training patients at "
                 f"{describe(address)}{parts}. Choose another split, or stop there."
@@ -169,7 +216,7 @@ class Steering:
 
 
 def _are_opposites(one: str, other: str, features: pd.DataFrame) -> bool:
-    """Such as `sex = F` and `sex = M`, if there is no third."""
+    """Return whether two features are a column's only categories, as `sex = F` and `sex = M`."""
     siblings = features.index[features["variable"] == features.at[one, "variable"]]
     return one != other and set(siblings) == {one, other}
 

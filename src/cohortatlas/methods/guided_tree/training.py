@@ -10,9 +10,14 @@ from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.features import Coding
 from cohortatlas.methods.guided_tree.features import read_features
 
+MIN_PEOPLE = 11
+"""The fewest different people from whom a class, or a feature's effect, can be learned."""
+
 
 @dataclass(frozen=True)
 class Training:
+    """What screening gives, and a tree is grown from."""
+
     cohort: Cohort
     class_names: list[str]
     classes: np.ndarray
@@ -32,22 +37,34 @@ class Training:
 
     @cached_property
     def matrix(self) -> np.ndarray:
-        """Shape (n_axes, n_patients), with NaN for gaps."""
+        """Shape (n_axes, n_patients), with NaN for missing values."""
         return np.ascontiguousarray(read_features(self.coding, self.cohort, self.axes).T)
 
     def values(self, feature: str) -> np.ndarray:
+        """Return a feature's value for each training patient."""
         if feature in self.axes:
             return self.matrix[self.axes.index(feature)]
         return read_features(self.coding, self.cohort, [feature])[:, 0]
 
+    def people(self, rows: np.ndarray) -> np.ndarray | None:
+        """Return each row's person, or None if nobody has several rows, so that rows are people."""
+        return self.cohort.people[rows] if self.has_visits else None
+
+    @cached_property
+    def has_visits(self) -> bool:
+        """Whether anyone has several rows."""
+        return bool(self.cohort.people.max() + 1 < len(self.cohort))
+
     def counts(self, rows: np.ndarray) -> list[int]:
+        """Count the rows of each class."""
         return np.bincount(self.classes[rows], minlength=len(self.class_names)).tolist()
 
 
 def balancing_weights(class_sizes: np.ndarray) -> np.ndarray:
+    """Return a patient's weight in each class, so that the classes weigh the same."""
     return 1 / (len(class_sizes) * class_sizes)
 
 
 def class_positions(cohort: Cohort, group: str, class_names: list[str]) -> np.ndarray:
-    """-1 for a patient of any other class."""
+    """Return each patient's position in `class_names`, or -1 for any other class."""
     return pd.Index(class_names).get_indexer(np.asarray(cohort.labels(group), object))

@@ -13,24 +13,31 @@ Address = tuple[str, ...]
 
 @dataclass(frozen=True)
 class Question:
+    """What a split asks of one feature."""
+
     feature: str
     cut: float | None
     """Yes is at or above it. A yes/no feature has none."""
     gaps_to_yes: bool = False
+    """Whether missing values answer yes. Saved models fix this name."""
 
     def answer(self, yes: bool) -> str:
+        """Write one of the two answers as addresses and decisions files have it."""
         name = self.feature
         if self.cut is None:
             return name if yes else f"not {name}"
         return f"{name} {'>=' if yes else '<'} {np.format_float_positional(self.cut, trim='-')}"
 
     def holds(self, values: np.ndarray) -> np.ndarray:
+        """Return which values answer yes."""
         is_yes = values >= (1 if self.cut is None else self.cut)
         return is_yes | (np.isnan(values) & self.gaps_to_yes)
 
 
 @dataclass(frozen=True)
 class Node:
+    """A split or a leaf."""
+
     address: Address
     counts: list[int]
     """Training patients of each class."""
@@ -39,12 +46,12 @@ class Node:
     """None for a leaf that is still open."""
 
     def children(self) -> list[Address]:
-        """The no side, then the yes side."""
+        """Return the addresses of the no side and the yes side; a leaf has none."""
         question = self.question
         return [(*self.address, question.answer(yes)) for yes in (False, True)] if question else []
 
     def predicted(self, weights: np.ndarray) -> int:
-        """Ties, as at the root, go to the first class and not to a rounding error."""
+        """Return the class of most weight. Ties go to the first, and not to a rounding error."""
         return int((weights * self.counts).round(12).argmax())
 
 
@@ -52,18 +59,19 @@ Tree = dict[Address, Node]
 
 
 def walk(tree: Tree, address: Address = ()) -> Iterator[Node]:
-    """Parents before their children, and the no side first."""
+    """Yield the nodes, parents before their children and the no side first."""
     yield tree[address]
     for child in tree[address].children():
         yield from walk(tree, child)
 
 
 def leaves(tree: Tree) -> list[Node]:
+    """Return the nodes that ask no question."""
     return [node for node in walk(tree) if node.question is None]
 
 
 def route(tree: Tree, values: Callable[[str], np.ndarray], n: int) -> dict[Address, np.ndarray]:
-    """The rows that reach each node, given each feature's values."""
+    """Return the rows that reach each node, given each feature's values."""
     rows: dict[Address, np.ndarray] = {(): np.arange(n)}
     for node in walk(tree):
         if node.question:
@@ -74,4 +82,5 @@ def route(tree: Tree, values: Callable[[str], np.ndarray], n: int) -> dict[Addre
 
 
 def describe(address: Address) -> str:
+    """Word an address for a message."""
     return f"[{', '.join(address)}]" if address else "the root"

@@ -8,13 +8,14 @@ from cohortatlas.stats.intervals import design_effect, proportion, wilson
 
 
 def balanced_accuracy(truth: np.ndarray, predicted: np.ndarray) -> float:
+    """Return the mean of the classes' recalls."""
     return float(np.nanmean(shares(np.bincount(truth, truth == predicted), np.bincount(truth))))
 
 
 def design_effects(
     truth: np.ndarray, predicted: np.ndarray, people: np.ndarray, n_classes: int
 ) -> np.ndarray:
-    """Of each cell of the confusion matrix, as a share of its true class."""
+    """Return the design effect of each cell of the confusion matrix, as a share of its row."""
     classes = [(predicted[truth == c], people[truth == c]) for c in range(n_classes)]
     return np.array(
         [[design_effect(said == c, own) for c in range(n_classes)] for said, own in classes]
@@ -22,7 +23,7 @@ def design_effects(
 
 
 def balanced_interval(confusion: np.ndarray, effects: np.ndarray) -> tuple[float, float]:
-    """Joins the classes' Wilson intervals (MOVER), so it has width even where none is wrong."""
+    """Combine the classes' Wilson intervals (MOVER), which have width even where none is wrong."""
     tested = confusion.any(axis=1)
     right, sizes = confusion.diagonal()[tested], confusion.sum(axis=1)[tested]
     recall = right / sizes
@@ -32,7 +33,7 @@ def balanced_interval(confusion: np.ndarray, effects: np.ndarray) -> tuple[float
 
 
 def f1_scores(confusion: np.ndarray) -> np.ndarray:
-    """For each class, from matrices of shape (..., true, predicted)."""
+    """Return each class's F1, from matrices of shape (..., true, predicted)."""
     sizes = confusion.sum(axis=-1)
     both = np.where(sizes > 0, sizes + confusion.sum(axis=-2), 0)
     return shares(2 * confusion.diagonal(axis1=-2, axis2=-1), both)
@@ -41,7 +42,7 @@ def f1_scores(confusion: np.ndarray) -> np.ndarray:
 def balanced_draws(
     truth: np.ndarray, predicted: np.ndarray, n_classes: int, draws: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """Confusion matrices of samples with as many of each class as the smallest has."""
+    """Return confusion matrices of samples with as many of each class as the smallest has."""
     samples = (undersample(truth, rng) for _ in range(draws))
     return np.stack([cross_count(truth[s], predicted[s], n_classes, n_classes) for s in samples])
 
@@ -49,7 +50,7 @@ def balanced_draws(
 def tree_scores(
     truth: np.ndarray, predicted: np.ndarray, people: np.ndarray, draws: np.ndarray
 ) -> dict[str, float]:
-    """From all test patients, and the confusion matrices of the balanced draws."""
+    """Score a tree on all test patients, and on the confusion matrices of the balanced draws."""
     n_classes = draws.shape[1]
     confusion = cross_count(truth, predicted, n_classes, n_classes)
     n, correct = confusion.sum(), confusion.trace()

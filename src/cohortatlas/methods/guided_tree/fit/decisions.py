@@ -11,13 +11,14 @@ from pydantic import ValidationError, field_validator, model_validator
 
 from cohortatlas.cohort.names import find, key
 from cohortatlas.errors import InputError, did_you_mean
-from cohortatlas.methods.guided_tree.tree import Question, Tree, walk
+from cohortatlas.methods.guided_tree.tree import Decider, Question, Tree, walk
 from cohortatlas.settings.shared import Closed, Names
 
 FORMAT_VERSION = 1
 _HEADER = f"""\
 # Decisions for a guided tree. `at` lists the answers that lead to a node; [] is the root.
 # Change a split, or delete a node's entry with all below it, and the guide grows that part.
+# `by: guide` marks the guide's own choices. Delete that line from an entry that you change.
 format_version: {FORMAT_VERSION}
 """
 _COMPARISON = re.compile(r"(.+?)\s*(?<![<>=!])([<>=!]=|[<>=≥≤])\s*([^<>=≥≤]+)", re.DOTALL)
@@ -28,9 +29,12 @@ _YES_NO = {"1": True, "yes": True, "true": True, "0": False, "no": False, "false
 
 
 class Decision(Closed):
+    """One entry of a decisions file."""
+
     at: Names
     split: str | None = None
     stop: bool = False
+    by: Decider = "clinician"
 
     @field_validator("at")
     @classmethod
@@ -55,6 +59,7 @@ class _TextLoader(yaml.BaseLoader):
 
 
 def read_decisions(path: Path | str) -> list[Decision]:
+    """Read and check the entries of a decisions file."""
     try:
         with Path(path).open("rb") as file:
             raw = yaml.load(file, _TextLoader)
@@ -85,7 +90,7 @@ def _checked(entry: object, place: str) -> Decision:
 
 
 def decisions_text(tree: Tree, labels: Mapping[str, str]) -> str:
-    """Every decided node, with the titles of codes as comments."""
+    """Write a decisions file with every decided node, and the titles of codes as comments."""
     lines = []
     for node in (node for node in walk(tree) if node.decided_by):
         lines.append(f"  - at: [{', '.join(map(_scalar, node.address))}]")
@@ -95,6 +100,8 @@ def decisions_text(tree: Tree, labels: Mapping[str, str]) -> str:
             lines.append(f"    split: {_scalar(question.answer(True))}{comment}")
         else:
             lines.append("    stop: true")
+        if node.decided_by == "guide":
+            lines.append("    by: guide")
     return "\n".join([f"{_HEADER}decisions:", *lines, ""])
 
 
@@ -105,7 +112,7 @@ def _scalar(text: str) -> str:
 
 
 def parse_answer(text: str, features: pd.DataFrame) -> tuple[Question, bool]:
-    """From `icd9cm:250`, `not sex = F`, `age`, or `age < 65`, the question and the side taken."""
+    """Return the question in text such as `not sex = F` or `age < 65`, and whether it says yes."""
     text = text.strip()
     if feature := _feature_named(text, features):
         return Question(feature, None), True
@@ -139,7 +146,7 @@ def _compared(feature: str, sign: str, value: str, features: pd.DataFrame) -> tu
 
 
 def _feature_named(name: str, features: pd.DataFrame) -> str | None:
-    """A code may go without its system, or by its label, as long as only one code fits."""
+    """Find a feature. A code may go without its system, or by its label, if only one fits."""
     if name in features.index:
         return name
     if found := find(name, features.index):

@@ -11,17 +11,25 @@ from cohortatlas.cohort.study import Study
 from cohortatlas.cohort.values import is_flag
 from cohortatlas.errors import InputError, did_you_mean
 from cohortatlas.methods.guided_tree.features import catalogue, restricted
+from cohortatlas.methods.guided_tree.fit.splits import candidate_cuts, entropy_gain
 from cohortatlas.methods.guided_tree.settings import ScreenSettings
-from cohortatlas.methods.guided_tree.splits import candidate_cuts, entropy_gain
-from cohortatlas.methods.guided_tree.training import Training, balancing_weights, class_positions
-from cohortatlas.results.counts import SMALLEST_COUNT
+from cohortatlas.methods.guided_tree.training import (
+    MIN_PEOPLE,
+    Training,
+    balancing_weights,
+    class_positions,
+)
+from cohortatlas.stats.counting import people_in, people_with
 
 MAX_CLASSES = 40
 
 
 def screen(study: Study, balanced_rows: np.ndarray, settings: ScreenSettings) -> Training:
+    """Pick the training patients, classes and features, and keep those of highest gain as axes."""
     rows = balanced_rows if settings.balance == "undersample" else study.rows("train")
-    names = _learnable_classes(study.cohort.labels(settings.group)[rows], settings)
+    names = _learnable_classes(
+        study.cohort.labels(settings.group)[rows], study.cohort.people[rows], settings
+    )
     classes = class_positions(study.cohort, settings.group, names)[rows]
     cohort, classes = study.cohort.take(rows[classes >= 0]), classes[classes >= 0]
     coding = Coding.fit(cohort, _columns(cohort, settings), _codes(cohort, settings))
@@ -32,29 +40,34 @@ def screen(study: Study, balanced_rows: np.ndarray, settings: ScreenSettings) ->
     ranked = features.loc[~mirrors, "gain"].dropna().sort_values(ascending=False, kind="stable")
     if ranked.empty:
         raise InputError(
-            f"No feature divides the training patients into two parts of {SMALLEST_COUNT} or more. "
-            "A tree needs more patients, or other `features`."
+            f"No feature divides the training patients into two parts of {MIN_PEOPLE} people or more. "
+            "A tree needs more patients, or other `features`.",
+            public=True,
         )
     axes = ranked.index[: settings.max_features].tolist()
     return Training(cohort, names, classes, coding, features, axes, study.seed)
 
 
-def _learnable_classes(labels: pd.Categorical, settings: ScreenSettings) -> list[str]:
-    """A handful of patients, weighted as much as a whole class, would be learned by heart."""
-    sizes = labels.value_counts()
-    names = sizes.index[sizes >= SMALLEST_COUNT].tolist()
+def _learnable_classes(
+    labels: pd.Categorical, people: np.ndarray, settings: ScreenSettings
+) -> list[str]:
+    """Return the classes with enough people. A handful, weighted up, would be learned by heart."""
+    sizes = pd.Series(people).groupby(labels, observed=False).nunique()
+    names = sizes.index[sizes >= MIN_PEOPLE].tolist()
     if len(names) > MAX_CLASSES:
         raise InputError(
             f"'{settings.group}' has {len(names)} classes, and a tree takes at most {MAX_CLASSES}. "
-            "Pick some with `classes` or, if it is a measurement, group by a flag made from it."
+            "Pick some with `classes` or, if it is a measurement, group by a flag made from it.",
+            public=f"A tree takes at most {MAX_CLASSES} classes, and `group` has more.",
         )
     if len(names) < 2:
         remedy = "Check `group`, `classes` and `where`."
         if settings.balance == "undersample":
             remedy = "Leave the smallest class out with `classes`, or set `balance: weights`."
         raise InputError(
-            f"A tree needs two classes of '{settings.group}' with at least {SMALLEST_COUNT} "
-            f"training patients each. {remedy}"
+            f"A tree needs two classes of '{settings.group}' with at least {MIN_PEOPLE} "
+            f"training patients each. {remedy}",
+            public=True,
         )
     listed = filter(None, (find(name, names) for name in settings.classes or []))
     return list(dict.fromkeys([*listed, *names]))
@@ -86,19 +99,26 @@ def _codes(cohort: Cohort, settings: ScreenSettings) -> list[str]:
 
 
 def _with_gains(coding: Coding, cohort: Cohort, classes: np.ndarray) -> pd.DataFrame:
-    """A number's gain is that of its best cut. A feature too rare to split on has none."""
+    """Return the catalogue with each feature's gain at its best cut; NaN if it is too rare."""
     sizes = np.bincount(classes)
     weights = balancing_weights(sizes)
+    people = cohort.people
+    visits = people if people.max() + 1 < len(people) else None
     gains, cuts, is_yes_no = [], [], []
     for column in coding.levels:
         for values in restricted(coding, [column]).matrix(cohort).T:
-            *_, yes, no = candidate_cuts(values, classes, len(sizes), SMALLEST_COUNT)
+            *_, yes, no = candidate_cuts(values, classes, len(sizes), MIN_PEOPLE, visits)
             gains.append(entropy_gain(yes, no, weights).max() if len(yes) else np.nan)
             cuts.append(max(len(yes), 1))
             is_yes_no.append(is_flag(values))
-    yes = cohort.codes.select(list(coding.codes)).T @ np.eye(len(sizes))[classes]
+    codes = cohort.codes.select(list(coding.codes))
+    yes = codes.T @ np.eye(len(sizes))[classes]
     no = sizes - yes
-    is_common = np.minimum(yes.sum(axis=1), no.sum(axis=1)) >= SMALLEST_COUNT
+    is_common = people_with(codes, people) >= MIN_PEOPLE
+    # A code must also be absent in enough people, which is in doubt only if few rows lack it.
+    most_rows_of_few = np.sort(np.bincount(people))[1 - MIN_PEOPLE :].sum()
+    for code in np.flatnonzero(no.sum(axis=1) <= most_rows_of_few):
+        is_common[code] &= people_in(codes[:, [code]].toarray()[:, 0] == 0, people) >= MIN_PEOPLE
     return catalogue(coding).assign(
         gain=[*gains, *np.where(is_common, entropy_gain(yes, no, weights), np.nan)],
         cuts=cuts + [1] * len(coding.codes),

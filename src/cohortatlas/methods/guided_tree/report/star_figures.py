@@ -9,7 +9,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.patheffects import withStroke
 
 from cohortatlas.describe.findings import Findings
-from cohortatlas.methods.guided_tree.tree_figures import class_legend
+from cohortatlas.methods.guided_tree.report.tree_figures import class_legend
 from cohortatlas.plots.figure import Figure, panels
 from cohortatlas.plots.style import FAINT_INK, INK, NEUTRAL
 from cohortatlas.plots.text import shorten, wrap
@@ -27,7 +27,7 @@ def star_figures(
     numbers: str | None,
     max_nodes: int,
 ) -> Iterator[Figure]:
-    """The root's plot, then those of the splits nearest to it. `patients` has `node`, `x` and `y`."""
+    """Draw the root's plot, then those of the nearest splits. `patients` has `node`, `x` and `y`."""
     tables = findings.frames()
     nodes = tables["nodes"].set_index("node")
     below = nodes.dropna(subset="feature").sort_values("level", kind="stable").index[1:]
@@ -58,7 +58,7 @@ def star_figures(
 
 
 def _radius(patients: pd.DataFrame) -> float:
-    """Takes in every cell, or all but the furthest points."""
+    """Return a radius that takes in every cell, or all but the furthest points."""
     if patients.empty:
         return 1
     reach = patients[["x", "y"]].abs().max(axis=1)

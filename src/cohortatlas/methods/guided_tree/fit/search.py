@@ -9,7 +9,13 @@ from hashlib import sha1
 
 import numpy as np
 
-from cohortatlas.methods.guided_tree.guide import Proposal, credible, read_axes, sides, with_split
+from cohortatlas.methods.guided_tree.fit.guide import (
+    Proposal,
+    credible,
+    read_axes,
+    sides,
+    with_split,
+)
 from cohortatlas.methods.guided_tree.settings import GuideSettings
 from cohortatlas.methods.guided_tree.training import Training
 from cohortatlas.methods.guided_tree.tree import Address, Tree, leaves, route
@@ -60,6 +66,7 @@ class _Search:
         self.work = 0
 
     def below(self, address: Address, detours: int) -> _Plans:
+        """Return the best plans for a node of the given tree, keeping what is already decided."""
         node, plans = self.tree[address], _Plans()
         if node.question:
             self._join(plans, None, [self.below(child, detours) for child in node.children()])
@@ -69,7 +76,7 @@ class _Search:
         return self._explore(self.rows[address], len(address), detours)
 
     def _explore(self, rows: np.ndarray, depth: int, detours: int) -> _Plans:
-        """Paths that lead to the same patients share their work."""
+        """Return the best plans for open rows. Paths to the same patients share their work."""
         patients = sha1(rows.data).digest()
         if (key := (patients, depth, detours)) in self.plans:
             return self.plans[key]

@@ -9,13 +9,13 @@ from matplotlib.axes import Axes
 
 from cohortatlas.cohort.study import Study
 from cohortatlas.describe.findings import Findings
-from cohortatlas.methods.guided_tree.figures import (
+from cohortatlas.methods.guided_tree.report.figures import (
     CONFUSION_CAPTION,
     TREE_CAPTION,
     confusion_canvas,
 )
-from cohortatlas.methods.guided_tree.star_figures import star_figures
-from cohortatlas.methods.guided_tree.tree_figures import tree_canvas
+from cohortatlas.methods.guided_tree.report.star_figures import star_figures
+from cohortatlas.methods.guided_tree.report.tree_figures import tree_canvas
 from cohortatlas.plots.figure import Figure
 from cohortatlas.plots.maps import draw_points
 
@@ -23,7 +23,8 @@ from cohortatlas.plots.maps import draw_points
 def draw(
     findings: Findings, study: Study, model: object, patients: pd.DataFrame
 ) -> Iterator[Figure]:
-    classes, nodes = findings.summary["classes"], findings.private["nodes"]
+    """Draw the private figures from the complete findings."""
+    classes, nodes = findings.summary["classes"], findings.frames()["nodes"]
     yield Figure("tree_exact", TREE_CAPTION, tree_canvas(nodes, classes), nodes, "Figures 5 to 10")
     marks = "Points are a balanced sample of the training patients."
     points = partial(_points, classes=classes)

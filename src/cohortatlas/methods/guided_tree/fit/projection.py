@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import eigh
 
-from cohortatlas.results.counts import SMALLEST_COUNT
+from cohortatlas.methods.guided_tree.fit.splits import count_people
+from cohortatlas.methods.guided_tree.training import MIN_PEOPLE
 
 SHRINKAGE = 0.1
 
@@ -24,22 +25,30 @@ class Projection:
     """Each direction's share of the separation of the classes; 0 for a principal component."""
 
     def lengths(self) -> np.ndarray:
-        """Of each axis vector, counting a direction as far as it separates the classes."""
+        """Return each axis vector's length, weighting a direction by how it separates the classes."""
         return np.sqrt(np.square(self.vectors) @ self.separation)
 
     def points(self, matrix: np.ndarray) -> np.ndarray:
-        """From (n_features, n_patients) to (n_patients, 2). A gap counts as the node's mean."""
+        """Project (n_features, n_patients) to (n_patients, 2). A missing value counts as the mean."""
         return np.nan_to_num((matrix[self.used].T - self.centre) / self.scale) @ self.vectors
 
 
 def project(
-    matrix: np.ndarray, rows: np.ndarray, classes: np.ndarray, weights: np.ndarray
+    matrix: np.ndarray,
+    rows: np.ndarray,
+    classes: np.ndarray,
+    weights: np.ndarray,
+    people: np.ndarray | None = None,
 ) -> Projection:
-    """`matrix` is (n_features, n_patients); `weights` has a patient's weight in each class."""
+    """Fit a node's projection to its rows.
+
+    `matrix` is (n_features, n_patients), `weights` has a patient's weight in each class, and
+    `people` has the person of each of `rows`, unless rows are people.
+    """
     classes = classes[rows]
     share = weights[classes] / weights[classes].sum()
     root_share = np.sqrt(share)
-    used, centre, centred = _centred(matrix, rows, share)
+    used, centre, centred = _centred(matrix, rows, share, people)
     centred *= root_share
     covariance = centred @ centred.T
     scale = np.sqrt(np.diag(covariance))
@@ -53,9 +62,9 @@ def project(
 
 
 def _centred(
-    matrix: np.ndarray, rows: np.ndarray, share: np.ndarray
+    matrix: np.ndarray, rows: np.ndarray, share: np.ndarray, people: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The features that vary, their means, and their deviations with gaps at 0.
+    """Return the features that vary, their means, and their deviations, which are 0 if missing.
 
     One feature at a time stays in the processor's cache, which beats whole-matrix steps.
     """
@@ -64,23 +73,24 @@ def _centred(
     centred = np.empty((len(matrix), len(rows)))
     for position, feature in enumerate(matrix):
         values = feature.take(rows)
-        gaps = np.isnan(values)
-        known, mass = (values[~gaps], share[~gaps]) if gaps.any() else (values, share)
-        if len(known) and _varies(known):
+        # An axis that rested on a handful of people would be noise.
+        if people_who_differ(values, people) >= MIN_PEOPLE:
+            missing = np.isnan(values)
+            known, mass = (values[~missing], share[~missing]) if missing.any() else (values, share)
             centres.append(known @ mass / mass.sum())
-            np.subtract(values, centres[-1], out=centred[len(used)])[gaps] = 0
+            np.subtract(values, centres[-1], out=centred[len(used)])[missing] = 0
             used.append(position)
     return np.array(used, int), np.array(centres), centred[: len(used)]
 
 
-def _varies(values: np.ndarray) -> bool:
-    """An axis that rested on a handful of patients would be noise, and would tell of them."""
-    beyond = np.count_nonzero(values > values.min()), np.count_nonzero(values < values.max())
-    return int(min(beyond)) >= SMALLEST_COUNT
+def people_who_differ(values: np.ndarray, people: np.ndarray | None) -> int:
+    """Count the people above the lowest value or those below the highest, whichever are fewer."""
+    sides = values > np.fmin.reduce(values), values < np.fmax.reduce(values)
+    return min(count_people(side, people) for side in sides)
 
 
 def _plane(correlation: np.ndarray, class_means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Two discriminants or, where the classes give fewer, principal components orthogonal to them.
+    """Return two discriminants, made up if there are fewer by orthogonal principal components.
 
     `class_means` are standardised, and scaled by the root of each class's share.
     """

@@ -10,20 +10,23 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import PercentFormatter
 
-from cohortatlas.describe.findings import Findings
-from cohortatlas.methods.guided_tree.star_figures import star_figures
-from cohortatlas.methods.guided_tree.tree_figures import class_legend, tree_canvas
+from cohortatlas.describe.findings import Findings, note_of
+from cohortatlas.methods.guided_tree.report.star_figures import star_figures
+from cohortatlas.methods.guided_tree.report.tree_figures import class_legend, tree_canvas
 from cohortatlas.plots.figure import Figure, panels
 from cohortatlas.plots.maps import draw_cells
 from cohortatlas.plots.style import PAGE_WIDTH, colour, ink_on
 from cohortatlas.plots.text import shorten, wrap
 
-WITHHELD = "#dddddd"
 MAX_WITH_SPREAD = 7
 """Classes; with more, a cell has room for its mean only."""
+MAX_WITH_BOUNDS = 20
+MAX_NOTED_BARS = 60
+"""With more, a bar is narrower than its note."""
 TREE_CAPTION = (
-    "The tree, from its root at the left. A node has the colour of its leading class, darker with "
-    "purity: that class's share when the classes weigh the same. * marks a clinician's decision."
+    "The tree, from its root at the left. A node has the colour of its predicted class. Rate is that "
+    "class's real share of the node's training patients. Purity, which deepens the colour, is its "
+    "share if the classes were equally common. * marks a clinician's decision."
 )
 CONFUSION_CAPTION = (
     "Per cent of each true class by predicted class, as the mean over balanced draws of the test "
@@ -33,9 +36,10 @@ CONFUSION_CAPTION = (
 
 
 def draw(findings: Findings) -> Iterator[Figure]:
+    """Draw the tree, its star-coordinates plots, the features' presence and the confusion matrix."""
     tables, classes = findings.frames(), findings.summary["classes"]
     caption = (
-        f"{TREE_CAPTION} Counts are rounded up to tens, and purity is the range that they allow."
+        f"{TREE_CAPTION} ≈ marks a purity that is approximate, as some classes have few people."
     )
     yield Figure("tree", caption, tree_canvas(tables["nodes"], classes), "nodes", "Figures 5 to 10")
     marks = (
@@ -45,7 +49,7 @@ def draw(findings: Findings) -> Iterator[Figure]:
     yield from star_figures(findings, tables["star_cells"], cells, marks, "star_axes", max_nodes=6)
     if len(tables["presence"]):
         yield _presence(tables["presence"], classes)
-    caption = f"{CONFUSION_CAPTION} Grey cells are small counts, or would give one away."
+    caption = f"{CONFUSION_CAPTION} A cell with few people gives only a bound."
     canvas = confusion_canvas(tables["confusion"], classes)
     yield Figure("confusion", caption, canvas, "confusion", "Tables 2 to 6")
 
@@ -59,21 +63,29 @@ def _presence(rows: pd.DataFrame, classes: list[str]) -> Figure:
     canvas, (ax,) = panels(height=3.0)
     width = 0.8 / len(classes)
     for position, name in enumerate(classes):
-        rates = rows.loc[rows["class"] == name, "rate"].to_numpy(float, na_value=np.nan)
+        own = rows[rows["class"] == name]
+        rates = np.nan_to_num(own["rate"].to_numpy(float, na_value=np.nan))
         x = np.arange(len(rates)) - 0.4 + (position + 0.5) * width
-        ax.bar(x, np.nan_to_num(rates), width, color=colour(position), linewidth=0)
-        withheld = x[np.isnan(rates)]
-        ax.scatter(withheld, [0.025] * len(withheld), 10, colour(position), marker="x", lw=0.8)
+        ax.bar(x, rates, width, color=colour(position), linewidth=0)
+        for at, rate, (_, row) in zip(x, rates, own.iterrows(), strict=True):
+            if (note := _bound(row, "rate")) and len(rows) <= MAX_NOTED_BARS:
+                ax.text(at, rate + 0.01, note, size=6, rotation=90, ha="center", va="bottom")
     labels = rows.drop_duplicates("feature")["label"]
     ax.set_xticks(range(len(labels)), [wrap(label, max(96 // len(labels), 8)) for label in labels])
     ax.set(ylim=(0, 1), ylabel="Patients with the feature")
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     class_legend(canvas, classes)
-    caption = "Presence of the commonest screened features in each class. × marks a withheld rate."
+    caption = "Presence of the commonest screened features in each class; a bound where few have one."
     return Figure("presence", caption, canvas, "presence", "Figure 1")
 
 
+def _bound(row: pd.Series, rate: str) -> str:
+    """Return what is known of a suppressed rate, or failing that of its count."""
+    return note_of(row, rate) or note_of(row, "patients")
+
+
 def confusion_canvas(rows: pd.DataFrame, classes: list[str]) -> Canvas:
+    """Draw the `confusion` table as a heat map."""
     size = len(classes)
     mean, spread = (
         100 * rows[column].to_numpy(float, na_value=np.nan).reshape(size, size)
@@ -81,18 +93,19 @@ def confusion_canvas(rows: pd.DataFrame, classes: list[str]) -> Canvas:
     )
     is_few = size <= MAX_WITH_SPREAD
     canvas, (ax,) = panels(height=min(1 + 0.4 * size, PAGE_WIDTH))
-    ax.set_facecolor(WITHHELD)
-    image = ax.imshow(mean, cmap="Blues", vmin=0, vmax=100, aspect="auto")
+    image = ax.imshow(np.nan_to_num(mean), cmap="Blues", vmin=0, vmax=100, aspect="auto")
     write = partial(ax.text, ha="center", va="center", size=7.5 if is_few else min(7.5, 170 / size))
     for (true, predicted), value in np.ndenumerate(mean):
-        if not np.isnan(value):
-            text = f"{value:.1f} ({spread[true, predicted]:.1f})" if is_few else f"{value:.0f}"
-            write(predicted, true, text, color=ink_on(image.cmap(value / 100)))
-    if (has_blanks := np.isnan(mean).any(axis=1)).any():
-        # What the shown cells leave of 100% is known anyway.
-        rest = ax.secondary_yaxis("right", ylabel="Grey cells together (%)")
-        shares = np.maximum(100 - np.nansum(mean[has_blanks], axis=1), 0)
-        rest.set_ticks(np.flatnonzero(has_blanks), [f"{share:.0f}" for share in shares])
+        text = _bound(rows.iloc[true * size + predicted], "draws_rate")
+        if not is_few:
+            # There is room for a bound, but not for words.
+            text = "" if " " in text or size > MAX_WITH_BOUNDS else text.removesuffix("%")
+        if not text and not np.isnan(value):
+            text = f"{value:.0f}"
+            if is_few and not np.isnan(spread[true, predicted]):
+                text += f" ({spread[true, predicted]:.0f})"
+        if text:
+            write(predicted, true, text, color=ink_on(image.cmap(np.nan_to_num(value) / 100)))
     names = [shorten(name, 24) for name in classes]
     across = [wrap(name, 84 // size) for name in classes] if is_few else names
     is_level = is_few or size * max(map(len, names)) < 70

@@ -6,9 +6,9 @@ from sklearn.tree import DecisionTreeClassifier
 
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.methods.guided_tree.features import restricted
-from cohortatlas.methods.guided_tree.guide import Proposal, proposal_for, sides, with_split
+from cohortatlas.methods.guided_tree.fit.guide import Proposal, proposal_for, sides, with_split
+from cohortatlas.methods.guided_tree.fit.splits import best_by_ratio, gain_ratio
 from cohortatlas.methods.guided_tree.settings import GuideSettings
-from cohortatlas.methods.guided_tree.splits import best_by_ratio, gain_ratio
 from cohortatlas.methods.guided_tree.steering import Steering
 from cohortatlas.methods.guided_tree.training import Training
 from cohortatlas.methods.guided_tree.tree import Address, Tree
@@ -16,20 +16,22 @@ from cohortatlas.stats.seeds import seed_for
 
 
 def cart_predictions(training: Training, size: int, cohort: Cohort) -> np.ndarray:
-    """Of scikit-learn's class-weighted CART, which is given every feature, unscreened."""
+    """Predict with scikit-learn's class-weighted CART, which is given every feature, unscreened."""
     if size == 1:
         return np.zeros(len(cohort), int)
     cart = DecisionTreeClassifier(
         max_leaf_nodes=size, class_weight="balanced", random_state=seed_for(training.seed, "cart")
     )
     columns = restricted(training.coding, training.coding.levels)
-    # scikit-learn takes no gaps in a sparse matrix. A column with gaps comes twice, with them below
-    # and above all values, so that CART too may send them to the better side.
+    # scikit-learn takes no NaN in a sparse matrix. A column with missing values comes twice, with
+    # them below and above all others, so that CART too may send them to the better side.
     known = columns.matrix(training.cohort)
-    has_gaps = np.isnan(known).any(axis=0)
+    has_missing = np.isnan(known).any(axis=0)
     far = 2 * np.nanmax(np.abs(known), axis=0) + 1
-    sources = np.concatenate([np.arange(len(far)), np.flatnonzero(has_gaps)])
-    fills = np.concatenate([np.where(has_gaps, -far, np.median(known, axis=0)), far[has_gaps]])
+    sources = np.concatenate([np.arange(len(far)), np.flatnonzero(has_missing)])
+    fills = np.concatenate(
+        [np.where(has_missing, -far, np.median(known, axis=0)), far[has_missing]]
+    )
 
     def matrix(patients: Cohort) -> sparse.csr_array:
         dense = columns.matrix(patients)[:, sources]
@@ -42,7 +44,7 @@ def cart_predictions(training: Training, size: int, cohort: Cohort) -> np.ndarra
 
 
 def gain_ratio_tree(training: Training, size: int, settings: GuideSettings) -> Tree:
-    """C4.5's choice among the screened features, at the leaf where it gains most."""
+    """Grow a tree by C4.5's choice among the screened features, splitting where it gains most."""
     tree = Steering(training, settings).tree
     unread: dict[Address, np.ndarray] = {(): np.arange(len(training.classes))}
     waiting: dict[Address, tuple[Proposal, np.ndarray]] = {}

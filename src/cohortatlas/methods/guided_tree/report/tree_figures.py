@@ -8,20 +8,22 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure as Canvas
 
+from cohortatlas.describe.findings import note_of
 from cohortatlas.plots.maps import cluster_legend
 from cohortatlas.plots.style import FAINT_INK, INK, NEUTRAL, PAGE_WIDTH, colour, ink_on
 from cohortatlas.plots.text import shorten
-from cohortatlas.results.counts import SMALLEST_COUNT
 
-LINE, INDENT, LABEL, MARGIN = 0.215, 0.42, 2.9, 1.4
+LINE, INDENT, LABEL, MARGIN = 0.215, 0.42, 2.9, 1.9
 """Inches."""
 
 
 def class_legend(canvas: Canvas, classes: list[str]) -> None:
+    """Add the classes' colours below a figure."""
     cluster_legend(canvas, {number: shorten(name, 34) for number, name in enumerate(classes, 1)})
 
 
 def tree_canvas(nodes: pd.DataFrame, classes: list[str]) -> Canvas:
+    """Draw the `nodes` table as a tree, with each node's numbers in the margin."""
     nodes = nodes.set_index("node")
     children = {parent: list(rows.index) for parent, rows in nodes.groupby("parent")}
     y = {node: line for line, node in enumerate(_top_to_bottom(children, 1))}
@@ -37,9 +39,9 @@ def tree_canvas(nodes: pd.DataFrame, classes: list[str]) -> Canvas:
             corner = x[node] + 0.08
             ax.plot([corner, corner, x[child]], [y[node], y[child], y[child]], c=NEUTRAL, lw=0.7)
             ax.text(corner + 0.04, y[child] - 0.08, answer, size=6, color=INK, va="bottom")
-        patients = f"< {SMALLEST_COUNT}" if pd.isna(row["patients"]) else f"{row['patients']:,}"
-        _margin(ax, width, y[node], patients, _purity(row), FAINT_INK if node in children else INK)
-    _margin(ax, width, -1.1, "Patients", "Purity", INK)
+        cells = (_cell(row, "patients", ",.0f"), _cell(row, "rate", ".0%"), _purity(row))
+        _margin(ax, width, y[node], cells, FAINT_INK if node in children else INK)
+    _margin(ax, width, -1.1, ("Patients", "Rate", "Purity"), INK)
     for line in range(0, len(y), 2):
         ax.axhspan(line - 0.5, line + 0.5, color="#f7f7f7", lw=0, zorder=0)
     class_legend(canvas, classes)
@@ -58,8 +60,8 @@ def _box(ax: Axes, x: float, y: float, node: int, row: pd.Series, classes: list[
     name, hue, strength = "too few to show", NEUTRAL, 0
     if pd.notna(row["predicted"]):
         name, hue = row["predicted"], colour(classes.index(row["predicted"]))
-        chance, purity = 1 / len(classes), (row["purity_low"] + row["purity_high"]) / 2
-        strength = 0.85 * np.clip((purity - chance) / (1 - chance), 0, 1)
+        chance = 1 / len(classes)
+        strength = 0.85 * np.clip(np.nan_to_num(row["purity"] - chance) / (1 - chance), 0, 1)
     fill = 1 - strength * (1 - np.array(to_rgb(hue)))
     is_leaf = pd.isna(row["question"])
     text = shorten(name) if is_leaf else f"{shorten(row['question'], 46)}?"
@@ -80,13 +82,15 @@ def _box(ax: Axes, x: float, y: float, node: int, row: pd.Series, classes: list[
     )
 
 
+def _cell(row: pd.Series, column: str, style: str) -> str:
+    return note_of(row, column) or ("–" if pd.isna(row[column]) else format(row[column], style))
+
+
 def _purity(row: pd.Series) -> str:
-    if pd.isna(row["purity_low"]):
-        return "–"
-    low, high = round(100 * row["purity_low"]), round(100 * row["purity_high"])
-    return f"{low}%" if low == high else f"{low}–{high}%"
+    is_rough = pd.notna(row["purity"]) and row.filter(regex=r"^patients: .*\(note\)$").notna().any()
+    return ("≈" if is_rough else "") + _cell(row, "purity", ".0%")
 
 
-def _margin(ax: Axes, width: float, y: float, patients: str, purity: str, ink: str) -> None:
-    for inset, text in ((0.75, patients), (0.05, purity)):
+def _margin(ax: Axes, width: float, y: float, cells: tuple[str, ...], ink: str) -> None:
+    for inset, text in zip((1.15, 0.6, 0.05), cells, strict=True):
         ax.text(width - inset, y, text, size=7, ha="right", va="center", color=ink)

@@ -1,0 +1,1 @@
+"""Screening the features, and growing a tree from decisions and the guide's proposals."""

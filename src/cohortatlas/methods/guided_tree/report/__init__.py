@@ -1,0 +1,1 @@
+"""Testing a finished tree, and its tables, sentences and figures."""
