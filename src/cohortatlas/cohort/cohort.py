@@ -37,7 +37,8 @@ class Cohort:
     faults: dict[str, str] = field(default_factory=dict)
     """By its name's key, why a column is refused as soon as anything uses it."""
     identifiers: list[str] = field(default_factory=list)
-    """Columns whose values name people, in words or digits. They are among `never_features`."""
+    """Columns whose values name people, in words or digits. Unless the config declares their
+    type, they are among `never_features`."""
 
     def __len__(self) -> int:
         return len(self.identity)
@@ -77,7 +78,10 @@ class Cohort:
         """The column's name as the files spell it."""
         if not self.has(name):
             known = self._spellings.values()
-            raise InputError(f"The cohort has no column '{name}'.{did_you_mean(name, known)}")
+            raise InputError(
+                f"The cohort has no column '{name}'.{did_you_mean(name, known)}",
+                public=f"The cohort has no column '{name}'.",
+            )
         return self._spellings[key(name)]
 
     def is_measured(self, name: str) -> bool:
@@ -87,7 +91,9 @@ class Cohort:
     def column(self, name: str) -> pd.Series:
         """The column as stored: a value for each patient, or for each measurement row."""
         if key(name) in self.faults:
-            raise InputError(self.faults[key(name)])
+            which = "A measurement" if self.is_measured(name) else f"Column '{name}'"
+            public = f"{which} has cells that are not numbers. The private data page quotes one."
+            raise InputError(self.faults[key(name)], public=public)
         return (self.measurements if self.is_measured(name) else self.table)[self.spelling(name)]
 
     def numbers(self, name: str, rule: Rule = "mean") -> np.ndarray:

@@ -69,7 +69,7 @@ class _Evaluation:
             case ast.Compare(left=first, ops=ops, comparators=others) if names_in(node):
                 links = zip(ops, pairwise([first, *others]), strict=True)
                 return reduce(operator.and_, (self._compare(a, op, b) for op, (a, b) in links))
-        raise InputError(f"`{ast.unparse(node)}` is not a condition on a column.")
+        raise InputError(f"`{ast.unparse(node)}` is not a condition on a column.", public=True)
 
     def _compare(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> pd.arrays.BooleanArray:
         match left, op, right:
@@ -79,7 +79,7 @@ class _Evaluation:
                 found = reduce(operator.or_, (self._compare(left, ast.Eq(), v) for v in values))
                 return found if isinstance(op, ast.In) else ~found
             case _, ast.In() | ast.NotIn(), _:
-                raise InputError("`in` needs a list of values, such as `in [1, 2]`.")
+                raise InputError("`in` needs a list of values, such as `in [1, 2]`.", public=True)
             case ast.Name(id=name), _, ast.Constant(value=str(text)) if self._holds_dates(name):
                 return self._compare_days(name, op, text)
             case ast.Constant(value=str(text)), _, ast.Name(id=name) if self._holds_dates(name):
@@ -101,7 +101,9 @@ class _Evaluation:
         try:
             day = np.datetime64(date.fromisoformat(text))
         except ValueError:
-            raise InputError(f"Compare '{name}' with a date such as '2015-12-31'.") from None
+            raise InputError(
+                f"Compare '{name}' with a date such as '2015-12-31'.", public=True
+            ) from None
         days = self._column(name).to_numpy().astype("datetime64[D]")
         return pd.arrays.BooleanArray(_OPERATORS[type(op)](days, day), np.isnat(days))
 
@@ -116,7 +118,9 @@ class _Evaluation:
             case ast.BinOp(left=left, op=op, right=right):
                 with np.errstate(divide="ignore", invalid="ignore"):
                     return _OPERATORS[type(op)](self._numbers(left), self._numbers(right))
-        raise InputError(f"`{ast.unparse(node)}` is not a number; text takes only ==, != and in.")
+        raise InputError(
+            f"`{ast.unparse(node)}` is not a number; text takes only ==, != and in.", public=True
+        )
 
     def _column(self, name: str) -> pd.Series:
         column = self.cohort.column(name)

@@ -34,7 +34,8 @@ def feature_columns(
         if named := [c for c in unfit if find(c, listed)]:
             raise InputError(
                 f"Column '{named[0]}' holds dates or free text, which cannot be a feature. If it "
-                "holds categories, declare that under its table's `types`."
+                "holds categories, declare that under its table's `types`.",
+                public=True,
             )
         return [c for c in chosen if c not in unfit]
     barred.update(matching([*cohort.never_features, *cohort.spec.flags], columns))
@@ -66,7 +67,7 @@ class Coding:
             elif len(categories := training.labels(name).categories) > 1:
                 levels[name] = list(categories)
         if not levels and not len(codes):
-            raise InputError("No feature varies among the training patients.")
+            raise InputError("No feature varies among the training patients.", public=True)
         return cls(levels, dict(zip(codes, training.codes.labels(codes), strict=True)))
 
     def features(self) -> pd.DataFrame:

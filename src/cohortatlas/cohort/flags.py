@@ -21,7 +21,9 @@ def with_flags(cohort: Cohort, full_codes: Codes) -> Cohort:
     """Add the flags in the config's order, so that one can build on another."""
     for name, flag in cohort.spec.flags.items():
         if cohort.has(name):
-            raise InputError(f"Flag '{name}' has the name of a column. Rename the flag.")
+            raise InputError(
+                f"Flag '{name}' has the name of a column. Rename the flag.", public=True
+            )
         values = evaluate(flag.where, cohort) if flag.where else _has_any(flag, full_codes)
         column = pd.Series(pd.array(values, "boolean"), name=name)
         cohort = replace(cohort, table=pd.concat([cohort.table, column], axis=1))

@@ -48,7 +48,8 @@ def select_study(cohort: Cohort, selection: Selection, grouping: Grouping, seed:
     if chosen.identity["person"].nunique() < MIN_PATIENTS:
         raise InputError(
             f"An analysis needs at least {MIN_PATIENTS} patients, and this one has fewer. "
-            "Check its `where` and `classes`, if it has them."
+            "Check its `where` and `classes`, if it has them.",
+            public=True,
         )
     return Study(chosen, split_by_person(chosen, selection.split, seed), seed)
 
@@ -59,7 +60,10 @@ def _in_classes(groups: pd.Categorical, grouping: Grouping) -> np.ndarray:
     for name in grouping.classes:
         if find(name, groups.categories) is None:
             hint = did_you_mean(name, groups.categories)
-            raise InputError(f"Nobody has the class '{name}' in column '{grouping.group}'.{hint}")
+            raise InputError(
+                f"Nobody has the class '{name}' in column '{grouping.group}'.{hint}",
+                public=f"Nobody has one of the `classes` in column '{grouping.group}'.",
+            )
     return groups.isin(matching(grouping.classes, groups.categories))
 
 

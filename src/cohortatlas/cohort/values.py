@@ -24,14 +24,18 @@ def as_numbers(column: pd.Series) -> np.ndarray:
     if is_numeric_dtype(column):
         return column.to_numpy(np.float64, na_value=np.nan)
     if is_datetime64_dtype(column):
-        raise InputError(f"Column '{column.name}' must hold numbers or yes/no here, not dates.")
+        raise InputError(
+            f"Column '{column.name}' must hold numbers or yes/no here, not dates.",
+            public=f"{_public_name(column)} must hold numbers or yes/no here, not dates.",
+        )
     codes, words = pd.factorize(column)
     numbers = [YES_NO.get(key(str(word))) for word in words]
     if None in numbers:
         raise InputError(
             f"Column '{column.name}' must hold numbers or yes/no here, but it holds "
             f"{words[numbers.index(None)]!r}. To use a category as yes/no, define a flag with "
-            f"`where: \"{column.name} == '...'\"`."
+            f"`where: \"{column.name} == '...'\"`.",
+            public=f"{_public_name(column)} must hold numbers or yes/no here, not words.",
         )
     return np.array([*numbers, np.nan], np.float64)[codes]
 
@@ -44,9 +48,15 @@ def as_flag(column: pd.Series) -> np.ndarray:
         raise InputError(
             f"Column '{column.name}' must be yes/no here, but it holds {other[0]:g}. Say which "
             f"value is yes and which is no in its table, such as `yes_no: {{{column.name}: [1, 2]}}`, "
-            f'or define a flag, such as `where: "{column.name} == 1"`.'
+            f'or define a flag, such as `where: "{column.name} == 1"`.',
+            public=f"{_public_name(column)} must be yes/no here, but holds other numbers.",
         )
     return numbers
+
+
+def _public_name(column: pd.Series) -> str:
+    """Name a column, unless it is a measurement, whose name may come from a file's cells."""
+    return "A measurement" if column.index.nlevels > 1 else f"Column '{column.name}'"
 
 
 def as_labels(column: pd.Series) -> pd.Categorical:

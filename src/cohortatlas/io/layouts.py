@@ -34,18 +34,21 @@ def with_layout(spec: CohortSpec) -> CohortSpec:
     if not (folder := spec.omop or spec.meds):
         return spec
     if not folder.is_dir():
-        raise InputError(f"There is no folder {folder}.")
+        raise InputError(f"There is no folder {folder}.", public=True)
     tables = _omop(folder, spec) if spec.omop else _meds(folder, spec)
     try:
         return CohortSpec(**spec.model_dump(exclude={"omop", "meds"}) | tables)
     except ValidationError as error:
-        raise InputError(f"{folder}: {error.errors()[0]['ctx']['error']}.") from None
+        raise InputError(
+            f"{folder}: {error.errors()[0]['ctx']['error']}.",
+            public=f"The settings of the cohort do not fit the tables in {folder.name}.",
+        ) from None
 
 
 def _omop(folder: Path, spec: CohortSpec) -> dict[str, Any]:
     files = {path.name.split(".")[0].lower(): path for path in sorted(folder.iterdir())}
     if "person" not in files:
-        raise InputError(f"{folder} has no PERSON table, so it is not an OMOP folder.")
+        raise InputError(f"{folder} has no PERSON table, so it is not an OMOP folder.", public=True)
     linked = {"id": "person_id", "titles": files.get("concept"), "other_patients": True}
     joins, ends = [], []
     if "death" in files:
@@ -96,7 +99,9 @@ def _omop(folder: Path, spec: CohortSpec) -> dict[str, Any]:
 
 def _meds(folder: Path, spec: CohortSpec) -> dict[str, Any]:
     if not any((folder / "data").rglob("*.parquet")):
-        raise InputError(f"{folder} has no Parquet files under data/, so it is not a MEDS dataset.")
+        raise InputError(
+            f"{folder} has no Parquet files under data/, so it is not a MEDS dataset.", public=True
+        )
     titles = folder / "metadata/codes.parquet"
     table = {"path": folder / "data", "id": "subject_id"}
     events = {"code": "code", "system_column": "system", "date": "time"}

@@ -67,11 +67,14 @@ def _dated(spec: CohortSpec, index_date: str | None, files: Sequence[Path]) -> C
             raise InputError(
                 f"The training patients' records and ages were taken as of {fixed[0]}. Give the "
                 "date, or the column of dates, for these patients with --index-date (`index_date` "
-                f"in Python). For the training patients' own answers, that is {fixed[0]}."
+                f"in Python). For the training patients' own answers, that is {fixed[0]}.",
+                public=True,
             )
         return spec
     if not (spec.index_date or fixed):
-        raise InputError("The training cohort had no index date, so new patients can have none.")
+        raise InputError(
+            "The training cohort had no index date, so new patients can have none.", public=True
+        )
     is_training_date = _is_fixed(index_date) and index_date == spec.index_date
     if people and _is_fixed(people.age_at) and not is_training_date:
         people = people.model_copy(update={"age_at": index_date})
@@ -110,7 +113,8 @@ def _moved(tables: Sequence[Spec], paths: Sequence[Path], kind: str = "patients"
         names = ", ".join(table.path.name for table in tables)
         wanted = f"one for each of: {names}" if tables else "none"
         raise InputError(
-            f"Files of {kind}: the model was trained with {len(tables)}, so give {wanted}."
+            f"Files of {kind}: the model was trained with {len(tables)}, so give {wanted}.",
+            public=True,
         )
     return [_at(table, Path(path)) for table, path in zip(tables, paths, strict=True)]
 

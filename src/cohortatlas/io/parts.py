@@ -39,7 +39,8 @@ def read_in_parts(spec: CohortSpec) -> Iterator[Cohort]:
     except OSError as error:
         raise InputError(
             f"Cannot keep a working copy of the files in {tempfile.gettempdir()}: "
-            f"{error.strerror or error}. Free some space, or set TMPDIR to another folder."
+            f"{error.strerror or error}. Free some space, or set TMPDIR to another folder.",
+            public=True,
         ) from error
 
 

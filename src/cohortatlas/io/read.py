@@ -19,13 +19,14 @@ from cohortatlas.io.files.cells import Cells
 from cohortatlas.io.files.scan import Scan
 from cohortatlas.io.files.table import Table
 from cohortatlas.io.layouts import with_layout
-from cohortatlas.io.notes import Notes
+from cohortatlas.io.notes import KEPT, Notes, SystemNote, count_people, owners_from, short_names
 from cohortatlas.io.tables import events as coded
-from cohortatlas.io.tables.described import describe, label
+from cohortatlas.io.tables.described import describe
 from cohortatlas.io.tables.links import Roster
 from cohortatlas.io.tables.measurements import joined, read_measurements
 from cohortatlas.io.tables.outcomes import days_followed, outcome_columns
 from cohortatlas.io.tables.patients import Patients, read_patients
+from cohortatlas.stats.counting import people_in
 
 
 def read_cohort(spec: CohortSpec) -> Cohort:
@@ -35,11 +36,16 @@ def read_cohort(spec: CohortSpec) -> Cohort:
 def read_with_notes(
     spec: CohortSpec, new_part: Callable[[TableSpec], Table] | None = None
 ) -> tuple[Cohort, Notes]:
-    """`new_part` gives each table's rows for some new patients, in place of the whole file.
+    """Read a cohort, and return it with notes on what became of its files.
 
+    `new_part` gives each table's rows for some new patients, in place of the whole file.
     New patients may be few and odd, but none of them may be left out.
     """
     spec, notes, new_patients = with_layout(spec), Notes(), new_part is not None
+    titles = [table.titles for table in (*spec.events, *spec.measurements) if table.titles]
+    notes.files = short_names([*(table.path for table in spec.tables()), *titles])
+    for path in dict.fromkeys(titles):
+        notes.remarks.append(f"Titles of codes come from {notes.files[str(path)]}.")
     open_table = new_part or (lambda table: Table(scan_of(table, spec)))
     linked: Iterator[tuple[Table, Cells]] = (
         _with_ids(open_table(table), table) for table in (*spec.events, *spec.measurements)
@@ -51,9 +57,10 @@ def read_with_notes(
         patients, linked = everyone_in((ids for _, ids in opened), spec), iter(opened)
     roster = _roster(patients, spec, notes, everyone=new_patients)
     patients = patients.where(roster.included)
-    notes.n_patients = len(patients.table)
+    notes.n_rows = len(patients.table)
+    notes.n_people = people_in(roster.included, roster.people)
     for part in [patients.spec, *patients.spec.join] if patients.spec else []:
-        describe(notes, part, patients.table[list(part.types)])
+        describe(notes, notes.label(part), part, patients.table[list(part.types)], patients.people)
 
     events = []
     for source in spec.events:
@@ -66,7 +73,10 @@ def read_with_notes(
     spec = spec.model_copy(update={"patients": patients.spec, **tables})
     measurements = joined(measured, notes.faults, has_index=spec.index_date is not None)
     if clash := matching(spec.outcome_columns(), [*patients.table, *measurements]):
-        raise InputError(f"An outcome would replace the column '{clash[0]}'. Rename the outcome.")
+        raise InputError(
+            f"An outcome would replace the column '{clash[0]}'. Rename the outcome.",
+            public="An outcome has the name of a column. Rename the outcome.",
+        )
     table = pd.concat([patients.table, outcome_columns(patients, events, spec)], axis=1)
     set_aside = [name for source in spec.tables() for name in source.never_features]
     # A column of the patients table hides a measurement of the same name.
@@ -74,19 +84,39 @@ def read_with_notes(
     for name in matching(notes.faults, table.select_dtypes(exclude="str")):
         del faults[key(name)]
     codes = coded.levelled_codes(events, len(table))
+    id_columns = _id_columns(spec)
     cohort = Cohort(
         spec,
         patients.identity,
         table,
         codes,
         measurements,
-        set_aside + spec.outcome_columns(),
+        list(dict.fromkeys([*set_aside, *spec.outcome_columns(), *id_columns])),
         faults,
+        list(dict.fromkeys([*id_columns, *notes.identifiers])),
     )
+    notes.systems.extend(_systems(codes, patients.people))
     has_code_flags = any(flag.codes for flag in spec.flags.values())
     full = coded.full_codes(events if has_code_flags else [], len(table))
     notes.remarks.extend(_remarks(cohort, full))
     return with_flags(cohort, full), notes
+
+
+def _id_columns(spec: CohortSpec) -> list[str]:
+    if spec.patients:
+        return [*filter(None, (spec.patients.id, spec.patients.person))]
+    return [table.link for table in (*spec.events, *spec.measurements)]
+
+
+def _systems(codes: Codes, people: np.ndarray) -> Iterator[SystemNote]:
+    def owners(entries: np.ndarray) -> list[int]:
+        rows = np.searchsorted(codes.indptr, entries.astype(codes.indptr.dtype), "right") - 1
+        return np.unique(people[rows]).tolist()
+
+    for system, titles in codes.vocabulary.groupby("system")["title"]:
+        is_own = (codes.vocabulary["system"] == system).to_numpy()[codes.indices]
+        titled = int((titles != "").sum())
+        yield SystemNote(str(system), len(titles), titled, count_people(is_own, owners))
 
 
 def scan_of(table: TableSpec, cohort: CohortSpec) -> Scan:
@@ -111,9 +141,13 @@ def everyone_in(distinct_ids: Iterable[Cells], spec: CohortSpec) -> Patients:
         seen = mentions.unique() if len(seen) else mentions.combine_chunks()
     everyone = seen.drop_null().to_pandas()
     if everyone.empty:
-        raise InputError(f"{spec.tables()[0].path} has no rows with an id below its header.")
+        raise InputError(
+            f"{spec.tables()[0].path} has no rows with an id below its header.", public=True
+        )
     identity = pd.DataFrame({"id": everyone, "person": everyone})
-    return Patients(None, identity, pd.DataFrame(index=identity.index))
+    return Patients(
+        None, identity, pd.DataFrame(index=identity.index), np.arange(len(identity), dtype=np.int32)
+    )
 
 
 def _roster(patients: Patients, spec: CohortSpec, notes: Notes, *, everyone: bool) -> Roster:
@@ -126,25 +160,29 @@ def _roster(patients: Patients, spec: CohortSpec, notes: Notes, *, everyone: boo
         reasons["not yet born"] = patients.table["age"].to_numpy() < 0
     included = np.ones(len(patients.table), bool)
     if spec.patients:
-        tally = notes.tally(label(spec.patients), patients.empty_rows)
+        owners = owners_from(patients.people)
+        tallier = notes.tallier(notes.label(spec.patients), "patients", patients.empty_rows, owners)
         for reason, fails in reasons.items():
-            tally.drop(included, fails, reason)
+            tallier.drop(included, fails, reason)
             if everyone and fails.any():
                 number = patients.patients_above + fails.argmax() + 1
-                raise InputError(f"{spec.patients.path}, patient {number}: {reason}.")
-        tally.add("kept", included.sum())
+                raise InputError(
+                    f"{spec.patients.path}, patient {number}: {reason}.",
+                    public=f"{spec.patients.path.name} has a patient who cannot be used: {reason}.",
+                )
+        tallier.add(KEPT, included)
     if not included.any():
         raise InputError(
-            "No patient is alive and followed on their index date. Check `index_date`."
+            "No patient is alive and followed on their index date. Check `index_date`.", public=True
         )
     has_own_ids = not spec.patients or spec.patients.id is not None
-    return Roster(patients.identity, has_own_ids, included, index, spec.look_back_days)
+    return Roster(
+        patients.identity, patients.people, has_own_ids, included, index, spec.look_back_days
+    )
 
 
 def _remarks(cohort: Cohort, full: Codes) -> Iterator[str]:
-    spec, vocabulary = cohort.spec, cohort.codes.vocabulary
-    for system, titles in vocabulary.groupby("system")["title"]:
-        yield f"Codes of {system}: {len(titles):,} distinct, {(titles != '').mean():.0%} with a title."
+    spec = cohort.spec
     if spec.index_date:
         window = (
             "" if spec.look_back_days is None else f" or over {spec.look_back_days:g} days before"

@@ -36,7 +36,7 @@ class OwnTitles:
         standard = ([find(name, header) or "" for name in pair] for pair in _STANDARD_COLUMNS)
         names = next(filter(all, standard), header[:2])
         if len(names) < 2:
-            raise InputError(f"{path} needs two columns: codes and their titles.")
+            raise InputError(f"{path} needs two columns: codes and their titles.", public=True)
         table = Table(Scan(spec, names))
         self.codes, self.titles = (table.raw(name).as_text().in_rows() for name in names)
 

@@ -1,78 +1,75 @@
-"""What became of a cohort's files: rows kept and dropped, columns' types and gaps."""
+"""What became of a cohort's files: rows kept and dropped, columns' types and missing values."""
 
-from collections.abc import Mapping
 from dataclasses import asdict, fields
-from pathlib import Path
 
 import pandas as pd
 
-from cohortatlas.describe.findings import Basis, Count, Findings, Table, counted
-from cohortatlas.io.notes import KEPT, ColumnNote, Notes, Tally
-from cohortatlas.report.files import write_tables
-from cohortatlas.report.page import Section, render
-from cohortatlas.results.counts import fewest
-from cohortatlas.results.disclosure import complete, disclose
-
-
-def write_data_page(
-    notes: Mapping[str, Notes],
-    is_simulated: Mapping[str, bool],
-    folder: Path | str,
-    *,
-    private: bool,
-) -> None:
-    """A page with a section for each cohort, and its tables as CSV files."""
-    sections = []
-    for name, own in notes.items():
-        findings = data_findings(own, private=private)
-        write_tables(findings, Path(folder, name, "tables"), simulated=is_simulated[name])
-        sections.append(Section(name, "", name, is_simulated[name], findings, []))
-    render("data.html", Path(folder, "index.html"), sections=sections, private=private)
+from cohortatlas.describe.findings import Count, Findings, Table
+from cohortatlas.describe.marks import counted
+from cohortatlas.io.notes import KEPT, ColumnNote, Notes, SystemNote, Tally
 
 
 def data_findings(notes: Notes, *, private: bool) -> Findings:
-    """Unless it is private, the result has passed disclosure control."""
-    tallies = [tally for tally in notes.tallies if private or not tally.is_private]
-    tables = [_rows_table(tallies), _columns_table(notes.columns)]
+    """Return a cohort's section of the data page, before disclosure control.
+
+    Only the `private` one quotes the cells that could not be read.
+    """
+    tables = [
+        _rows_table(notes.tallies),
+        _columns_table(notes.columns),
+        _systems_table(notes.systems),
+    ]
     if private:
         tables.append(_malformed_table(notes))
-    findings = Findings(
-        answer=f"The cohort has {counted(notes.n_patients)} patients or visits.",
+    people = counted(notes.n_people, notes.n_people)
+    visits = f"{counted(notes.n_rows, notes.n_people)} visits by {people} people"
+    return Findings(
+        answer=f"The cohort has {visits if notes.n_rows > notes.n_people else f'{people} patients'}.",
         trust=[*notes.remarks, *(notes.faults.values() if private else [])],
         methods="",
         summary={},
         tables=[table for table in tables if len(table.rows)],
     )
-    return complete(findings) if private else disclose(findings)
 
 
 def _rows_table(tallies: list[Tally]) -> Table:
     rows = []
     for tally in tallies:
-        # A total gives away its smallest part.
-        rows.append(
-            (tally.table, "read", sum(tally.fates.values()), fewest([*tally.fates.values()]))
-        )
-        rows.append((tally.table, KEPT, tally.fates[KEPT], 0))
-        rows += [(tally.table, f"dropped: {f}", n, 0) for f, n in tally.fates.items() if f != KEPT]
-    frame = pd.DataFrame(rows, columns=["table", "fate", "rows", "smallest_part"])
+        rows.append((tally.table, "read", sum(tally.fates.values()), tally.people_read))
+        for fate in sorted(tally.fates, key=lambda fate: fate != KEPT):
+            words = fate if fate == KEPT else f"dropped: {fate}"
+            rows.append((tally.table, words, tally.fates[fate], tally.people[fate]))
+    frame = pd.DataFrame(rows, columns=["table", "fate", "rows", "_people"])
     caption = "Rows read, kept and dropped. A dropped row is counted under its first reason."
-    return Table("rows", caption, frame, (Count("rows", people="smallest_part"),))
+    return Table("rows", caption, frame, (Count("rows", "_people"),))
 
 
 def _columns_table(columns: list[ColumnNote]) -> Table:
-    frame = pd.DataFrame(map(asdict, columns), columns=[f.name for f in fields(ColumnNote)])
-    frame["percent_gaps"] = (100 * frame["gaps"] / frame["rows"]).astype(float).round(1)
+    noted = pd.DataFrame(map(asdict, columns), columns=[f.name for f in fields(ColumnNote)])
+    frame = noted[["table", "name", "type", "use", "rows", "missing"]].assign(
+        share_missing=noted["missing"] / noted["rows"],
+        _people=noted["people"],
+        _missing=noted["people_missing"],
+        _known=noted["people_known"],
+        # That a test was done at all tells of those who had it.
+        _holders=noted["people_known"].where(noted["is_measured"], noted["people"]),
+    )
     counts = (
-        Count("rows", adds_up_within=(("table",),)),
-        Count("gaps", of="rows", derived=("percent_gaps",)),
+        Count("rows", "_people"),
+        Count("missing", "_missing", of="rows", others="_known", rates=("share_missing",)),
     )
     caption = (
-        "Each column's type and gaps among the rows kept. To change a type, declare it under types."
+        "Each column's type and missing values among the rows kept. To change a type, declare it "
+        "under types. The shared report leaves out measurements that few people have."
     )
-    return Table(
-        "columns", caption, frame.rename(columns={"name": "column"}), counts, (Basis("rows"),)
-    )
+    frame = frame.rename(columns={"name": "column"})
+    return Table("columns", caption, frame, counts, rows_rest_on="_holders")
+
+
+def _systems_table(systems: list[SystemNote]) -> Table:
+    rows = [(system.name, system.codes, system.titled_codes, system.people) for system in systems]
+    frame = pd.DataFrame(rows, columns=["system", "distinct_codes", "with_a_title", "_people"])
+    return Table("code_systems", "The codes in use, by system.", frame, rows_rest_on="_people")
 
 
 def _malformed_table(notes: Notes) -> Table:

@@ -14,15 +14,13 @@ from cohortatlas.errors import InputError
 from cohortatlas.io.cells.dates import as_datetimes, holds_dates, read_days
 from cohortatlas.io.cells.numbers import looks_numeric, read_numbers
 from cohortatlas.io.files.cells import Cells
-from cohortatlas.io.files.formats import UNNAMED
 from cohortatlas.io.files.table import Table, recoded
 
 MAX_INFERRED_CATEGORIES = 200
 MAX_CATEGORIES = 5_000
-_FEW = 10
+FEW = 10
 # Results beyond a limit of detection, numbers with their units, and a spreadsheet's errors.
 _NEARLY_A_NUMBER = r"^([<>≤≥$€£]=? ?[\d.,]+|-?[\d.,]+( ?[%€]| [\pL°/]{1,7})|#[A-Z/0]+[!?])$"
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|mrn|ssn|seqn))$|[a-z]I[Dd]$")
 
 
 def typed(cells: Cells, table: Table) -> pd.Series:
@@ -102,11 +100,11 @@ def _inferred(cells: Cells) -> ColumnType:
     is_graded = cells.matches(r"^\d$")[nearly].all()
     most_rows = counts[nearly].sum() > counts[is_word].sum()
     if (most_rows or (nearly.sum() > is_word.sum() and not is_graded)) and (
-        is_number.any() or nearly.sum() > _FEW
+        is_number.any() or nearly.sum() > FEW
     ):
         return "number"
     distinct, filled = cells.given.sum(), counts[cells.given].sum()
-    is_free = distinct > MAX_INFERRED_CATEGORIES or distinct > max(_FEW, filled / 2)
+    is_free = distinct > MAX_INFERRED_CATEGORIES or distinct > max(FEW, filled / 2)
     return "text" if is_free else "category"
 
 
@@ -115,7 +113,8 @@ def _categories(cells: Cells) -> pd.Series:
     if len(cells.values) > MAX_CATEGORIES:
         raise InputError(
             f"{cells.origin.path}, column '{cells.name}' has {len(cells.values):,} categories; the "
-            f"limit is {MAX_CATEGORIES:,}. Group them, or give them as a table of events."
+            f"limit is {MAX_CATEGORIES:,}. Group them, or give them as a table of events.",
+            public=f"{cells.public_place}: there are over {MAX_CATEGORIES:,} categories.",
         )
     written = cells.values.to_pylist()
     words = [w and re.sub(r"^(-?\d+)\.0+$", r"\1", " ".join(w.split())) for w in written]
@@ -126,21 +125,3 @@ def _categories(cells: Cells) -> pd.Series:
     categories = pd.Index(sorted(spellings.values()), dtype="str")
     codes = categories.get_indexer([word and spellings[key(word)] for word in words])
     return pd.Series(pd.Categorical.from_codes(cells.spread(codes.astype(np.int16)), categories))
-
-
-def is_identifier(column: pd.Series) -> bool:
-    """Whether a column of numbers only counts or names rows, whatever their order."""
-    name = str(column.name)
-    if name.startswith((UNNAMED, "__index_level_")):
-        return True
-    if type_of(column) != "number":
-        return False
-    if _ID_NAME.search(name):
-        return column.nunique() > _FEW
-    rows = len(column)
-    if rows < 2 * _FEW or not pd.api.types.is_integer_dtype(column):
-        return False
-    span = float(column.max()) - float(column.min()) + 1
-    # Measured values this close together would be bound to repeat.
-    expected_repeats = rows**2 / (2 * span)
-    return span >= rows and expected_repeats >= _FEW and column.is_unique

@@ -22,6 +22,8 @@ class Origin:
     first_row: int
     skipped: np.ndarray
     """Positions in the file of its empty rows."""
+    is_header_sure: bool = False
+    """Whether the config names some of its columns. If not, the header may be a patient's row."""
 
     def row_number(self, position: int) -> int:
         above = np.searchsorted(self.skipped - np.arange(len(self.skipped)), position, "right")
@@ -38,6 +40,14 @@ class Cells:
     origin: Origin
     rows: np.ndarray | None = None
     """Which of the file's rows these are, if not all."""
+    header: str | None = None
+    """The column's name in the file, where `name` is that of a thing measured."""
+
+    @property
+    def public_place(self) -> str:
+        """Return the file and column in words that hold nothing from the data."""
+        column = f", column '{self.header or self.name}'" if self.origin.is_header_sure else ""
+        return f"{self.origin.path.name}{column}"
 
     @property
     def is_text(self) -> bool:
@@ -100,8 +110,11 @@ class Cells:
     def refuse_row(self, row: int, problem: str) -> NoReturn:
         value = self.values[row if self.index is None else int(self.index[row])].as_py()
         number = self.origin.row_number(row if self.rows is None else int(self.rows[row]))
+        public = f"{self.public_place}: {problem.replace('{value}', 'a value')}"
         problem = problem.replace("{value}", repr(str(value)[:60]))
-        raise InputError(f"{self.origin.path}, column '{self.name}', row {number}: {problem}")
+        raise InputError(
+            f"{self.origin.path}, column '{self.name}', row {number}: {problem}", public=public
+        )
 
 
 def narrow(positions: np.ndarray, size: int) -> np.ndarray:

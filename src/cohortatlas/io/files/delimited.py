@@ -39,7 +39,7 @@ def open_delimited(spec: TableSpec) -> Source:
     if any("\0" in line for line in lines):
         raise UnicodeError
     if not "".join(lines).strip("\ufeff \r\n"):
-        raise InputError(f"{spec.path} is empty.")
+        raise InputError(f"{spec.path} is empty.", public=True)
     lines[0] = lines[0].removeprefix("\ufeff")
     readings = {mark: _split(lines, mark) for mark in spec.separator or SEPARATORS}
     separator = max(readings, key=lambda mark: _fit(readings[mark][0], spec))
@@ -60,7 +60,10 @@ def _open(path: Path) -> Any:
         archive = zipfile.ZipFile(path)
         names = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX" not in n]
         if len(names) != 1:
-            raise InputError(f"{path} holds {len(names)} files. Unpack it, and name one of them.")
+            raise InputError(
+                f"{path} holds {len(names)} files. Unpack it, and name one of them.",
+                public=f"{path.name} must hold exactly one file.",
+            )
         return archive.open(names[0])
     return lzma.open(path) if suffix == ".xz" else pa.input_stream(path, _CODECS.get(suffix))
 
@@ -143,7 +146,8 @@ def _batches(
             raise InputError(
                 f"{spec.path}, row {ragged[0].number}: it has {ragged[0].actual_columns} cells, but "
                 f"the header has {width}. Remove notes and totals, put cells that hold "
-                f"{separator!r} in quotes, or set `header_row` or `separator`."
+                f"{separator!r} in quotes, or set `header_row` or `separator`.",
+                public=f"{spec.path.name} has a row with more or fewer cells than its header.",
             ) from None
         if "invalid UTF8" in str(error):
             raise UnicodeError from error
@@ -157,5 +161,6 @@ def _refuse_swallowed_rows(cells: pa.Array, separator: str, width: int, spec: Ta
         if len(further) > 1 and all(line.count(separator) >= width - 1 for line in further):
             raise InputError(
                 f"{spec.path}: a quote in the last column, before {cell[:20].splitlines()[0]!r}, is "
-                "not closed on its row, so it takes in the rows below. Remove or close it."
+                "not closed on its row, so it takes in the rows below. Remove or close it.",
+                public=f"{spec.path.name} has a quote that is not closed on its row.",
             )

@@ -32,7 +32,7 @@ _DAMAGE = (OSError, EOFError, LookupError, csv.Error, lzma.LZMAError, zipfile.Ba
 def open_source(spec: TableSpec) -> Source:
     suffix = spec.path.suffix.lower()
     if not spec.path.exists():
-        raise InputError(f"There is no file {spec.path}.")
+        raise InputError(f"There is no file {spec.path}.", public=True)
     with explained(spec):
         if spec.view:
             source = open_meds(spec)
@@ -66,10 +66,13 @@ def explained(spec: TableSpec) -> Iterator[None]:
     except UnicodeError as error:
         raise InputError(
             f"{spec.path} is not {spec.encoding} text. Set its encoding, such as `encoding: cp1252` "
-            "or `encoding: utf-16`."
+            "or `encoding: utf-16`.",
+            public=True,
         ) from error
     except (*_DAMAGE, pa.ArrowException) as error:
-        raise InputError(f"Cannot read {spec.path}: {error}") from error
+        raise InputError(
+            f"Cannot read {spec.path}: {error}", public=f"Cannot read {spec.path.name}."
+        ) from error
 
 
 def _open_parquet(spec: TableSpec) -> Source:
@@ -89,7 +92,8 @@ def _tidy(header: Sequence[str], spec: TableSpec) -> list[str]:
     if len(header) > MAX_COLUMNS:
         raise InputError(
             f"{spec.path} has {len(header):,} columns; the limit is {MAX_COLUMNS:,}. Give codes as "
-            "a table of events, with a row for each."
+            "a table of events, with a row for each.",
+            public=f"{spec.path.name} has over {MAX_COLUMNS:,} columns.",
         )
     names = [" ".join(name.split()) or f"{UNNAMED}{n}" for n, name in enumerate(header)]
     names = [setting_for(name, spec.rename) or name for name in names]
@@ -97,14 +101,17 @@ def _tidy(header: Sequence[str], spec: TableSpec) -> list[str]:
     unmet = {_letters(role): role for role in spec.roles() if not matching([role], names)}
     names = [unmet.pop(_letters(name), name) for name in names]
     if not names:
-        raise InputError(f"{spec.path} has no columns.")
+        raise InputError(f"{spec.path} has no columns.", public=True)
     if not spec.header_row and all(re.fullmatch(r"-?[\d.,]+", name) for name in names):
-        raise InputError(f"{spec.path} starts with numbers. Add a row of column names above them.")
+        raise InputError(
+            f"{spec.path} starts with numbers. Add a row of column names above them.", public=True
+        )
     repeated, times = Counter(map(key, names)).most_common(1)[0]
     if times > 1:
         raise InputError(
             f"{spec.path} has {times} columns named '{repeated}'. Rename all but one or, if the "
-            "names are on another row, set `header_row`."
+            "names are on another row, set `header_row`.",
+            public=f"{spec.path.name} has several columns of the same name.",
         )
     return names
 

@@ -44,7 +44,9 @@ def _batches(folder: Path) -> Iterator[pa.RecordBatch]:
     for path in files_at(folder):
         file = pyarrow.parquet.ParquetFile(path)
         if lacking := [name for name in _COLUMNS[:3] if name not in file.schema_arrow.names]:
-            raise InputError(f"{path} is not MEDS data: it has no column '{lacking[0]}'.")
+            raise InputError(
+                f"{path} is not MEDS data: it has no column '{lacking[0]}'.", public=True
+            )
         names = [name for name in _COLUMNS if name in file.schema_arrow.names]
         for batch in file.iter_batches(2**20, columns=names):
             values = batch[3] if len(names) == 4 else pa.nulls(len(batch), pa.float32())
@@ -71,7 +73,7 @@ def _subjects(folder: Path) -> pd.DataFrame:
         lasts.append(batch.select(_COLUMNS[:2]).to_pandas().groupby("subject_id")["time"].max())
         facts.append(batch.filter(_describes_subject(batch)).to_pandas())
     if not lasts:
-        raise InputError(f"{folder} is empty.")
+        raise InputError(f"{folder} is empty.", public=True)
     subjects = pd.concat(lasts).groupby(level=0).max().to_frame("last_record")
     rows = pd.concat(facts).set_index("subject_id")
     for code, name in _LIFE_EVENTS.items():

@@ -20,8 +20,11 @@ class Scan:
         """Of these columns or patterns; by default, of those that the config keeps, and `also`."""
         self.spec, self.source = spec, open_source(spec)
         header = self.source.header
-        for mistake in absent([*spec.roles(), *spec.declared()], header, spec.path):
-            raise InputError(mistake)
+        wanted = [*spec.roles(), *spec.declared()]
+        for mistake in absent(wanted, header, spec.path):
+            # Its hint quotes the header, which may really be a patient's row.
+            name = next(name for name in wanted if not matching([name], header))
+            raise InputError(mistake, public=f"{spec.path.name} has no column '{name}'.")
         self.names = matching(columns, header) if columns else kept(spec, header, also)
         self._skipped = [np.empty(0, int)]
 
@@ -40,7 +43,12 @@ class Scan:
 
     def origin(self) -> Origin:
         """Known once the pass has ended."""
-        return Origin(self.spec.path, self.source.first_row, np.concatenate(self._skipped))
+        return Origin(
+            self.spec.path,
+            self.source.first_row,
+            np.concatenate(self._skipped),
+            bool(self.spec.roles()),
+        )
 
 
 def kept(spec: TableSpec, names: Sequence[str], also: Sequence[str] = ()) -> list[str]:

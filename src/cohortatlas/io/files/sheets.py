@@ -18,13 +18,21 @@ def open_sheet(spec: TableSpec) -> Source:
         name = find(spec.sheet, book.sheet_names) if spec.sheet else book.sheet_names[0]
         if name is None:
             names = ", ".join(book.sheet_names)
-            raise InputError(f"{spec.path} has no sheet '{spec.sheet}'. It has: {names}.")
+            raise InputError(
+                f"{spec.path} has no sheet '{spec.sheet}'. It has: {names}.",
+                public=f"{spec.path.name} has no sheet '{spec.sheet}'.",
+            )
         sheet = book.get_sheet_by_name(name, load_merged_cells=False)
         cells = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     except CalamineError as error:
-        raise InputError(f"Cannot read {spec.path}: {error}") from error
+        raise InputError(
+            f"Cannot read {spec.path}: {error}", public=f"Cannot read {spec.path.name}."
+        ) from error
     if not cells:
-        raise InputError(f"{spec.path}: the sheet '{name}' is empty. Choose another with `sheet`.")
+        raise InputError(
+            f"{spec.path}: the sheet '{name}' is empty. Choose another with `sheet`.",
+            public=f"{spec.path.name}: the sheet is empty.",
+        )
     rows = [list(map(cell_text, row)) for row in cells]
     position = header_position(rows[:SAMPLE_ROWS], spec)
     columns = [pa.array(column[1:], "string") for column in zip(*rows[position:], strict=True)]

@@ -34,7 +34,9 @@ def open_readstat(spec: TableSpec) -> Source:
         try:
             return reader(str(spec.path), encoding=encoding, **options)
         except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
-            raise InputError(f"Cannot read {spec.path}: {error}") from error
+            raise InputError(
+                f"Cannot read {spec.path}: {error}", public=f"Cannot read {spec.path.name}."
+            ) from error
 
     def batches(wanted: list[int]) -> Iterator[list[pa.Array]]:
         names = [header[position] for position in wanted]
@@ -65,13 +67,17 @@ def open_r(spec: TableSpec) -> Source:
             parsed = rdata.parser.parse_file(spec.path)
             found = rdata.conversion.convert(parsed, classes, default_encoding=spec.encoding)
     except (NotImplementedError, ValueError, AssertionError) as error:
-        raise InputError(f"Cannot read {spec.path} as an R data file: {error}") from error
+        raise InputError(
+            f"Cannot read {spec.path} as an R data file: {error}",
+            public=f"Cannot read {spec.path.name} as an R data file.",
+        ) from error
     objects = found if isinstance(found, dict) else {spec.sheet or "": found}
     frames = {str(name): f for name, f in objects.items() if isinstance(f, pd.DataFrame)}
     name = find(spec.sheet, frames) if spec.sheet else next(iter(frames), None)
     if name is None:
         raise InputError(
-            f"{spec.path} has no such data frame. It has: {', '.join(frames) or 'none'}."
+            f"{spec.path} has no such data frame. It has: {', '.join(frames) or 'none'}.",
+            public=f"{spec.path.name} has no such data frame.",
         )
     columns = [pa.array(column, from_pandas=True) for _, column in frames[name].items()]
     return from_columns(list(map(str, frames[name])), columns)

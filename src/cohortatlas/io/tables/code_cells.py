@@ -38,7 +38,8 @@ def read_code_cells(table: Table, spec: EventsSpec, not_codes: list[str]) -> Cod
     columns = [table.column(name).as_text() for name in names]
     if (size := max((len(cells.values) for cells in columns), default=0)) > MAX_CODES:
         raise InputError(
-            f"{spec.path} has {size:,} distinct codes; the limit is {MAX_CODES:,}. Check `code`."
+            f"{spec.path} has {size:,} distinct codes; the limit is {MAX_CODES:,}. Check `code`.",
+            public=f"{spec.path.name} has over {MAX_CODES:,} distinct codes.",
         )
     placeholders = {key(word): FIRST_PLACEHOLDER - n for n, word in enumerate(not_codes)}
     found = CodeCells(columns=[np.full(table.n_rows, BLANK, np.int32) for _ in columns])

@@ -1,46 +1,90 @@
-"""Typing a table's columns, and writing what was inferred into its spec."""
+"""Writing what was inferred about a table's columns into its spec and into the notes."""
 
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
+import numpy as np
 import pandas as pd
 
 from cohortatlas.cohort.names import matching
-from cohortatlas.cohort.table_specs import TableSpec, setting_for
-from cohortatlas.io.cells.columns import is_identifier, type_of
+from cohortatlas.cohort.table_specs import MeasurementsSpec, PatientsSpec, TableSpec, setting_for
+from cohortatlas.io.cells.columns import type_of
+from cohortatlas.io.cells.identifiers import has_personal_header, is_identifier, is_key
 from cohortatlas.io.files.table import Table
-from cohortatlas.io.notes import ColumnNote, Notes
+from cohortatlas.io.notes import ColumnNote, Notes, count_people, owners_from
 
 Spec = TypeVar("Spec", bound=TableSpec)
 
 
-def label(spec: TableSpec) -> str:
-    return spec.view.replace("meds_", "MEDS ") if spec.view else spec.path.name
-
-
 def pinned(spec: Spec, table: Table, frame: pd.DataFrame | None = None, **more: Any) -> Spec:
-    """The spec under which any few of these rows are read as they were among all of them."""
+    """Return the spec with what was inferred written in, so that new rows are read the same way."""
     update = {name: value for name, value in table.inferred.items() if getattr(spec, name) is None}
     if frame is not None:
-        roles = matching(spec.roles(), frame)
-        undeclared = [n for n in frame if n not in roles and not setting_for(n, spec.types)]
-        identifiers = [name for name in undeclared if is_identifier(frame[name])]
-        update["never_features"] = list(dict.fromkeys([*spec.never_features, *identifiers]))
         update["types"] = {name: type_of(frame[name]) for name in frame}
     return spec.model_copy(update=update | more)
 
 
+def set_aside_identifiers(
+    spec: Spec, table: Table, frame: pd.DataFrame, people: np.ndarray, notes: Notes
+) -> Spec:
+    """Note the identifiers, and return the spec with them and other keys under `never_features`.
+
+    A column whose type the config declares is noted, but may still be a feature.
+    """
+    traits = None
+    if isinstance(spec, PatientsSpec) and not spec.person and {spec.age, spec.sex} <= set(frame):
+        traits = frame[spec.age], frame[spec.sex]
+    roles, set_aside = matching(spec.roles(), frame), list(spec.never_features)
+    for name in [name for name in frame if name not in roles]:
+        column = frame[name]
+        if name in table.faults:
+            # These are numbers held as text, which would pass for labels.
+            identifies = has_personal_header(column)
+        else:
+            identifies = is_identifier(column, people, traits)
+        if identifies:
+            notes.identifiers.append(name)
+        if (identifies or is_key(column)) and not setting_for(name, spec.types):
+            set_aside.append(name)
+    return spec.model_copy(update={"never_features": list(dict.fromkeys(set_aside))})
+
+
 def describe(
-    notes: Notes, spec: TableSpec, frame: pd.DataFrame, rows: Sequence[int] | None = None
+    notes: Notes,
+    label: str,
+    spec: TableSpec,
+    frame: pd.DataFrame,
+    people: np.ndarray,
+    entries: Sequence[np.ndarray] | None = None,
 ) -> None:
-    """`rows` is the number of entries of each column, where that is not the frame's length."""
-    set_aside = set(matching(spec.never_features, frame))
+    """Note each column's type, use and missing values.
+
+    `people` numbers each row's person. `entries` gives the rows in which each column has an
+    entry, where that is not all of them.
+    """
+    set_aside, is_measured = matching(spec.never_features, frame), type(spec) is MeasurementsSpec
+    everyone = count_people(np.ones(len(frame), bool), owners_from(people))
     for position, (name, column) in enumerate(frame.items()):
         kind = type_of(column)
         is_feature = kind in ("number", "category") and name not in set_aside
         use = "may be a feature" if is_feature else "not a feature"
-        if name in notes.faults:
+        if name in notes.identifiers:
+            use += ": identifies people" if not is_feature else ", but identifies people"
+        elif name in notes.faults:
             kind, use = "number", "refused if used: some cells are not numbers"
-        size = len(column) if rows is None else rows[position]
-        gaps = size - int(column.count())
-        notes.columns.append(ColumnNote(label(spec), str(name), kind, use, size, gaps))
+        own = slice(None) if entries is None else entries[position]
+        is_missing, owners = column.isna().to_numpy()[own], owners_from(people[own])
+        n_people = everyone if entries is None else count_people(np.ones_like(is_missing), owners)
+        note = ColumnNote(
+            label,
+            str(name),
+            kind,
+            use,
+            rows=len(is_missing),
+            missing=int(np.count_nonzero(is_missing)),
+            people=n_people,
+            people_missing=count_people(is_missing, owners),
+            people_known=count_people(~is_missing, owners) if is_missing.any() else n_people,
+            is_measured=is_measured,
+        )
+        notes.columns.append(note)

@@ -16,9 +16,9 @@ from cohortatlas.cohort.terms.grouper import GROUPS, group_of, group_titles
 from cohortatlas.errors import InputError
 from cohortatlas.io.files.cells import Cells
 from cohortatlas.io.files.table import Table
-from cohortatlas.io.notes import Notes, Tally
+from cohortatlas.io.notes import Notes, Tallier, Tally
 from cohortatlas.io.tables import code_cells
-from cohortatlas.io.tables.described import label, pinned
+from cohortatlas.io.tables.described import pinned
 from cohortatlas.io.tables.links import FATES, LATER, Roster, read_dates
 from cohortatlas.io.titles import ICD_SYSTEMS, OwnTitles, official
 
@@ -48,9 +48,10 @@ def read_events(
     links = roster.link(ids, days, spec)
     del days
     is_wide = len(codes.columns) > 1
-    tally = notes.tally(label(spec) + (" (cells with codes)" if is_wide else ""), table.empty_rows)
+    label = notes.label(spec) + (" (cells with codes)" if is_wide else "")
+    tallier = notes.tallier(label, "events", table.empty_rows, links.owners)
     if codes.malformed:
-        notes.malformed[tally.table] = dict(codes.malformed.most_common(_SHOWN_MALFORMED))
+        notes.malformed[tallier.tally.table] = dict(codes.malformed.most_common(_SHOWN_MALFORMED))
 
     entries, n_patients = list(codes.entries), int(roster.included.sum())
     wanted = {n: listed_in(o.codes, _frame(entries)) for n, o in cohort.outcomes.items() if o.codes}
@@ -59,7 +60,7 @@ def read_events(
     while codes.columns:
         column = codes.columns.pop()[links.source]
         is_code = column >= 0
-        _count(tally, column[~is_code], links.fate[is_code], cohort.not_codes, is_wide)
+        _count(tallier, column, links.fate, cohort.not_codes, is_wide)
         for name, is_wanted in wanted.items() if links.days is not None else ():
             later = np.flatnonzero(is_code & (links.fate == LATER))
             later = later[is_wanted[column[later]]]
@@ -72,16 +73,17 @@ def read_events(
 
 
 def _count(
-    tally: Tally, not_coded: np.ndarray, fates: np.ndarray, not_codes: list[str], is_wide: bool
+    tallier: Tallier, column: np.ndarray, fates: np.ndarray, not_codes: list[str], is_wide: bool
 ) -> None:
     reasons = ["no code", "not a well-formed code", "no code system"]
     reasons += [f"placeholder {word}, not a code" for word in not_codes]
-    counts = np.bincount(-1 - not_coded, minlength=len(reasons))
+    is_code = column >= 0
+    counts = np.bincount(-1 - column[~is_code], minlength=len(reasons))
     counts[0] *= not is_wide
-    for reason, count in zip(reasons, counts, strict=True):
-        tally.add(reason, count)
+    for position in np.flatnonzero(counts).tolist():
+        tallier.add(reasons[position], column == -1 - position)
     for position, fate in enumerate(FATES):
-        tally.add(fate, np.count_nonzero(fates == position))
+        tallier.add(fate, is_code & (fates == position))
 
 
 def refuse_non_codes(events: Events, tally: Tally) -> None:
@@ -89,7 +91,8 @@ def refuse_non_codes(events: Events, tally: Tally) -> None:
     if bad > sum(tally.fates.get(fate, 0) for fate in FATES):
         raise InputError(
             f"{events.spec.path}, column '{events.spec.code[0]}': most values are not codes of "
-            "their system. Check `code` and `system`."
+            "their system. Check `code` and `system`.",
+            public=True,
         )
 
 

@@ -1,5 +1,6 @@
 """Which patient each event or measurement belongs to, and whether it lies in their window."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,6 +29,34 @@ LATER = FATES.index("after the index date")
 
 
 @dataclass(frozen=True)
+class IdOwners:
+    """The people whose ids are in a table. Each id that matches no patient is another person."""
+
+    ids: Cells
+    person: np.ndarray
+    """For each of the ids' values, its person's number, or -1."""
+    source: np.ndarray | slice
+    """Each entry's row in the table."""
+
+    def __call__(self, entries: np.ndarray) -> list[Hashable]:
+        rows = entries if isinstance(self.source, slice) else self.source[entries]
+        values = rows if self.ids.index is None else self.ids.index[rows]
+        is_known = self.person[values] >= 0
+        keys = np.unique(self.person[values[is_known]]).tolist()
+        if not is_known.all():
+            others = self.ids.values.take(values[~is_known])
+            keys += others.drop_null().unique().to_pylist()
+            # Rows without an id cannot be traced to any one person.
+            keys += (-1 - rows[~is_known][pc.is_null(others).to_numpy()]).tolist()
+        return keys
+
+    def of_rows(self) -> np.ndarray:
+        """Return a number for the person of each of the table's rows."""
+        others = self.person.max(initial=0) + 1 + np.arange(len(self.person))
+        return self.ids.spread(np.where(self.person >= 0, self.person, others))
+
+
+@dataclass(frozen=True)
 class Links:
     """An entry for each row of a table, or for each pair of a row and one of its person's visits."""
 
@@ -37,6 +66,7 @@ class Links:
     fate: np.ndarray
     days: np.ndarray | None
     """Since the patient's index date."""
+    owners: IdOwners
 
 
 @dataclass(frozen=True)
@@ -44,22 +74,25 @@ class Roster:
     """The rows of the patients table, as the other tables see them."""
 
     identity: pd.DataFrame
+    people: np.ndarray
+    """Each row's person, numbered from 0 in the order of first appearance."""
     has_own_ids: bool
     included: np.ndarray
     index_days: np.ndarray | None
     look_back_days: float | None
 
     def link(self, ids: Cells, days: np.ndarray | None, spec: LinkedSpec) -> Links:
-        """`patient` counts included patients only."""
+        """Match a table's rows to patients, who are numbered among the included only."""
         source: np.ndarray | slice = slice(None)
         if spec.id and self.has_own_ids:
-            row = ids.spread(positions_in(ids.values, self.identity["id"]))
+            found = positions_in(ids.values, self.identity["id"])
+            row, persons = ids.spread(found), np.append(self.people, np.int32(-1))[found]
             is_known = row >= 0
         else:
-            person, persons = pd.factorize(self.identity["person"])
-            owner = ids.spread(positions_in(ids.values, persons))
+            persons = positions_in(ids.values, self.identity["person"].drop_duplicates())
+            owner = ids.spread(persons)
             is_known = owner >= 0
-            source, row = _every_visit(owner, person)
+            source, row = _every_visit(owner, self.people)
         refuse_strangers(np.count_nonzero(is_known), len(is_known), spec)
         fate = np.zeros(len(row), np.int8)
         tests = [~ids.spread(ids.given)[source], row < 0, ~self.included[row]]
@@ -69,7 +102,8 @@ class Roster:
         for position, fails in reversed(list(enumerate(tests, start=1))):
             fate[fails] = position
         patient = (np.cumsum(self.included, dtype=np.int32) - 1)[row]
-        return Links(source, patient, fate, days if self.index_days is not None else None)
+        days = days if self.index_days is not None else None
+        return Links(source, patient, fate, days, IdOwners(ids, persons, source))
 
     def _since_index(
         self, days: np.ndarray, index: np.ndarray
@@ -94,7 +128,9 @@ def read_dates(table: Table, name: str) -> np.ndarray:
     """The days by which rows are placed before or after the index date."""
     cells = table.column(name)
     if table.n_rows and not any(rows.given.any() for rows in table.throughout(cells)):
-        raise InputError(f"{table.spec.path}: its column of dates is empty, so no row can be used.")
+        raise InputError(
+            f"{table.spec.path}: its column of dates is empty, so no row can be used.", public=True
+        )
     return read_days(cells, table)
 
 
@@ -105,7 +141,8 @@ def refuse_strangers(matched: int | np.integer, rows: int, spec: TableSpec) -> N
         raise InputError(
             f"{spec.path}: nearly none of its ids match the patients table. Check that `id` "
             "names the same identifier in both, with the same leading zeros."
-            + (remedy if isinstance(spec, LinkedSpec) else "")
+            + (remedy if isinstance(spec, LinkedSpec) else ""),
+            public=True,
         )
 
 

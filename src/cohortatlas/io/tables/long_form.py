@@ -53,7 +53,8 @@ def things_measured(table: Table, spec: MeasurementsSpec) -> Things:
     if len(names) > MAX_THINGS:
         raise InputError(
             f"{spec.path} measures {len(names):,} different things; the limit is {MAX_THINGS:,}. "
-            "List those that you need under `only`."
+            "List those that you need under `only`.",
+            public=f"{spec.path.name} measures over {MAX_THINGS:,} different things.",
         )
     position = {key(name): n for n, name in enumerate(names)}
     places = np.array([position.get(key(label), -2) if label else -1 for label in labels], np.int16)
@@ -62,8 +63,8 @@ def things_measured(table: Table, spec: MeasurementsSpec) -> Things:
 
 def pivoted(
     things: Things, table: Table, source: np.ndarray, patient: np.ndarray, times: np.ndarray
-) -> tuple[pd.DataFrame, list[int]]:
-    """The wide table, and each column's number of entries. A repeat at one time gets its own row."""
+) -> tuple[pd.DataFrame, list[np.ndarray]]:
+    """Return the wide table, and the rows of each column's entries. A repeat gets its own row."""
     thing = things.codes[source]
     keys = pd.DataFrame({"patient": patient, "time": times, "thing": thing})
     keys["repeat"] = keys.groupby(list(keys), dropna=False, sort=False).cumcount()
@@ -78,12 +79,15 @@ def pivoted(
     if len(first) * len(entries) > MAX_CELLS:
         raise InputError(
             f"{table.spec.path} would fill {len(first):,} rows by {len(entries):,} columns; the limit "
-            f"is {MAX_CELLS:,} cells. List what you need under `only`, or set `look_back_days`."
+            f"is {MAX_CELLS:,} cells. List what you need under `only`, or set `look_back_days`.",
+            public=f"{table.spec.path.name} would fill over {MAX_CELLS:,} cells.",
         )
     columns = {}
     for name, own in entries.items():
-        cells = table.interpreted(replace(things.values.take(source[own]), name=name))
+        cells = table.interpreted(
+            replace(things.values.take(source[own]), name=name, header=things.values.name)
+        )
         columns[name] = typed(cells, table).set_axis(row[own]).reindex(range(len(first)))
     frame = pd.DataFrame(columns, index=pd.RangeIndex(len(first)))
     index = measurement_index(patient[first], times[first])
-    return frame.set_axis(index), [len(own) for own in entries.values()]
+    return frame.set_axis(index), [row[own] for own in entries.values()]

@@ -15,8 +15,8 @@ from cohortatlas.io.cells.dates import holds_dates, read_days
 from cohortatlas.io.cells.numbers import read_numbers
 from cohortatlas.io.files.cells import Cells
 from cohortatlas.io.files.table import Table
-from cohortatlas.io.notes import Notes
-from cohortatlas.io.tables.described import describe, label, pinned
+from cohortatlas.io.notes import KEPT, Notes
+from cohortatlas.io.tables.described import describe, pinned, set_aside_identifiers
 from cohortatlas.io.tables.links import FATES, Roster, read_dates
 from cohortatlas.io.tables.long_form import pivoted, things_measured
 
@@ -45,29 +45,36 @@ def read_measurements(
     times = times[links.source] if links.days is None else links.days
     source = np.arange(table.n_rows)[links.source]
 
-    tally = notes.tally(label(spec), table.empty_rows)
+    tallier = notes.tallier(notes.label(spec), "measurements", table.empty_rows, links.owners)
+    people = roster.people[roster.included]
     kept = np.ones(len(source), bool)
     for position, fate in enumerate(FATES[1:], start=1):
-        tally.drop(kept, links.fate == position, fate)
+        tallier.drop(kept, links.fate == position, fate)
     if spec.name:
         things = things_measured(table, spec)
-        tally.drop(kept, things.codes[source] == -1, "no name")
-        tally.drop(kept, things.codes[source] == -2, "left out by `only` or `ignore`")
-        tally.drop(kept, ~things.values.spread(things.values.given)[source], "no value")
-        frame, sizes = pivoted(things, table, source[kept], links.patient[kept], times[kept])
+        tallier.drop(kept, things.codes[source] == -1, "no name")
+        tallier.drop(kept, things.codes[source] == -2, "left out by `only` or `ignore`")
+        tallier.drop(kept, ~things.values.spread(things.values.given)[source], "no value")
+        frame, entries = pivoted(things, table, source[kept], links.patient[kept], times[kept])
+        spec = set_aside_identifiers(spec, table, frame, _owners(frame, people), notes)
         spec = pinned(spec, table, frame, titles=None, recode=things.recode)
     else:
         names = [name for name in table.names if name not in matching(spec.roles(), table.names)]
         columns = {name: typed(table.column(name), table) for name in names}
-        frame, sizes = pd.DataFrame(columns, index=pd.RangeIndex(table.n_rows)), None
+        frame, entries = pd.DataFrame(columns, index=pd.RangeIndex(table.n_rows)), None
+        spec = set_aside_identifiers(spec, table, frame, links.owners.of_rows(), notes)
         spec = pinned(spec, table, frame)
         frame = frame.iloc[source[kept]].set_axis(
             measurement_index(links.patient[kept], times[kept])
         )
-    tally.add("kept", kept.sum())
+    tallier.add(KEPT, kept)
     notes.faults |= table.faults
-    describe(notes, spec, frame, sizes)
+    describe(notes, tallier.tally.table, spec, frame, _owners(frame, people), entries)
     return Measurements(spec, frame, is_dated and not has_index)
+
+
+def _owners(frame: pd.DataFrame, people: np.ndarray) -> np.ndarray:
+    return people[frame.index.get_level_values("row").to_numpy(np.int64)]
 
 
 def joined(tables: Sequence[Measurements], faults: Iterable[str], has_index: bool) -> pd.DataFrame:
@@ -76,7 +83,9 @@ def joined(tables: Sequence[Measurements], faults: Iterable[str], has_index: boo
         return pd.DataFrame(index=measurement_index(np.empty(0, int), np.empty(0)))
     timed = [table for table in tables if table.spec.time and len(table.frame)]
     if len({table.on_calendar for table in timed}) > 1:
-        raise InputError("`time` must be dates in all tables of measurements, or numbers in all.")
+        raise InputError(
+            "`time` must be dates in all tables of measurements, or numbers in all.", public=True
+        )
     if any(table.on_calendar for table in timed):
         firsts = (
             pd.concat([t.frame.index.to_frame(index=False) for t in timed]).groupby("row").min()
@@ -107,7 +116,8 @@ def _stacked(frames: Sequence[pd.DataFrame], faults: Iterable[str]) -> pd.DataFr
         if types.setdefault(name, type_of(column)) != type_of(column):
             raise InputError(
                 f"Column '{name}' holds different things in two tables of measurements. Declare "
-                "it under `types`, or `rename` one."
+                "it under `types`, or `rename` one.",
+                public="A column holds different things in two tables of measurements.",
             )
     categories = {name: "category" for name, kind in types.items() if kind == "category"}
     return pd.concat(frames).astype(categories | dict.fromkeys(faulty, "str"))

@@ -19,9 +19,9 @@ from cohortatlas.io.cells.dates import as_datetimes, as_days, read_days
 from cohortatlas.io.cells.ids import read_complete_ids
 from cohortatlas.io.files.cells import Cells
 from cohortatlas.io.files.table import Table
-from cohortatlas.io.notes import Notes
-from cohortatlas.io.tables.described import label, pinned
-from cohortatlas.io.tables.links import positions_in, refuse_strangers
+from cohortatlas.io.notes import KEPT, Notes
+from cohortatlas.io.tables.described import pinned, set_aside_identifiers
+from cohortatlas.io.tables.links import IdOwners, positions_in, refuse_strangers
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,8 @@ class Patients:
     spec: PatientsSpec | None
     identity: pd.DataFrame
     table: pd.DataFrame
+    people: np.ndarray
+    """Each row's person as a number, from 0 in the file's order."""
     empty_rows: int = 0
     patients_above: int = 0
     """In the file, where these patients are only a part of it."""
@@ -37,7 +39,7 @@ class Patients:
         if included.all():
             return self
         identity, table = (p[included].reset_index(drop=True) for p in (self.identity, self.table))
-        return replace(self, identity=identity, table=table)
+        return replace(self, identity=identity, table=table, people=self.people[included])
 
     def days(self, column_or_date: str) -> np.ndarray:
         """Days since 1970 for each patient."""
@@ -45,11 +47,16 @@ class Patients:
             try:
                 moment = np.datetime64(datetime.fromisoformat(column_or_date), "s")
             except ValueError:
-                raise InputError(f"There is no such date as {column_or_date}.") from None
+                raise InputError(
+                    f"There is no such date as {column_or_date}.", public=True
+                ) from None
             return as_days(np.full(len(self.table), moment))
         if (name := find(column_or_date, self.table)) is None:
             hint = did_you_mean(column_or_date, self.table)
-            raise InputError(f"The patients table has no column '{column_or_date}'.{hint}")
+            raise InputError(
+                f"The patients table has no column '{column_or_date}'.{hint}",
+                public=f"The patients table has no column '{column_or_date}'.",
+            )
         return as_days(self.table[name].to_numpy())
 
 
@@ -69,22 +76,25 @@ def read_patients(
             )
     skipped = [*filter(None, (spec.id, spec.person)), *spec.birth_date]
     frame = _columns(table, skipped, cohort, given)
-    spec = pinned(spec, table, frame)
+    people = pd.factorize(identity["person"])[0] if spec.person else np.arange(len(identity))
+    people = people.astype(np.int32)
+    spec = pinned(set_aside_identifiers(spec, table, frame, people, notes), table, frame)
     notes.faults |= table.faults
     keys = identity["id" if spec.id else "person"]
-    joins = [_joined(open_table(other), other, keys, cohort, notes) for other in spec.join]
+    joins = [_joined(open_table(other), other, keys, people, cohort, notes) for other in spec.join]
     for other, columns in joins:
         if clash := matching(columns, frame):
             raise InputError(
                 f"{other.path} and the patients table both have a column '{clash[0]}'. List it "
-                "under `ignore` or `rename`."
+                "under `ignore` or `rename`.",
+                public=True,
             )
         frame = pd.concat([frame, columns], axis=1)
     spec = spec.model_copy(update={"join": [other for other, _ in joins]})
-    patients = Patients(spec, identity, frame, table.empty_rows)
+    patients = Patients(spec, identity, frame, people, table.empty_rows)
     if births is not None:
         frame = _with_ages(patients, births, spec.age_at or cohort.index_date or "", notes)
-    return Patients(spec, identity, frame, table.empty_rows, _rows_above(table))
+    return Patients(spec, identity, frame, people, table.empty_rows, _rows_above(table))
 
 
 def _rows_above(table: Table) -> int:
@@ -93,7 +103,7 @@ def _rows_above(table: Table) -> int:
 
 def read_identity(table: Table, spec: PatientsSpec) -> pd.DataFrame:
     if not table.n_rows:
-        raise InputError(f"{spec.path} has no rows below its header.")
+        raise InputError(f"{spec.path} has no rows below its header.", public=True)
     if spec.id:
         cells = read_complete_ids(table, spec.id)
         _refuse_repeats(cells, "If rows are visits, name this column as `person` instead of `id`.")
@@ -128,7 +138,12 @@ def _columns(
 
 
 def _joined(
-    table: Table, spec: JoinSpec, keys: pd.Series, cohort: CohortSpec, notes: Notes
+    table: Table,
+    spec: JoinSpec,
+    keys: pd.Series,
+    people: np.ndarray,
+    cohort: CohortSpec,
+    notes: Notes,
 ) -> tuple[JoinSpec, pd.DataFrame]:
     ids = read_complete_ids(table, spec.id)
     order = np.arange(table.n_rows)
@@ -137,24 +152,29 @@ def _joined(
         order = np.argsort(-days, kind="stable")
     else:
         _refuse_repeats(ids, "Set `latest` to a column of dates, or give the file as measurements.")
-    is_known = ids.spread(positions_in(ids.values, keys) >= 0)
+    matched = positions_in(ids.values, keys)
+    is_known = ids.spread(matched >= 0)
     refuse_strangers(is_known.sum(), len(is_known), spec)
     found = pc.index_in(pa.array(keys, "string"), ids.in_rows().take(order)).fill_null(-1)
     rows = np.append(order, -1)[found.to_numpy()]
-    tally = notes.tally(label(spec), table.empty_rows, is_private=True)
-    used = len(np.unique(rows[rows >= 0]))
-    tally.add("id matches no patient", np.sum(~is_known))
-    tally.add("not the patient's latest row", is_known.sum() - used)
-    tally.add("kept", used)
+    owners = IdOwners(ids, np.append(people, -1)[matched], slice(None))
+    tallier = notes.tallier(notes.label(spec), "join", table.empty_rows, owners)
+    is_used = np.zeros(table.n_rows, bool)
+    is_used[rows[rows >= 0]] = True
+    tallier.add("id matches no patient", ~is_known)
+    tallier.add("not the patient's latest row", is_known & ~is_used)
+    tallier.add(KEPT, is_used)
     frame = _columns(table, [spec.id], cohort, {})
     notes.faults |= table.faults
-    spec, frame = pinned(spec, table, frame), frame.reindex(rows).reset_index(drop=True)
-    return spec, frame
+    spec = pinned(set_aside_identifiers(spec, table, frame, owners.of_rows(), notes), table, frame)
+    return spec, frame.reindex(rows).reset_index(drop=True)
 
 
 def _with_ages(patients: Patients, births: np.ndarray, when: str, notes: Notes) -> pd.DataFrame:
     if find("age", patients.table):
-        raise InputError("The patients table has a column 'age' already. List it under `ignore`.")
+        raise InputError(
+            "The patients table has a column 'age' already. List it under `ignore`.", public=True
+        )
     ages = completed_years(births, patients.days(when))
     if (ages > OLDEST).any():
         notes.remarks.append(f"Dates of birth that give an age over {OLDEST} are treated as gaps.")
