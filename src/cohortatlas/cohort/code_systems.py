@@ -11,16 +11,20 @@ _NAMES = {"icd9": "icd9cm", "icd10": "icd10cm"} | {system: system for system in 
 
 
 def system_named(name: str) -> str:
-    """`ICD-10` and `ICD10CM` are `icd10cm`. Any other name stands for itself."""
+    """Return a code system's standard name: `ICD-10` is `icd10cm`. Other names are kept."""
     return _NAMES.get(re.sub(r"[\W_]", "", name.lower()), name)
 
 
 def is_hierarchical(system: str) -> bool:
+    """Return whether the system's codes lie under their prefixes, as in ICD and ATC."""
     return system in _WELL_FORMED
 
 
 def normalise(code: str, system: str) -> str:
-    """Upper case and, in a known system, no dot. The dot restores ICD-9's lost leading zeros."""
+    """Return the code in upper case and, in a known system, without its dot.
+
+    The dot restores ICD-9's lost leading zeros.
+    """
     code = " ".join(code.upper().split())
     if not is_hierarchical(system):
         return code
@@ -32,11 +36,12 @@ def normalise(code: str, system: str) -> str:
 
 
 def is_well_formed(code: str, system: str) -> bool:
+    """Return whether a normalised code has its system's form."""
     return not is_hierarchical(system) or bool(_WELL_FORMED[system].fullmatch(code))
 
 
 def category_of(code: str, system: str) -> str:
-    """The three-character ICD category (four for ICD-9's E codes), or ATC's fourth level."""
+    """Return the three-character ICD category (four for ICD-9's E codes), or ATC's fourth level."""
     match system:
         case "icd9cm":
             return code[:4] if code.startswith("E") else code[:3]
@@ -48,7 +53,10 @@ def category_of(code: str, system: str) -> str:
 
 
 def cut(code: str, system: str, level: str | int) -> str:
-    """The code at a level. ICD-9's E codes keep one character more, as their categories do."""
+    """Return the code at a level.
+
+    ICD-9's E codes keep one character more, as their categories do.
+    """
     if level == "category":
         return category_of(code, system)
     if isinstance(level, str) or not is_hierarchical(system):
@@ -57,17 +65,20 @@ def cut(code: str, system: str, level: str | int) -> str:
 
 
 def bounds(stem: str, system: str) -> tuple[str, str]:
-    """The first and last code of a range such as `E10-E14`; of a single code, itself twice."""
+    """Return the first and last code of a range such as `E10-E14`; of a single code, itself
+    twice.
+    """
     first, _, last = stem.replace("–", "-").partition("-")
     return normalise(first, system), normalise(last or first, system)
 
 
 def lies_under(code: str, first: str, last: str) -> bool:
+    """Return whether a code falls under a stem or range of its system."""
     return first <= code and code[: len(last)] <= last
 
 
 def checked_stems(stems: dict[str, list[str]]) -> dict[str, list[str]]:
-    """Refuses what no code could ever lie under."""
+    """Return the lists of codes, refusing stems that no code could lie under."""
     for system in filter(is_hierarchical, stems):
         for stem in stems[system]:
             first, last = bounds(stem, system)

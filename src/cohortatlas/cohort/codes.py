@@ -20,26 +20,32 @@ class Codes:
 
     @classmethod
     def from_matrix(cls, vocabulary: pd.DataFrame, matrix: sparse.csr_array) -> Self:
+        """Build the codes from a sparse matrix with a column for each code of the vocabulary."""
         return cls(vocabulary, matrix.indptr, matrix.indices)
 
     @property
     def matrix(self) -> sparse.csr_array:
-        """Ones and zeros, of shape (n_patients, n_codes)."""
+        """Return ones and zeros, of shape (n_patients, n_codes)."""
         ones = np.ones(len(self.indices), np.float32)
         shape = (len(self.indptr) - 1, len(self.vocabulary))
         return sparse.csr_array((ones, self.indices, self.indptr), shape=shape)
 
     def take(self, rows: np.ndarray) -> Self:
+        """Return the codes of these rows."""
         return self.from_matrix(self.vocabulary, self.matrix[rows])
 
     def counts(self) -> pd.Series:
-        """Patients with each code that occurs here. The vocabulary also lists codes that do not,
-        so a model takes its codes from the counts of training rows."""
+        """Count the patients with each code that occurs here.
+
+        The vocabulary may also list codes that do not occur.
+        """
         counts = np.bincount(self.indices, minlength=len(self.vocabulary))
         return pd.Series(counts, self.vocabulary.index)[counts > 0]
 
     def select(self, keys: Sequence[str]) -> sparse.csr_array:
-        """The matrix with exactly these columns; a code that nobody here has is all zeros."""
+        """Return the matrix with exactly these columns; a code that nobody here has is all
+        zeros.
+        """
         columns = self.vocabulary.index.get_indexer(list(keys))
         known = np.flatnonzero(columns >= 0)
         picker = sparse.csr_array(
@@ -49,6 +55,6 @@ class Codes:
         return (self.matrix @ picker).sorted_indices()
 
     def labels(self, keys: Sequence[str]) -> list[str]:
-        """Such as `250 Diabetes mellitus`; a code without a title is labelled by itself."""
+        """Return labels such as `250 Diabetes mellitus`; without a title, the code alone."""
         rows = self.vocabulary.loc[list(keys)]
         return (rows["code"] + " " + rows["title"]).str.strip().tolist()

@@ -45,23 +45,27 @@ class Cohort:
 
     @property
     def ids(self) -> pd.Series:
+        """Return each row's id."""
         return self.identity["id"]
 
     @cached_property
     def people(self) -> np.ndarray:
-        """Each row's person, numbered from 0."""
+        """Return each row's person, numbered from 0."""
         return pd.factorize(self.identity["person"])[0]
 
     @property
     def simulated(self) -> bool:
+        """Return whether a simulator wrote the data."""
         return self.spec.simulate is not None
 
     @property
     def age_column(self) -> str | None:
+        """Return the name of the column of ages, if there is one."""
         return self.spec.patients.age_column() if self.spec.patients else None
 
     @property
     def sex_column(self) -> str | None:
+        """Return the name of the column of sexes, if there is one."""
         return self.spec.patients.sex if self.spec.patients else None
 
     @cached_property
@@ -69,13 +73,15 @@ class Cohort:
         return {key(name): name for name in [*self.measurements, *self.table]}
 
     def columns(self) -> list[str]:
+        """Return the names of the patients' columns, then of the measurements."""
         return list(dict.fromkeys(map(self.spelling, [*self.table, *self.measurements])))
 
     def has(self, name: str) -> bool:
+        """Return whether there is such a column, whatever its letter case."""
         return key(name) in self._spellings
 
     def spelling(self, name: str) -> str:
-        """The column's name as the files spell it."""
+        """Return the column's name as the files spell it."""
         if not self.has(name):
             known = self._spellings.values()
             raise InputError(
@@ -85,11 +91,11 @@ class Cohort:
         return self._spellings[key(name)]
 
     def is_measured(self, name: str) -> bool:
-        """Whether the column is in the measurements, and not in the patients table."""
+        """Return whether the column is in the measurements, and not in the patients table."""
         return self.spelling(name) not in self.table
 
     def column(self, name: str) -> pd.Series:
-        """The column as stored: a value for each patient, or for each measurement row."""
+        """Return the column as stored: a value for each patient, or for each measurement row."""
         if key(name) in self.faults:
             which = "A measurement" if self.is_measured(name) else f"Column '{name}'"
             public = f"{which} has cells that are not numbers. The private data page quotes one."
@@ -97,17 +103,20 @@ class Cohort:
         return (self.measurements if self.is_measured(name) else self.table)[self.spelling(name)]
 
     def numbers(self, name: str, rule: Rule = "mean") -> np.ndarray:
-        """A float for each patient, NaN if unknown. The rule reduces a patient's measurements."""
+        """Return a float for each patient, NaN if unknown.
+
+        The rule reduces a patient's measurements.
+        """
         numbers = as_numbers(self.column(name))
         return self.per_patient(numbers, rule) if self.is_measured(name) else numbers
 
     def flag(self, name: str) -> np.ndarray:
-        """1, 0 or NaN for each patient. A measured flag is 1 if it ever was."""
+        """Return 1, 0 or NaN for each patient. A measured flag is 1 if it ever was."""
         flag = as_flag(self.column(name))
         return self.per_patient(flag, "max") if self.is_measured(name) else flag
 
     def labels(self, name: str) -> pd.Categorical:
-        """A category for each patient; of measurements, the first."""
+        """Return a category for each patient; of measurements, the first."""
         column = self.column(name)
         if self.is_measured(name):
             column = column.groupby(level="row").first().reindex(range(len(self)))
@@ -115,17 +124,17 @@ class Cohort:
 
     @property
     def measured_rows(self) -> np.ndarray:
-        """The patient to whom each measurement row belongs."""
+        """Return the patient to whom each measurement row belongs."""
         return self.measurements.index.get_level_values("row").to_numpy(np.int64)
 
     def per_patient(self, numbers: np.ndarray, rule: Rule) -> np.ndarray:
-        """Reduce a number for each measurement row to one for each patient, skipping gaps."""
+        """Reduce a number for each measurement row to one for each patient, skipping NaN."""
         known = ~np.isnan(numbers)
         reduced = pd.Series(numbers[known]).groupby(self.measured_rows[known]).agg(rule)
         return reduced.reindex(range(len(self))).to_numpy(np.float64, copy=True)
 
     def take(self, rows: np.ndarray) -> Self:
-        """The cohort of these distinct row positions, in their order."""
+        """Return the cohort of these distinct row positions, in their order."""
         new_row = np.full(len(self), -1)
         new_row[rows] = np.arange(len(rows))
         owners = new_row[self.measured_rows]
@@ -143,4 +152,5 @@ class Cohort:
 
 
 def measurement_index(rows: np.ndarray, times: np.ndarray | pd.Index) -> pd.MultiIndex:
+    """Return the index of a table of measurements, by patient's row and time."""
     return pd.MultiIndex.from_arrays([rows, times], names=["row", "time"])

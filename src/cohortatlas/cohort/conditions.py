@@ -40,7 +40,7 @@ _MIRRORED: dict[type, ast.cmpop] = {
 
 
 def evaluate(condition: str, cohort: Cohort, *, per_measurement: bool = False) -> np.ndarray:
-    """1, 0 or NaN for each patient, or for each measurement row."""
+    """Return 1, 0 or NaN for each patient, or for each measurement row."""
     truth = _Evaluation(cohort, per_measurement).truth(parse(condition))
     return truth.to_numpy(np.float64, na_value=np.nan)
 

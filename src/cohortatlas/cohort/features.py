@@ -17,7 +17,7 @@ from cohortatlas.errors import InputError
 def feature_columns(
     cohort: Cohort, listed: Sequence[str] | None, excluded: Sequence[str], outcomes: Sequence[str]
 ) -> list[str]:
-    """The listed columns, or else every plain column of numbers or categories.
+    """Return the listed columns, or else every plain column of numbers or categories.
 
     Outcomes are never features, nor are the columns and flags that would give them away.
     """
@@ -43,12 +43,13 @@ def feature_columns(
 
 
 def can_be_feature(column: pd.Series) -> bool:
+    """Return whether a column holds numbers or categories."""
     return isinstance(column.dtype, pd.CategoricalDtype) or pd.api.types.is_numeric_dtype(column)
 
 
 @dataclass(frozen=True)
 class Coding:
-    """Numbers as they are, categories one-hot, then codes. Gaps stay NaN."""
+    """Numbers as they are, categories one-hot, then codes. Missing values stay NaN."""
 
     levels: dict[str, list[str] | None]
     """Each column's training categories; None for a column of numbers."""
@@ -57,7 +58,7 @@ class Coding:
 
     @classmethod
     def fit(cls, training: Cohort, columns: Sequence[str], codes: Sequence[str] = ()) -> Self:
-        """Columns that do not vary among the training rows are dropped."""
+        """Learn the coding from training rows, dropping columns that do not vary among them."""
         levels: dict[str, list[str] | None] = {}
         for name in columns:
             if holds_numbers(training.column(name)):
@@ -71,7 +72,7 @@ class Coding:
         return cls(levels, dict(zip(codes, training.codes.labels(codes), strict=True)))
 
     def features(self) -> pd.DataFrame:
-        """The `variable` that each column of the matrix comes from, and its `label`."""
+        """Return the `variable` that each column of the matrix comes from, and its `label`."""
         rows: list[tuple[str, str]] = []
         for name, levels in self.levels.items():
             labels = [name] if levels is None else [f"{name}: {level}" for level in levels]
@@ -79,7 +80,7 @@ class Coding:
         return pd.DataFrame([*rows, *self.codes.items()], columns=["variable", "label"])
 
     def matrix(self, cohort: Cohort) -> np.ndarray:
-        """Shape (n_patients, n_features). A category not seen in training is a gap."""
+        """Return the features, (n_patients, n_features). An unseen category is missing."""
         blocks = []
         for name, levels in self.levels.items():
             if levels is None:
@@ -91,11 +92,12 @@ class Coding:
         return np.concatenate([block.T for block in blocks], dtype=np.float64).T
 
     def frame(self, cohort: Cohort) -> pd.DataFrame:
-        """The matrix, with the features' labels."""
+        """Return the matrix, with the features' labels."""
         labels = self.features()["label"].tolist()
         return pd.DataFrame(self.matrix(cohort), columns=labels, copy=False)
 
     def has_unseen_category(self, cohort: Cohort) -> np.ndarray:
+        """Return whether each patient has a category that training did not see."""
         unseen = np.zeros(len(cohort), bool)
         for name, levels in self.levels.items():
             if levels is not None:

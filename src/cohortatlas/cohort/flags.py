@@ -35,7 +35,7 @@ def _has_any(flag: FlagSpec, codes: Codes) -> np.ndarray:
 
 
 def listed_in(stems: Mapping[str, Sequence[str]], vocabulary: pd.DataFrame) -> np.ndarray:
-    """Which codes of the vocabulary lie under the stems of their system."""
+    """Return which codes of the vocabulary lie under the stems of their system."""
     hits = np.zeros(len(vocabulary), bool)
     for system, listed in stems.items():
         rows = np.flatnonzero(vocabulary["system"] == system)
@@ -50,7 +50,7 @@ def listed_in(stems: Mapping[str, Sequence[str]], vocabulary: pd.DataFrame) -> n
 
 
 def with_sources(names: Sequence[str], cohort: Cohort) -> list[str]:
-    """The columns, and every column from which a flag among them is derived."""
+    """Return the columns, and every column from which a flag among them is derived."""
     flags = cohort.spec.flags
     found = list(names)
     for name in names:
@@ -60,7 +60,7 @@ def with_sources(names: Sequence[str], cohort: Cohort) -> list[str]:
 
 
 def codes_behind(names: Sequence[str], cohort: Cohort) -> list[str]:
-    """Keys of the code categories from which any of these columns is derived."""
+    """Return keys of the code categories from which any of these columns is derived."""
     flags, vocabulary = cohort.spec.flags, cohort.codes.vocabulary
     levels = {"category", *(table.level for table in cohort.spec.events)}
     is_grouped = any(table.grouper for table in cohort.spec.events)

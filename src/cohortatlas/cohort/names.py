@@ -8,17 +8,18 @@ from unicodedata import normalize
 
 @lru_cache(maxsize=2**16)
 def key(name: str) -> str:
+    """Return the form in which names are compared, without case or extra spaces."""
     return normalize("NFC", " ".join(name.split()).casefold())
 
 
 def find(name: str, among: Iterable[str]) -> str | None:
-    """How the name is spelled among the others, if it is there."""
+    """Return how the name is spelled among the others, if it is there."""
     wanted = key(name)
     return next((other for other in among if key(other) == wanted), None)
 
 
 def matching(patterns: Iterable[str], among: Iterable[str]) -> list[str]:
-    """The names that equal one of the patterns or, where it has a `*`, fit it."""
+    """Return the names that equal one of the patterns or, where it has a `*`, fit it."""
     keys = {key(pattern) for pattern in patterns}
     globs = [pattern.replace("[", "[[]") for pattern in keys if "*" in pattern]
     return [n for n in among if key(n) in keys or any(fnmatchcase(key(n), g) for g in globs)]

@@ -26,6 +26,7 @@ CodeLists = Annotated[
 
 
 def is_fixed_date(column_or_date: str) -> bool:
+    """Return whether a setting is a date, and not a column's name."""
     return bool(re.fullmatch(r"\d{4}-\d\d-\d\d( \d\d:\d\d(:\d\d)?)?", column_or_date))
 
 
@@ -46,6 +47,7 @@ class FlagSpec(Closed):
         return self
 
     def sources(self) -> list[str]:
+        """Return the columns and flags from which this flag is derived."""
         return names_in(self.where) if self.where else []
 
 
@@ -163,19 +165,22 @@ class CohortSpec(Closed):
         return self
 
     def tables(self) -> list[TableSpec]:
+        """Return the patients table, its joins, the events and the measurements."""
         people = [self.patients, *self.patients.join] if self.patients else []
         return [*people, *self.events, *self.measurements]
 
     def date_columns(self) -> list[str]:
-        """The patients' columns that must hold dates."""
+        """Return the patients' columns that must hold dates."""
         named = [self.index_date, self.patients and self.patients.age_at, *self.follow_up_end]
         named += [outcome.date for outcome in self.outcomes.values()]
         return [name for name in named if isinstance(name, str) and not is_fixed_date(name)]
 
     def outcome_columns(self) -> list[str]:
+        """Return each outcome's yes/no column and its column of days."""
         return [column for name in self.outcomes for column in (name, f"{name}_days")]
 
     def in_folder(self, folder: Path) -> Self:
+        """Return a copy whose relative paths start at the folder."""
         tables = {
             "patients": self.patients and self.patients.in_folder(folder),
             "events": [table.in_folder(folder) for table in self.events],
@@ -186,11 +191,12 @@ class CohortSpec(Closed):
         return self.model_copy(update=tables)
 
     def files(self) -> list[Path]:
+        """Return every file that is read, once each."""
         titles = [table.titles for table in (*self.events, *self.measurements) if table.titles]
         paths = [*(table.path for table in self.tables()), *titles]
         return list(dict.fromkeys(file for path in paths for file in files_at(path)))
 
 
 def files_at(path: Path) -> list[Path]:
-    """The file, or the Parquet files in the folder."""
+    """Return the file, or the Parquet files in the folder."""
     return (sorted(path.rglob("*.parquet")) if path.is_dir() else []) or [path]

@@ -29,16 +29,20 @@ class Study:
     seed: int
 
     def rows(self, part: Part) -> np.ndarray:
+        """Return the positions of a part's rows."""
         return np.flatnonzero(self.split == PARTS.index(part))
 
     def part(self, part: Part) -> Cohort:
+        """Return the cohort of one part of the split."""
         return self.cohort.take(self.rows(part))
 
     def take(self, rows: np.ndarray) -> "Study":
+        """Return the study of these rows, each in the part that it was in."""
         return Study(self.cohort.take(rows), self.split[rows], self.seed)
 
 
 def select_study(cohort: Cohort, selection: Selection, grouping: Grouping, seed: int) -> Study:
+    """Select an analysis's rows, and split them by person."""
     selected = np.ones(len(cohort), bool)
     if selection.where:
         selected &= evaluate(selection.where, cohort) == 1
@@ -68,12 +72,13 @@ def _in_classes(groups: pd.Categorical, grouping: Grouping) -> np.ndarray:
 
 
 def split_by_person(cohort: Cohort, split: Split, seed: int) -> np.ndarray:
+    """Return each row's position in PARTS, with all of a person's rows in one part."""
     place = person_lottery(cohort, seed, "split")
     return np.digitize(place, [1 - split.validation - split.test, 1 - split.test]).astype(np.int8)
 
 
 def person_lottery(cohort: Cohort, seed: int, purpose: str) -> np.ndarray:
-    """Each row's person's place in a random order, between 0 and 1.
+    """Return each row's person's place in a random order, between 0 and 1.
 
     The order comes from a hash of the ids, so it does not depend on the order of the file or on
     anything recorded about anyone.

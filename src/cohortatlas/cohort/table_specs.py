@@ -18,7 +18,7 @@ ColumnOrDate = Annotated[str, BeforeValidator(lambda v: str(v) if hasattr(v, "ye
 
 
 def setting_for(column: str, settings: Mapping[str, T]) -> T | None:
-    """The entry under the column's name, or else under the first pattern that fits it."""
+    """Return the entry under the column's name, or else under the first pattern that fits it."""
     if column in settings:
         return settings[column]
     fitting = (name for name in settings if "*" in name and matching([name], [column]))
@@ -74,16 +74,16 @@ class TableSpec(Closed):
         return words if isinstance(words, Mapping) else {"*": words}
 
     def in_folder(self, folder: Path) -> Self:
-        """The same table, with its relative paths starting at the folder."""
+        """Return a copy whose relative paths start at the folder."""
         paths = {field: value for field, value in self if isinstance(value, Path)}
         return self.model_copy(update={f: folder / p.expanduser() for f, p in paths.items()})
 
     def roles(self) -> list[str]:
-        """The columns, or patterns, that have a role. The file must have them."""
+        """Return the columns, or patterns, that have a role. The file must have them."""
         return []
 
     def declared(self) -> list[str]:
-        """The columns, or patterns, that other settings speak of."""
+        """Return the columns, or patterns, that other settings name."""
         by_column = [*self.types, *self.missing, *self.recode, *self.yes_no]
         return [name for name in (*by_column, *(self.only or [])) if name != "*"]
 
@@ -97,6 +97,7 @@ class JoinSpec(TableSpec):
     """If an id has several rows, the column of dates by which its latest is taken."""
 
     def roles(self) -> list[str]:
+        """Return the columns, or patterns, that have a role. The file must have them."""
         return [*filter(None, (self.id, self.latest))]
 
 
@@ -127,13 +128,16 @@ class PatientsSpec(TableSpec):
         return self
 
     def in_folder(self, folder: Path) -> Self:
+        """Return a copy whose relative paths start at the folder."""
         joined = [table.in_folder(folder) for table in self.join]
         return super().in_folder(folder).model_copy(update={"join": joined})
 
     def roles(self) -> list[str]:
+        """Return the columns, or patterns, that have a role. The file must have them."""
         return [*filter(None, (self.id, self.person, self.age, self.sex)), *self.birth_date]
 
     def age_column(self) -> str | None:
+        """Return the name of the column of ages, if there is one."""
         return "age" if self.birth_date else self.age
 
 
@@ -159,6 +163,7 @@ class LinkedSpec(TableSpec):
 
     @property
     def link(self) -> str:
+        """Return the column that refers to the patients table."""
         return self.id or self.person or ""
 
 
@@ -183,6 +188,7 @@ class EventsSpec(LinkedSpec):
     """Whether ICD-9 codes are written with their dot, so that 38 can only be 038; inferred."""
 
     def roles(self) -> list[str]:
+        """Return the columns, or patterns, that have a role. The file must have them."""
         return [self.link, *self.code, *filter(None, (self.system_column, self.date))]
 
 
@@ -208,7 +214,9 @@ class MeasurementsSpec(LinkedSpec):
         return self
 
     def roles(self) -> list[str]:
+        """Return the columns, or patterns, that have a role. The file must have them."""
         return [self.link, *filter(None, (self.time, self.name, self.value, self.unit))]
 
     def declared(self) -> list[str]:
+        """Return the columns, or patterns, that other settings name."""
         return [] if self.name else super().declared()

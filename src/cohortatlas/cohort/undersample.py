@@ -8,7 +8,7 @@ from cohortatlas.stats.seeds import rng_for
 
 
 def undersample(classes: np.ndarray | pd.Categorical, rng: np.random.Generator) -> np.ndarray:
-    """Sorted positions of a balanced sample."""
+    """Return sorted positions of a balanced sample."""
     codes, distinct = pd.factorize(classes, sort=True)
     members = [np.flatnonzero(codes == code) for code in range(len(distinct))]
     smallest = min(map(len, members))
@@ -16,7 +16,7 @@ def undersample(classes: np.ndarray | pd.Categorical, rng: np.random.Generator) 
 
 
 def balanced_training_rows(study: Study, group: str | None, draw: int = 0) -> np.ndarray:
-    """Training rows balanced over the group; all of them if there is no group."""
+    """Return training rows balanced over the group; all of them if there is no group."""
     rows = study.rows("train")
     if group is None:
         return rows

@@ -11,7 +11,7 @@ YES_NO = {"yes": 1, "y": 1, "true": 1, "t": 1, "no": 0, "n": 0, "false": 0, "f":
 
 
 def holds_numbers(column: pd.Series) -> bool:
-    """True of numbers, and of words for yes and no."""
+    """Return whether a column holds numbers, or words for yes and no."""
     if is_numeric_dtype(column):
         return True
     # A lone F or N is as likely to mean female or normal, and there are no other words to tell.
@@ -20,7 +20,7 @@ def holds_numbers(column: pd.Series) -> bool:
 
 
 def as_numbers(column: pd.Series) -> np.ndarray:
-    """Floats with NaN for gaps; yes is 1 and no is 0."""
+    """Return floats with NaN for missing values; yes is 1 and no is 0."""
     if is_numeric_dtype(column):
         return column.to_numpy(np.float64, na_value=np.nan)
     if is_datetime64_dtype(column):
@@ -41,7 +41,7 @@ def as_numbers(column: pd.Series) -> np.ndarray:
 
 
 def as_flag(column: pd.Series) -> np.ndarray:
-    """1, 0, or NaN for unknown."""
+    """Return 1, 0, or NaN for unknown."""
     numbers = as_numbers(column)
     other = numbers[(numbers != 0) & (numbers != 1) & ~np.isnan(numbers)]
     if len(other):
@@ -60,7 +60,7 @@ def _public_name(column: pd.Series) -> str:
 
 
 def as_labels(column: pd.Series) -> pd.Categorical:
-    """Categories as text, sorted, with none unused. Whole numbers have no decimal point."""
+    """Return categories as text, sorted, with none unused. Whole numbers have no decimal point."""
     if not is_numeric_dtype(column):
         codes, labels = pd.factorize(column.astype("str"), sort=True)
         return pd.Categorical.from_codes(codes, labels)
@@ -69,5 +69,5 @@ def as_labels(column: pd.Series) -> pd.Categorical:
 
 
 def is_flag(values: np.ndarray) -> bool:
-    """Whether every known value is 1 or 0."""
+    """Return whether every known value is 1 or 0."""
     return bool(((values == 0) | (values == 1) | np.isnan(values)).all())

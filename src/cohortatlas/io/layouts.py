@@ -30,7 +30,7 @@ _NO_CONCEPT = "0"
 
 
 def with_layout(spec: CohortSpec) -> CohortSpec:
-    """The spec with the tables of its OMOP or MEDS folder, if it has one."""
+    """Return the spec with the tables of its OMOP or MEDS folder, if it has one."""
     if not (folder := spec.omop or spec.meds):
         return spec
     if not folder.is_dir():

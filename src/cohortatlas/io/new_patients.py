@@ -26,7 +26,7 @@ def read_new_patients(
     *,
     wanted: Sequence[str] = ("*",),
 ) -> Iterator[Cohort]:
-    """Consecutive patients, some at a time, with the `wanted` columns and flags.
+    """Yield consecutive patients, some at a time, with the `wanted` columns and flags.
 
     The files stand for the training tables, in order. `spec` is the training `Cohort.spec`.
     Columns may be absent, and the flags derived from them are then absent too. Outcomes are not

@@ -129,7 +129,7 @@ class Notes:
 
 
 def short_names(paths: Iterable[Path]) -> dict[str, str]:
-    """Return, for each path, as much of its end as tells it from the others."""
+    """Return return, for each path, as much of its end as tells it from the others."""
     distinct, names = set(paths), {}
     for path in sorted(distinct):
         others, length = distinct - {path}, 1

@@ -27,7 +27,7 @@ _ROW_BYTES, _CELL_BYTES = 60, 8
 
 
 def read_in_parts(spec: CohortSpec) -> Iterator[Cohort]:
-    """Consecutive patients, each with all their records, and nobody left out.
+    """Yield consecutive patients, each with all their records, and nobody left out.
 
     Each file is parsed once, into a folder that only its owner can read. Only ids stay in memory.
     """

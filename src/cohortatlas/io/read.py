@@ -30,6 +30,7 @@ from cohortatlas.stats.counting import people_in
 
 
 def read_cohort(spec: CohortSpec) -> Cohort:
+    """Read the cohort from the files that its spec names."""
     return read_with_notes(spec)[0]
 
 
@@ -120,6 +121,7 @@ def _systems(codes: Codes, people: np.ndarray) -> Iterator[SystemNote]:
 
 
 def scan_of(table: TableSpec, cohort: CohortSpec) -> Scan:
+    """Return a scan of the columns that the cohort needs from a table."""
     if not isinstance(table, LinkedSpec):
         return Scan(table, also=cohort.date_columns())
     is_wide = isinstance(table, MeasurementsSpec) and not table.name
@@ -134,7 +136,7 @@ def _with_ids(table: Table, spec: LinkedSpec) -> tuple[Table, Cells]:
 
 
 def everyone_in(distinct_ids: Iterable[Cells], spec: CohortSpec) -> Patients:
-    """In the order in which they first appear."""
+    """Return a patient for each id in the tables, in order of first appearance."""
     seen = pa.array([], "string")
     for ids in distinct_ids:
         mentions = pa.chunked_array([seen, *ids.values.chunks], "string")

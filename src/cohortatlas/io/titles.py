@@ -23,7 +23,7 @@ _STANDARD_COLUMNS = [("concept_id", "concept_name"), ("code", "description")]
 
 @cache
 def official(system: str) -> pd.DataFrame:
-    """By code: its `title`, and whether it is `complete`, with no finer code under it."""
+    """Return, by code, its `title` and whether it is `complete`, with no finer code under it."""
     return pd.read_parquet(ICD_TITLES, filters=[("system", "==", system)]).set_index("code")
 
 
@@ -41,7 +41,7 @@ class OwnTitles:
         self.codes, self.titles = (table.raw(name).as_text().in_rows() for name in names)
 
     def of(self, codes: Sequence[str], system: str) -> list[str | None]:
-        """Titles of normalised codes."""
+        """Return titles of normalised codes."""
         if is_hierarchical(system):
             listed = pa.array(
                 [normalise(c or "", system) for c in self.codes.to_pylist()], "string"

@@ -16,11 +16,13 @@ COLUMNS = ["id", *FEATURES, "true_cluster"]
 
 
 def layout(folder: Path) -> CohortSpec:
+    """Return the spec that reads the simulated files in a folder."""
     path = folder / "patients.csv"
     return CohortSpec(patients=PatientsSpec(path=path, id="id", never_features=["true_cluster"]))
 
 
 def simulate(rows: int, seed: int) -> dict[str, pd.DataFrame]:
+    """Simulate the cohort, and return its tables by file name."""
     # Imported here because the Snakefile loads this module on every start.
     from sklearn.datasets import make_classification
 

@@ -100,6 +100,7 @@ TITLES = {
 
 
 def layout(folder: Path) -> CohortSpec:
+    """Return the spec that reads the simulated files in a folder."""
     titles = folder / "titles.csv"
     return CohortSpec(
         patients=PatientsSpec(
@@ -117,6 +118,7 @@ def layout(folder: Path) -> CohortSpec:
 
 
 def simulate(rows: int, seed: int) -> dict[str, pd.DataFrame]:
+    """Simulate the cohort, and return its tables by file name."""
     rng = rng_for(seed, "chronic")
     status = pick(rng, STATUSES, rows)
     subtype = pick_within(rng, status, SUBTYPES)
@@ -172,7 +174,7 @@ def _tail(rng: np.random.Generator, expected: np.ndarray, codes: list[str]) -> p
 
 def _diagnosis_tail() -> list[str]:
     numeric = [f"{n:03}" for n in range(1, 1000)]
-    # ICD-9-CM has fewer categories than the papers count, so unassigned E codes fill the gap.
+    # ICD-9-CM has fewer categories than the papers count, so unassigned E codes make up the number.
     lettered = [f"V{n:02}" for n in range(1, 92)] + [f"E{n:03}" for n in range(999, 0, -1)]
     order = rng_for(0, "diagnoses").permutation
     others = [code for codes in (order(numeric), lettered) for code in codes if code not in TITLES]

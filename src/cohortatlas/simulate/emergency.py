@@ -1,4 +1,4 @@
-"""Emergency visits of mixed types with gaps, after Table 1 of Hurley et al.
+"""Emergency visits of mixed types with missing values, after Table 1 of Hurley et al.
 
 Each complaint mixes a known set of phenotypes, given as `true_phenotype`. Back pain has only one,
 so its right answer is that there are no clusters.
@@ -18,7 +18,7 @@ from cohortatlas.simulate.draws import (
     pick,
     pick_within,
     simulated_ids,
-    with_gaps,
+    with_missing,
 )
 from cohortatlas.stats.seeds import rng_for
 
@@ -92,6 +92,7 @@ VITALS = {
 
 
 def layout(folder: Path) -> CohortSpec:
+    """Return the spec that reads the simulated files in a folder."""
     visits = PatientsSpec(
         path=folder / "visits.csv", id="id", age="age", sex="sex", never_features=["true_phenotype"]
     )
@@ -99,6 +100,7 @@ def layout(folder: Path) -> CohortSpec:
 
 
 def simulate(rows: int, seed: int, columns: int) -> dict[str, pd.DataFrame]:
+    """Simulate the cohort, and return its tables by file name."""
     rng = rng_for(seed, "emergency")
     complaint = pick(rng, {name: figures[0] for name, figures in COMPLAINTS.items()}, rows)
     phenotype = pick_within(rng, complaint, MIXES)
@@ -129,7 +131,7 @@ def simulate(rows: int, seed: int, columns: int) -> dict[str, pd.DataFrame]:
         table[f"cc_{name}"] = (complaint == name).astype(np.int8)
     vitals_missing = np.where(coin(rng, 0.15, rows), 0.95, 0.03)
     for name, (mean, spread) in VITALS.items():
-        table[name] = with_gaps(rng, rng.normal(mean, spread, rows).round(1), vitals_missing)
+        table[name] = with_missing(rng, rng.normal(mean, spread, rows).round(1), vitals_missing)
 
     known_here = phenotype != "first_visit"
     for owner, names in HISTORY.items():
@@ -145,5 +147,5 @@ def simulate(rows: int, seed: int, columns: int) -> dict[str, pd.DataFrame]:
             table[f"history_{number}"] = coin(rng, chance, rows).astype(np.int8)
         else:
             results = rng.lognormal(3, 0.4, rows).round(1)
-            table[f"lab_{number}"] = with_gaps(rng, results, np.where(known_here, 0.6, 1))
+            table[f"lab_{number}"] = with_missing(rng, results, np.where(known_here, 0.6, 1))
     return {"visits.csv": pd.DataFrame(table)}

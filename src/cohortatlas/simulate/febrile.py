@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from cohortatlas.cohort.spec import CohortSpec, MeasurementsSpec, PatientsSpec
-from cohortatlas.simulate.draws import coin, logistic, simulated_ids, with_gaps
+from cohortatlas.simulate.draws import coin, logistic, simulated_ids, with_missing
 from cohortatlas.stats.seeds import rng_for
 
 PAPER_ROWS = 12_884
@@ -29,6 +29,7 @@ SIGNS = {
 
 
 def layout(folder: Path) -> CohortSpec:
+    """Return the spec that reads the simulated files in a folder."""
     return CohortSpec(
         patients=PatientsSpec(
             path=folder / "patients.csv",
@@ -42,6 +43,7 @@ def layout(folder: Path) -> CohortSpec:
 
 
 def simulate(rows: int, seed: int) -> dict[str, pd.DataFrame]:
+    """Simulate the cohort, and return its tables by file name."""
     rng = rng_for(seed, "febrile")
     dengue = coin(rng, 0.337, rows)
     age = rng.gamma(np.where(dengue, 8, 3), np.where(dengue, 1.3, 2.4)).clip(1, 17).astype(int)
@@ -72,16 +74,16 @@ def simulate(rows: int, seed: int) -> dict[str, pd.DataFrame]:
         "day": day,
         "weight": (weight[child] + rng.normal(0, 0.2, profiles)).round(1),
         "temp": (36.9 + fever + rng.normal(0, 0.2, profiles)).clip(35, 41.5).round(1),
-        "plt": with_gaps(rng, (platelets * rng.lognormal(0, 0.12, profiles)).round(), 0.02),
-        "hct": with_gaps(rng, (haematocrit + rng.normal(0, 1.2, profiles)).round(1), 0.02),
-        "alt": with_gaps(rng, rng.lognormal(2.9 + 2.6 * crisis, 0.7).round(), 0.5),
-        "pulse": with_gaps(
+        "plt": with_missing(rng, (platelets * rng.lognormal(0, 0.12, profiles)).round(), 0.02),
+        "hct": with_missing(rng, (haematocrit + rng.normal(0, 1.2, profiles)).round(1), 0.02),
+        "alt": with_missing(rng, rng.lognormal(2.9 + 2.6 * crisis, 0.7).round(), 0.5),
+        "pulse": with_missing(
             rng, rng.normal(112 - 2 * age[child] + 9 * fever + 20 * crisis, 9).round(), 0.3
         ),
         "shock": coin(rng, logistic(11 * (crisis - 0.62)), profiles).astype(np.int8),
     }
     for name, (mild, rise, unrecorded) in SIGNS.items():
-        daily[name] = with_gaps(
+        daily[name] = with_missing(
             rng, coin(rng, logistic(mild + rise * crisis), profiles), unrecorded
         )
     daily["true_phase"] = np.select(

@@ -19,7 +19,7 @@ _SIMULATORS = {
 
 
 def simulate(spec: SimulationSpec, seed: int) -> dict[str, pd.DataFrame]:
-    """The cohort's tables, by file name."""
+    """Return the cohort's tables, by file name."""
     simulator = _SIMULATORS[spec.kind]
     rows, seed = spec.rows or simulator.PAPER_ROWS, seed if spec.seed is None else spec.seed
     width = {"columns": spec.columns} if simulator is emergency else {}
@@ -27,13 +27,17 @@ def simulate(spec: SimulationSpec, seed: int) -> dict[str, pd.DataFrame]:
 
 
 def write_simulated(spec: SimulationSpec, seed: int, folder: Path | str) -> None:
+    """Write a simulated cohort's tables as CSV files."""
     Path(folder).mkdir(parents=True, exist_ok=True)
     for name, frame in simulate(spec, seed).items():
         pyarrow.csv.write_csv(pa.Table.from_pandas(frame, preserve_index=False), Path(folder, name))
 
 
 def with_simulated_tables(spec: CohortSpec, folder: Path | str) -> CohortSpec:
-    """The spec with the simulator's tables in the folder. The user's flags follow its own."""
+    """Return the spec with the simulator's tables in the folder.
+
+    The user's flags follow its own.
+    """
     if spec.simulate is None:
         return spec
     layout = _SIMULATORS[spec.simulate.kind].layout(Path(folder))
@@ -42,7 +46,7 @@ def with_simulated_tables(spec: CohortSpec, folder: Path | str) -> CohortSpec:
 
 
 def simulated_columns(spec: SimulationSpec) -> list[str]:
-    """The columns that the cohort will have, from a sample too small to cost anything."""
+    """Return the columns that the cohort will have, from a sample too small to cost anything."""
     if spec.kind == "benchmark":
         return benchmark.COLUMNS
     tables = simulate(spec.model_copy(update={"rows": 20}), seed=0)

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from cohortatlas.cohort.spec import CohortSpec, PatientsSpec
-from cohortatlas.simulate.draws import coin, logistic, simulated_ids, with_gaps
+from cohortatlas.simulate.draws import coin, logistic, simulated_ids, with_missing
 from cohortatlas.stats.seeds import rng_for
 
 PAPER_ROWS = 3_799_885
@@ -62,6 +62,7 @@ MEASURES = {
 
 
 def layout(folder: Path) -> CohortSpec:
+    """Return the spec that reads the simulated files in a folder."""
     people = PatientsSpec(
         path=folder / "people.csv", id="id", age="age", sex="sex", never_features=["true_risk"]
     )
@@ -69,6 +70,7 @@ def layout(folder: Path) -> CohortSpec:
 
 
 def simulate(rows: int, seed: int) -> dict[str, pd.DataFrame]:
+    """Simulate the cohort, and return its tables by file name."""
     rng = rng_for(seed, "population")
     band = rng.choice(len(PEOPLE_BY_AGE), rows, p=PEOPLE_BY_AGE / PEOPLE_BY_AGE.sum())
     age = rng.integers(AGE_EDGES[band], AGE_EDGES[band + 1])
@@ -85,12 +87,12 @@ def simulate(rows: int, seed: int) -> dict[str, pd.DataFrame]:
         table[name] = has[name].astype(np.int8)
 
     values = {"smoker": coin(rng, logistic(-1.3 - 0.5 * ageing + 0.9 * has["copd"]), rows)}
-    table["smoker"] = with_gaps(rng, values["smoker"], 0.1)
+    table["smoker"] = with_missing(rng, values["smoker"], 0.1)
     for name, (typical, spread, measured, disease, shift) in MEASURES.items():
         values[name] = rng.lognormal(np.log(typical) + shift * has[disease], spread)
         # Those with the disease are measured more often.
         unmeasured = (1 - measured / PAPER_ROWS) * np.where(has[disease], 0.5, 1.1)
-        table[name] = with_gaps(rng, values[name].round(2 if typical < 10 else 0), unmeasured)
+        table[name] = with_missing(rng, values[name].round(2 if typical < 10 else 0), unmeasured)
 
     burden = np.zeros(rows)
     burden += sum(effect * has[name] for name, (*_, effect) in DISEASES.items())

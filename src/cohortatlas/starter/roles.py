@@ -22,6 +22,7 @@ _TEXT_CODE = r".*(drug|medication|med|code|procedure|diagnosis|condition|event)(
 
 
 def guess_cohort(paths: Sequence[Path], encoding: str) -> Entry:
+    """Guess a cohort's config entry from its files."""
     if len(paths) == 1 and paths[0].is_dir() and not any(paths[0].glob("*.parquet")):
         return {"meds" if (paths[0] / "data").is_dir() else "omop": str(paths[0])}
     files = [Survey(path, encoding) for path in paths]

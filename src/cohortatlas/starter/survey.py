@@ -32,20 +32,24 @@ class Survey:
         self.cells = {name: self.table.column(name).as_text() for name in self.table.names}
 
     def named(self, pattern: str, among: Iterable[str] | None = None) -> list[str]:
+        """Return the columns whose names match a regular expression."""
         names = self.cells if among is None else among
         return [name for name in names if re.fullmatch(pattern, key(name))]
 
     def n_distinct(self, name: str) -> int:
+        """Count a column's different values."""
         return int(self.cells[name].given.sum())
 
     def is_unique(self, name: str) -> bool:
+        """Return whether every row has its own value."""
         return self.n_distinct(name) == self.table.n_rows
 
     def is_numeric(self, name: str) -> bool:
+        """Return whether most of a column's values are numbers."""
         return looks_numeric(self.cells[name]).sum() > self.n_distinct(name) / 2
 
     def share_in(self, name: str, other: Cells) -> float:
-        """The share of the column's values that the other column has too."""
+        """Return the share of the column's values that the other column has too."""
         own, theirs = (
             pc.replace_substring_regex(c.values.drop_null(), r"\.0$", "")
             for c in (self.cells[name], other)
@@ -54,11 +58,12 @@ class Survey:
 
     @cached_property
     def dates(self) -> list[str]:
+        """Return the columns of dates."""
         return [n for n in self.cells if holds_dates(self.cells[n]) and not self.named(PERSON, [n])]
 
     @cached_property
     def ids(self) -> list[str]:
-        """Columns that may identify someone, the likeliest first."""
+        """Return columns that may identify someone, the likeliest first."""
         unfit = {*self.named(_ROW_COUNTER), *self.dates, *self.systems}
         names = [n for n in self.cells if n not in unfit and self.n_distinct(n) > 1]
         whole = [n for n in names if not self.cells[n].matches(r"\s|[.,]\d*[1-9]").any()]
@@ -70,12 +75,13 @@ class Survey:
 
     @cached_property
     def version_column(self) -> str | None:
+        """Return the column that gives each row's ICD version, if any."""
         names = self.named(r".*(version|system|vocab|code.?type).*")
         return next((n for n in names if self.cells[n].matches(r"(?i)^(icd.?)?(9|10)").any()), None)
 
     @cached_property
     def systems(self) -> dict[str, str]:
-        """The columns of ICD or ATC codes, with their system."""
+        """Return the columns of ICD or ATC codes, with their system."""
         found = {}
         for name in self.cells:
             words = self.cells[name].values[:_SAMPLE].drop_null().to_pylist()

@@ -42,7 +42,7 @@ _DATES = """\
 
 
 def config_text(entry: Entry, cohort: Cohort | None, notes: Notes, path: Path) -> str:
-    """Without a cohort, because the files could not be read, only the roles are shown."""
+    """Return the starter config. If the files could not be read, it shows only their roles."""
     text = _HEAD.format(path=" ".join(str(path).split())) + "".join(_block(entry, " " * 4))
     text += "".join(_types(notes))
     if entry.keys() - {"patients"}:

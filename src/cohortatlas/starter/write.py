@@ -12,7 +12,7 @@ from cohortatlas.starter.text import config_text
 
 
 def write_starter(paths: Sequence[Path], out: Path, encoding: str = "utf-8") -> None:
-    """The config is written even if a file is then refused, since the remedy goes in it."""
+    """Write a starter config, even if a file is then refused, since the remedy goes in it."""
     entry = guess_cohort(paths, encoding)
     try:
         cohort, notes = read_with_notes(CohortSpec(**entry))

@@ -17,7 +17,10 @@ GROUPS = "ccs"
 
 
 def group_of(code: str, system: str) -> str | None:
-    """A shortened or newer code gets the commonest group of its nearest listed relatives."""
+    """Return a code's CCS group.
+
+    A shortened or newer code gets the commonest group of its nearest listed relatives.
+    """
     groups = _groups_by_stem(system)
     lengths = range(len(code), len(category_of(code, system)) - 1, -1)
     return next(
@@ -26,11 +29,13 @@ def group_of(code: str, system: str) -> str | None:
 
 
 def groups_under(first: str, last: str, system: str) -> list[str]:
+    """Return the CCS groups of the codes under a stem."""
     stems = _groups_by_stem(system)
     return sorted({group for s in stems if lies_under(s, first, last) for group in stems[s]})
 
 
 def group_titles() -> dict[str, str]:
+    """Return each CCS group's title."""
     return _ccs()[1]
 
 

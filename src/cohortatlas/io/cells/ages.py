@@ -24,7 +24,7 @@ _BANDS = {
 
 
 def read_ages(cells: Cells, table: Table) -> tuple[np.ndarray, bool]:
-    """Each row's age, and whether any was a band."""
+    """Return each row's age, and whether any was a band."""
     is_band = cells.given & ~looks_numeric(cells)
     ages = read_numbers(cells.with_values(pc.if_else(is_band, None, cells.values)), table).copy()
     ages[is_band] = [_middle(str(band)) for band in cells.values.filter(is_band).to_pylist()]
@@ -50,7 +50,7 @@ def _middle(band: str) -> float:
 
 
 def read_births(table: Table, names: Sequence[str]) -> np.ndarray:
-    """Days since 1970. An unknown month or day is taken to be the middle one."""
+    """Return days since 1970. An unknown month or day is taken to be the middle one."""
     columns = [table.column(name) for name in names]
     if len(columns) == 1 and holds_dates(columns[0]):
         return read_days(columns[0], table)
@@ -69,7 +69,7 @@ def read_births(table: Table, names: Sequence[str]) -> np.ndarray:
 
 
 def completed_years(births: np.ndarray, days: np.ndarray) -> np.ndarray:
-    """Birthdays passed by each day."""
+    """Return birthdays passed by each day."""
 
     def as_digits(when: np.ndarray) -> np.ndarray:
         date = as_datetimes(np.nan_to_num(when)).astype("datetime64[D]")

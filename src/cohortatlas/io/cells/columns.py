@@ -24,7 +24,7 @@ _NEARLY_A_NUMBER = r"^([<>≤≥$€£]=? ?[\d.,]+|-?[\d.,]+( ?[%€]| [\pL°/]{
 
 
 def typed(cells: Cells, table: Table) -> pd.Series:
-    """The column in a dtype that says its type. What the config declares always wins.
+    """Return the column in a dtype that says its type. What the config declares always wins.
 
     An undeclared column of numbers with doubtful cells stays text, and its fault is kept in the
     table's `faults`. Extracts have many such columns, and most are never used.
@@ -52,6 +52,7 @@ def typed(cells: Cells, table: Table) -> pd.Series:
 
 
 def type_of(column: pd.Series) -> ColumnType:
+    """Return the type that a column's dtype stands for."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         return "category"
     if pd.api.types.is_datetime64_dtype(column):
@@ -60,7 +61,7 @@ def type_of(column: pd.Series) -> ColumnType:
 
 
 def compact(numbers: np.ndarray) -> pd.Series:
-    """Whole numbers without gaps take a byte or two, which matters in wide tables of flags."""
+    """Return the numbers in the smallest dtype, which matters in wide tables of flags."""
     if len(numbers) and np.array_equal(numbers, np.round(numbers)):
         return pd.to_numeric(pd.Series(numbers), downcast="integer")
     return pd.Series(numbers)

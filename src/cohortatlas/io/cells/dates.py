@@ -36,7 +36,7 @@ _SAMPLE = 1000
 
 
 def holds_dates(cells: Cells) -> bool:
-    """Whether most of the first values are dates or times, in any spelling."""
+    """Return whether most of the first values are dates or times, in any spelling."""
     if not cells.is_text:
         kind = cells.values.type
         if pa.types.is_integer(kind):
@@ -54,7 +54,7 @@ def holds_dates(cells: Cells) -> bool:
 
 
 def read_days(cells: Cells, table: Table) -> np.ndarray:
-    """For each row, days since 1970 as a float; NaN for a gap."""
+    """Return, for each row, days since 1970 as a float; NaN if missing."""
     if cells.is_text or pa.types.is_temporal(cells.values.type):
         with suppress(pa.ArrowInvalid):
             cells.values[:_SAMPLE].cast(pa.timestamp("us"), safe=False)
@@ -76,15 +76,17 @@ def read_days(cells: Cells, table: Table) -> np.ndarray:
 
 
 def as_datetimes(days: np.ndarray) -> np.ndarray:
+    """Convert days since 1970 to dates and times."""
     return np.round(days * SECONDS_A_DAY).astype("datetime64[s]")
 
 
 def as_days(datetimes: np.ndarray) -> np.ndarray:
+    """Convert dates and times to days since 1970."""
     return (datetimes - np.datetime64(0, "s")) / np.timedelta64(1, "D")
 
 
 def days_from_parts(year: np.ndarray, month: np.ndarray, day: np.ndarray) -> np.ndarray:
-    """NaN where there is no such day."""
+    """Return days since 1970 from years, months and days; NaN if there is no such day."""
     months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
     days = as_days(months.astype("datetime64[s]")) + day - 1
     is_real = (month >= 1) & (month <= 12) & (as_datetimes(days).astype("datetime64[M]") == months)

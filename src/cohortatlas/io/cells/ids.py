@@ -9,7 +9,7 @@ _ROUNDED = r"^\d([.,]\d+[eE]\+?|[eE]\+)\d+$"
 
 
 def read_ids(table: Table, name: str) -> Cells:
-    """The table's `missing` does not apply: a patient may well be number 999."""
+    """Read a column of ids as text. `missing` does not apply: a patient may be number 999."""
     cells = table.raw(name)
     ids = table.interpreted(cells if cells.is_text else cells.as_text(), declared=False)
     has_marks = (pc.any(pc.match_substring(ids.values, mark)).as_py() for mark in ".,+")
@@ -27,6 +27,7 @@ def read_ids(table: Table, name: str) -> Cells:
 
 
 def read_complete_ids(table: Table, name: str) -> Cells:
+    """Read a column of ids, refusing a row without one."""
     ids = read_ids(table, name).distinct()
     if ids.values.null_count:
         ids.refuse(~ids.given, "the id is missing. Fill it in or remove the row.")

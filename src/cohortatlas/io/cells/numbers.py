@@ -21,14 +21,14 @@ _SAMPLE = 200
 
 
 def looks_numeric(cells: Cells) -> np.ndarray:
-    """For each value, whether it is a number under some decimal mark."""
+    """Return, for each value, whether it is a number under some decimal mark."""
     if _plain(cells) is not None:
         return cells.given
     return cells.matches("|".join(_WRITTEN_WITH.values()))
 
 
 def read_numbers(cells: Cells, table: Table) -> np.ndarray:
-    """A float for each value, NaN for a gap. Anything else is refused."""
+    """Return a float for each value, NaN if missing. Anything else is refused."""
     numbers = _plain(cells)
     if numbers is None or (cells.is_text and not _points_are_decimal(cells, table)):
         cells = cells if cells.is_text else cells.with_values(cells.values.cast("string"))
@@ -44,6 +44,7 @@ def read_numbers(cells: Cells, table: Table) -> np.ndarray:
 
 
 def refuse_words(cells: Cells, is_word: np.ndarray) -> None:
+    """Raise an error for the first cell that is not a number."""
     cells.refuse(
         is_word,
         "{value} is not a number like the others. If it means that there is no value, list it "

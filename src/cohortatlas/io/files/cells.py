@@ -26,6 +26,7 @@ class Origin:
     """Whether the config names some of its columns. If not, the header may be a patient's row."""
 
     def row_number(self, position: int) -> int:
+        """Return the row's number as the user's own software shows it."""
         above = np.searchsorted(self.skipped - np.arange(len(self.skipped)), position, "right")
         return self.first_row + position + int(above)
 
@@ -34,7 +35,7 @@ class Origin:
 class Cells:
     name: str
     values: pa.ChunkedArray
-    """Null is a gap."""
+    """Null is missing."""
     index: np.ndarray | None
     """Each row's position among the values; None if there is a value for each row."""
     origin: Origin
@@ -51,35 +52,40 @@ class Cells:
 
     @property
     def is_text(self) -> bool:
+        """Return whether the values are text."""
         return pa.types.is_string(self.values.type)
 
     @property
     def given(self) -> np.ndarray:
+        """Return whether each value is present."""
         return pc.is_valid(self.values).to_numpy()
 
     def matches(self, pattern: str) -> np.ndarray:
+        """Return whether each value matches a regular expression."""
         return pc.match_substring_regex(self.values, pattern).fill_null(False).to_numpy()
 
     def spread(self, by_value: np.ndarray) -> np.ndarray:
-        """From an entry for each value to one for each row."""
+        """Expand an array with an entry for each value to one for each row."""
         return by_value if self.index is None else by_value[self.index]
 
     def in_rows(self) -> pa.ChunkedArray:
+        """Return each row's value."""
         return self.values if self.index is None else self.values.take(self.index)
 
     def counts(self) -> np.ndarray:
-        """The number of rows with each value."""
+        """Return the number of rows with each value."""
         if self.index is None:
             return np.ones(len(self.values), int)
         return np.bincount(self.index, minlength=len(self.values))
 
     def with_values(self, values: pa.Array | pa.ChunkedArray) -> Self:
+        """Return the column with its values replaced, one for one."""
         return replace(
             self, values=pa.chunked_array(values if hasattr(values, "chunks") else [values])
         )
 
     def distinct(self) -> Self:
-        """The same column with no value held twice, in the order of first appearance."""
+        """Return the same column with no value held twice, in the order of first appearance."""
         if not len(self.values):
             return replace(self, index=np.empty(0, np.int32))
         encoded = pc.dictionary_encode(self.values, null_encoding="encode")
@@ -88,7 +94,7 @@ class Cells:
         return replace(self.with_values(values), index=self.spread(index))
 
     def as_text(self) -> Self:
-        """Distinct values as text. Whole numbers have no decimal point."""
+        """Return distinct values as text. Whole numbers have no decimal point."""
         cells = self.distinct()
         text = cells.values.cast("string")
         if pa.types.is_floating(cells.values.type):
@@ -99,6 +105,7 @@ class Cells:
         return cells.with_values(text)
 
     def take(self, rows: np.ndarray) -> Self:
+        """Return the cells of these rows."""
         index, used = pd.factorize(rows if self.index is None else self.index[rows])
         places = rows if self.rows is None else self.rows[rows]
         return replace(self, values=self.values.take(used), index=index, rows=places)
@@ -108,6 +115,7 @@ class Cells:
         self.refuse_row(int(self.spread(is_bad).argmax()), problem)
 
     def refuse_row(self, row: int, problem: str) -> NoReturn:
+        """Raise an error that names the file, column and row."""
         value = self.values[row if self.index is None else int(self.index[row])].as_py()
         number = self.origin.row_number(row if self.rows is None else int(self.rows[row]))
         public = f"{self.public_place}: {problem.replace('{value}', 'a value')}"
@@ -118,5 +126,5 @@ class Cells:
 
 
 def narrow(positions: np.ndarray, size: int) -> np.ndarray:
-    """Positions below a size, in the smallest type that holds them and -1."""
+    """Return positions below a size, in the smallest type that holds them and -1."""
     return positions.astype(np.min_scalar_type(-max(size, 1) - 1), copy=False)

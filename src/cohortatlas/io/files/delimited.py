@@ -34,6 +34,7 @@ _CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 
 
 def open_delimited(spec: TableSpec) -> Source:
+    """Open a text file, finding its separator and header."""
     with io.TextIOWrapper(_open(spec.path), encoding=spec.encoding, newline="") as text:
         lines = list(islice(iter(partial(text.readline, BLOCK_BYTES), ""), SAMPLE_ROWS))
     if any("\0" in line for line in lines):

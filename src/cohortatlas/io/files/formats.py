@@ -30,6 +30,7 @@ _DAMAGE = (OSError, EOFError, LookupError, csv.Error, lzma.LZMAError, zipfile.Ba
 
 
 def open_source(spec: TableSpec) -> Source:
+    """Open a table's file by its ending, and tidy its column names."""
     suffix = spec.path.suffix.lower()
     if not spec.path.exists():
         raise InputError(f"There is no file {spec.path}.", public=True)
@@ -48,11 +49,12 @@ def open_source(spec: TableSpec) -> Source:
 
 
 def header_needs_whole_file(spec: TableSpec) -> bool:
+    """Return whether the whole file must be read to learn its columns."""
     return spec.view == "meds_subjects" or spec.path.suffix.lower() in SHEETS | R_FILES
 
 
 def absent(wanted: Sequence[str], columns: Sequence[str], owner: object) -> Iterator[str]:
-    """A sentence for each name or pattern that fits no column."""
+    """Yield a sentence for each name or pattern that fits no column."""
     keys = set(map(key, columns))
     for name in dict.fromkeys(wanted):
         if key(name) not in keys and not matching([name], columns):
@@ -61,6 +63,7 @@ def absent(wanted: Sequence[str], columns: Sequence[str], owner: object) -> Iter
 
 @contextmanager
 def explained(spec: TableSpec) -> Iterator[None]:
+    """Turn the errors of reading a file into plain words."""
     try:
         yield
     except UnicodeError as error:

@@ -22,6 +22,7 @@ _SEXES = {"gender", "sex"}
 
 
 def open_meds(spec: TableSpec) -> Source:
+    """Open one view of a MEDS dataset as a table."""
     if spec.view == "meds_subjects":
         frame = _subjects(spec.path)
         return from_columns(list(frame), [pa.array(frame[c], from_pandas=True) for c in frame])

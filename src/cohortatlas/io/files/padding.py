@@ -14,10 +14,12 @@ _FOOT_ROWS = 20
 
 
 def is_prose(text: str) -> bool:
+    """Return whether a line reads like a note, and not like data."""
     return bool(re.search(r"[^\W\d]{3}\S* +\S|\d rows?\b", text))
 
 
 def rows_without_data(batch: Sequence[pa.Array], names: Sequence[str]) -> np.ndarray:
+    """Return the positions of empty rows, repeated headers, totals and notes."""
     blank = _blank_rows(batch, names)
     foot = []
     for row in range(len(batch[0]))[::-1][:_FOOT_ROWS]:

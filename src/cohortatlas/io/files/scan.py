@@ -42,7 +42,7 @@ class Scan:
                 yield list(batch)
 
     def origin(self) -> Origin:
-        """Known once the pass has ended."""
+        """Return what maps rows back to the file. Call it after the pass has ended."""
         return Origin(
             self.spec.path,
             self.source.first_row,
@@ -52,7 +52,7 @@ class Scan:
 
 
 def kept(spec: TableSpec, names: Sequence[str], also: Sequence[str] = ()) -> list[str]:
-    """The names that `only` and `ignore` let through, and those with a role."""
+    """Return the names that `only` and `ignore` let through, and those with a role."""
     chosen = set(names if spec.only is None else matching(spec.only, names))
     chosen -= set(matching(spec.ignore, names))
     chosen.update(matching([*spec.roles(), *also], names))
@@ -60,7 +60,7 @@ def kept(spec: TableSpec, names: Sequence[str], also: Sequence[str] = ()) -> lis
 
 
 def taken(array: pa.Array, rows: np.ndarray) -> pa.Array:
-    """These rows. A dictionary keeps no value that none of them has."""
+    """Return these rows, dropping dictionary values that none of them has."""
     if not pa.types.is_dictionary(array.type):
         return array.take(rows)
     used = array.indices.take(rows).dictionary_encode()

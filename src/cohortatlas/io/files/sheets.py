@@ -13,6 +13,7 @@ _EXACT_BELOW = 1e15
 
 
 def open_sheet(spec: TableSpec) -> Source:
+    """Open a sheet of a workbook."""
     try:
         book = CalamineWorkbook.from_path(spec.path)
         name = find(spec.sheet, book.sheet_names) if spec.sheet else book.sheet_names[0]
@@ -40,6 +41,7 @@ def open_sheet(spec: TableSpec) -> Source:
 
 
 def cell_text(cell: object) -> str:
+    """Return a spreadsheet's cell as text."""
     if isinstance(cell, CellError):
         return cell.value
     if not isinstance(cell, float):

@@ -23,25 +23,27 @@ class Source:
 
 
 def from_columns(header: Sequence[str], columns: Sequence[pa.Array], first_row: int = 1) -> Source:
+    """Return a source for columns that are in memory already."""
     return Source(list(header), lambda wanted: [[columns[i] for i in wanted]], first_row)
 
 
 def rarely_repeat(sample: Sequence[object]) -> bool:
-    """Such a column, of ids perhaps, gains nothing from holding each distinct value once."""
+    """Return whether a sample's values are nearly all different, as ids are."""
     return len(set(sample)) > 0.9 * len(sample) > SAMPLE_ROWS / 2
 
 
 def filled(row: Sequence[str]) -> int:
+    """Count the cells of a row that are not blank."""
     return sum(bool(cell.strip()) for cell in row)
 
 
 def roles_in(row: Sequence[str], spec: TableSpec) -> int:
-    """How many of the columns that the config gives a role this row names."""
+    """Count the columns with a role in the config that this row names."""
     return len(set(matching([*spec.roles(), *spec.rename], row)))
 
 
 def header_position(rows: Rows, spec: TableSpec) -> int:
-    """Titles and notes above the header fill few cells, and do not name the config's columns."""
+    """Find the header: the first row that best names the config's columns and is full."""
     if spec.header_row:
         return min(spec.header_row, len(rows)) - 1
     widest = max(map(filled, rows))

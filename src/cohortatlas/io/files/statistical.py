@@ -25,6 +25,7 @@ R_FILES = {".rds", ".rda", ".rdata"}
 
 
 def open_readstat(spec: TableSpec) -> Source:
+    """Open a SAS, Stata or SPSS file."""
     import pyreadstat
 
     def read(**options: Any) -> Any:
@@ -55,6 +56,7 @@ def _labelled(column: pd.Series, labels: Mapping[object, str] | None) -> pa.Arra
 
 
 def open_r(spec: TableSpec) -> Source:
+    """Open a data frame in an R file."""
     import rdata
 
     classes = {

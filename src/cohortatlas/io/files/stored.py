@@ -28,22 +28,23 @@ class Stored:
             self.n_rows += len(batch)
 
     def columns(self, names: Sequence[str]) -> Table:
-        """Every row of these columns."""
+        """Return every row of these columns."""
         names = matching(names, self.scan.names)
         return Table(self.scan, names, (self._batch(n, names) for n in range(len(self.spans))))
 
     def by_batch(self, name: str) -> Iterator[Table]:
-        """One column, as a table for each batch."""
+        """Yield one column, as a table for each batch."""
         names = matching([name], self.scan.names)
         for n, span in enumerate(self.spans if names else ()):
             yield Table(self.scan, names, [self._batch(n, names)], np.arange(span.start, span.stop))
 
     def deal(self, rows: Iterable[Iterable[np.ndarray]]) -> None:
-        """Give, for each batch, the positions in it of each part's rows."""
+        """Share the rows among parts, given each part's positions in each batch."""
         for n, by_part in enumerate(rows):
             np.savez(self._file(n, "npz"), *(own.astype(np.int32) for own in by_part))
 
     def part(self, number: int) -> Table:
+        """Return the rows that were dealt to one part."""
         dealt = [(n, self._dealt(n, number)) for n in range(len(self.spans))]
         names = self.scan.names
         batches = ([taken(a, own) for a in self._batch(n, names)] for n, own in dealt if len(own))

@@ -15,7 +15,7 @@ from cohortatlas.io.files.formats import UNNAMED, explained
 from cohortatlas.io.files.scan import Scan
 from cohortatlas.io.files.source import SAMPLE_ROWS, rarely_repeat
 
-# "None" is left out on purpose: in clinical tables it is an answer, not a gap.
+# "None" is left out on purpose: in clinical tables it is an answer, not a missing value.
 MISSING_WORDS = [
     *("NA", "N/A", "n/a", "na", "n.a.", "#N/A", "<NA>", "NaN", "nan", "NAN", "NaT"),
     *("NULL", "Null", "null", "\\N", "."),
@@ -52,18 +52,21 @@ class Table:
         """Why a column could not be read as the numbers that it mostly holds."""
 
     def raw(self, name: str) -> Cells:
-        """The column with only its blank cells as gaps."""
+        """Return the column with only its blank cells as missing."""
         return self._cells[name if name in self._cells else find(name, self._cells) or name]
 
     def column(self, name: str) -> Cells:
+        """Return a column with the config's missing-value words and recoding applied."""
         return self.interpreted(self.raw(name))
 
     def throughout(self, cells: Cells) -> Iterator[Cells]:
-        """Where to look for how a column is written: here, and in rows that this table lacks."""
+        """Yield the cells that show how a column is written, including rows not in this table."""
         yield cells
 
     def interpreted(self, cells: Cells, *, declared: bool = True) -> Cells:
-        """The cells with missing-value words as gaps, and recoded as the config declares."""
+        """Return the cells with missing-value words as missing, and recoded as the config
+        declares.
+        """
         spec = self.spec
         changes: dict[str, str | None] = {}
         if declared:
@@ -83,7 +86,7 @@ class Table:
 
 
 def recoded(cells: Cells, changes: dict[str, Any]) -> Cells:
-    """Values match whatever their letter case, and -9 matches -9.0 too."""
+    """Replace values, whatever their letter case; -9 matches -9.0 too."""
     cells = cells.as_text()
     plain = pc.replace_substring_regex(pc.utf8_lower(cells.values), r"^(-?\d+)[.,]0+$", r"\1")
     olds = pa.array([key(old).removesuffix(".0") for old in changes], "string")
@@ -142,7 +145,7 @@ def _joined(name: str, parts: list[Part], origin: Origin) -> Cells:
 
 
 def is_alphanumeric(text: pa.ChunkedArray) -> bool:
-    """One quick pass that spares a long column of clean ids several slow ones."""
+    """Return whether all text is letters and digits, and so needs no slow cleaning."""
     return pc.all(pc.ascii_is_alnum(text), min_count=0).as_py()
 
 
@@ -150,7 +153,7 @@ def _blanked(cells: Cells, words: list[str]) -> Cells:
     shortest = pc.min(pc.binary_length(cells.values)).as_py() or 0
     if shortest > max((len(word.encode()) for word in words), default=-1):
         return cells
-    is_gap = pc.is_in(cells.values, pa.array(words, "string"))
-    if not pc.any(is_gap).as_py():
+    is_missing = pc.is_in(cells.values, pa.array(words, "string"))
+    if not pc.any(is_missing).as_py():
         return cells
-    return replace(cells, values=pc.if_else(is_gap, None, cells.values))
+    return replace(cells, values=pc.if_else(is_missing, None, cells.values))

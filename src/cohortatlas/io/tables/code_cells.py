@@ -33,6 +33,7 @@ class CodeCells:
 
 
 def read_code_cells(table: Table, spec: EventsSpec, not_codes: list[str]) -> CodeCells:
+    """Read a table's code columns, normalising each code and noting cells without one."""
     others = matching([spec.link, spec.date or "", spec.system_column or ""], table.names)
     names = [name for name in matching(spec.code, table.names) if name not in others]
     columns = [table.column(name).as_text() for name in names]

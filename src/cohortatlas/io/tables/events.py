@@ -40,6 +40,7 @@ class Events:
 def read_events(
     table: Table, ids: Cells, spec: EventsSpec, roster: Roster, cohort: CohortSpec, notes: Notes
 ) -> Events:
+    """Read a table of events: each patient's codes, and days to each coded outcome."""
     codes = code_cells.read_code_cells(table, spec, cohort.not_codes)
     is_dated = cohort.index_date and spec.date
     days = read_dates(table, spec.date or "") if is_dated else None
@@ -87,6 +88,7 @@ def _count(
 
 
 def refuse_non_codes(events: Events, tally: Tally) -> None:
+    """Raise an error if most cells of the code columns are not codes."""
     bad = tally.fates.get("not a well-formed code", 0)
     if bad > sum(tally.fates.get(fate, 0) for fate in FATES):
         raise InputError(
@@ -97,12 +99,12 @@ def refuse_non_codes(events: Events, tally: Tally) -> None:
 
 
 def full_codes(tables: Sequence[Events], n_patients: int) -> Codes:
-    """Every code in full detail, which is what flags are derived from."""
+    """Return every code in full detail, which is what flags are derived from."""
     return _merged(tables, [table.entries for table in tables], n_patients)
 
 
 def levelled_codes(tables: Sequence[Events], n_patients: int) -> Codes:
-    """The codes cut or grouped as each table asks, with their titles."""
+    """Return the codes cut or grouped as each table asks, with their titles."""
     levelled = [[_levelled(entry, t.spec) for entry in t.entries] for t in tables]
     codes = _merged(tables, levelled, n_patients)
     files = dict.fromkeys((t.spec.titles, t.spec.encoding) for t in tables if t.spec.titles)

@@ -120,12 +120,12 @@ class Roster:
 
 
 def positions_in(ids: pa.ChunkedArray, known: pd.Series | pd.Index) -> np.ndarray:
-    """Each id's position among the known ones, or -1."""
+    """Return each id's position among the known ones, or -1."""
     return pc.index_in(ids, pa.array(known, "string")).fill_null(-1).to_numpy()
 
 
 def read_dates(table: Table, name: str) -> np.ndarray:
-    """The days by which rows are placed before or after the index date."""
+    """Return the days by which rows are placed before or after the index date."""
     cells = table.column(name)
     if table.n_rows and not any(rows.given.any() for rows in table.throughout(cells)):
         raise InputError(
@@ -135,6 +135,7 @@ def read_dates(table: Table, name: str) -> np.ndarray:
 
 
 def refuse_strangers(matched: int | np.integer, rows: int, spec: TableSpec) -> None:
+    """Raise an error if nearly none of a table's ids match the patients table."""
     is_expected = isinstance(spec, LinkedSpec) and spec.other_patients
     if matched < MIN_MATCHED_SHARE * rows and not is_expected:
         remedy = " If it covers far more people on purpose, set `other_patients: true`."

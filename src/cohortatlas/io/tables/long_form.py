@@ -32,6 +32,7 @@ class Things:
 
 
 def things_measured(table: Table, spec: MeasurementsSpec) -> Things:
+    """Read what each row of a long table measures, and its value."""
     # Missing-value words do not apply to names: NA is sodium.
     cells, recode = table.raw(spec.name or "").as_text(), spec.recode
     changes = setting_for(cells.name, recode) or {}

@@ -33,6 +33,7 @@ class Measurements:
 def read_measurements(
     table: Table, ids: Cells, spec: MeasurementsSpec, roster: Roster, notes: Notes
 ) -> Measurements:
+    """Read a wide or long table of measurements, indexed by patient and time."""
     has_index = roster.index_days is not None
     times, is_dated = np.zeros(table.n_rows), False
     if spec.time and has_index:

@@ -11,12 +11,13 @@ from cohortatlas.io.tables.patients import Patients
 
 
 def days_followed(patients: Patients, spec: CohortSpec) -> np.ndarray:
-    """Whole days from the index date to the end of follow-up; NaN if that is unknown."""
+    """Return whole days from the index date to the end of follow-up; NaN if that is unknown."""
     ends = [_days_to(end, patients, spec) for end in spec.follow_up_end]
     return np.fmin.reduce(ends) if ends else np.full(len(patients.table), np.inf)
 
 
 def outcome_columns(patients: Patients, events: Sequence[Events], spec: CohortSpec) -> pd.DataFrame:
+    """Return each outcome's yes/no column and its column of days."""
     columns = {}
     for name, outcome in spec.outcomes.items():
         if outcome.date:

@@ -36,13 +36,14 @@ class Patients:
     """In the file, where these patients are only a part of it."""
 
     def where(self, included: np.ndarray) -> "Patients":
+        """Return the patients of a mask."""
         if included.all():
             return self
         identity, table = (p[included].reset_index(drop=True) for p in (self.identity, self.table))
         return replace(self, identity=identity, table=table, people=self.people[included])
 
     def days(self, column_or_date: str) -> np.ndarray:
-        """Days since 1970 for each patient."""
+        """Return days since 1970 for each patient."""
         if is_fixed_date(column_or_date):
             try:
                 moment = np.datetime64(datetime.fromisoformat(column_or_date), "s")
@@ -63,6 +64,7 @@ class Patients:
 def read_patients(
     spec: PatientsSpec, open_table: Callable[[TableSpec], Table], cohort: CohortSpec, notes: Notes
 ) -> Patients:
+    """Read the patients table with its joined files and ages."""
     table = open_table(spec)
     identity = read_identity(table, spec)
     births = read_births(table, spec.birth_date) if spec.birth_date else None
@@ -102,6 +104,7 @@ def _rows_above(table: Table) -> int:
 
 
 def read_identity(table: Table, spec: PatientsSpec) -> pd.DataFrame:
+    """Return each row's id and person, as text."""
     if not table.n_rows:
         raise InputError(f"{spec.path} has no rows below its header.", public=True)
     if spec.id:
@@ -177,5 +180,7 @@ def _with_ages(patients: Patients, births: np.ndarray, when: str, notes: Notes) 
         )
     ages = completed_years(births, patients.days(when))
     if (ages > OLDEST).any():
-        notes.remarks.append(f"Dates of birth that give an age over {OLDEST} are treated as gaps.")
+        notes.remarks.append(
+            f"Dates of birth that give an age over {OLDEST} are treated as missing."
+        )
     return patients.table.assign(age=compact(np.where(ages > OLDEST, np.nan, ages)))
