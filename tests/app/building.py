@@ -40,17 +40,12 @@ def latent_map(study, **given):
 
 
 def code_clusters(study, **given):
-    from cohortatlas.methods.code_clusters.choice import choose
-    from cohortatlas.methods.code_clusters.design import DENOISING
-    from cohortatlas.methods.code_clusters.layout import lay_out
-    from cohortatlas.methods.code_clusters.learning import learn
-    from cohortatlas.methods.code_clusters.naming import build_model
-    from cohortatlas.methods.code_clusters.settings import MethodSettings
+    from cohortatlas.methods.code_clusters.settings import Settings
+    from cohortatlas.pipeline.runner import run_steps
 
-    settings = MethodSettings(noise="salt_and_pepper", noise_level=10, repeats=1, **given)
-    learned = learn(study, study.rows("train"), settings)
-    chart, choice = lay_out(study, learned, settings)[DENOISING], choose(study, learned, settings)
-    return build_model(study, len(learned.keys), chart, choice.clusters)
+    quick = {"noise": "salt_and_pepper", "noise_level": 10, "repeats": 1}
+    analysis = Settings(method="code_clusters", cohort="cohort", **quick, **given)
+    return run_steps(study, analysis, until="model")["model"]
 
 
 def stable_clusters(study, **given):

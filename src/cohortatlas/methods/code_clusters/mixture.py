@@ -63,10 +63,12 @@ class Mixture:
 
     @property
     def k(self) -> int:
+        """The number of clusters."""
         return len(self.by_use)
 
     @property
     def sizes(self) -> np.ndarray:
+        """The expected training patients in each cluster."""
         return self.by_use.sum(axis=1)
 
     @cached_property

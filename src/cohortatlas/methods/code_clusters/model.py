@@ -52,6 +52,7 @@ class Model:
 
     @property
     def n_clusters(self) -> int:
+        """The number of clusters; 1 if none were found."""
         return len(self.names)
 
     @property

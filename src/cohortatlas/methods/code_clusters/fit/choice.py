@@ -48,10 +48,12 @@ class Choice:
 
     @property
     def is_indexed(self) -> bool:
+        """Whether index codes define the clusters."""
         return self.clusters.index_codes is not None
 
     @property
     def k(self) -> int:
+        """The number of clusters."""
         return self.clusters.mixture.k
 
 

@@ -22,6 +22,7 @@ class Design:
 
     @property
     def kind(self) -> str:
+        """DENOISING or PLAIN."""
         return DENOISING if self.noise_level else PLAIN
 
     def encoder_widths(self, n_codes: int) -> list[int]:
