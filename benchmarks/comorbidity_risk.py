@@ -9,21 +9,20 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from cohortatlas.results.disclosure import disclose
 
 from benchmarks.harness import Comparison, measure
 from cohortatlas.cohort.spec import CohortSpec, PatientsSpec
 from cohortatlas.cohort.study import select_study
+from cohortatlas.disclosure.findings import disclose
+from cohortatlas.disclosure.policy import Policy
 from cohortatlas.io.read import read_cohort
-from cohortatlas.methods.comorbidity_risk.bands import fit_band
-from cohortatlas.methods.comorbidity_risk.combination import combine
-from cohortatlas.methods.comorbidity_risk.evaluation import evaluate
 from cohortatlas.methods.comorbidity_risk.explain import explain
-from cohortatlas.methods.comorbidity_risk.findings import findings
-from cohortatlas.methods.comorbidity_risk.groups import search_groups
-from cohortatlas.methods.comorbidity_risk.sample import Sample, draw_sample
-from cohortatlas.methods.comorbidity_risk.settings import Settings, TreeSettings, band_numbers
-from cohortatlas.models import load_model, save_model, score_patients
+from cohortatlas.methods.comorbidity_risk.fit.group_models import fit_age_band
+from cohortatlas.methods.comorbidity_risk.fit.sample import Sample
+from cohortatlas.methods.comorbidity_risk.model import Model
+from cohortatlas.methods.comorbidity_risk.settings import Settings, TreeSettings
+from cohortatlas.models import save_model, score_patients
+from cohortatlas.pipeline.runner import run_steps
 from cohortatlas.settings.shared import Grouping
 from cohortatlas.simulate import population
 from cohortatlas.storage import load, save
@@ -91,19 +90,15 @@ def _analyse(folder: Path, diseases: list[str]) -> str:
     )
     patients = PatientsSpec(path=folder / "people.parquet", id="id", age="age", sex="sex")
     study = select_study(read_cohort(CohortSpec(patients=patients)), settings, Grouping(), seed=1)
-    sample = draw_sample(study, settings)
-    searched = search_groups(sample, settings)
-    bands = [fit_band(sample, searched, band, settings) for band in band_numbers(settings)]
-    model, grid = combine(sample, searched, bands, settings.pooled_rows)
-    evaluation = evaluate(study, sample, model, settings)
-    summary = disclose(findings(sample, model, grid, evaluation, settings)).summary
+    made = run_steps(study, settings)
+    model, summary = made["model"], disclose(made["findings"], Policy()).summary
     score_patients(model, study)
-    save(sample, folder / "sample")
+    save(made["sample"], folder / "sample")
     save_model(model, study.cohort, folder / "model")
     death = summary["outcomes"]["death"]
     return (
-        f"{summary['n_groups']:,} groups; test AUC for death {death['auc']:.4f} vs logistic "
-        f"{death['logistic_auc']:.4f}, slope {death['slope']:.2f}"
+        f"{summary['n_groups']:,} groups; test AUC for death {death['auc']} vs logistic "
+        f"{death['logistic_auc']}, slope {death['slope']:.2f}"
     )
 
 
@@ -116,16 +111,16 @@ def _group_models(folder: Path) -> Comparison:
 
 
 def _our_models(folder: Path) -> float:
-    sample, model = load(Sample, folder / "sample"), load_model(folder / "model")
+    sample, model = load(Sample, folder / "sample"), load(Model, folder / "model")
     start = time.process_time()
     for band in range(len(sample.coding.age_bands)):
-        fit_band(sample, model.searched, band, TreeSettings(compared_groups=0))
+        fit_age_band(sample, model.searched, band, TreeSettings(compared_groups=0))
     return time.process_time() - start
 
 
 def _stock_models(folder: Path) -> tuple[int, float, str]:
     """The time is scaled up from groups spread evenly over the range of sizes."""
-    sample, model = load(Sample, folder / "sample"), load_model(folder / "model")
+    sample, model = load(Sample, folder / "sample"), load(Model, folder / "model")
     groups = pd.concat(
         fitted.groups.assign(
             outcome=name, stratum=fitted.forest.stratum, set=fitted.forest.diseases
@@ -172,7 +167,7 @@ def _stock_model(levels: np.ndarray, event: np.ndarray) -> tuple[float, float]:
 
 
 def _one_patient(folder: Path) -> Comparison:
-    model = load_model(folder / "model")
+    model = load(Model, folder / "model")
     diseases = ["anaemia", "copd", "diabetes", "heart_failure", "kidney_disease", "stroke"]
     patient = ("M", 78, diseases, {"smoker": 1, "sbp": 150, "hba1c": 8.2, "creatinine": 1.9})
     groups = sum(len(outcome.groups) for outcome in explain(model, *patient).values())

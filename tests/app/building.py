@@ -61,17 +61,11 @@ def stable_clusters(study, **given):
 
 
 def comorbidity_risk(study, **given):
-    from cohortatlas.methods.comorbidity_risk.bands import fit_band
-    from cohortatlas.methods.comorbidity_risk.combination import combine
-    from cohortatlas.methods.comorbidity_risk.groups import search_groups
-    from cohortatlas.methods.comorbidity_risk.sample import draw_sample
-    from cohortatlas.methods.comorbidity_risk.settings import Settings, band_numbers
+    from cohortatlas.methods.comorbidity_risk.settings import Settings
+    from cohortatlas.pipeline.runner import run_steps
 
     settings = Settings(method="comorbidity_risk", cohort="c", folds=2, compared_groups=0, **given)
-    sample = draw_sample(study, settings)
-    searched = search_groups(sample, settings)
-    bands = [fit_band(sample, searched, band, settings) for band in band_numbers(settings)]
-    return combine(sample, searched, bands, settings.pooled_rows)[0]
+    return run_steps(study, settings, until="model")["model"]
 
 
 @contextmanager

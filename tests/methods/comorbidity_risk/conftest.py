@@ -1,28 +1,16 @@
 from types import SimpleNamespace
 
 import pytest
-from support import simulated_cohort, study_of
+from support import products_of, simulated_cohort, study_of
 
-from cohortatlas.methods.comorbidity_risk.bands import fit_band
-from cohortatlas.methods.comorbidity_risk.combination import combine
-from cohortatlas.methods.comorbidity_risk.evaluation import evaluate
-from cohortatlas.methods.comorbidity_risk.findings import findings
-from cohortatlas.methods.comorbidity_risk.groups import search_groups
-from cohortatlas.methods.comorbidity_risk.sample import draw_sample
-from cohortatlas.methods.comorbidity_risk.settings import Settings, band_numbers
+from cohortatlas.disclosure.findings import complete
 from cohortatlas.simulate.population import INTERACTIONS, UNRELATED
 
 
-def _analyse(study, report=True, **given):
-    settings = Settings(**{"method": "comorbidity_risk", "cohort": "c"} | given)
-    sample = draw_sample(study, settings)
-    searched = search_groups(sample, settings)
-    bands = [fit_band(sample, searched, band, settings) for band in band_numbers(settings)]
-    model, grid = combine(sample, searched, bands, settings.pooled_rows)
-    found = report and findings(
-        sample, model, grid, evaluate(study, sample, model, settings), settings
-    )
-    return SimpleNamespace(study=study, sample=sample, model=model, grid=grid, findings=found)
+def _analyse(study, report=True, **settings):
+    """The steps' products, with `exact` for the researcher's copy of the findings."""
+    made = products_of("comorbidity_risk", study, None if report else "model", **settings)
+    return SimpleNamespace(**made, exact=report and complete(made["findings"]))
 
 
 @pytest.fixture(scope="session")

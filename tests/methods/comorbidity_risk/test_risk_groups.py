@@ -1,23 +1,17 @@
-"""Which groups are kept, and what may be said of them."""
+"""Which groups are kept."""
 
 from itertools import combinations
 
 import numpy as np
-import pandas as pd
 import pytest
-from cohortatlas.results.counts import is_small
-from cohortatlas.results.disclosure import disclose
-from cohortatlas.results.nesting import smallest_cells
 from scipy import stats
 from scipy.special import expit
 
-from cohortatlas.methods.comorbidity_risk.coding import Coding, People
-from cohortatlas.methods.comorbidity_risk.follow_up import FollowUp
-from cohortatlas.methods.comorbidity_risk.group_tables import safe_nodes
-from cohortatlas.methods.comorbidity_risk.groups import search_groups
-from cohortatlas.methods.comorbidity_risk.sample import Sample
+from cohortatlas.methods.comorbidity_risk.coding import People, PredictorCoding
+from cohortatlas.methods.comorbidity_risk.fit.follow_up import FollowUp
+from cohortatlas.methods.comorbidity_risk.fit.sample import Sample
+from cohortatlas.methods.comorbidity_risk.fit.search import search_groups
 from cohortatlas.methods.comorbidity_risk.settings import GroupSettings
-from cohortatlas.methods.comorbidity_risk.trees import LEAF, Nodes
 from cohortatlas.simulate.population import INTERACTIONS, UNRELATED
 
 
@@ -27,7 +21,9 @@ def search(has, causes, **given):
     zeros, ones = np.zeros(n, np.int8), np.ones(n)
     people = People(ones, zeros, zeros, has @ (1 << np.arange(len(names))), np.empty((n, 0)))
     outcomes = {"o": FollowUp((causes != 0).astype(np.int8), causes, ones, ones, ones)}
-    sample = Sample(Coding(names, {}, ["F"], [0], 0, 0), people, outcomes, zeros, zeros, {}, {})
+    sample = Sample(
+        PredictorCoding(names, {}, ["F"], [0], 0, 0), people, outcomes, zeros, zeros, {}, {}
+    )
     settings = GroupSettings(diseases=names, outcomes={"o": "event"}, **given)
     return search_groups(sample, settings)["o"].set_index("diseases")
 
@@ -78,7 +74,7 @@ def test_forty_diseases():
 
 
 def test_planted_pairs_are_kept_and_confirmed(region):
-    groups = region.findings.frames()["groups"]
+    groups = region.exact.frames()["groups"]
     assert not groups["diseases"].str.contains(UNRELATED).any()
     deaths = groups[groups["outcome"] == "death"]
     assert {"+".join(pair) for pair in INTERACTIONS} <= set(deaths["diseases"])
@@ -88,7 +84,7 @@ def test_planted_pairs_are_kept_and_confirmed(region):
 
 def test_counts_are_those_of_the_training_rows(region):
     table = region.study.part("train").table
-    groups = region.findings.frames()["groups"].query("outcome != 'death' and age_band == '70-84'")
+    groups = region.exact.frames()["groups"].query("outcome != 'death' and age_band == '70-84'")
     assert len(groups) > 10
     for group in groups.itertuples():
         names = group.diseases.split("+")
@@ -100,42 +96,12 @@ def test_counts_are_those_of_the_training_rows(region):
         assert group.rate == pytest.approx(group.events / group.n, abs=1e-6)
 
 
-@pytest.mark.parametrize(
-    ("rows", "withheld"),
-    [
-        ([("a", 1, 200, 80), ("a", 3, 100, 50)], []),
-        ([("a", 1, 200, 80), ("a", 3, 195, 80)], [1]),
-        ([("a", 1, 200, 80), ("a", 3, 100, 75)], [1]),
-        ([("a", 1, 200, 80), ("a", 3, 150, 35)], [1]),
-        ([("a", 7, 100, 75), ("a", 1, 200, 80)], [0]),
-        ([("a", 1, 200, 80), ("b", 1, 204, 120)], [1]),
-        # Those with the first disease and neither of the others are 300 - 200 - 195 + 100.
-        ([("a", 1, 300, 150), ("a", 3, 200, 100), ("a", 5, 195, 110), ("a", 7, 100, 60)], [3]),
-    ],
-)
-def test_a_group_is_withheld_if_subtraction_gives_a_small_count(rows, withheld):
-    groups = pd.DataFrame(rows, columns=["outcome", "set", "n", "events"]).assign(
-        sex="F", age_band="85+"
-    )
-    smallest = smallest_cells(groups, groups["set"].to_numpy(), [1, 2, 4])
-    assert np.flatnonzero(is_small(smallest)).tolist() == withheld
-
-
-def test_a_split_with_a_small_side_is_hidden_whole():
-    splits = np.array([[0, 0, 1], [1, 0, 2], *[[LEAF, 0, 0]] * 3])
-    counts = np.array([[300, 90], [200, 40], [100, 50], [140, 35], [60, 5]], float)
-    assert safe_nodes(Nodes(splits, counts), 0) == {0: 0, 1: 1, 2: 1}
-
-
-def test_no_two_published_groups_differ_by_a_handful(region):
-    tables = disclose(region.findings).frames()
-    groups = tables["groups"]
-    assert groups["withheld"].any()
-    assert groups.loc[groups["withheld"], ["n", "events", "rate", "brier"]].isna().all(axis=None)
-    for _, part in groups[~groups["withheld"]].groupby(["outcome", "sex", "age_band"]):
-        for a, b in combinations(part.itertuples(), 2):
-            small, large = sorted((set(g.diseases.split("+")) for g in (a, b)), key=len)
-            if small < large:
-                n, events = abs(a.n - b.n), abs(a.events - b.events)
-                assert not is_small(np.array([n, events, n - events])).any()
-    assert not tables["trees"]["withheld"].any()
+def test_a_models_range_runs_from_its_lowest_leaf_to_its_highest(region):
+    forest = region.model.outcomes["admission"].forest
+    groups = region.exact.frames()["groups"].query("outcome == 'admission'")
+    for group, root, size in zip(groups.itertuples(), forest.roots, forest.tree_size, strict=True):
+        leaves = [node for node in range(root, root + size) if not forest.nodes.children(node)]
+        n, events, _ = forest.nodes.counts[leaves].T
+        expected = min(events / n), max(events / n)
+        assert (group.lowest_risk, group.highest_risk) == pytest.approx(expected)
+    assert (groups["lowest_risk"] < groups["highest_risk"]).any()

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
-from cohortatlas.results.disclosure import disclose
 from pydantic import ValidationError
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
@@ -15,13 +14,15 @@ from sklearn.metrics import roc_auc_score
 from support import ROOT, cohort_of, study_of
 
 from cohortatlas.config.parse import parse_config
-from cohortatlas.describe.findings import Findings
+from cohortatlas.describe.findings import NOTE, Findings
+from cohortatlas.disclosure.findings import disclose
+from cohortatlas.disclosure.policy import Policy
 from cohortatlas.errors import InputError
 from cohortatlas.io.read import read_cohort
-from cohortatlas.methods.comorbidity_risk import figures, private_figures
-from cohortatlas.methods.comorbidity_risk.coding import Coding
+from cohortatlas.methods.comorbidity_risk.coding import PredictorCoding
 from cohortatlas.methods.comorbidity_risk.explain import explain
-from cohortatlas.methods.comorbidity_risk.names import OURS
+from cohortatlas.methods.comorbidity_risk.report import figures, private_figures
+from cohortatlas.methods.comorbidity_risk.report.names import OURS
 from cohortatlas.methods.comorbidity_risk.settings import GroupSettings
 from cohortatlas.models import load_model, save_model, score_patients
 from cohortatlas.simulate.population import UNRELATED
@@ -39,20 +40,23 @@ def patients(n, seed=0):
 
 
 def test_risks_beat_logistic_regression_and_are_calibrated(region):
-    death = region.findings.summary["outcomes"]["death"]
+    death = region.exact.summary["outcomes"]["death"]
     assert death["auc"] > death["logistic_auc"]
     assert 0.9 < death["slope"] < 1.1
     test = region.study.part("test")
     risk, truth = region.model.predict(test)["risk_death"], test.numbers("true_risk")
     assert risk.mean() == pytest.approx(truth[risk.notna()].mean(), rel=0.03)
-    assert region.grid.groupby("outcome")["chosen"].sum().eq(1).all()
+    assert region.exact.frames()["grid"].groupby("outcome")["chosen"].sum().eq(1).all()
 
 
 def test_nhanes_against_scikit_learns_logistic_regression(analyse, data_folder):
     raw = yaml.safe_load(Path(ROOT, "config/examples/nhanes_mortality.yaml").read_text())
     config = parse_config(raw | {"data_folder": data_folder})
     settings = config.analyses["mortality"]
-    result = analyse(study_of(read_cohort(config.cohorts["nhanes"])), **settings.model_dump())
+    result = analyse(
+        study_of(read_cohort(config.cohorts["nhanes"])),
+        **settings.model_dump(exclude={"method", "cohort"}),
+    )
     table = result.study.cohort.table
     levels = {
         m: pd.cut(table[m], [-np.inf, *cuts, np.inf], right=False)
@@ -67,7 +71,7 @@ def test_nhanes_against_scikit_learns_logistic_regression(analyse, data_folder):
     ours = result.model.predict(result.study.cohort)["risk_death"][test]
     stock_auc = roc_auc_score(died[test], stock.decision_function(inputs[test]))
     assert roc_auc_score(died[test], ours) > stock_auc - 0.01
-    assert 0.8 < result.findings.summary["outcomes"]["death"]["slope"] < 1.2
+    assert 0.8 < result.exact.summary["outcomes"]["death"]["slope"] < 1.2
 
     # Hardly anyone lacks `smoker`, so those few must not decide what leaving it blank means.
     blank, given = (
@@ -98,6 +102,15 @@ def test_a_saved_model_answers_alike_alone_and_in_any_batch(region, tmp_path):
     for rows in (np.arange(3_000)[::-3], *np.arange(20)[:, None]):
         expected = everyone.iloc[rows].reset_index(drop=True)
         pd.testing.assert_frame_equal(model.predict(cohort.take(rows)), expected)
+
+
+def test_the_columns_that_a_model_says_it_needs_are_enough(region):
+    needs, cohort = region.model.needs(), region.study.cohort.take(np.arange(200))
+    bare = cohort_of(cohort.table[["age", "sex", *needs.required]])
+    pd.testing.assert_frame_equal(region.model.predict(bare), region.model.predict(cohort))
+    for name in ("stroke", "sbp"):
+        assert name in needs.required
+    assert "died" not in needs.required + needs.optional
 
 
 def test_everyone_of_age_gets_a_risk(analyse):
@@ -143,7 +156,7 @@ def test_an_explanation_refuses_what_the_model_does_not_know(region, patient, me
 
 def test_every_figure_of_the_paper_is_drawn(region):
     one = replace(region.findings, summary={"outcomes": ["death"]})
-    drawn = {figure.paper for figure in figures.draw(disclose(one))}
+    drawn = {figure.paper for figure in figures.draw(disclose(one, Policy()))}
     assert drawn >= {f"Figure {number}" for number in range(1, 7)}
 
 
@@ -164,11 +177,11 @@ def test_thin_cohorts_give_a_report(analyse, tmp_path, table, settings):
     scored = score_patients(model := load_model(tmp_path), result.study)
     assert (scored["risk_death"].notna() == (table["age"] >= 25)).all()
     assert ((scored["split"] == "unused") == (table["age"] < 25)).all()
-    assert "nan" not in " ".join([result.findings.answer, *result.findings.trust]).split()
+    assert "nan" not in " ".join([result.exact.answer, *result.exact.trust]).split()
     assert 0 < explain(model, None, 50, ["a"])["death"].risk.value < 1
-    save(disclose(result.findings), tmp_path / "findings")
+    save(disclose(result.findings, Policy()), tmp_path / "findings")
     list(figures.draw(load(Findings, tmp_path / "findings")))
-    list(private_figures.draw(result.findings, result.study, model, scored))
+    list(private_figures.draw(result.exact, result.study, model, scored))
 
 
 @pytest.mark.parametrize(
@@ -220,7 +233,7 @@ def test_measurements_are_the_latest_in_the_window_and_never_later():
     ]
     cohort = cohort_of(table, measurements=pd.DataFrame(rows, columns=["id", "time", "x", "a"]))
     for index_time in (100, "start"):
-        coding = Coding(["a"], {"x": [3]}, [], [25], index_time, window=30)
+        coding = PredictorCoding(["a"], {"x": [3]}, [], [25], index_time, window=30)
         np.testing.assert_array_equal(coding.measure(cohort, "x"), [2, np.nan, 5])
         assert coding.disease(cohort, "a").tolist() == [0, 1, 0]
 
@@ -229,6 +242,9 @@ def test_a_subgroup_with_too_little_of_a_decision_curve_is_named_and_not_drawn()
     benefits = {"55-69": [0.05, 0.03, 0.01], "40-54": [np.nan, 0.01, np.nan], "25-39": [0, 0, 0]}
     curves = pd.DataFrame(benefits).assign(threshold=[0.01, 0.02, 0.03])
     curves = curves.melt("threshold", var_name="subgroup", value_name="net_benefit")
-    [figure] = figures._decisions("death", curves.assign(by="age", model=OURS))
+    events = {"subgroup": list(benefits), "events": pd.array([40, 15, None], "Int64")}
+    performance = pd.DataFrame(events | {"events" + NOTE: [None, None, "≤10"]})
+    keys = {"by": "age", "model": OURS}
+    [figure] = figures._decisions("death", curves.assign(**keys), performance.assign(**keys))
     assert [ax.get_title() for ax in figure.canvas.axes] == ["Age 55-69"]
-    assert figure.caption.endswith("Age 40-54; Age 25-39.")
+    assert figure.caption.endswith("Age 40-54 (15 events); Age 25-39 (≤10 events).")

@@ -7,30 +7,28 @@ import statsmodels.api as sm
 from scipy import sparse, stats
 from scipy.special import expit
 from sklearn.linear_model import LinearRegression
-from sklearn.metrics import brier_score_loss, roc_auc_score
 from sklearn.tree import DecisionTreeClassifier
 from support import cohort_of
 
-from cohortatlas.methods.comorbidity_risk import metrics
 from cohortatlas.methods.comorbidity_risk.coding import People
-from cohortatlas.methods.comorbidity_risk.fisher import fisher_greater
-from cohortatlas.methods.comorbidity_risk.follow_up import follow_up
-from cohortatlas.methods.comorbidity_risk.group_model import fit_group
-from cohortatlas.methods.comorbidity_risk.imputation import fit_imputers, levels_of
-from cohortatlas.methods.comorbidity_risk.screening import screening_p
+from cohortatlas.methods.comorbidity_risk.fit.follow_up import follow_up
+from cohortatlas.methods.comorbidity_risk.fit.group_models import fit_group
+from cohortatlas.methods.comorbidity_risk.fit.imputers import fit_imputers
+from cohortatlas.methods.comorbidity_risk.fit.significance import fisher_greater
+from cohortatlas.methods.comorbidity_risk.fit.trees import grow_trees, screening_p
+from cohortatlas.methods.comorbidity_risk.imputation import levels_of
 from cohortatlas.methods.comorbidity_risk.settings import Outcome, TreeSettings
-from cohortatlas.methods.comorbidity_risk.trees import grow_trees
 from cohortatlas.stats.logistic import fit_logistic
 
 N_LEVELS = np.array([2, 3, 3, 2, 4])
 
 
-def members(seed, n, gaps=0.0):
+def members(seed, n, missing=0.0):
     rng = np.random.default_rng(seed)
     shared = rng.normal(size=(n, 1)) + rng.normal(size=(n, len(N_LEVELS)))
     levels = (stats.norm.cdf(shared / 2**0.5) * N_LEVELS).astype(np.int8)
     event = rng.random(n) < expit(levels @ [0.8, 0.5, 0, -0.6, 0.1] - 1.5)
-    return np.where(rng.random(levels.shape) < gaps, -1, levels).astype(np.int8), event
+    return np.where(rng.random(levels.shape) < missing, -1, levels).astype(np.int8), event
 
 
 def follow(cohort, outcome):
@@ -101,7 +99,7 @@ def test_imputers_regress_on_the_others_only_above_their_collinearity():
 
 @pytest.mark.parametrize("imputer", ["multivariate", "univariate"])
 def test_a_fold_is_predicted_by_a_model_that_never_saw_it(imputer):
-    levels, event = members(1, 900, gaps=0.3)
+    levels, event = members(1, 900, missing=0.3)
     settings = TreeSettings(folds=3, imputer=imputer)
     whole = fit_group(levels, event, np.ones(900), N_LEVELS, settings)
     others = fit_group(levels[300:], event[300:], np.ones(600), N_LEVELS, settings)
@@ -149,29 +147,3 @@ def test_logistic_regression_agrees_with_statsmodels():
     fit = fit_logistic(sparse.csr_array(design), event, np.ones(2_000), np.full(6, 1e4), offset)
     assert fit.coefficients == pytest.approx(stock.params, abs=1e-4)
     assert np.sqrt(np.diag(fit.covariance)) == pytest.approx(stock.bse, rel=1e-2)
-
-
-def test_scores_agree_with_scikit_learn_and_their_intervals_with_the_bootstrap():
-    rng = np.random.default_rng(0)
-    risk, weight = rng.uniform(0.02, 0.7, 1_500).round(2), rng.uniform(1, 2, 1_500)
-    event = rng.random(1_500) < risk
-    scores = metrics.scores(risk, event, weight, metrics.area_under_curve(risk, event, weight))
-    flat = np.full(1_500, np.average(event, weights=weight))
-    brier, flat_brier = (brier_score_loss(event, r, sample_weight=weight) for r in (risk, flat))
-    assert scores["auc"] == pytest.approx(roc_auc_score(event, risk, sample_weight=weight))
-    assert scores["brier_skill"] == pytest.approx(1 - brier / flat_brier)
-    assert scores["slope_low"] < 1 < scores["slope_high"]
-    draws = [
-        metrics.area_under_curve(risk[rows], event[rows], weight[rows])[0]
-        for rows in rng.integers(1_500, size=(300, 1_500))
-    ]
-    assert scores["auc_high"] - scores["auc"] == pytest.approx(1.96 * np.std(draws), rel=0.15)
-    uneven = weight**8
-    wide = metrics.scores(risk, event, uneven, metrics.area_under_curve(risk, event, uneven))
-    design = sm.add_constant(np.log(risk / (1 - risk)))
-    robust = sm.GLM(event, design, sm.families.Binomial(), var_weights=uneven).fit(cov_type="HC0")
-    assert wide["slope_high"] - wide["slope"] == pytest.approx(1.96 * robust.bse[1], rel=0.02)
-    benefit = metrics.decision_curve(risk, event, weight).set_index("threshold")["net_benefit"]
-    assert benefit[0.5] == pytest.approx(
-        np.average((risk >= 0.5) * (2 * event - 1), weights=weight)
-    )

@@ -9,10 +9,10 @@ from support import cohort_of, study_of
 from cohortatlas.cohort.spec import CohortSpec
 from cohortatlas.errors import InputError
 from cohortatlas.io.read import read_cohort
-from cohortatlas.methods.comorbidity_risk.censoring import log_rank_greater
-from cohortatlas.methods.comorbidity_risk.coding import Coding
-from cohortatlas.methods.comorbidity_risk.follow_up import CENSORED
-from cohortatlas.methods.comorbidity_risk.sample import draw_sample
+from cohortatlas.methods.comorbidity_risk.coding import PredictorCoding
+from cohortatlas.methods.comorbidity_risk.fit.follow_up import CENSORED
+from cohortatlas.methods.comorbidity_risk.fit.sample import draw_sample
+from cohortatlas.methods.comorbidity_risk.fit.significance import log_rank_greater
 from cohortatlas.methods.comorbidity_risk.settings import GroupSettings
 
 
@@ -31,9 +31,9 @@ def unequal():
 def test_unequal_follow_up_makes_no_disease_harmful(analyse, unequal, horizon):
     outcomes = {"death": {"event": "died", "time": "months", "horizon": horizon}}
     result = analyse(unequal, diseases=["grave", "brief", "long"], outcomes=outcomes, folds=2)
-    groups = result.findings.frames()["groups"]
+    groups = result.exact.frames()["groups"]
     assert groups[["diseases", "held_out"]].to_numpy().tolist() == [["grave", "confirmed"]]
-    assert any("no `horizon`" in point for point in result.findings.trust) == (horizon is None)
+    assert any("no `horizon`" in point for point in result.exact.trust) == (horizon is None)
     if horizon:
         table = unequal.cohort.table
         truth = 1 - np.exp(-60 * (1 + table["grave"].to_numpy(float)) / 200)
@@ -64,7 +64,7 @@ def test_a_flag_on_measurements_sees_none_after_the_index_time():
         measurements=rows.set_axis(["id", "time", "sbp"], axis=1),
         flags={"high": {"where": "sbp > 140"}, "frail": {"where": "High and age > 65"}},
     )
-    coding = Coding([], {}, [], [25], index_time=0, window=30)
+    coding = PredictorCoding([], {}, [], [25], index_time=0, window=30)
     for name in ("high", "frail"):
         np.testing.assert_array_equal(coding.disease(cohort, name), [0, 1, np.nan])
         np.testing.assert_array_equal(coding.measure(cohort, name), [0, 1, np.nan])

@@ -146,7 +146,7 @@ def _trust(name: str, numbers: dict[str, Any], sample: Sample) -> Iterator[str]:
 
 
 def _cautions(sample: Sample, labels: Labels) -> Iterator[str]:
-    if left_out := [f"{why} ({counted(*counts)})" for why, counts in sample.left_out.items()]:
+    if left_out := [f"{why} ({counted(*counts)} rows)" for why, counts in sample.left_out.items()]:
         yield f"Left out of fitting and scoring: {'; '.join(left_out)}."
     never = (sample.people.levels == UNKNOWN).all(axis=0)
     if never.any():

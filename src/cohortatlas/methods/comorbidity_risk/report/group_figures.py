@@ -145,7 +145,8 @@ def ranges(groups: pd.DataFrame) -> Iterator[Figure]:
     caption = (
         "The models with the widest ranges of predictions, from the lowest leaf to the highest. Dots "
         "are the groups' rates; a lone dot is a tree with no split. Where a leaf's risk is "
-        "suppressed, the line stops at the dot, and what is known of that risk is written beside it."
+        "suppressed, the line stops at the dot or at a bound, and what is known of that risk is "
+        "written beside it."
     )
     yield Figure("prediction_ranges", caption, canvas, "groups", "Appendix S1, Figure 1")
 
