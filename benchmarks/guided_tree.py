@@ -15,8 +15,8 @@ from benchmarks.harness import Comparison, Timing, measure
 from cohortatlas.cohort.spec import CohortSpec, SimulationSpec
 from cohortatlas.cohort.study import Study, select_study
 from cohortatlas.io.read import read_cohort
+from cohortatlas.methods import declared
 from cohortatlas.methods.guided_tree.fit.guide import SHORTLIST
-from cohortatlas.methods.guided_tree.fit.screening import screen
 from cohortatlas.methods.guided_tree.model import Model
 from cohortatlas.methods.guided_tree.report.baselines import cart_predictions
 from cohortatlas.methods.guided_tree.report.metrics import balanced_accuracy
@@ -24,6 +24,7 @@ from cohortatlas.methods.guided_tree.settings import Settings
 from cohortatlas.methods.guided_tree.steering import Steering
 from cohortatlas.methods.guided_tree.training import Training, class_positions
 from cohortatlas.methods.guided_tree.tree import leaves
+from cohortatlas.pipeline.runner import run_steps
 from cohortatlas.simulate.files import with_simulated_tables, write_simulated
 
 ROWS = 93_000
@@ -61,7 +62,7 @@ def _study() -> Study:
 
 
 def _training(study: Study) -> Training:
-    return screen(study, study.rows("train"), SETTINGS)
+    return run_steps(study, SETTINGS, until="training")["training"]
 
 
 def _timed(action: Callable[[], T], repeats: int) -> tuple[float, T]:
@@ -118,14 +119,15 @@ def _best_stump(training: Training) -> str:
 
 
 def _whole_tree(study: Study) -> tuple[float, str]:
-    steering = Steering(_training(study), SETTINGS)
-    return _timed(steering.finish, 1)[0], _accuracies(study, steering)
+    training, grow = _training(study), declared("guided_tree").step("grow_tree")
+    seconds, made = _timed(lambda: grow.run([training], SETTINGS, study.seed, None), 1)
+    return seconds, _accuracies(study, training, made["model"])
 
 
-def _accuracies(study: Study, steering: Steering) -> str:
-    training, test = steering.training, study.part("test")
+def _accuracies(study: Study, training: Training, model: Model) -> str:
+    test = study.part("test")
     truth = class_positions(test, SETTINGS.group, training.class_names)
-    names = Model.of(steering.tree, training, SETTINGS).predict(test)["predicted"]
+    names = model.predict(test)["predicted"]
     ours = balanced_accuracy(truth, names.map(training.class_names.index).to_numpy())
-    cart = balanced_accuracy(truth, cart_predictions(training, len(leaves(steering.tree)), test))
+    cart = balanced_accuracy(truth, cart_predictions(training, len(leaves(model.tree)), test))
     return f"balanced test accuracy {ours:.3f} vs {cart:.3f} for CART of the same size"

@@ -1,34 +1,36 @@
+from functools import cached_property
+
 import numpy as np
 import pandas as pd
 import pytest
-from support import simulated_cohort, study_of
+from support import analysis_of, products_of, simulated_cohort, study_of
 
-from cohortatlas.cohort.undersample import balanced_training_rows
-from cohortatlas.methods.guided_tree.report.evaluation import evaluate
-from cohortatlas.methods.guided_tree.report.findings import findings
-from cohortatlas.methods.guided_tree.model import Model
-from cohortatlas.methods.guided_tree.fit.screening import screen
-from cohortatlas.methods.guided_tree.settings import MethodSettings
+from cohortatlas.disclosure.findings import complete, disclose
+from cohortatlas.disclosure.policy import Policy
 from cohortatlas.methods.guided_tree.steering import Steering
 
 
 class Fitted:
-    """What the DAG does, in one process."""
+    """The method's own steps as far as the model, and all of them once findings are asked for."""
 
-    def __init__(self, cohort, seed=1, decisions=None, **settings):
-        self.settings = MethodSettings(**{"group": "status", "resamples": 4} | settings)
-        self.study = study_of(cohort, seed, None, self.settings.group, self.settings.classes)
-        balanced = balanced_training_rows(self.study, self.settings.group)
-        self.training = screen(self.study, balanced, self.settings)
-        self.steering = Steering(self.training, self.settings)
-        if decisions:
-            self.steering.replay(decisions)
-        self.steering.finish()
-        self.model = Model.of(self.steering.tree, self.training, self.settings)
+    def __init__(self, cohort, seed=1, **settings):
+        self._settings = {"group": "status", "resamples": 4} | settings
+        analysis = analysis_of("guided_tree", **self._settings)
+        self.study = study_of(cohort, seed, None, analysis.group, analysis.classes)
+        made = products_of("guided_tree", self.study, "model", **self._settings)
+        self.training, self.model = made["training"], made["model"]
+        self.decisions = made["decisions"]
+        self.steering = Steering(self.training, self.model.guide, self.model.tree)
+
+    @cached_property
+    def marked(self):
+        return products_of("guided_tree", self.study, **self._settings)["findings"]
 
     def findings(self):
-        fitted = self.study, self.training, self.model
-        return findings(*fitted, evaluate(*fitted, self.settings), self.settings)
+        return complete(self.marked)
+
+    def public(self, **policy):
+        return disclose(self.marked, Policy(**policy))
 
 
 @pytest.fixture(scope="session")

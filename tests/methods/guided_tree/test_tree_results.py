@@ -1,19 +1,15 @@
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
 import yaml
-from cohortatlas.results.disclosure import disclose, disclose_table
 from sklearn.metrics import balanced_accuracy_score
 from support import ROOT, cohort_of
 
 from cohortatlas.config.parse import parse_config
 from cohortatlas.errors import InputError
 from cohortatlas.io.read import read_cohort
-from cohortatlas.methods.guided_tree import figures, private_figures
-from cohortatlas.methods.guided_tree.report.rules import outline
-from cohortatlas.methods.guided_tree.report.tables import tree_tables
+from cohortatlas.methods.answers import Needs
+from cohortatlas.methods.guided_tree.report import figures, private_figures
 from cohortatlas.methods.guided_tree.tree import leaves
 from cohortatlas.models import load_model, save_model
 
@@ -25,7 +21,7 @@ def levels(model, *features):
 
 def drawn(fitted):
     found = fitted.findings()
-    both = [*figures.draw(disclose(found)), *private_figures.draw(found, None, None, None)]
+    both = [*figures.draw(fitted.public()), *private_figures.draw(found, None, None, None)]
     return {figure.name for figure in both}
 
 
@@ -47,11 +43,9 @@ def test_reported_accuracy_is_that_of_the_predictions(chronic):
     truth, predicted = np.asarray(test.labels("status")), chronic.model.predict(test)["predicted"]
     found = chronic.findings()
     expected = balanced_accuracy_score(truth, predicted)
-    # The third decimal goes where a class has only a few errors.
-    assert found.summary["balanced_accuracy"] in (round(expected, 3), round(round(expected, 3), 2))
+    assert found.summary["balanced_accuracy"] == round(expected, 3)
     assert found.summary["draws_accuracy"] == pytest.approx(expected, abs=0.01)
-    natural = round(np.mean(truth == predicted), 3)
-    assert found.summary["natural_accuracy"] in (natural, round(natural, 2))
+    assert found.summary["natural_accuracy"] == pytest.approx(np.mean(truth == predicted))
     assert found.frames()["splits"]["proposed_first"].iloc[0] == 1
 
 
@@ -61,30 +55,6 @@ def test_the_guide_keeps_up_with_cart_on_nhanes(fit, data_folder, seed):
     cohort = read_cohort(parse_config(raw | {"data_folder": data_folder}).cohorts["nhanes"])
     summary = fit(cohort, seed).findings().summary
     assert summary["balanced_accuracy"] >= summary["cart_balanced_accuracy"] - 0.01
-
-
-def test_the_public_tree_tells_only_in_which_ten_a_count_lies(chronic):
-    model, training = chronic.model, chronic.training
-    stability = pd.DataFrame(columns=["proposed"])
-
-    def published(model):
-        tables = tree_tables(outline(model, training), model, training, stability)
-        return next(disclose_table(table).rows for table in tables if table.name == "nodes")
-
-    public = published(model)
-    # Any other counts in the same tens give the same table, so subtraction can recover nothing.
-    moved = [replace(n, counts=[max(-(-c // 10), 1) * 10 for c in n.counts]) for n in model.nodes]
-    other = published(replace(model, nodes=moved))
-    same_class = other["predicted"] == public["predicted"]
-    columns = public.columns.drop("patients")
-    pd.testing.assert_frame_equal(other.loc[same_class, columns], public.loc[same_class, columns])
-    counts = public.filter(like="patients").stack().dropna()
-    assert ((counts % 10 == 0) & (counts > 10)).all()
-    assert (
-        outline(model, training)["purity"]
-        .between(public["purity_low"], public["purity_high"])
-        .all()
-    )
 
 
 def test_held_out_patients_do_not_shape_the_tree(fit, patients):
@@ -97,7 +67,7 @@ def test_held_out_patients_do_not_shape_the_tree(fit, patients):
     assert len(again.training.cohort) == (~held_out).sum()
 
 
-def test_gaps_follow_one_side_and_the_rules_say_so(fit, patients):
+def test_missing_values_follow_one_side_and_the_rules_say_so(fit, patients):
     fitted = fit(cohort_of(patients))
     rules = fitted.findings().frames()["rules"].set_index("predicted")["rule"]
     assert rules["well"] == "age < 60"
@@ -145,7 +115,7 @@ def test_a_class_of_three_is_set_aside_and_named(fit, patients):
     patients.loc[:2, "status"] = "rare"
     fitted = fit(cohort_of(patients))
     assert fitted.model.class_names == ["ill", "well", "worse"]
-    assert any(point.endswith("training patients: rare.") for point in fitted.findings().trust)
+    assert any(point.endswith("in training: rare.") for point in fitted.findings().trust)
     with pytest.raises(InputError, match="Leave the smallest class out"):
         fit(cohort_of(patients), balance="undersample")
 
@@ -168,10 +138,27 @@ def test_two_classes_and_one_feature_are_drawn(fit, patients):
     assert {"tree", "star_root", "confusion", "tree_exact"} <= drawn(fitted)
 
 
-def test_a_handful_of_errors_is_not_quoted(fit, patients):
-    patients.loc[::45, "status"] = "ill"
-    found = fit(cohort_of(patients), classes=["well", "ill"]).findings()
-    guided = found.frames()["performance"].iloc[0]
-    assert 0 < guided["n"] - guided["correct"] < 11
-    assert np.isnan(found.summary["natural_accuracy"])
-    assert "private page only" in found.answer
+def test_the_model_requires_only_the_columns_that_it_asks_about(fit, patients):
+    model = fit(cohort_of(patients)).model
+    assert model.needs() == Needs(("age", "marker"), ("ward",))
+    assert model.predict(cohort_of(patients[["id", "age", "marker"]]))["predicted"].notna().all()
+
+
+@pytest.mark.parametrize("balance", ["weights", "undersample"])
+def test_a_leaf_gives_the_real_rate_of_its_class(fit, patients, balance):
+    risk = np.where(patients["age"] >= 70, 0.4, 0.03)
+    patients["status"] = np.where(np.random.default_rng(2).random(900) < risk, "back", "home")
+    fitted = fit(cohort_of(patients), balance=balance)
+    train = fitted.study.part("train")
+    answers = fitted.model.predict(train)
+    rates = (answers["predicted"] == np.asarray(train.labels("status"))).groupby(answers["leaf"])
+    rules = fitted.findings().frames()["rules"].set_index("node")
+    assert rules["rate"].to_dict() == pytest.approx(rates.mean().to_dict())
+    assert (rules.query("predicted == 'back'").eval("purity - rate") > 0.2).any()
+
+
+def test_a_cut_between_whole_numbers_reads_as_a_whole_number(fit, patients):
+    patients["stays"] = np.where(patients["age"] < 60, 0, patients["age"] % 3 + 1)
+    fitted = fit(cohort_of(patients), features="stays")
+    assert fitted.model.nodes[0].question.cut == 0.5
+    assert fitted.findings().frames()["nodes"].at[0, "question"] == "stays ≥ 1"

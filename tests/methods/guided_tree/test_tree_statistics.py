@@ -4,14 +4,14 @@ from scipy import stats
 from sklearn import metrics
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from cohortatlas.methods.guided_tree import projection
+from cohortatlas.methods.guided_tree.fit import projection
+from cohortatlas.methods.guided_tree.fit.splits import best_cut, candidate_cuts, divide
 from cohortatlas.methods.guided_tree.report.metrics import (
     balanced_accuracy,
     balanced_draws,
     balanced_interval,
     f1_scores,
 )
-from cohortatlas.methods.guided_tree.fit.splits import best_cut, divide
 from cohortatlas.stats.counting import cross_count
 
 
@@ -75,13 +75,23 @@ def test_the_cut_has_the_highest_gain_ratio_of_those_with_average_gain(seed):
     assert ((values >= best_cut(values, classes, np.ones(3), 11)) == expected).all()
 
 
-def test_gaps_join_the_side_they_resemble_and_the_g_test_is_scipys():
+def test_missing_values_join_the_side_they_resemble_and_the_g_test_is_scipys():
     values = np.array([0] * 30 + [1] * 10 + [np.nan] * 5)
     classes = np.array([0] * 25 + [1] * 20)
     division = divide(values, classes, np.ones(2), 1)
     assert (division.no.tolist(), division.yes.tolist()) == ([25, 5], [0, 15])
     expected = stats.chi2_contingency([[25, 5], [0, 15]], False, "log-likelihood").pvalue
     assert division.p_value() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_cuts_leave_enough_different_people_on_each_side(seed):
+    rng = np.random.default_rng(seed)
+    people = rng.integers(40, size=300)
+    values = np.round(people + rng.normal(0, 2, 300))
+    cuts, *_ = candidate_cuts(values, people % 2, 2, 11, people)
+    fewer = [min(len(set(people[values >= v])), len(set(people[values < v]))) for v in values]
+    assert cuts.tolist() == sorted(set(values[np.array(fewer) >= 11]))
 
 
 def test_screening_gain_is_mutual_information(fit, chronic):

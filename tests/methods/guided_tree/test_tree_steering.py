@@ -4,7 +4,7 @@ import pytest
 from support import ROOT, cohort_of
 
 from cohortatlas.errors import InputError
-from cohortatlas.methods.guided_tree import search
+from cohortatlas.methods.guided_tree.fit import search
 from cohortatlas.methods.guided_tree.fit.guide import read_axes
 from cohortatlas.methods.guided_tree.settings import GuideSettings
 from cohortatlas.methods.guided_tree.steering import Steering
@@ -43,7 +43,7 @@ def test_the_root_shows_diabetes_as_its_longest_axis(steering):
 
 
 def test_the_written_decisions_replay_to_the_same_tree(chronic, steering, replay):
-    replay(chronic.steering.decisions())
+    replay(chronic.decisions)
     steering.finish()
     assert shape(steering.tree) == shape(chronic.steering.tree)
 
@@ -59,6 +59,19 @@ def test_clicks_saved_midway_finish_as_they_would_have(steering, replay):
     steering.finish()
     assert steering.tree == clicked
     assert clicked[("not icd9cm:401",)].question is None
+
+
+def test_a_finished_tree_replays_with_only_the_clinicians_splits_credited(steering, replay):
+    steering.split((), "401")
+    steering.finish()
+    finished = steering.tree
+    assert replay(steering.decisions()) == finished
+    assert [at for at, node in finished.items() if node.decided_by == "clinician"] == [()]
+
+
+def test_an_edited_split_is_the_clinicians_even_if_still_marked_as_the_guides(replay):
+    assert replay(entries("at: [], split: 250, by: guide"))[()].decided_by == "guide"
+    assert replay(entries("at: [], split: sex = F, by: guide"))[()].decided_by == "clinician"
 
 
 def test_undo_and_a_new_split_drop_what_was_below(steering):

@@ -21,6 +21,8 @@ from cohortatlas.stats.intervals import bootstrap
 from cohortatlas.stats.seeds import rng_for
 
 GUIDED, CART, GAIN_RATIO = "Guided tree", "CART", "Gain-ratio tree"
+NATURAL = ("natural_accuracy", "natural_accuracy_low", "natural_accuracy_high")
+"""Plain rates, which keep all their digits so that they follow from their counts."""
 
 
 @dataclass(frozen=True)
@@ -76,8 +78,9 @@ def evaluate(
         performance[tree] = metrics.tree_scores(truth, answers, people, draws[tree])
         if tree != GUIDED:
             performance[tree] |= _lead(truth, predicted[GUIDED], answers, people, stream())
+    scores = pd.DataFrame.from_dict(performance, orient="index")
     return Evaluation(
-        pd.DataFrame.from_dict(performance, orient="index").round(3),
+        scores.round(dict.fromkeys(scores.columns.drop(list(NATURAL)), 3)),
         truth,
         people,
         predicted,

@@ -75,7 +75,9 @@ def _presence(rows: pd.DataFrame, classes: list[str]) -> Figure:
     ax.set(ylim=(0, 1), ylabel="Patients with the feature")
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     class_legend(canvas, classes)
-    caption = "Presence of the commonest screened features in each class; a bound where few have one."
+    caption = (
+        "Presence of the commonest screened features in each class; a bound where few have one."
+    )
     return Figure("presence", caption, canvas, "presence", "Figure 1")
 
 

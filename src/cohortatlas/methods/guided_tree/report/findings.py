@@ -8,7 +8,7 @@ import pandas as pd
 from cohortatlas.cohort.study import Study
 from cohortatlas.describe.findings import Findings, Table
 from cohortatlas.describe.labels import Labels
-from cohortatlas.describe.marks import quoted, quoted_with_interval
+from cohortatlas.describe.marks import counted, quoted, quoted_with_interval
 from cohortatlas.methods.guided_tree.fit.guide import MAX_P_VALUE, SHORTLIST
 from cohortatlas.methods.guided_tree.model import Model
 from cohortatlas.methods.guided_tree.report.evaluation import Evaluation, evaluate
@@ -83,19 +83,17 @@ def _answer(model: Model, training: Training, nodes: pd.DataFrame, performance: 
                 "which is twice `min_leaf`."
             )
         return "No question was found that tells the classes apart better than chance would."
+    tested = counted(*performance.rows.loc[0, ["n", "_people"]])
+    unit = "visits" if training.has_visits else "patients"
     nodes = nodes.assign(asks=[n.question and n.question.answer(True) for n in model.nodes])
     first = nodes.dropna(subset="asks").sort_values("level", kind="stable").drop_duplicates("asks")
     return (
         f"A tree of {len(leaves(model.tree))} leaves sorts patients into {len(model.class_names)} "
         f"classes. It asks first about: {'; '.join(first['question'][:3])}. Its balanced accuracy "
         f"is {quoted_with_interval(performance, 0, 'balanced_accuracy', OWN_DIGITS)} on "
-        f"{quoted(performance, 0, 'n', ',')} test {_unit(training)}, where guessing gives "
+        f"{tested} test {unit}, where guessing gives "
         f"{1 / len(model.class_names):.2f}."
     )
-
-
-def _unit(training: Training) -> str:
-    return "visits" if training.has_visits else "patients"
 
 
 def _comparisons(performance: Table) -> Iterator[str]:

@@ -5,12 +5,11 @@ import pandas as pd
 
 from cohortatlas.describe.findings import Count, Estimate, Table, formula_name
 from cohortatlas.describe.rates import PEOPLE_COLUMNS, people_behind, rate_counts, rate_rows
-from cohortatlas.methods.guided_tree.report.evaluation import GUIDED, Evaluation
+from cohortatlas.methods.guided_tree.report.evaluation import GUIDED, NATURAL, Evaluation
 from cohortatlas.methods.guided_tree.report.metrics import f1_scores
 from cohortatlas.stats.counting import cross_count, people_in, shares
 from cohortatlas.stats.intervals import RATE_COLUMNS
 
-NATURAL = ("natural_accuracy", "natural_accuracy_low", "natural_accuracy_high")
 SHARE_SPREAD = 0.5
 """The largest standard deviation of a yes/no variable, by which estimated shares are rounded."""
 MAX_SCORE_RANGE = 0.01
@@ -62,6 +61,7 @@ def scores_from_counts(least: pd.DataFrame, most: pd.DataFrame) -> pd.DataFrame:
         for bound in (least, most)
     )
     accuracy = settled(shares(right_low, n_high).mean(1), shares(right_high, n_low).mean(1))
+    accuracy = accuracy.round(3)
     lead = np.r_[np.nan, accuracy[0] - accuracy[1:]]
     f1_low, f1_high = shares(right_low, n_high + said_high), shares(right_high, n_low + said_low)
     scores = {"natural_f1": settled(2 * f1_low.mean(1), 2 * f1_high.mean(1))}

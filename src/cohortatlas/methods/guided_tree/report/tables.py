@@ -56,7 +56,7 @@ class TreeTables:
             name="rules",
             caption="The tree as rules; exactly one applies to each patient. `rate` is the predicted "
             "class's real share of the leaf's training patients, with its 95% interval. `purity` is "
-            "its share if the classes were equally common.",
+            "its share if the classes were equally common, and is approximate in small leaves.",
             rows=nodes[is_leaf].assign(rule=rules)[[*shown, *nodes.filter(regex="^_")]],
             counts=tuple(c for c in self.nodes.counts if not c.column.startswith("patients: ")),
             on_page=True,
@@ -84,7 +84,7 @@ class TreeTables:
     def presence(self) -> Table:
         """Return the rates of the commonest features among all patients, as in the paper."""
         features, cohort = _commonest(self.training), self.study.cohort
-        values = read_features(self.training.coding, cohort, features).T if features else []
+        values = read_features(self.training.coding, cohort, features).T if features else ()
         by_class = [self._classes == c for c in range(len(self.class_names))]
         rates = [rate_rows(column, by_class, cohort.people) for column in values]
         rates = rates or [rate_rows(np.empty(0), [], cohort.people)]
