@@ -19,8 +19,8 @@ from benchmarks.harness import Comparison, measure
 from cohortatlas.mapping.neighbours import nearest
 from cohortatlas.methods.code_clusters.fit.autoencoders import train_networks
 from cohortatlas.methods.code_clusters.fit.design import Design
-from cohortatlas.methods.latent_map.grid import networks
-from cohortatlas.methods.latent_map.stack import train_slice
+from cohortatlas.methods.latent_map.fit.grid import networks
+from cohortatlas.methods.latent_map.fit.training import train_slice
 from cohortatlas.neural.device import device_name
 
 # The settings' own classes need pydantic.

@@ -13,12 +13,14 @@ from benchmarks.harness import Comparison, measure
 from cohortatlas.cohort.spec import CohortSpec, SimulationSpec
 from cohortatlas.cohort.study import select_study
 from cohortatlas.io.read import read_cohort
-from cohortatlas.methods.latent_map.grid import PAPER_LAYERS, Run, networks
+from cohortatlas.methods.latent_map.features import worst_status
+from cohortatlas.methods.latent_map.fit.choice import CHOSEN
+from cohortatlas.methods.latent_map.fit.grid import PAPER_LAYERS, Run, networks
+from cohortatlas.methods.latent_map.fit.profiles import reduce_profiles
 from cohortatlas.methods.latent_map.model import SIMILAR, Model
 from cohortatlas.methods.latent_map.network import Network, layer_shapes, unflatten
-from cohortatlas.methods.latent_map.profiles import reduce_profiles
-from cohortatlas.methods.latent_map.settings import Settings, slice_names
-from cohortatlas.methods.latent_map.space import worst_status
+from cohortatlas.methods.latent_map.settings import Settings
+from cohortatlas.pipeline.runner import run_steps
 from cohortatlas.settings.shared import Grouping
 from cohortatlas.simulate.files import with_simulated_tables, write_simulated
 
@@ -76,21 +78,8 @@ def whole_grid(study, settings):
             TORCHINDUCTOR_COMPILE_THREADS="1",
         )
         tempfile.tempdir = empty_cache
-        import torch
-
-        from cohortatlas.methods.latent_map.baselines import lay_out_baselines
-        from cohortatlas.methods.latent_map.choice import CHOSEN, choose
-        from cohortatlas.methods.latent_map.scoring import Judge, score_slice
-        from cohortatlas.methods.latent_map.stack import train_slice
-
-        torch.set_num_threads(1)
-        profiles = reduce_profiles(study, settings)
-        points = profiles.points_of("train")
-        slices = [train_slice(points, settings, name, study.seed) for name in slice_names(settings)]
-    judge = Judge.of(study, profiles, settings, "validation")
-    scores = [score_slice(trained, judge) for trained in slices]
-    baselines = lay_out_baselines(profiles, settings, study.seed)
-    choice = choose(scores, [run for part in slices for run in part], baselines, judge, settings)
+        made = run_steps(study, settings, until="choice")
+    choice, scores = made["choice"], made["scores"]
     chosen = choice.grid.loc[choice.rows[CHOSEN]]
     return (
         f"{sum(map(len, scores)):,} settings; the chosen has validation Spearman "
@@ -124,7 +113,7 @@ def trained_both_ways(study):
     """One setting from the same first weights and order of rows, since the stock grid takes hours."""
     import torch
 
-    from cohortatlas.methods.latent_map.stack import epoch_order, train_slice
+    from cohortatlas.methods.latent_map.fit.training import epoch_order, train_slice
 
     settings = SETTINGS.model_copy(update={name: [value] for name, value in COMPARED.items()})
     profiles, size = reduce_profiles(study, settings), COMPARED["batch_size"]

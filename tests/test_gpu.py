@@ -13,7 +13,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from cohortatlas.mapping import neighbours
 from cohortatlas.methods.code_clusters.fit import autoencoders
-from cohortatlas.methods.latent_map import stack
+from cohortatlas.methods.latent_map.fit import training as stack
 
 ELSEWHERE = torch.device("meta")
 NOT_NEEDED = ["pydantic", "pyarrow", "pandas", "sklearn", "numba", "matplotlib", "snakemake"]

@@ -1,154 +1,133 @@
 # latent_map: reduce profiles, train the grid in slices, score it, choose a map and describe it.
+# Each rule takes its inputs, outputs and settings from the method's steps.py.
 
-from cohortatlas.methods.latent_map import settings as latent
-from cohortatlas.settings.shared import Selection
-
-
-rule select_unlabelled:
-    """Select and split the rows without the flags that only label them, so that editing one of
-    those retrains nothing."""
-    input:
-        lambda w: cohort_inputs(plan.analysis(w.analysis).cohort),
-    output:
-        study=directory(work("unlabelled_study")),
-    log:
-        log_file("select_unlabelled"),
-    priority: DATA_PRIORITY
-    threads: threads_by_size
-    resources:
-        **HEAVY,
-    params:
-        spec=lambda w: plan.analysis(w.analysis)
-        .unlabelled(plan.cohort(plan.analysis(w.analysis).cohort))
-        .model_dump_json(),
-        contents=lambda w: contents_of(own_files(plan.analysis(w.analysis).cohort)),
-        selection=plan.settings(Selection),
-        seed=plan.config.seed,
-        code=source_of("latent_map/select_unlabelled.py"),
-    script:
-        "../../scripts/latent_map/select_unlabelled.py"
+step = plan.wiring("latent_map", "reduce_profiles")
 
 
 rule reduce_profiles:
-    """Reduce each patient to a worst-status row, exclude gaps and outliers, and scale."""
+    """Reduce each patient to a worst-status row, exclude the incomplete and outliers, and scale."""
     input:
-        study=lambda w: STUDY if SUBSET_MARK in w.analysis else work("unlabelled_study"),
+        unpack(step.inputs),
     output:
-        profiles=directory(work("profiles")),
+        **folders(step),
     log:
-        log_file("reduce_profiles"),
+        step.log,
+    wildcard_constraints:
+        analysis=step.analyses,
     priority: DATA_PRIORITY
     threads: threads_by_size
     resources:
         **LIGHT,
     params:
-        settings=lambda w: plan.settings(plan.analysis(w.analysis).profile_step())(w),
-        code=source_of("latent_map/reduce_profiles.py"),
+        **step.params,
     script:
-        "../../scripts/latent_map/reduce_profiles.py"
+        "../../scripts/run_step.py"
+
+
+step = plan.wiring("latent_map", "train_latent_slice")
 
 
 rule train_latent_slice:
     """Train a slice of the grid as one stacked model, keeping every checkpoint."""
     input:
-        profiles=work("profiles"),
+        unpack(step.inputs),
     output:
-        trained=directory(work("slices/{slice}/trained")),
+        **folders(step),
     log:
-        log_file("train_slice_{slice}"),
+        step.log,
+    wildcard_constraints:
+        analysis=step.analyses,
     resources:
         **ON_GPU,
     params:
-        settings=plan.settings(latent.GridSettings),
-        seed=plan.config.seed,
-        code=source_of("latent_map/train_slice.py"),
+        **step.params,
     script:
-        "../../scripts/latent_map/train_slice.py"
+        "../../scripts/run_step.py"
+
+
+step = plan.wiring("latent_map", "lay_out_baselines")
 
 
 rule lay_out_baselines:
     """Map the held-out patients with PCA, t-SNE and UMAP."""
     input:
-        profiles=work("profiles"),
+        unpack(step.inputs),
         compiled=branch(
             lambda w: "umap" in plan.analysis(w.analysis).baselines,
             then=UMAP_COMPILED,
         ),
     output:
-        baselines=directory(work("baselines")),
+        **folders(step),
     log:
-        log_file("lay_out_baselines"),
+        step.log,
+    wildcard_constraints:
+        analysis=step.analyses,
     resources:
         **HEAVY,
     params:
-        settings=plan.settings(latent.BaselineSettings),
-        seed=plan.config.seed,
-        code=source_of("latent_map/lay_out_baselines.py"),
+        **step.params,
     script:
-        "../../scripts/latent_map/lay_out_baselines.py"
+        "../../scripts/run_step.py"
+
+
+step = plan.wiring("latent_map", "score_latent_slice")
 
 
 rule score_latent_slice:
     """Score each of a slice's settings on validation patients."""
     input:
-        study=STUDY,
-        profiles=work("profiles"),
-        trained=work("slices/{slice}/trained"),
+        unpack(step.inputs),
     output:
-        scores=work("slices/{slice}/scores.parquet"),
+        **folders(step),
     log:
-        log_file("score_slice_{slice}"),
+        step.log,
+    wildcard_constraints:
+        analysis=step.analyses,
     resources:
         **HEAVY,
     params:
-        settings=plan.settings(latent.PhenotypeSettings),
-        code=source_of("latent_map/score_slice.py"),
+        **step.params,
     script:
-        "../../scripts/latent_map/score_slice.py"
+        "../../scripts/run_step.py"
+
+
+step = plan.wiring("latent_map", "choose_latent_map")
 
 
 rule choose_latent_map:
     """Choose the tightest phenotype among the maps that keep distances well enough."""
     input:
-        study=STUDY,
-        profiles=work("profiles"),
-        baselines=work("baselines"),
-        trained=plan.each(work("slices/{slice}/trained"), slice=latent.slice_names),
-        scores=plan.each(work("slices/{slice}/scores.parquet"), slice=latent.slice_names),
+        unpack(step.inputs),
     output:
-        model=directory(MODEL),
-        choice=directory(work("map_choice")),
+        **folders(step),
     log:
-        log_file("choose"),
+        step.log,
     wildcard_constraints:
-        analysis=plan.of_method("latent_map"),
+        analysis=step.analyses,
     resources:
         **LIGHT,
     params:
-        settings=plan.settings(latent.ChoiceSettings),
-        code=source_of("latent_map/choose.py"),
+        **step.params,
     script:
-        "../../scripts/latent_map/choose.py"
+        "../../scripts/run_step.py"
+
+
+step = plan.wiring("latent_map", "evaluate_latent_map")
 
 
 rule evaluate_latent_map:
     """Score the chosen map and its risks on test patients, and describe it."""
     input:
-        study=STUDY,
-        profiles=work("profiles"),
-        baselines=work("baselines"),
-        model=MODEL,
-        choice=work("map_choice"),
+        unpack(step.inputs),
     output:
-        findings=directory(FINDINGS),
+        **folders(step),
     log:
-        log_file("evaluate"),
+        step.log,
     wildcard_constraints:
-        analysis=plan.of_method("latent_map"),
+        analysis=step.analyses,
     resources:
         **HEAVY,
     params:
-        settings=plan.settings(latent.MethodSettings),
-        code=source_of("latent_map/evaluate.py"),
+        **step.params,
     script:
-        "../../scripts/latent_map/evaluate.py"
+        "../../scripts/run_step.py"

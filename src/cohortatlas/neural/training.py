@@ -34,16 +34,18 @@ class Stack(pl.LightningModule):
         """Train every member for one pass over the rows; epochs count from 0."""
 
     def is_finished(self) -> bool:
-        """Whether every member has stopped early."""
+        """Return whether every member has stopped early."""
         return False
 
     def training_step(self, epoch: int) -> None:
+        """Run one epoch, which Lightning takes for a batch."""
         with torch.no_grad():
             self.run_epoch(epoch)
         self.trainer.should_stop = self.is_finished()
 
     def configure_optimizers(self) -> None:
-        return None
+        """Give Lightning no optimiser, since a stack updates its own weights."""
+        return
 
 
 def train(stack: Stack, max_epochs: int) -> None:
@@ -68,6 +70,19 @@ def train(stack: Stack, max_epochs: int) -> None:
             torch.set_flush_denormal(False)
 
 
+def has_compiler() -> bool:
+    """Return whether torch.compile can find a C++ compiler."""
+    # Imported here, since it is slow to load and short runs never compile.
+    from torch._inductor.cpp_builder import get_cpp_compiler
+    from torch._inductor.exc import InvalidCxxCompiler
+
+    try:
+        get_cpp_compiler()
+    except InvalidCxxCompiler:
+        return False
+    return True
+
+
 def adam_step(
     weights: torch.Tensor,
     gradient: torch.Tensor,
@@ -75,12 +90,12 @@ def adam_step(
     rate: torch.Tensor | float,
     step: torch.Tensor | int,
 ) -> None:
-    """One in-place update as torch.optim.Adam makes it, but `rate` may differ between members."""
+    """Update weights in place as torch.optim.Adam does, but with a `rate` for each member."""
     adam_update(weights, gradient, moments, rate, adam_corrections(step))
 
 
 def adam_corrections(step: torch.Tensor | int) -> tuple[Any, ...]:
-    """The factors that remove the two moments' bias at a step, which counts from 1."""
+    """Return the factors that remove the two moments' bias at a step, which counts from 1."""
     return tuple(1 / (1 - beta**step) for beta in BETAS)
 
 
@@ -91,7 +106,7 @@ def adam_update(
     rate: torch.Tensor | float,
     corrections: tuple[torch.Tensor | float, ...],
 ) -> None:
-    """`adam_step` for compiled code, which would work out the corrections again for every weight."""
+    """Make an `adam_step` from given corrections, which compiled code would redo for each weight."""
     mean, square = moments
     mean.lerp_(gradient, 1 - BETAS[0])
     square.mul_(BETAS[1]).addcmul_(gradient, gradient, value=1 - BETAS[1])

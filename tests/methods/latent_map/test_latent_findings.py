@@ -2,69 +2,51 @@
 
 import numpy as np
 import pytest
-from cohortatlas.results.disclosure import disclose
-from latent_fits import blobs, febrile, fit, reported, settings_of
+from latent_fits import blobs, drawn, febrile, fit
+from sklearn.metrics import roc_auc_score
 from support import cohort_of, study_of
 
+from cohortatlas.disclosure.findings import complete, disclose
+from cohortatlas.disclosure.policy import Policy
 from cohortatlas.errors import InputError
-from cohortatlas.methods.latent_map.evaluation import evaluate
-from cohortatlas.methods.latent_map.findings import findings
-
-
-@pytest.mark.parametrize(("excluded", "described"), [(0, 200), (3, 200), (8, 190), (15, 185)])
-def test_a_few_exclusions_cannot_be_found_by_subtraction(excluded, described):
-    table = blobs(200)
-    table.iloc[:excluded, 0] = np.nan
-    fitted = fit(study_of(cohort_of(table)), settings_of(features=["v*"], fence=None, epochs=1))
-    found = findings(evaluate(*fitted))
-    assert found.frames()["characteristics"]["n"][0] == 200 - excluded
-    assert disclose(found).frames()["characteristics"]["n"][0] == described
-
-
-def test_a_few_exclusions_do_not_follow_from_a_columns_gaps():
-    table = blobs(200)
-    table.iloc[:15, 0] = table.iloc[15:18, 1] = np.nan
-    fitted = fit(study_of(cohort_of(table)), settings_of(features=["v*"], fence=None, epochs=1))
-    assert disclose(findings(evaluate(*fitted))).frames()["characteristics"]["n"][0] == 180
-
-
-def test_gaps_that_the_data_page_counts_are_no_cover_for_a_rare_reason():
-    table = blobs(300).clip(-3, 3)
-    table.iloc[:15, 0], table.iloc[15:18, 1], table.iloc[18:38, 2] = np.nan, 1e6, 1e6
-    fitted = fit(study_of(cohort_of(table)), settings_of(features=["v*"], fence=100, epochs=1))
-    shown = disclose(findings(evaluate(*fitted))).frames()["exclusions"].set_index("reason")["n"]
-    assert shown.dropna().to_dict() == {"included": 262, "no value of v0": 15}
-    assert len(shown) == 4
 
 
 def test_free_text_is_not_published_and_two_values_are_counted():
     table = blobs(200).assign(note=[f"seen by {i}" for i in range(200)], side=[1] * 197 + [2] * 3)
     study = study_of(cohort_of(table))
     with pytest.raises(InputError, match="free text"):
-        reported(study, settings_of(features=["v*"], variables="note", epochs=1))
-    fitted = fit(study, settings_of(features=["v*"], variables="side", fence=None, epochs=1))
-    found = findings(evaluate(*fitted))
+        fit(study, features=["v*"], variables="note", epochs=1)
+    found = fit(study, features=["v*"], variables="side", fence=None, epochs=1)["findings"]
     assert found.frames()["characteristics"]["feature"].iloc[-1] == "side: 2"
-    assert "side" not in set(disclose(found).frames()["characteristics"]["variable"])
+    assert "side" not in set(disclose(found, Policy()).frames()["characteristics"]["variable"])
 
 
 def test_findings_recover_the_planted_shock_and_disclose_no_small_count():
-    found = findings(evaluate(*febrile()))
+    found = complete(febrile()["findings"])
     assert found.summary["auc"] > 0.85
     assert (
         found.summary["spearman_low"] < found.summary["spearman"] < found.summary["spearman_high"]
     )
     assert set(found.frames()["risk"]["phenotype"]) == {"shock", "severe"}
-    for table in disclose(found).tables:
+    for table in disclose(febrile()["findings"], Policy()).tables:
         counts = table.rows.filter(["n", "known", "count", "events"]).astype(float)
-        assert not ((counts > 0) & (counts < 11)).any(axis=None), table.name
+        assert ((counts >= 10) & (counts % 5 == 0) | counts.isna()).all(axis=None), table.name
         assert "id" not in table.rows
+
+
+def test_the_auc_is_scikit_learns_on_test_patients():
+    made = febrile()
+    tested = made["study"].cohort.take(made["profiles"].rows_of("test"))
+    status, risk = tested.numbers("shock", "max"), made["model"].predict(tested)["risk_shock"]
+    known = ~np.isnan(status)
+    expected = roc_auc_score(status[known], risk[known])
+    assert complete(made["findings"]).summary["auc"] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(
     ("table", "changes"),
     [
-        (blobs(60), {"features": None}),
+        (blobs(45), {"features": None}),
         (blobs(200, 40), {"layers": None, "epochs": 1, "learning_rate": 0.01}),
         (blobs(200).assign(rare=np.arange(200) == 5, never=0), {"phenotypes": ["rare", "never"]}),
         (blobs(300, 2).gt(0).assign(ill=np.arange(300) % 2), {"phenotypes": "ill"}),
@@ -73,8 +55,6 @@ def test_findings_recover_the_planted_shock_and_disclose_no_small_count():
     ids=["few", "wide", "no cases", "four profiles", "t-SNE"],
 )
 def test_awkward_cohorts_get_a_report(table, changes):
-    found, drawn = reported(
-        study_of(cohort_of(table)), settings_of(**{"features": ["v*"]} | changes)
-    )
-    assert "nan" not in found.answer
-    assert {"map", "front", "shepard", "similar_patients"} <= drawn
+    made = fit(study_of(cohort_of(table)), **{"features": ["v*"]} | changes)
+    assert "nan" not in disclose(made["findings"], Policy()).answer
+    assert {"map", "front", "shepard", "similar_patients"} <= drawn(made)

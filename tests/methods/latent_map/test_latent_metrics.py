@@ -7,15 +7,13 @@ from scipy.spatial import ConvexHull, procrustes
 from scipy.spatial.distance import cdist, pdist
 from scipy.stats import gaussian_kde, pearsonr, spearmanr
 from sklearn.manifold import trustworthiness
-from sklearn.metrics import roc_auc_score
 from sklearn.mixture import GaussianMixture
 from sklearn.neighbors import KNeighborsRegressor
 
-from cohortatlas.methods.latent_map.accuracy import auc, calibration
-from cohortatlas.methods.latent_map.atlas import Atlas, case_density
-from cohortatlas.methods.latent_map.choice import front
-from cohortatlas.methods.latent_map.metrics import Reference, area_ratios, permuted
-from cohortatlas.methods.latent_map.risk import NeighbourRisk
+from cohortatlas.methods.latent_map.fit.choice import front
+from cohortatlas.methods.latent_map.fit.metrics import Reference, area_ratios, permuted
+from cohortatlas.methods.latent_map.model import NeighbourRisk
+from cohortatlas.methods.latent_map.report.cells import CellMap, case_density
 
 
 @pytest.fixture(params=range(3))
@@ -94,21 +92,18 @@ def test_identical_patients_all_count():
     assert NeighbourRisk(positions, status, 10).at(np.zeros((1, 2))) == pytest.approx([0.3])
 
 
-def test_auc_and_calibration(rng):
-    risk = rng.beta(1, 8, 2000).round(2)
-    status = (rng.random(2000) < risk).astype(float)
-    assert auc(status, risk) == pytest.approx(roc_auc_score(status, risk))
-    groups = pd.DataFrame(calibration(status, risk, np.arange(2000)))
-    assert (groups.n.sum(), groups.events.sum()) == (2000, status.sum())
-    assert groups.events.min() >= 11
-
-
 def test_density_is_scipys_and_risk_is_not_density(rng):
     positions = rng.normal(size=(6000, 2)) @ [[1, 0.5], [0, 2]]
     expected = gaussian_kde(positions[:500].T)(positions[:40].T)
-    density = case_density(positions[:500], positions[:40], min_near=0)
+    density, _ = case_density(positions[:500], np.arange(500), positions[:40])
     np.testing.assert_allclose(density, expected / expected.max())
-    cells = Atlas(positions).phenotype((rng.random(6000) < 0.3).astype(float), 400)
+    cells = CellMap(positions, np.arange(6000)).phenotype(
+        (rng.random(6000) < 0.3).astype(float), 400
+    )
     assert cells.risk.between(0.2, 0.4).all()
     assert cells.density.min() < 0.2
-    assert Atlas(positions).phenotype((np.arange(6000) < 10).astype(float), 400).empty
+    assert (
+        CellMap(positions, np.arange(6000))
+        .phenotype((np.arange(6000) < 10).astype(float), 400)
+        .empty
+    )

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
-from latent_fits import QUICK, blobs, fit, reported, settings_of
+from latent_fits import QUICK, blobs, drawn, fit, settings_of
 from pydantic import ValidationError
 from support import ROOT, cohort_of, study_of
 
@@ -12,13 +12,11 @@ from cohortatlas.cohort.spec import CohortSpec
 from cohortatlas.config.parse import parse_config
 from cohortatlas.errors import InputError
 from cohortatlas.io.read import read_cohort
-from cohortatlas.methods.latent_map.days import daily_profiles
-from cohortatlas.methods.latent_map.evaluation import evaluate
-from cohortatlas.methods.latent_map.findings import findings
-from cohortatlas.methods.latent_map.phenotypes import daily_status, patient_status
-from cohortatlas.methods.latent_map.profiles import reduce_profiles
-from cohortatlas.methods.latent_map.space import Space, worst_status
+from cohortatlas.methods.latent_map.features import daily_profiles, worst_status
+from cohortatlas.methods.latent_map.fit.phenotypes import daily_status, patient_status
+from cohortatlas.methods.latent_map.fit.profiles import fit_scaling, reduce_profiles
 from cohortatlas.models import score_patients
+from cohortatlas.pipeline.runner import run_steps
 
 
 def test_each_feature_has_its_own_rule_and_days_keep_their_own_status():
@@ -50,7 +48,8 @@ def test_none_of_the_others_keeps_unknown_unknown():
 def test_exclusions_have_reasons_and_flat_or_empty_columns_are_dropped():
     table = blobs(300).assign(flat=1, empty=np.nan, sign=np.arange(300) % 20 == 5)
     table.loc[0, "v0"], table.loc[1, "v1"] = 99, np.nan
-    study, _, model, *_ = fit(study_of(cohort_of(table)), settings_of(features=list(table)))
+    study = study_of(cohort_of(table))
+    model = fit(study, "model", features=list(table))["model"]
     patients = score_patients(model, study)
     assert model.space.features == ["v0", "v1", "v2", "sign"]
     assert patients["excluded"].dropna().tolist() == ["outlying v0", "no value of v1"]
@@ -76,25 +75,25 @@ def test_a_daily_sign_counts_if_it_was_ever_present():
     days = blobs(600).assign(id=np.arange(600) // 3, time=np.arange(600) % 3)
     days = days.assign(rash=days.index % 6 == 0, cough=days.index % 12 == 0)
     settings = settings_of(features=None, variables="cough", fence=None, epochs=1)
-    found = findings(evaluate(*fit(study_of(cohort_of(measurements=days)), settings)))
+    found = run_steps(study_of(cohort_of(measurements=days)), settings)["findings"]
     counts = found.frames()["characteristics"].set_index("feature")["count"]
     assert counts.dropna().to_dict() == {"rash": 100, "cough": 50}
 
 
 def test_a_sign_is_never_fenced_even_if_a_quartile_falls_between_no_and_yes():
     training = cohort_of(blobs(40).assign(sign=np.arange(40) < 10))
-    space = Space.fit(training, settings_of(features=["v0", "sign"], fence={"sign": 1.5}))
+    space = fit_scaling(training, settings_of(features=["v0", "sign"], fence={"sign": 1.5}))
     assert space.features == ["v0", "sign"]
     assert space.exclusions(worst_status(training, space.rules)).isna().all()
 
 
 def test_a_sorted_file_does_not_decide_among_identical_patients():
     table = blobs(2400, 2).gt(0).assign(ill=np.arange(2400) < 1200)
-    fitted = fit(study_of(cohort_of(table)), settings_of(features=["v*"], phenotypes="ill"))
-    model = fitted[2]
+    fitted = fit(study_of(cohort_of(table)), features=["v*"], phenotypes="ill")
+    model = fitted["model"]
     for place in np.unique(model.positions, axis=0):
         assert 0.25 < model.similar(place)["ill"].mean() < 0.75
-    risks = findings(evaluate(*fitted)).frames()["risk_maps"].query("name == 'ill'")["risk"]
+    risks = fitted["findings"].frames()["risk_maps"].query("name == 'ill'")["risk"]
     assert len(risks) == 4
     np.testing.assert_allclose(
         risks.sort_values(), sorted(table.groupby(["v0", "v1"])["ill"].mean()), atol=0.006
@@ -113,7 +112,7 @@ def test_a_sorted_file_does_not_decide_among_identical_patients():
 )
 def test_refusals_name_the_cause(rows, changes, message):
     with pytest.raises(InputError, match=message):
-        reported(study_of(cohort_of(blobs(rows))), settings_of(**{"features": ["v*"]} | changes))
+        fit(study_of(cohort_of(blobs(rows))), **{"features": ["v*"]} | changes)
 
 
 @pytest.mark.parametrize(
@@ -152,10 +151,8 @@ def test_trajectories_of_real_patients(data_folder):
     raw = yaml.safe_load((ROOT / "config/examples/dengue_vuong2024.yaml").read_text())
     raw["analyses"]["course"] |= QUICK | {"baselines": [], "show_patients": ["02-0001"]}
     config = parse_config(raw | {"data_folder": data_folder})
-    found, drawn = reported(
-        study_of(read_cohort(config.cohorts["dengue"])), config.analyses["course"]
-    )
+    made = run_steps(study_of(read_cohort(config.cohorts["dengue"])), config.analyses["course"])
     # Day 5 has no platelet count, and day 14 no viraemia.
-    assert found.private["trajectories"]["time"].tolist() == [2, 3, 4, 6, 7]
-    assert found.private["trajectories"]["status"].isna().all()
-    assert "trajectories" in drawn
+    assert made["findings"].private["trajectories"]["time"].tolist() == [2, 3, 4, 6, 7]
+    assert made["findings"].private["trajectories"]["status"].isna().all()
+    assert "trajectories" in drawn(made)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from support import snakemake
 
-from cohortatlas.methods.latent_map.profiles import Profiles
+from cohortatlas.methods.latent_map.fit.profiles import Profiles
 from cohortatlas.storage import load
 
 PROFILES = "results/private/fever/work/profiles"

@@ -1,16 +1,19 @@
 """The stack against plain PyTorch."""
 
+import shutil
+
 import numpy as np
 import pytest
 import torch
 from torch import nn
+from torch._dynamo.utils import counters
 from torch._inductor import config as inductor
 
-from cohortatlas.methods.latent_map import stack
-from cohortatlas.methods.latent_map.grid import PAPER_LAYERS, default_layers, networks, runs_of
+from cohortatlas.methods.latent_map.fit import training
+from cohortatlas.methods.latent_map.fit.grid import PAPER_LAYERS, default_layers, networks, runs_of
+from cohortatlas.methods.latent_map.fit.training import epoch_order, train_slice
 from cohortatlas.methods.latent_map.network import layer_shapes, unflatten
 from cohortatlas.methods.latent_map.settings import GridSettings, slice_names
-from cohortatlas.methods.latent_map.stack import epoch_order, train_slice
 
 # Not a multiple of the batch size, so the last batch is short.
 POINTS = np.random.default_rng(0).beta(2, 3, (75, 5))
@@ -88,14 +91,40 @@ def test_slicing_changes_no_weights():
     assert len(trained(layers=[[3]], slices=5)) == 2
 
 
-@pytest.mark.parametrize("compiler", ["present", "absent"])
-def test_the_compiled_step_gives_the_same_weights_and_needs_no_compiler(compiler, monkeypatch):
-    monkeypatch.setattr(stack, "STEPS_WORTH_COMPILING", 0)
-    missing = {"cpp.cxx": ("no-such-compiler",), "force_disable_caches": True}
+@pytest.fixture
+def always_compiling(monkeypatch):
+    monkeypatch.setattr(training, "STEPS_WORTH_COMPILING", 0)
     torch.compiler.reset()
-    with inductor.patch({"compile_threads": 1} | (missing if compiler == "absent" else {})):
-        members = trained(layers=[[], [3]], batch_size=[16, 32])
-    assert_as_if_alone(members)
+    counters.clear()
+    with inductor.patch(compile_threads=1):
+        yield
+
+
+def test_the_compiled_step_gives_the_same_weights(always_compiling):
+    if not shutil.which("g++"):
+        pytest.skip("needs a C++ compiler")
+    assert_as_if_alone(trained(layers=[[], [3]], batch_size=[16, 32]))
+    assert counters["stats"]["unique_graphs"] >= 1
+    assert not counters["graph_break"]
+
+
+def test_without_a_compiler_the_step_runs_uncompiled(always_compiling):
+    with inductor.patch({"cpp.cxx": ("no-such-compiler",)}):
+        assert_as_if_alone(trained(layers=[[], [3]]))
+    assert not counters["stats"]["unique_graphs"]
+
+
+def test_a_failure_to_compile_is_not_hidden(always_compiling, monkeypatch):
+    def failing_backend(graph, inputs):
+        raise RuntimeError("cannot compile")
+
+    compile_step = torch.compile
+    monkeypatch.setattr(training, "has_compiler", lambda: True)
+    monkeypatch.setattr(
+        torch, "compile", lambda step, **_: compile_step(step, backend=failing_backend)
+    )
+    with pytest.raises(RuntimeError, match="cannot compile"):
+        trained(layers=[[]])
 
 
 def test_the_default_grid_is_the_papers_and_widens_with_the_features():

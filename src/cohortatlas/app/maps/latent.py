@@ -9,17 +9,20 @@ import pandas as pd
 from cohortatlas.app.forms import Form
 from cohortatlas.app.maps.page import MapPage, Subject
 from cohortatlas.methods.answers import FAR_OUTSIDE
+from cohortatlas.methods.latent_map.features import worst_status
 from cohortatlas.methods.latent_map.model import Model
-from cohortatlas.methods.latent_map.space import worst_status
 
 FOLLOWED = 5
 
 
 class LatentMap(MapPage):
+    """The page of a latent_map analysis."""
+
     template = "latent_map.html"
     model: Model
 
     def past_patients(self) -> tuple[np.ndarray, pd.DataFrame]:
+        """Return the training patients' rows, and their phenotypes and features."""
         model = self.model
         values = pd.DataFrame(model.values, columns=model.space.features)
         # Builds the model's indexes before the first click.
@@ -28,6 +31,7 @@ class LatentMap(MapPage):
         return self.ids.get_indexer(model.past["id"]), own
 
     def picked(self, row: int) -> Subject:
+        """Return one of the study's patients, with their values and trajectory."""
         subject, patient = super().picked(row), self.cohort.take(np.array([row]))
         values = worst_status(patient, self.model.space.rules)[0]
         subject.entries = {f"value{place}": f"{value:.6g}" for place, value in enumerate(values)}
@@ -37,6 +41,7 @@ class LatentMap(MapPage):
         return subject
 
     def typed(self, form: Form) -> Subject:
+        """Place the patient whose values are in the form."""
         space = self.model.space
         fields = {name: form.number(f"value{n}", name) for n, name in enumerate(space.features)}
         values = {name: value for name, value in fields.items() if value is not None}
@@ -50,6 +55,7 @@ class LatentMap(MapPage):
     def surroundings(
         self, subject: Subject, form: Form, category: Mapping[str, np.ndarray]
     ) -> dict[str, Any]:
+        """Describe the nearest past patients, with their trajectories if the form asks."""
         shown = super().surroundings(subject, form, category)
         if "follow" in form:
             days = self.model.trajectories(self.past.cohort.take(shown["near"][:FOLLOWED]))

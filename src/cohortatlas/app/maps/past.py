@@ -23,7 +23,10 @@ Values: TypeAlias = np.ndarray | pd.Categorical
 
 
 class Past:
-    """`own` holds the numbers that the method itself made of them, such as its phenotypes."""
+    """A map's training patients.
+
+    `own` holds the numbers that the method itself made of them, such as its phenotypes.
+    """
 
     def __init__(self, cohort: Cohort, own: pd.DataFrame) -> None:
         self.cohort, self.own = cohort, own
@@ -49,7 +52,7 @@ class Past:
         return Coding.fit(self.cohort, columns, codes).frame(self.cohort)
 
     def colourings(self) -> dict[str, dict[str, Callable[[], Values]]]:
-        """Ways to read a value for each patient, by heading and label."""
+        """Return ways to read a value for each patient, by heading and label."""
         codes = self.cohort.codes
         return {
             "Features and phenotypes": {name: self.own[name].to_numpy for name in self.own},
@@ -66,7 +69,7 @@ class Past:
         return self.cohort.numbers(name, "max" if name in self.phenotypes else "mean")
 
     def category(self, phenotypes: Sequence[str], joint: str, condition: str) -> np.ndarray:
-        """1, 0 or NaN: any or all of the phenotypes, and the condition."""
+        """Return 1, 0 or NaN for having any or all of the phenotypes, and meeting the condition."""
         # Stand-in names, since a phenotype's own may hold any character.
         known = [name for name in phenotypes if name in self.phenotypes]
         ticked = {
@@ -87,11 +90,13 @@ class Past:
     def contrast(
         self, near: np.ndarray, patient: int | None, extra: Mapping[str, np.ndarray]
     ) -> list[tuple[dict, dict]]:
-        """Table 1 rows of the neighbours and of the rest, the largest difference first."""
+        """Return Table 1 rows of the neighbours and of the rest, the largest difference first."""
         features = self.features
-        gaps = (features.iloc[near].mean() - self._mean).abs() / self._spread
+        differences = (features.iloc[near].mean() - self._mean).abs() / self._spread
         limit = max(CONTRASTS, min(len(self.own.columns), 3 * CONTRASTS))
-        shown = features.iloc[:, np.argsort(-gaps.fillna(0).to_numpy(), kind="stable")[:limit]]
+        shown = features.iloc[
+            :, np.argsort(-differences.fillna(0).to_numpy(), kind="stable")[:limit]
+        ]
         matrix = np.column_stack([*extra.values(), shown.to_numpy()])
         is_near = np.isin(np.arange(len(matrix)), near)
         if patient is not None:

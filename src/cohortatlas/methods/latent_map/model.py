@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -11,56 +11,85 @@ from scipy.spatial import KDTree
 
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.names import find
-from cohortatlas.cohort.study import Study, person_lottery
 from cohortatlas.describe.table_one import table_one
 from cohortatlas.errors import InputError
-from cohortatlas.methods.answers import FAR_OUTSIDE, reasons
-from cohortatlas.methods.latent_map.days import daily_profiles
+from cohortatlas.methods.answers import FAR_OUTSIDE, Answer, Needs, reasons
+from cohortatlas.methods.latent_map.features import Scaling, daily_profiles, worst_status
 from cohortatlas.methods.latent_map.network import Network
-from cohortatlas.methods.latent_map.phenotypes import patient_status
-from cohortatlas.methods.latent_map.profiles import Profiles
-from cohortatlas.methods.latent_map.risk import NeighbourRisk
-from cohortatlas.methods.latent_map.settings import ChoiceSettings
-from cohortatlas.methods.latent_map.space import Space, worst_status
 
 SIMILAR = 50
+BLOCK_CELLS = 1_000_000
+
+
+class NeighbourRisk:
+    """Risk as the share of cases among the nearest past patients of known status.
+
+    Patients at one position all count, or none does.
+    """
+
+    def __init__(self, positions: np.ndarray, status: np.ndarray, neighbours: int) -> None:
+        known = ~np.isnan(status)
+        places, place_of = np.unique(positions[known] @ [1, 1j], return_inverse=True)
+        self.tree = KDTree(np.column_stack([places.real, places.imag]))
+        self.patients = np.bincount(place_of)
+        self.cases = np.bincount(place_of, status[known])
+        self.neighbours = neighbours
+
+    def at(self, positions: np.ndarray) -> np.ndarray:
+        """Return the risk at each of (n, 2) positions; NaN where a position is missing."""
+        risks = np.full(len(positions), np.nan)
+        placed = np.flatnonzero(np.isfinite(positions).all(axis=1))
+        block = BLOCK_CELLS // self.neighbours
+        for start in range(0, len(placed) if self.tree.n else 0, block):
+            rows = placed[start : start + block]
+            risks[rows] = self._among_nearest(positions[rows])
+        return risks
+
+    def _among_nearest(self, positions: np.ndarray) -> np.ndarray:
+        found = self.tree.query(positions, min(self.neighbours, self.tree.n))[1]
+        found = found.reshape(len(positions), -1)
+        patients = self.patients[found]
+        is_needed = patients.cumsum(axis=1) - patients < self.neighbours
+        # One imaginary patient of average risk keeps every estimate off 0 and 1.
+        cases = (self.cases[found] * is_needed).sum(axis=1) + self.cases.sum() / self.patients.sum()
+        return cases / ((patients * is_needed).sum(axis=1) + 1)
 
 
 @dataclass(frozen=True)
 class Model:
-    """The past patients are the training patients; each has a row in the frames and arrays."""
+    """Places patients on the map, and gives their risks and the most similar past patients.
 
-    space: Space
+    The past patients are the training patients; each has a row in the frames and arrays.
+    """
+
+    method: ClassVar[str] = "latent_map"
+    gives: ClassVar[tuple[Answer, ...]] = ("position", "risk")
+
+    space: Scaling
     network: Network
     neighbours: int
     past: pd.DataFrame
-    """id"""
+    """The column `id`."""
     positions: np.ndarray
     values: np.ndarray
     """Each feature's worst status, in the files' units."""
     status: pd.DataFrame
     """1, 0 or NaN for each phenotype and category."""
 
-    @classmethod
-    def build(
-        cls, study: Study, profiles: Profiles, network: Network, settings: ChoiceSettings
-    ) -> Self:
-        # Among identical patients the first are retrieved, so a sorted file must not decide.
-        rows = profiles.rows_of("train")
-        order = person_lottery(study.cohort.take(rows), study.seed, "past").argsort(kind="stable")
-        past = study.cohort.take(rows[order])
-        return cls(
-            profiles.space,
-            network,
-            min(settings.neighbours, max(5, len(past) // 10)),
-            past.identity[["id"]],
-            network.encode(profiles.points_of("train")[order]),
-            worst_status(past, profiles.space.rules),
-            patient_status(past, settings),
-        )
+    def needs(self) -> Needs:
+        """Return the columns that `predict` reads."""
+        return Needs(tuple(self.space.features))
 
     def predict(self, cohort: Cohort) -> pd.DataFrame:
-        """x, y and each risk_<phenotype>. Outliers are excluded, but still get a flagged answer."""
+        """Place patients on the map, and give their risks.
+
+        Args:
+            cohort: Patients with the model's features.
+
+        Returns:
+            A row for each: `x`, `y`, every `risk_<phenotype>`, `excluded` and `warning`. Outliers
+            are excluded, but still get an answer, with a warning.
+        """
         values = worst_status(cohort, self.space.rules)
         positions = self._encode(values)
         excluded = self.space.exclusions(values)
@@ -71,7 +100,14 @@ class Model:
         return answers.assign(excluded=excluded, warning=reasons(doubts))
 
     def place(self, patient: Mapping[str, float]) -> np.ndarray:
-        """The x and y of one patient, given a value for each feature."""
+        """Place one patient on the map.
+
+        Args:
+            patient: A value for each feature, by name, in the files' units.
+
+        Returns:
+            The x and y.
+        """
         values = [patient.get(find(name, patient) or name) for name in self.space.features]
         row = np.array(values, float)
         if absent := np.array(self.space.features)[~np.isfinite(row)].tolist():
@@ -79,16 +115,31 @@ class Model:
         return self._encode(row[None])[0]
 
     def risks(self, positions: np.ndarray) -> dict[str, np.ndarray]:
-        """For (n, 2) positions, each phenotype's share among the nearest past patients."""
+        """Return each phenotype's share among the past patients nearest to some positions.
+
+        Args:
+            positions: Of shape (n, 2).
+
+        Returns:
+            The n risks, by phenotype.
+        """
         return {name: risk.at(positions) for name, risk in self._risks.items()}
 
     def nearest(self, position: np.ndarray, count: int = SIMILAR) -> tuple[np.ndarray, np.ndarray]:
-        """Distances to and rows of the past patients nearest to one position."""
+        """Return the distances to and rows of the past patients nearest to one position."""
         distances, rows = self._tree.query(position, min(count, len(self.positions)))
         return np.atleast_1d(distances), np.atleast_1d(rows)
 
     def similar(self, position: np.ndarray, count: int = SIMILAR) -> pd.DataFrame:
-        """The nearest past patients: id, x, y and distance, then features and phenotypes."""
+        """Find the past patients nearest to a position.
+
+        Args:
+            position: An x and y, as from `place`.
+            count: How many past patients to take.
+
+        Returns:
+            A row for each, nearest first: `id`, `x`, `y`, `distance`, features and phenotypes.
+        """
         distances, rows = self.nearest(position, count)
         x, y = self.positions[rows].T
         where = pd.DataFrame(
@@ -97,7 +148,15 @@ class Model:
         return pd.concat([where, self._described(rows)], axis=1)
 
     def against_the_rest(self, position: np.ndarray, count: int = SIMILAR) -> pd.DataFrame:
-        """A Table 1 of the nearest past patients and of all the others."""
+        """Compare the past patients nearest to a position with all the others.
+
+        Args:
+            position: An x and y, as from `place`.
+            count: How many past patients to take.
+
+        Returns:
+            A Table 1, with a row for each `group` (`similar` or `the rest`) and `feature`.
+        """
         is_near = np.zeros(len(self.positions), bool)
         is_near[self.nearest(position, count)[1]] = True
         everyone = self._described(np.arange(len(is_near)))
@@ -105,12 +164,19 @@ class Model:
         return table_one(everyone.to_numpy(float), list(everyone), groups)
 
     def status_of(self, rows: np.ndarray) -> pd.DataFrame:
-        """These past patients' phenotypes."""
-        # Without phenotypes the frame has no columns, and so comes back from Parquet with no rows.
+        """Return these past patients' phenotypes."""
+        # A saved frame without columns, as when there are no phenotypes, may have lost its rows.
         return self.status.reindex(rows)
 
     def trajectories(self, cohort: Cohort) -> pd.DataFrame:
-        """id, time, x and y of every complete daily profile, in order."""
+        """Place each patient at every time at which all the features were measured.
+
+        Args:
+            cohort: Patients with the model's features.
+
+        Returns:
+            The columns `id`, `time`, `x` and `y`, in order of patient and time.
+        """
         days = daily_profiles(cohort, self.space.rules)
         x, y = self._encode(days.to_numpy(float)).T
         rows, times = (days.index.get_level_values(level) for level in ("row", "time"))

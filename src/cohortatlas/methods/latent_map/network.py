@@ -11,24 +11,30 @@ FUNCTIONS = {"linear": lambda z: z, "relu": lambda z: np.maximum(z, 0), "sigmoid
 
 
 def layer_shapes(n_features: int, hidden: list[int]) -> list[tuple[int, int]]:
-    """(inputs + 1, outputs) of each layer of the encoder and its mirror; the last row is the bias."""
+    """Return (inputs + 1, outputs) for each layer of encoder and decoder; the 1 is the bias."""
     widths = [n_features, *hidden, LATENT, *reversed(hidden), n_features]
     return [(inputs + 1, outputs) for inputs, outputs in pairwise(widths)]
 
 
 def layer_functions(hidden: list[int], activation: str) -> list[str]:
-    """The ReLU variant has a linear latent layer. Outputs, like inputs, lie between 0 and 1."""
+    """Return each layer's activation.
+
+    The ReLU variant has a linear latent layer. Outputs, like inputs, lie between 0 and 1.
+    """
     inner = [activation] * len(hidden)
     return [*inner, "linear" if activation == "relu" else "sigmoid", *inner, "sigmoid"]
 
 
 def unflatten(weights: np.ndarray, shapes: list[tuple[int, int]]) -> list[np.ndarray]:
+    """Split one row of weights into a matrix for each layer."""
     parts = np.split(weights, np.cumsum([rows * columns for rows, columns in shapes])[:-1])
     return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
 
 
 @dataclass(frozen=True)
 class Network:
+    """An autoencoder's shape and weights."""
+
     n_features: int
     hidden: list[int]
     activation: str
@@ -36,10 +42,11 @@ class Network:
     """Every layer's, in one row."""
 
     def encode(self, points: np.ndarray) -> np.ndarray:
-        """(n, n_features) to (n, 2)."""
+        """Map (n, n_features) scaled features to (n, 2) positions."""
         return self._through(points, slice(len(self.hidden) + 1))
 
     def decode(self, positions: np.ndarray) -> np.ndarray:
+        """Reconstruct (n, n_features) scaled features from (n, 2) positions."""
         return self._through(positions, slice(len(self.hidden) + 1, None))
 
     def _through(self, rows: np.ndarray, part: slice) -> np.ndarray:

@@ -90,9 +90,11 @@ class PhenotypeSettings(Closed):
         return self
 
     def labels(self) -> list[str]:
+        """Return the names of the phenotypes, then of the categories."""
         return [*self.phenotypes, *self.categories]
 
     def focus_label(self) -> str | None:
+        """Return the phenotype or category in focus, or None if there are none."""
         return find(self.focus, self.labels()) if self.focus else next(iter(self.labels()), None)
 
 
@@ -111,6 +113,7 @@ class Preference(Closed):
     """The batch size."""
 
     def fixed(self) -> dict[str, Any]:
+        """Return the parts that were given, by name."""
         return self.model_dump(exclude_none=True)
 
 
@@ -131,6 +134,7 @@ class ProfileSettings(FeatureSettings, PhenotypeSettings):
     """Further columns to map and tabulate. Measurements are averaged; a sign is yes if it ever was."""
 
     def outcomes(self) -> list[str]:
+        """Return the columns behind the phenotypes and categories."""
         return [*self.phenotypes, *_columns_behind(self.categories)]
 
 
@@ -156,16 +160,20 @@ class Settings(Analysis, MethodSettings):
     """Where is this patient, where heading, and who was similar?"""
 
     def columns(self) -> list[str]:
+        """Return the columns and patterns that the settings name."""
         fenced = self.fence if isinstance(self.fence, dict) else {}
         named = [*(self.features or []), *self.exclude, *self.log, *fenced, *self.variables]
         return named + self.outcomes()
 
     def profile_step(self) -> type[FeatureSettings]:
-        """Listed features depend on no phenotype, so that editing one retrains nothing."""
+        """Return the class of the settings that decide the profiles.
+
+        Listed features depend on no phenotype, so that editing one retrains nothing.
+        """
         return FeatureSettings if self.features else ProfileSettings
 
     def unlabelled(self, cohort: CohortSpec) -> CohortSpec:
-        """The cohort with only those flags that select rows or decide the features."""
+        """Return the cohort with only those flags that select rows or decide the features."""
         read = [*(self.features or self.outcomes()), *(names_in(self.where) if self.where else [])]
         for name, flag in reversed(cohort.flags.items()):
             read += flag.sources() if matching(read, [name]) else []
@@ -174,7 +182,7 @@ class Settings(Analysis, MethodSettings):
 
 
 def slice_names(settings: GridSettings) -> list[str]:
-    """A batch size and a part, such as `16_0`."""
+    """Name each training job by its batch size and part, such as `16_0`."""
     sizes = sorted(set(settings.batch_size))
     return [f"{size}_{part}" for size in sizes for part in range(settings.slices)]
 

@@ -9,7 +9,7 @@ from itertools import zip_longest
 
 import numpy as np
 
-from cohortatlas.methods.latent_map.grid import Run
+from cohortatlas.methods.latent_map.fit.grid import Run
 from cohortatlas.methods.latent_map.network import LATENT, layer_functions, layer_shapes, unflatten
 
 
@@ -24,12 +24,13 @@ class Padded:
 
 
 def frame_for(runs: list[Run], n_features: int) -> list[tuple[int, int]]:
-    """The smallest layer shapes that hold every run."""
+    """Return the smallest layer shapes that hold every run."""
     slots = zip_longest(*(run.layers for run in runs), fillvalue=LATENT)
     return layer_shapes(n_features, [max(LATENT, *widths) for widths in slots])
 
 
 def pad(run: Run, own_weights: np.ndarray, frame: list[tuple[int, int]]) -> Padded:
+    """Put one network's weights into the frame."""
     shapes = layer_shapes(frame[-1][1], run.layers)
     half, spare = len(shapes) // 2, len(frame) - len(shapes)
     weights = np.zeros(sum(rows * columns for rows, columns in frame), np.float32)

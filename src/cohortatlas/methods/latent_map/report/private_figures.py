@@ -10,11 +10,11 @@ from matplotlib.lines import Line2D
 
 from cohortatlas.cohort.study import Study
 from cohortatlas.describe.findings import Findings
-from cohortatlas.methods.latent_map.atlas import case_density
-from cohortatlas.methods.latent_map.figures import label_shepard_axes, map_titles
-from cohortatlas.methods.latent_map.map_figures import MAX_PANELS, map_panels, panel_title
-from cohortatlas.methods.latent_map.metrics import has_enough_cases
+from cohortatlas.methods.latent_map.fit.metrics import has_enough_cases
 from cohortatlas.methods.latent_map.model import SIMILAR, Model
+from cohortatlas.methods.latent_map.report.cells import case_density
+from cohortatlas.methods.latent_map.report.figures import label_shepard_axes, map_titles
+from cohortatlas.methods.latent_map.report.map_figures import MAX_PANELS, map_panels, panel_title
 from cohortatlas.plots.differences import draw_differences
 from cohortatlas.plots.figure import Figure, add_legend, panels
 from cohortatlas.plots.labels import label_points
@@ -31,6 +31,7 @@ GRID_POINTS = 50
 def draw(
     findings: Findings, study: Study, model: Model, patients: pd.DataFrame
 ) -> Iterator[Figure]:
+    """Yield the maps as points, with trajectories and similar patients."""
     private, focus = findings.private, findings.summary["focus"]
     titles = map_titles(findings.frames()["comparison"])
     rows = at_most(MAX_POINTS, np.arange(len(model.positions)), rng_for(study.seed, "background"))
@@ -110,7 +111,7 @@ def _trajectories(
         ax.plot(path["x"], path["y"], color=INK, linewidth=0.7)
         fills = np.where(path["status"] == 1, colour(1), "white")
         ax.scatter(path["x"], path["y"], 16, fills, edgecolors=INK, linewidths=0.6, zorder=3)
-        # The first and last times have the first claim on the room.
+        # Where labels would overlap, those of the first and last times are kept.
         ends_first = path.iloc[list(dict.fromkeys([0, len(path) - 1, *range(len(path))]))]
         label_points(ax, ends_first[["x", "y"]], map("{:g}".format, ends_first["time"]), size=7)
         outcome = {1: f": {focus}", 0: f": no {focus}"}.get(ever[patient], "")
@@ -158,9 +159,9 @@ def _stacked(frames: dict[str, pd.DataFrame]) -> pd.DataFrame:
 
 
 def _density(cases: np.ndarray, past: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """x, y and the cases' density on a lattice over all past patients."""
+    """Return x, y and the cases' density on a lattice over all past patients."""
     x, y = np.meshgrid(*np.linspace(past.min(axis=0), past.max(axis=0), GRID_POINTS).T)
-    density = case_density(cases, np.column_stack([x.ravel(), y.ravel()]), min_near=0)
+    density, _ = case_density(cases, np.arange(len(cases)), np.column_stack([x.ravel(), y.ravel()]))
     return x, y, density.reshape(x.shape)
 
 

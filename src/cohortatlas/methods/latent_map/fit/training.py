@@ -5,31 +5,37 @@ no operation mixes two of them.
 """
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
 
-from cohortatlas.methods.latent_map.grid import Run, TrainedRun, runs_of
-from cohortatlas.methods.latent_map.padding import frame_for, pad
-from cohortatlas.neural.training import Stack, adam_corrections, adam_update, train
+from cohortatlas.methods.latent_map.fit.grid import Run, TrainedRun, runs_of
+from cohortatlas.methods.latent_map.fit.padding import frame_for, pad
+from cohortatlas.methods.latent_map.fit.profiles import Profiles
+from cohortatlas.methods.latent_map.settings import GridSettings
+from cohortatlas.neural.training import Stack, adam_corrections, adam_update, has_compiler, train
 from cohortatlas.stats.seeds import at_most, rng_for
-
-if TYPE_CHECKING:  # the GPU benchmark runs without pydantic
-    from cohortatlas.methods.latent_map.settings import GridSettings
 
 LANES = 16
 # Roughly where compiling pays for itself, in steps of the paper's frame.
 STEPS_WORTH_COMPILING = 30_000
 PAPER_FRAME_WEIGHTS = 181
-# Shapes are already guarded, and precompiled headers repay only a second kernel.
+# torch already checks the shapes, and precompiling headers is wasted on a single kernel.
 COMPILER_OPTIONS: dict[str, Any] = {"size_asserts": False, "cpp_cache_precompile_headers": False}
 
 
-def train_slice(
-    points: np.ndarray, settings: "GridSettings", name: str, seed: int
+def train_on_profiles(
+    profiles: Profiles, settings: GridSettings, part: str, seed: int
 ) -> list[TrainedRun]:
-    """Train the named slice on the training patients' scaled features."""
+    """Train one slice of the grid on the training patients."""
+    return train_slice(profiles.points_of("train"), settings, part, seed)
+
+
+def train_slice(
+    points: np.ndarray, settings: GridSettings, name: str, seed: int
+) -> list[TrainedRun]:
+    """Train the named slice on (n, n_features) scaled features."""
     batch_size, part = map(int, name.split("_"))
     points = points[at_most(settings.sample, np.arange(len(points)), rng_for(seed, "sample"))]
     n_features, epochs = points.shape[1], sorted(set(settings.epochs))
@@ -40,14 +46,13 @@ def train_slice(
     frame = frame_for(every_run, n_features)
     size = max(1, sum(rows * units for rows, units in frame) / PAPER_FRAME_WEIGHTS)
     is_long = size * epochs[-1] * len(points) / batch_size > STEPS_WORTH_COMPILING
-    stack = Autoencoders(points, runs, frame, epochs, seed, compiled=is_long)
-    # Without a C++ compiler, the same step runs uncompiled.
-    with torch._dynamo.config.patch(suppress_errors=True):
-        train(stack, epochs[-1])
+    stack = Autoencoders(points, runs, frame, epochs, seed, compiled=is_long and has_compiler())
+    train(stack, epochs[-1])
     return stack.trained_runs()
 
 
 def epoch_order(n_rows: int, epoch: int, seed: int) -> np.ndarray:
+    """Return the order of the rows in an epoch, which is the same for every run."""
     return rng_for(seed, "order", epoch).permutation(n_rows)
 
 
@@ -76,8 +81,8 @@ class Autoencoders(Stack):
         super().__init__()
         self.runs, self.frame, self.epochs, self.seed = runs, frame, epochs, seed
         self.checkpoints: list[np.ndarray] = []
-        # Copies fill the last vector, whose remainder would otherwise be slower than a whole one.
-        # Uncompiled loops take two at a time and round a remainder differently, as slices would show.
+        # Repeat the last run to fill whole vectors, since a partial one is slower. Eager loops take
+        # two vectors at a time and round any remainder differently, so slicing would alter weights.
         lanes = runs + runs[-1:] * (-len(runs) % (LANES if compiled else 2 * LANES))
         self.members = [pad(run, run.first_weights(points.shape[1], seed), frame) for run in lanes]
         state = np.zeros((3, len(self.members[0].weights), len(lanes)))
@@ -100,6 +105,7 @@ class Autoencoders(Stack):
         )
 
     def run_epoch(self, epoch: int) -> None:
+        """Train every member for one pass over the rows, and keep a checkpoint if one is due."""
         n_rows, size = len(self.points), self.runs[0].batch_size
         order = torch.as_tensor(epoch_order(n_rows, epoch, self.seed), device=self.device)
         # A last column marks real rows, so that blank ones can fill the last batch.
@@ -117,6 +123,7 @@ class Autoencoders(Stack):
             self.checkpoints.append(self.state[0].cpu().numpy().copy())
 
     def trained_runs(self) -> list[TrainedRun]:
+        """Return each run's checkpoints, without the padding."""
         weights, n_features = np.stack(self.checkpoints), self.points.shape[1]
         return [
             TrainedRun(run, n_features, self.epochs, weights[:, self.members[lane].own, lane])
@@ -135,7 +142,7 @@ def _step(
     is_sigmoid: torch.Tensor,
     floors: torch.Tensor,
 ) -> None:
-    """One update of every member. Activations are (n_rows, n_units, n_members)."""
+    """Update every member once. Activations are (n_rows, n_units, n_members)."""
     parts = weights.split([rows * units for rows, units in frame])
     layers = [part.view(*shape, -1) for part, shape in zip(parts, frame, strict=True)]
     target, is_real = batch[:, :-1, None], batch[:, -1:, None]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cohortatlas.cohort.study import Part
-from cohortatlas.methods.latent_map.profiles import Profiles
+from cohortatlas.methods.latent_map.fit.profiles import Profiles
 from cohortatlas.stats.seeds import at_most, rng_for
 
 HELD_OUT: tuple[Part, ...] = ("validation", "test")
@@ -22,8 +22,10 @@ class Baseline:
 
 
 def scored_rows(profiles: Profiles, part: Part, seed: int) -> np.ndarray:
+    """Return the positions in the study of the part's patients on whom maps are scored."""
     return at_most(MAX_ROWS[part], profiles.rows_of(part), rng_for(seed, "scored", part))
 
 
 def scored_points(profiles: Profiles, part: Part, seed: int) -> np.ndarray:
+    """Return the scaled features of the `scored_rows`."""
     return profiles.points[profiles.rows.searchsorted(scored_rows(profiles, part, seed))]

@@ -5,10 +5,10 @@ import pandas as pd
 
 from cohortatlas.cohort.study import Study
 from cohortatlas.errors import InputError
-from cohortatlas.methods.latent_map.days import daily_profiles
+from cohortatlas.methods.latent_map.features import daily_profiles
+from cohortatlas.methods.latent_map.fit.phenotypes import daily_status, patient_status
+from cohortatlas.methods.latent_map.fit.profiles import Profiles
 from cohortatlas.methods.latent_map.model import Model
-from cohortatlas.methods.latent_map.phenotypes import daily_status, patient_status
-from cohortatlas.methods.latent_map.profiles import Profiles
 from cohortatlas.methods.latent_map.settings import MethodSettings
 from cohortatlas.stats.seeds import rng_for
 
@@ -20,7 +20,7 @@ ENOUGH_DAYS = 4
 def examples(
     study: Study, profiles: Profiles, model: Model, settings: MethodSettings
 ) -> dict[str, pd.DataFrame]:
-    """The `shown` patients, and their `trajectories`, with the focus's status ever and on the day."""
+    """Return the `shown` patients and their `trajectories`, with the status in focus of each."""
     rows = _named(study, settings) if settings.show_patients else _some(study, profiles, settings)
     shown = study.cohort.take(rows)
     patients = model.predict(shown)[["x", "y"]].assign(id=shown.ids, status=np.nan)
@@ -40,13 +40,14 @@ def _named(study: Study, settings: MethodSettings) -> np.ndarray:
     if (rows < 0).any():
         raise InputError(
             f"Entry {np.argmax(rows < 0) + 1} of `show_patients` is not an id in this analysis. "
-            "Put ids in quotes, with their leading zeros."
+            "Put ids in quotes, with their leading zeros.",
+            public=True,
         )
     return pd.unique(rows)
 
 
 def _some(study: Study, profiles: Profiles, settings: MethodSettings) -> np.ndarray:
-    """Random test patients, cases and others by turns, preferring those seen on several days."""
+    """Pick random test patients, cases and others by turns, preferring those seen on several days."""
     rows = rng_for(study.seed, "examples").permutation(profiles.rows_of("test"))[:CANDIDATES]
     candidates = study.cohort.take(rows)
     owners = daily_profiles(candidates, profiles.space.rules).index.get_level_values("row")

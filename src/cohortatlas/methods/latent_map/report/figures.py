@@ -8,10 +8,11 @@ from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import MaxNLocator
 
 from cohortatlas.describe.findings import Findings
-from cohortatlas.methods.latent_map import map_figures
-from cohortatlas.methods.latent_map.choice import UNDERFITTED
-from cohortatlas.methods.latent_map.grid import SETTING, layers_text
+from cohortatlas.methods.latent_map.fit.choice import UNDERFITTED
+from cohortatlas.methods.latent_map.fit.grid import SETTING, layers_text
+from cohortatlas.methods.latent_map.report import map_figures
 from cohortatlas.plots.figure import Figure, add_legend, panels
+from cohortatlas.plots.maps import say_too_few
 from cohortatlas.plots.style import INK, NEUTRAL, colour, percent
 from cohortatlas.plots.text import shorten
 
@@ -20,6 +21,7 @@ ACTIVATIONS = {"relu": "ReLU", "sigmoid": "Sigmoid"}
 
 
 def draw(findings: Findings) -> Iterator[Figure]:
+    """Yield the maps, calibration, the front of settings and the Shepard diagrams."""
     tables = findings.frames()
     outline = tables["map"]
     yield map_figures.patient_map(outline)
@@ -28,14 +30,14 @@ def draw(findings: Findings) -> Iterator[Figure]:
     if len(risks := tables.get("risk_maps", outline[:0])):
         yield from map_figures.density_maps(risks, outline)
         yield map_figures.risk_maps(risks, outline)
-    if "calibration" in tables:
+    if len(tables.get("calibration", [])):
         yield _calibration(tables["calibration"], tables["risk"])
     yield _front(tables["grid"], findings.summary)
     yield _shepard(tables["shepard"], tables["comparison"])
 
 
 def map_titles(comparison: pd.DataFrame) -> dict[str, str]:
-    """A title for each distinct map, by its first name; one network may have several roles."""
+    """Return a title for each distinct map, by its first name; one network may have several roles."""
     titles = {}
     setting = comparison.groupby(SETTING, dropna=False).ngroup()
     identity = comparison["map"].where(comparison["layers"].isna(), setting)
@@ -49,12 +51,17 @@ def map_titles(comparison: pd.DataFrame) -> dict[str, str]:
 
 
 def label_shepard_axes(canvas: Canvas) -> None:
+    """Label the axes that the panels of a Shepard diagram share."""
     canvas.supxlabel("Distance between scaled features")
     canvas.supylabel("Distance on the map")
 
 
+def _score_text(score: float) -> str:
+    return f"{score:.2f}" if pd.notna(score) else "withheld"
+
+
 def _front(grid: pd.DataFrame, summary: dict[str, Any]) -> Figure:
-    by_density = grid["on_front"].any()
+    by_density = grid["gmm_ratio"][grid["on_front"]].notna().any()
     score = "gmm_ratio" if by_density else "trustworthiness"
     canvas, (ax,) = panels(height=4.4)
     is_untrained = grid["ruled_out"] == UNDERFITTED
@@ -73,6 +80,8 @@ def _front(grid: pd.DataFrame, summary: dict[str, Any]) -> Figure:
         front = grid[grid["on_front"]].sort_values("spearman")
         ax.step(front["spearman"], front[score], color=INK, linewidth=0.8, label="Front")
         ax.axvline(summary["min_spearman"], color=NEUTRAL, linestyle=":", label="Lowest allowed")
+    if grid["spearman"].isna().all():
+        say_too_few(ax)
     ax.set_xlabel("Spearman correlation of distances (higher is better)")
     focus = shorten(str(summary["focus"]), 24)
     ax.set_ylabel(f"GMM ratio of {focus} (lower is tighter)" if by_density else "Trustworthiness")
@@ -92,9 +101,10 @@ def _shepard(bands: pd.DataFrame, comparison: pd.DataFrame) -> Figure:
         for low, high in (("p5", "p95"), ("q1", "q3")):
             ax.fill_between(x, rows[low], rows[high], color=colour(0), alpha=0.25, linewidth=0)
         ax.plot(x, rows["median"], ".-", color=colour(0), markersize=3)
-        ax.text(
-            0.04, 0.96, f"Spearman {spearman[name]:.2f}", va="top", size=7.5, transform=ax.transAxes
-        )
+        if rows.empty:
+            say_too_few(ax)
+        text = f"Spearman {_score_text(spearman[name])}"
+        ax.text(0.04, 0.96, text, va="top", size=7.5, transform=ax.transAxes)
         ax.set(title=map_figures.panel_title(title, len(axes)), xlim=(0, None), ylim=(0, None))
     label_shepard_axes(canvas)
     caption = (
@@ -111,14 +121,16 @@ def _calibration(groups: pd.DataFrame, scores: pd.DataFrame) -> Figure:
     for ax, (name, both) in zip(axes, by_phenotype, strict=True):
         for position, (source, rows) in enumerate(both.groupby("risk_from", sort=False)):
             ink: dict[str, Any] = {"color": colour(position)}
-            ax.vlines(rows["predicted"], rows["rate_low"], rows["rate_high"], linewidth=0.8, **ink)
-            ax.plot(rows["predicted"], rows["rate"], ".-", label=source.capitalize(), **ink)
+            ax.vlines(
+                rows["predicted"], rows["observed_low"], rows["observed_high"], linewidth=0.8, **ink
+            )
+            ax.plot(rows["predicted"], rows["observed"], ".-", label=source.capitalize(), **ink)
         lines = ax.get_legend_handles_labels()[0]
-        texts = [f"AUC {aucs[name, source]:.2f}" for source in both["risk_from"].unique()]
+        texts = [f"AUC {_score_text(aucs[name, source])}" for source in both["risk_from"].unique()]
         ax.legend(
             lines, texts, loc="lower right", handlelength=1, borderaxespad=0, labelspacing=0.2
         )
-        top = min(1, 1.1 * both[["predicted", "rate_high"]].max(axis=None))
+        top = min(1, 1.1 * both[["predicted", "observed_high"]].max(axis=None))
         ax.set_title(map_figures.panel_title(str(name), len(axes)))
         ax.axline((0, 0), slope=1, color=NEUTRAL, linestyle=":", linewidth=0.8)
         ax.set(xlim=(0, top), ylim=(0, top), xlabel="Predicted risk")

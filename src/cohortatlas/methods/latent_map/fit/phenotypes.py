@@ -9,18 +9,18 @@ from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.conditions import evaluate
 from cohortatlas.cohort.flags import with_sources
 from cohortatlas.cohort.names import matching
-from cohortatlas.methods.latent_map.days import measurement_times
+from cohortatlas.methods.latent_map.features import measurement_times
 from cohortatlas.methods.latent_map.settings import NONE_OF_THE_OTHERS, PhenotypeSettings
 from cohortatlas.settings.expressions import names_in
 
 
 def patient_status(cohort: Cohort, settings: PhenotypeSettings) -> pd.DataFrame:
-    """A column for each phenotype and category, which is 1 if it ever held."""
+    """Return a column for each phenotype and category, which is 1 if it ever held."""
     return _status(cohort, settings, per_measurement=False)
 
 
 def daily_status(cohort: Cohort, settings: PhenotypeSettings) -> pd.DataFrame:
-    """The same, by patient `row` and `time`."""
+    """Return a column for each phenotype and category, by patient `row` and `time`."""
     for name, flag in cohort.spec.flags.items():
         if flag.where:
             on_the_day = evaluate(flag.where, cohort, per_measurement=True)
@@ -35,7 +35,7 @@ def daily_status(cohort: Cohort, settings: PhenotypeSettings) -> pd.DataFrame:
 def defined_by_features(
     cohort: Cohort, settings: PhenotypeSettings, features: list[str]
 ) -> list[str]:
-    """The labels that a feature gives away, and for which accuracy would therefore mean nothing."""
+    """Return the phenotypes and categories that derive from a feature, and so get no AUC."""
     sources = {name: names_in(condition) for name, condition in _conditions(settings).items()}
     of_others = [column for name in settings.categories for column in sources.get(name, [])]
     return [

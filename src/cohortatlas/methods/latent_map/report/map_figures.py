@@ -22,6 +22,7 @@ SPARSE = "Cells with too few patients are left out."
 
 
 def patient_map(cells: pd.DataFrame) -> Figure:
+    """Draw the number of patients in each cell."""
     canvas, (ax,) = panels(height=5.2)
     drawn = draw_cells(ax, cells, array=cells["n"].to_numpy(float), cmap=SEQUENTIAL)
     _colour_bar(ax, drawn, label="Patients", shrink=0.6)
@@ -29,6 +30,7 @@ def patient_map(cells: pd.DataFrame) -> Figure:
 
 
 def mean_maps(means: pd.DataFrame, outline: pd.DataFrame) -> Iterator[Figure]:
+    """Yield a figure of the features' means, and one of the variables'."""
     for kind, paper in {"feature": "Figure 4", "variable": "Figure A1"}.items():
         if len(rows := means[means["kind"] == kind]):
             canvas, axes = _panels_for(rows, outline)
@@ -43,6 +45,7 @@ def mean_maps(means: pd.DataFrame, outline: pd.DataFrame) -> Iterator[Figure]:
 
 
 def density_maps(risks: pd.DataFrame, outline: pd.DataFrame) -> Iterator[Figure]:
+    """Yield a figure of where each phenotype's cases are, and one for the categories."""
     for kind, paper in {"phenotype": "Figures 5 and A2", "category": "Figure 6"}.items():
         if len(rows := risks[risks["kind"] == kind]):
             canvas, axes = _panels_for(rows, outline)
@@ -61,27 +64,32 @@ def density_maps(risks: pd.DataFrame, outline: pd.DataFrame) -> Iterator[Figure]
 
 
 def risk_maps(risks: pd.DataFrame, outline: pd.DataFrame) -> Figure:
+    """Draw the risk around each cell, for every yes/no column."""
     risks = risks.sort_values("kind", key=lambda k: k.isin(["feature", "variable"]), kind="stable")
     canvas, axes = _panels_for(risks, outline)
     for ax, cells in axes:
         risk = cells["risk"].to_numpy()
-        drawn = draw_cells(ax, cells, array=risk, cmap=RISK_COLOURS, clim=(0, np.max(risk)))
+        drawn = draw_cells(
+            ax, cells, array=risk, cmap=RISK_COLOURS, clim=(0, np.fmax.reduce(risk, initial=0) or 1)
+        )
         _colour_bar(ax, drawn, format=FuncFormatter(percent), label="Risk")
     caption = (
         "Cases as a share of all patients near each cell. The circle widens until it holds enough "
-        f"cases and non-cases to publish, which draws low and high risks towards the "
-        f"average. Each panel has its own scale. {SPARSE}"
+        f"cases and non-cases for a steady rate, which draws low and high risks towards the "
+        f"average. Each panel has its own scale, and is grey where too few people are behind it. "
+        f"{SPARSE}"
     )
     return Figure("risk_maps", caption + _overflow(risks), canvas, "risk_maps")
 
 
 def map_panels(count: int, **sharing: bool) -> tuple[Canvas, list[Axes]]:
-    """Roughly square panels, however many there are."""
+    """Make roughly square panels, however many there are."""
     columns = 2 if count in (2, 4) else min(count, 3)
     return panels(count, columns, height={1: 5.2, 2: 3.0, 3: 2.2}[columns], **sharing)
 
 
 def panel_title(name: str, count: int) -> str:
+    """Wrap a title to the width of one of `count` panels."""
     width = {1: 80, 2: 38, 4: 38}.get(count, 26)
     return "\n".join(wrap(line, width, lines=2) for line in name.splitlines())
 

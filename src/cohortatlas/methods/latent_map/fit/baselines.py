@@ -2,10 +2,8 @@
 
 import numpy as np
 
-from cohortatlas.mapping.neighbours import nearest
-from cohortatlas.mapping.placement import Neighbourhoods
-from cohortatlas.methods.latent_map.held_out import HELD_OUT, Baseline, scored_points
-from cohortatlas.methods.latent_map.profiles import Profiles
+from cohortatlas.methods.latent_map.fit.held_out import HELD_OUT, Baseline, scored_points
+from cohortatlas.methods.latent_map.fit.profiles import Profiles
 from cohortatlas.methods.latent_map.settings import BaselineSettings
 from cohortatlas.stats.seeds import at_most, rng_for, seed_for
 
@@ -16,6 +14,7 @@ UMAP_NEIGHBOURS, UMAP_MIN_DIST, UMAP_EPOCHS = 15, 0.1, 200
 
 
 def lay_out_baselines(profiles: Profiles, settings: BaselineSettings, seed: int) -> list[Baseline]:
+    """Fit PCA and the other baseline maps, and place the held-out patients on each."""
     training = profiles.points_of("train")
     held_out = [scored_points(profiles, part, seed) for part in HELD_OUT]
     centre = training.mean(axis=0)
@@ -27,6 +26,9 @@ def lay_out_baselines(profiles: Profiles, settings: BaselineSettings, seed: int)
     anchors = distinct[rows]
     for kind, name in NAMES.items():
         if kind in settings.baselines and len(anchors) > UMAP_NEIGHBOURS:
+            # Imported here, since it loads torch, which PCA does not need.
+            from cohortatlas.mapping.placement import Neighbourhoods
+
             layout = _lay_out(kind, anchors, (anchors - centre) @ axes, seed_for(seed, kind))
             around = (Neighbourhoods.find(anchors, multiplicity[rows], part) for part in held_out)
             baselines.append(Baseline(name, *(patients.place(layout) for patients in around)))
@@ -39,6 +41,7 @@ def _lay_out(kind: str, anchors: np.ndarray, start: np.ndarray, seed: int) -> np
         from cohortatlas.mapping.tsne_layout import tsne_layout
 
         return tsne_layout(anchors, PERPLEXITY, seed, brief=False)
+    from cohortatlas.mapping.neighbours import nearest
     from cohortatlas.mapping.umap_layout import umap_layout
 
     distances, neighbours = nearest(anchors, anchors, UMAP_NEIGHBOURS)

@@ -8,8 +8,8 @@ import shapely
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from cohortatlas.results.counts import SMALLEST_COUNT
-
+MIN_CASES = 11
+"""With fewer cases or non-cases, an area or a risk is mostly noise."""
 NEIGHBOURS = 10
 CONCAVITY = 0.1
 FIDELITY = ["pearson", "spearman", "procrustes", "trustworthiness", "neighbour_recall"]
@@ -18,9 +18,9 @@ RATIOS = ["gmm_ratio", "convex_hull_ratio", "concave_hull_ratio"]
 
 @dataclass(frozen=True)
 class Reference:
-    """Held-out patients in feature space. All that does not depend on the map is worked out once."""
+    """Distances and neighbours among held-out patients' features, which a map should keep."""
 
-    shape: np.ndarray
+    standardised: np.ndarray
     """The points, centred and of unit norm."""
     pairs: np.ndarray
     """(2, n_pairs)"""
@@ -31,6 +31,7 @@ class Reference:
 
     @classmethod
     def of(cls, points: np.ndarray, max_pairs: int, rng: np.random.Generator) -> Self:
+        """Measure the points, over a random sample of at most `max_pairs` pairs."""
         pairs = np.array(np.triu_indices(len(points), 1))
         if pairs.shape[1] > max_pairs:
             pairs = pairs[:, np.sort(rng.choice(pairs.shape[1], max_pairs, replace=False))]
@@ -41,15 +42,16 @@ class Reference:
         return cls(_standardised(points), pairs, distances, _ranks(distances), ranks)
 
     def map_distances(self, positions: np.ndarray) -> np.ndarray:
+        """Return the distance on a map between the patients of each pair."""
         x, y = (axis.take(self.pairs[0]) - axis.take(self.pairs[1]) for axis in positions.T)
         return np.sqrt(x * x + y * y)
 
     def fidelity(self, positions: np.ndarray) -> dict[str, float]:
-        """The FIDELITY scores; NaN for a map that is not finite, or is a single point."""
+        """Return the FIDELITY scores; NaN for a map that is not finite, or is a single point."""
         if not is_a_map(positions):
             return dict.fromkeys(FIDELITY, np.nan)
         distances = self.map_distances(positions)
-        overlap = np.linalg.norm(self.shape.T @ _standardised(positions), "nuc")
+        overlap = np.linalg.norm(self.standardised.T @ _standardised(positions), "nuc")
         n, k = len(positions), min(NEIGHBOURS, (len(positions) - 1) // 2)
         ranks = np.take_along_axis(self.neighbour_ranks, _nearest_others(positions, k), axis=1)
         intrusion = np.maximum(ranks - k, 0).sum()
@@ -62,24 +64,27 @@ class Reference:
         }
 
     def spearman_among(self, distances: np.ndarray, draws: np.ndarray) -> float:
-        """Spearman's correlation in a resample of patients, in which pairs count as often as drawn."""
-        times = np.bincount(draws, minlength=len(self.shape))
+        """Return Spearman's correlation in a bootstrap sample, counting pairs as often as drawn."""
+        times = np.bincount(draws, minlength=len(self.standardised))
         pairs = np.repeat(np.arange(len(distances)), times[self.pairs[0]] * times[self.pairs[1]])
         return _correlation(_ranks(self.distances[pairs]), _ranks(distances[pairs]))
 
 
 def is_a_map(positions: np.ndarray) -> bool:
+    """Return whether the positions are finite and not all the same."""
     return bool(np.isfinite(positions).all() and np.ptp(positions, axis=0).any())
 
 
 def has_enough_cases(status: np.ndarray) -> bool:
-    return min(np.sum(status == 1), np.sum(status == 0)) >= SMALLEST_COUNT
+    """Return whether there are MIN_CASES cases and as many non-cases."""
+    return min(np.sum(status == 1), np.sum(status == 0)) >= MIN_CASES
 
 
 def area_ratios(positions: np.ndarray, statuses: np.ndarray) -> np.ndarray:
-    """(n_statuses, 3): the RATIOS of cases' area to that of everyone whose status is known.
+    """Return the RATIOS of the cases' area to that of everyone whose status is known.
 
-    `statuses` is (n_statuses, n); each row is unknown for the same patients.
+    `statuses` is (n_statuses, n), each row unknown for the same patients; the result is
+    (n_statuses, 3).
     """
     if not (is_a_map(positions) and has_enough_cases(statuses[0])):
         return np.full((len(statuses), len(RATIOS)), np.nan)
@@ -89,12 +94,15 @@ def area_ratios(positions: np.ndarray, statuses: np.ndarray) -> np.ndarray:
 
 
 def gmm_ratio(positions: np.ndarray, status: np.ndarray) -> float:
+    """Return the area of the cases' Gaussian ellipse over that of everyone of known status."""
     whole = _ellipse_area(positions[~np.isnan(status)])
-    return _ellipse_area(positions[status == 1]) / whole if whole else np.nan
+    return (
+        _ellipse_area(positions[status == 1]) / whole if whole and (status == 1).any() else np.nan
+    )
 
 
 def permuted(status: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """(count, n): the known statuses dealt out afresh."""
+    """Return (count, n) random permutations of the known statuses."""
     statuses, known = np.tile(status, (count, 1)), ~np.isnan(status)
     statuses[:, known] = rng.permuted(statuses[:, known], axis=1)
     return statuses
@@ -108,7 +116,7 @@ def _areas(positions: np.ndarray) -> np.ndarray:
 
 
 def _ellipse_area(positions: np.ndarray) -> float:
-    """That of one Gaussian's confidence ellipse, up to a constant; 0 for points on a line."""
+    """Return the area of a Gaussian's confidence ellipse, up to a constant; 0 for a line."""
     centred = positions - positions.mean(axis=0)
     (xx, xy), (_, yy) = centred.T @ centred / len(positions)
     determinant = xx * yy - xy * xy

@@ -1,0 +1,1 @@
+"""Fitting on training patients, and choosing on validation patients."""
