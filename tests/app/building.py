@@ -20,23 +20,10 @@ def keep(results, name, study, model, **work):
 
 
 def latent_map(study, **given):
-    from cohortatlas.methods.latent_map.baselines import lay_out_baselines
-    from cohortatlas.methods.latent_map.choice import CHOSEN, choose
-    from cohortatlas.methods.latent_map.model import Model
-    from cohortatlas.methods.latent_map.profiles import reduce_profiles
-    from cohortatlas.methods.latent_map.scoring import Judge, score_slice
-    from cohortatlas.methods.latent_map.settings import Settings, slice_names
-    from cohortatlas.methods.latent_map.stack import train_slice
+    from support import products_of
 
     quick = {"layers": [[]], "learning_rate": 0.03, "epochs": 10, "batch_size": 32, "baselines": []}
-    settings = Settings(method="latent_map", cohort="c", **quick | given)
-    profiles = reduce_profiles(study, settings)
-    (name,) = slice_names(settings)
-    runs = train_slice(profiles.points_of("train"), settings, name, study.seed)
-    judge = Judge.of(study, profiles, settings, "validation")
-    baselines = lay_out_baselines(profiles, settings, study.seed)
-    choice = choose([score_slice(runs, judge)], runs, baselines, judge, settings)
-    return Model.build(study, profiles, choice.networks[CHOSEN], settings)
+    return products_of("latent_map", study, "model", **quick | given)["model"]
 
 
 def code_clusters(study, **given):
