@@ -106,7 +106,7 @@ def adam_update(
     rate: torch.Tensor | float,
     corrections: tuple[torch.Tensor | float, ...],
 ) -> None:
-    """Make an `adam_step` from given corrections, which compiled code would redo for each weight."""
+    """Make an `adam_step` from ready corrections, which compiled code would redo per weight."""
     mean, square = moments
     mean.lerp_(gradient, 1 - BETAS[0])
     square.mul_(BETAS[1]).addcmul_(gradient, gradient, value=1 - BETAS[1])

@@ -65,7 +65,7 @@ def log_where(values: np.ndarray, logged: np.ndarray) -> np.ndarray:
 
 
 def measurement_times(cohort: Cohort) -> pd.MultiIndex:
-    """Return each measurement row's patient and time; without a time column, its place in the file."""
+    """Return each measurement row's patient and time, or its place in the file if untimed."""
     index = cohort.measurements.index
     if any(table.time for table in cohort.spec.measurements):
         return index

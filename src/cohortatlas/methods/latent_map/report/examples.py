@@ -47,7 +47,7 @@ def _named(study: Study, settings: MethodSettings) -> np.ndarray:
 
 
 def _some(study: Study, profiles: Profiles, settings: MethodSettings) -> np.ndarray:
-    """Pick random test patients, cases and others by turns, preferring those seen on several days."""
+    """Pick random test patients, cases and others by turns, preferring those often measured."""
     rows = rng_for(study.seed, "examples").permutation(profiles.rows_of("test"))[:CANDIDATES]
     candidates = study.cohort.take(rows)
     owners = daily_profiles(candidates, profiles.space.rules).index.get_level_values("row")

@@ -37,7 +37,7 @@ def draw(findings: Findings) -> Iterator[Figure]:
 
 
 def map_titles(comparison: pd.DataFrame) -> dict[str, str]:
-    """Return a title for each distinct map, by its first name; one network may have several roles."""
+    """Return each distinct map's title, by its first name; a network may have several roles."""
     titles = {}
     setting = comparison.groupby(SETTING, dropna=False).ngroup()
     identity = comparison["map"].where(comparison["layers"].isna(), setting)
