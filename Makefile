@@ -7,7 +7,7 @@ INSTALLED := $(VENV)/.installed
 .PHONY: demo install test wheel-test lint format bench
 
 demo: $(INSTALLED)
-	@$(BIN)/cohortatlas run --cores $(CORES)
+	@$(BIN)/cohortatlas run --cores $(CORES) --configfile config/config.yaml
 
 install: $(INSTALLED)
 

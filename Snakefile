@@ -1,26 +1,33 @@
 # cohortatlas: from an EHR extract to maps, clusters, trees and risk models.
-# With no --configfile this runs the demo, config/config.yaml.
+# With no --configfile this takes the folder's config.yaml, or else runs the demo.
 
-import os
+import sys
 
-from cohortatlas.dag import housekeeping
-from cohortatlas.dag.console import Console
-from cohortatlas.dag.environment import BRIEF, job_prefix
-from cohortatlas.dag.job import close_private_folder
-from cohortatlas.dag.order import data_first
-from cohortatlas.dag.paths import DAG_ROOT, LOGS, PRIVATE, REPORT
+from cohortatlas.dag import demo
+from cohortatlas.dag.environment import job_prefix
+from cohortatlas.dag.locks import release_dead_locks
+from cohortatlas.dag.run import Run
 from cohortatlas.methods import METHODS
 
-# A user's config replaces the demo's; Snakemake would merge the two.
-if not workflow.overwrite_configfiles:
+# A user's config replaces the default; Snakemake would merge the two.
+is_config_named = bool(workflow.configfiles)
+if not is_config_named:
 
-    configfile: DAG_ROOT / "config/config.yaml"
+    configfile: demo.default_config()
 
+
+config_name = demo.config_name(workflow.configfiles, config)
+if config_name == demo.DEMO and is_config_named and demo.holds_other_work(config):
+
+    workdir: demo.SPARE_FOLDER
+
+
+if config_name == demo.DEMO and demo.holds_other_work(config):
+    sys.exit(str(demo.refuse_the_demo()))
 
 shell.prefix(job_prefix())
 if workflow.is_main_process:
-    console = Console(logger, workflow.output_settings, brief=BRIEF in os.environ)
-    housekeeping.release_dead_locks()
+    release_dead_locks()
 
 
 # Used only with --software-deployment-method apptainer.
@@ -28,6 +35,7 @@ container: "cohortatlas.sif"
 
 
 include: "workflow/rules/common.smk"
+include: "workflow/rules/caches.smk"
 include: "workflow/rules/cohorts.smk"
 include: "workflow/rules/report.smk"
 
@@ -37,24 +45,31 @@ for method in METHODS:
     include: f"workflow/rules/{method}.smk"
 
 
+this_run = Run(plan, config_name, logger)
+EVERYTHING = expand(FINISHED, analysis=plan.config.analyses)
+if workflow.is_main_process:
+    EVERYTHING += this_run.due()
+
+
 rule all:
     default_target: True
     input:
-        housekeeping.PAGES,
+        EVERYTHING,
+
+
+rule figures:
+    """Every figure and table of the papers, for the configured analyses."""
+    input:
+        EVERYTHING,
 
 
 onstart:
-    data_first(workflow.scheduler)
-    close_private_folder()
-    due = {str(file) for job in workflow.dag.needrun_jobs() for file in job.output}
-    housekeeping.withdraw_stale(plan.config.analyses, due)
+    this_run.start()
 
 
 onsuccess:
-    housekeeping.close_private_files()
-    console.succeeded()
+    this_run.finish(succeeded=True)
 
 
 onerror:
-    housekeeping.close_private_files()
-    console.failed()
+    this_run.finish(succeeded=False)

@@ -3,6 +3,7 @@
 import shutil
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,10 +15,8 @@ from benchmarks.harness import Comparison, measure
 from cohortatlas.cohort.spec import CohortSpec, PatientsSpec, SimulationSpec
 from cohortatlas.cohort.study import Study, select_study
 from cohortatlas.io.read import read_cohort
-from cohortatlas.methods.guided_tree.fit.screening import screen
-from cohortatlas.methods.guided_tree.model import Model
-from cohortatlas.methods.guided_tree.settings import MethodSettings
-from cohortatlas.methods.guided_tree.steering import Steering
+from cohortatlas.methods.guided_tree.settings import GuideSettings, Settings
+from cohortatlas.pipeline.runner import run_steps
 from cohortatlas.settings.shared import Grouping, Selection
 from cohortatlas.simulate import population
 from cohortatlas.simulate.files import with_simulated_tables, write_simulated
@@ -120,14 +119,12 @@ def _cpu_seconds(server: psutil.Process) -> np.ndarray:
 
 def build(results: Path) -> None:
     """Models of full size, trained briefly: the weights do not change the cost of a click."""
-    study, settings = (
-        _simulated(kind="chronic", rows=93_000),
-        MethodSettings(group="status", detours=0),
-    )
-    steering = Steering(training := screen(study, study.rows("train"), settings), settings)
-    steering.finish()
-    tree = Model.of(steering.tree, training, MethodSettings(group="status"))
-    building.keep(results, "tree", study, tree, training=training)
+    study = _simulated(kind="chronic", rows=93_000)
+    settings = Settings(method="guided_tree", cohort="cohort", group="status", detours=0)
+    made = run_steps(study, settings, until="model")
+    # The page then searches as far as it does by default.
+    tree = replace(made["model"], guide=GuideSettings())
+    building.keep(results, "tree", study, tree, training=made["training"])
 
     study = _simulated(kind="febrile")
     features = {"age": "first", "weight": "mean", "temp": "max", "plt": "min", "hct": "max"}

@@ -16,7 +16,8 @@ from umap import UMAP
 
 from benchmarks.harness import Comparison, measure
 from cohortatlas.dag.paths import DAG_ROOT
-from cohortatlas.methods.stable_clusters.fit.folds import compile_umap, umap_layouts
+from cohortatlas.mapping.umap_layout import compile_umap
+from cohortatlas.methods.stable_clusters.fit.folds import umap_layouts
 from cohortatlas.methods.stable_clusters.model import BATCH_ROWS, Anchors
 from cohortatlas.methods.stable_clusters.settings import MapSettings
 from cohortatlas.simulate import benchmark

@@ -1,17 +1,21 @@
 """The steps of stable_clusters, run in one process."""
 
+from dataclasses import replace
+
 import pandas as pd
 from support import cohort_of, products_of, study_of
 
-from cohortatlas.disclosure.findings import complete
+from cohortatlas.disclosure.findings import disclose
+from cohortatlas.disclosure.policy import EXACT
 
 QUICK = {"n_neighbors": [15], "min_dist": [0.1], "folds": 3, "k": {"min": 2, "max": 6}}
 
 
-def fit(study, **options):
-    """The saved model and the researcher's findings."""
+def fit(study, policy=EXACT, **options):
+    """The saved model, and the findings as the policy shows them, with the private rows."""
     products = products_of("stable_clusters", study, **(QUICK | options))
-    return products["model"], complete(products["findings"])
+    found = products["findings"]
+    return products["model"], replace(disclose(found, policy), private=found.private)
 
 
 def table_of(matrix, **columns):

@@ -14,8 +14,8 @@ import yaml
 
 from cohortatlas.cohort.spec import CohortSpec, SimulationSpec
 from cohortatlas.cohort.study import select_study
-from cohortatlas.config.parse import settings_class
 from cohortatlas.io.read import read_cohort
+from cohortatlas.methods import settings_class
 from cohortatlas.pipeline.runner import run_steps
 from cohortatlas.settings.shared import Grouping, Selection
 from cohortatlas.simulate.files import with_simulated_tables, write_simulated

@@ -9,4 +9,4 @@ with job() as step:
     selection, grouping = Selection(**step.params.selection), Grouping(**step.params.grouping)
     study = select_study(cohort, selection, grouping, step.params.seed)
     save(study, step.output.study)
-    study.cohort.ids.to_frame().to_parquet(step.output.ids)
+    study.cohort.identity.to_parquet(step.output.ids)

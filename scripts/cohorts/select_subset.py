@@ -10,4 +10,4 @@ with job() as step:
     condition = json.loads(Path(step.input.subsets).read_text())[step.wildcards.subset]
     subset = take_subset(load(Study, step.input.study), condition)
     save(subset, step.output.study)
-    subset.cohort.ids.to_frame().to_parquet(step.output.ids)
+    subset.cohort.identity.to_parquet(step.output.ids)

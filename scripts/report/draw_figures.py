@@ -1,13 +1,10 @@
+from pathlib import Path
+
 from cohortatlas.dag.job import job
-from cohortatlas.describe.findings import Findings
-from cohortatlas.methods import method_module
-from cohortatlas.plots.figure import save_figures
-from cohortatlas.storage import load, save
+from cohortatlas.pipeline.figures import report_figures, write_figures
+from cohortatlas.pipeline.tables import read_copies
 
 with job() as step:
-    about = step.params.about
-    figures = method_module(about["method"], "figures").draw(load(Findings, step.input.disclosed))
-    captions = save_figures(
-        figures, step.output.figures, dpi=step.params.dpi, simulated=about["simulated"]
-    )
-    save(captions, step.output.captions)
+    copies = read_copies(Path(step.input.tables))
+    figures = report_figures(copies.about["method"], copies.report)
+    write_figures(figures, Path(step.output.figures), step.params.dpi, copies.about["simulated"])

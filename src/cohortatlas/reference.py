@@ -11,8 +11,8 @@ from typing import Any
 from pydantic.json_schema import models_json_schema
 
 from cohortatlas.cohort.spec import CohortSpec, TableSpec
-from cohortatlas.config.parse import Outline, settings_class
-from cohortatlas.methods import METHODS
+from cohortatlas.config.parse import Outline
+from cohortatlas.methods import METHODS, settings_class
 from cohortatlas.settings.shared import Analysis, Closed
 
 Schema = dict[str, Any]
@@ -27,6 +27,7 @@ are written by `python -m cohortatlas.reference`.
 
 
 def schema() -> Schema:
+    """Return the JSON Schema of a config file."""
     classes: list[type[Closed]] = [Outline, CohortSpec, *map(settings_class, METHODS)]
     links, definitions = models_json_schema([(cls, "validation") for cls in classes])
     outline, cohort, *methods = links.values()
@@ -56,6 +57,7 @@ def _allow_shorthands(node: Any) -> Any:
 
 
 def reference_page() -> str:
+    """Return the page that lists every key with its default."""
     root = schema()
     known, sections = root["$defs"], root["properties"]
     (cohort,), (analyses,) = (
@@ -111,6 +113,7 @@ def _name(link: Schema) -> str:
 
 
 def generated_files() -> dict[str, str]:
+    """Return the contents of both files by their paths."""
     return {
         "config/schema.json": json.dumps(schema(), indent=1) + "\n",
         "docs/config.md": reference_page(),

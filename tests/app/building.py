@@ -6,7 +6,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from cohortatlas.clustering.gaussians import Gaussians
+from cohortatlas.methods import settings_class
 from cohortatlas.models import save_model, score_patients
+from cohortatlas.pipeline.runner import run_steps
 from cohortatlas.storage import save
 
 
@@ -19,20 +21,20 @@ def keep(results, name, study, model, **work):
         save(value, folder / "work" / step)
 
 
-def latent_map(study, **given):
-    from support import products_of
+def model_of(method, study, **settings):
+    analysis = settings_class(method)(method=method, cohort="cohort", **settings)
+    return run_steps(study, analysis, until="model")["model"]
 
+
+def latent_map(study, **given):
     quick = {"layers": [[]], "learning_rate": 0.03, "epochs": 10, "batch_size": 32, "baselines": []}
-    return products_of("latent_map", study, "model", **quick | given)["model"]
+    return model_of("latent_map", study, **quick | given)
 
 
 def code_clusters(study, **given):
-    from cohortatlas.methods.code_clusters.settings import Settings
-    from cohortatlas.pipeline.runner import run_steps
-
-    quick = {"noise": "salt_and_pepper", "noise_level": 10, "repeats": 1}
-    analysis = Settings(method="code_clusters", cohort="cohort", **quick, **given)
-    return run_steps(study, analysis, until="model")["model"]
+    return model_of(
+        "code_clusters", study, noise="salt_and_pepper", noise_level=10, repeats=1, **given
+    )
 
 
 def stable_clusters(study, **given):
@@ -48,11 +50,7 @@ def stable_clusters(study, **given):
 
 
 def comorbidity_risk(study, **given):
-    from cohortatlas.methods.comorbidity_risk.settings import Settings
-    from cohortatlas.pipeline.runner import run_steps
-
-    settings = Settings(method="comorbidity_risk", cohort="c", folds=2, compared_groups=0, **given)
-    return run_steps(study, settings, until="model")["model"]
+    return model_of("comorbidity_risk", study, folds=2, compared_groups=0, **given)
 
 
 @contextmanager

@@ -6,8 +6,9 @@ import pytest
 from app import building
 from app.visiting import AWKWARD
 from planted_codes import planted
-from support import cohort_of, snakemake, study_of
+from support import cohort_of, study_of
 
+from cohortatlas.api import fit
 from cohortatlas.models import load_model
 
 
@@ -38,7 +39,7 @@ def clinic():
 
 @pytest.fixture(scope="session")
 def site(tmp_path_factory):
-    """A tree and its report from the DAG, and the other methods' models beside it, being served."""
+    """A tree with its report, and the other methods' models beside it, being served."""
     folder, (patients, days) = tmp_path_factory.mktemp("a served run"), clinic()
     patients.to_csv(folder / "patients.csv", index=False)
     tree = {"method": "guided_tree", "cohort": "clinic", "group": "status", "exclude": ["died"]}
@@ -47,7 +48,9 @@ def site(tmp_path_factory):
         "cohorts": {"clinic": {"patients": {"path": "patients.csv", "id": "id"}}},
         "analyses": {"status": tree | {"max_leaves": 4, "test_draws": 2, "resamples": 2}},
     }
-    snakemake(folder, config)
+    tables = {"patients": {"path": folder / "patients.csv", "id": "id"}}
+    settings = {k: v for k, v in config["analyses"]["status"].items() if k != "cohort"}
+    fit(cohort=tables, name="status", figures={"dpi": 50}, **settings).save(folder / "results")
 
     study, coded = (
         study_of(cohort_of(patients, measurements=days)),

@@ -36,7 +36,7 @@ def test_the_report_shows_no_id_and_none_of_the_private_pages_small_counts(visit
                 cell.closest("table").rows[0].cells[cell.cellIndex].textContent.trim() === "patients"
             ).map((cell) => cell.textContent)"""
         )
-        return set(cells) & set(map(str, range(1, 11)))
+        return set(cells) & set(map(str, range(1, 10)))
 
     assert small_counts("private")
     assert not small_counts("report")

@@ -12,10 +12,12 @@ from support import tiny_config
 
 from cohortatlas.cohort.study import Study
 from cohortatlas.describe.findings import Findings
-from cohortatlas.methods import method_module
+from cohortatlas.disclosure.findings import complete
 from cohortatlas.models import load_model, read_patients
+from cohortatlas.pipeline.figures import private_figures, report_figures
+from cohortatlas.pipeline.tables import read_copies
 from cohortatlas.plots.style import use_style
-from cohortatlas.report.page import Picture, Section, write_page
+from cohortatlas.report.page import Picture, Section, Site, write_pages
 from cohortatlas.storage import load
 
 pytestmark = pytest.mark.xdist_group("dag")
@@ -56,13 +58,11 @@ def drawn(finished, name, change):
     """An analysis's public and private figures."""
     use_style()
     folder, method = finished.folder / "results/private" / name, ANALYSES[name]["method"]
-    disclosed, whole = (
-        change(load(Findings, folder / "work" / s)) for s in ("disclosed", "findings")
-    )
+    disclosed = change(read_copies(folder / "work/tables").report)
+    whole = change(complete(load(Findings, folder / "work/findings")))
     study, model = load(Study, folder / "work/study"), change(load_model(folder / "model"))
     patients = change(read_patients(folder / "patients.parquet", study))
-    private = method_module(method, "private_figures").draw(whole, study, model, patients)
-    return [*method_module(method, "figures").draw(disclosed), *private]
+    return [*report_figures(method, disclosed), *private_figures(whole, study, model, patients)]
 
 
 @pytest.mark.parametrize("change", [lambda value: value, renamed], ids=["plain", "awkward"])
@@ -85,10 +85,10 @@ def test_awkward_names_stay_text_on_the_page(tab, finished, tmp_path):
     image = next(results.glob("report/*/figures/*.png")).with_suffix("")
     pictures = [Picture(str(image), f'">{NEW_NAMES["copd"]}', "", "")]
     sections = []
-    for name, analysis in ANALYSES.items():
-        findings = renamed(load(Findings, results / "private" / name / "work/disclosed"))
-        sections.append(Section(name, analysis["method"], "c", True, findings, pictures))
-    write_page(sections, tmp_path / "index.html", seed=1, checksums={}, private=False)
+    for name in ANALYSES:
+        copies = read_copies(results / "private" / name / "work/tables")
+        sections.append(Section(name, copies.about, renamed(copies.report), pictures))
+    write_pages(Site(False, sections, [], {}, [], "", [1], {}), tmp_path)
     tab.open(tmp_path / "index.html")
     for name in ANALYSES:
         assert sum(awkward in tab.text(f"#{name} td") for awkward in AWKWARD) >= 3

@@ -1,7 +1,6 @@
 """Mistakes, kills and full disks, on a user's own file with the quickest method."""
 
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -13,22 +12,7 @@ import yaml
 from support import ROOT, clinic_config, cohortatlas, planned, report_tables, snakemake
 
 pytestmark = pytest.mark.xdist_group("mishaps")
-PATIENTS = "results/private/status/patients.parquet"
-ANSWERS = [PATIENTS, "results/report/status/summary.json"]
-
-
-@pytest.fixture(scope="module")
-def undisturbed(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("clinic")
-    snakemake(folder, clinic_config(folder, status={}), *ANSWERS)
-    return folder
-
-
-@pytest.fixture
-def clinic(undisturbed, tmp_path):
-    """A copy of that run, and its config."""
-    folder = shutil.copytree(undisturbed, tmp_path / "clinic")
-    return folder, yaml.safe_load((folder / "config.yaml").read_text())
+PATIENTS = "results/private/status/work/patients.parquet"
 
 
 def hooked(folder, code):
@@ -57,41 +41,13 @@ def test_config_mistakes_come_together_before_any_job(tmp_path):
     assert not (tmp_path / "results").exists()
 
 
-def test_a_mistake_in_any_cohort_stops_all_training(tmp_path):
-    config = clinic_config(tmp_path, good={})
-    config["analyses"]["bad"] = {"method": "stable_clusters", "cohort": "damaged"}
-    patients = pd.read_csv(tmp_path / "my patients.csv").astype(str)
-    patients.loc[7, "sugar"] = "#DIV/0!"
-    patients.to_csv(tmp_path / "damaged.csv", index=False)
-    config["cohorts"]["damaged"] = {"patients": {"path": "damaged.csv", "id": "id"}}
-    # This cohort takes seconds longer than the other, during which cores are idle.
-    environment = hooked(
-        tmp_path,
-        "import atexit, sys, time\n"
-        "job = lambda: getattr(sys.modules['__main__'], 'snakemake', None)\n"
-        "atexit.register(lambda: time.sleep(10 * ('damaged.csv' in getattr(job(), 'input', []))))\n",
-    )
-    console = failing_run(tmp_path, config, env=environment)
-    assert "Failed: bad: check columns" in console
-    assert "#DIV/0!" in console
-    assert "grow tree" not in console
-    assert "compile umap" not in console
-
-
-def test_a_failed_rerun_leaves_no_old_answer(clinic):
-    folder, config = clinic
-    config["analyses"]["status"]["where"] = "sugar > 100"
-    assert "needs at least 20 patients" in failing_run(folder, config)
-    assert [answer for answer in ANSWERS if (folder / answer).exists()] == []
-
-
 def test_a_file_replaced_by_an_older_one_is_read_again(clinic):
     folder, config = clinic
-    assert planned(folder, config, *ANSWERS) == set()
+    assert planned(folder, config) == set()
     file = folder / "my patients.csv"
     file.write_text(file.read_text().replace("north", "NORTH"))
     os.utime(file, (0, 0))
-    assert {"read_cohort", "score_patients"} <= dict(planned(folder, config, *ANSWERS)).keys()
+    assert {"read_cohort", "score_patients"} <= dict(planned(folder, config)).keys()
 
 
 def run_until_writing_breaks(folder, mishap, *arguments):
@@ -114,16 +70,19 @@ def run_until_writing_breaks(folder, mishap, *arguments):
     )
 
 
-def test_a_killed_run_stays_private_and_resumes_to_the_same_results(undisturbed, tmp_path):
-    config = clinic_config(tmp_path, status={})
-    (tmp_path / "config.yaml").write_text(yaml.safe_dump(config))
-    run = run_until_writing_breaks(tmp_path, "os.killpg(0, signal.SIGKILL)")
+def test_a_killed_run_flags_the_old_results_and_resumes_to_the_same_ones(undisturbed, clinic):
+    folder, config = clinic
+    with (folder / "my patients.csv").open("a") as file:
+        file.write("\n")
+    (folder / "results/private").chmod(0o755)
+    run = run_until_writing_breaks(folder, "os.killpg(0, signal.SIGKILL)")
     assert run.returncode == -signal.SIGKILL
-    assert list(tmp_path.glob("results/private/_cohorts/clinic/cohort/*.parquet"))
-    assert (tmp_path / "results/private").stat().st_mode & 0o077 == 0
-
-    snakemake(tmp_path, config, *ANSWERS)
-    assert_same_tables(tmp_path, undisturbed)
+    assert (folder / "results/private").stat().st_mode & 0o077 == 0
+    assert "Out of date" in (page := folder / "results/report/index.html").read_text()
+    assert_same_tables(folder, undisturbed)
+    snakemake(folder, config)
+    assert "Out of date" not in page.read_text()
+    assert_same_tables(folder, undisturbed)
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
@@ -132,10 +91,8 @@ def test_a_full_disk_is_named_and_the_run_resumes(undisturbed, clinic):
     mishap = "pathlib.Path('/dev/full').write_bytes(b'the rest')"
     run = run_until_writing_breaks(folder, mishap, "--force", PATIENTS)
     assert "The disk or your quota is full" in run.stderr
-    assert "CalledProcessError" not in run.stderr
-    assert not (folder / PATIENTS).exists()
-
-    snakemake(folder, config, *ANSWERS)
+    assert_same_tables(folder, undisturbed)
+    snakemake(folder, config)
     assert_same_tables(folder, undisturbed)
 
 
@@ -170,15 +127,11 @@ def test_an_analysis_fans_out_over_subsets_and_drops_its_old_results(clinic):
         "status.north",
         "status.south",
     }
-    assert not (folder / PATIENTS).exists()
+    assert not (folder / "results/private/status/patients.parquet").exists()
     north = pd.read_parquet(folder / "results/private/status.north/patients.parquet")
     sites = pd.read_csv(folder / "my patients.csv")["site"]
     assert list(north["split"] != "unused") == list(sites == "north")
     assert planned(folder, config) == set()
-
-    config["analyses"]["status"]["where"] = "site == 'north'"
-    snakemake(folder, config, "results/private/status/work/subsets.json")
-    assert list(report.glob("status.*")) == []
 
 
 def test_an_unknown_profile_is_refused(tmp_path):

@@ -1,5 +1,6 @@
 """The pages of a run of every method, opened from disk in Chromium."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,10 @@ SORTED_BOTH_WAYS = """[...document.querySelectorAll("th.number")].map((heading) 
     const rows = [...heading.closest("table").tBodies[0].rows];
     return rows.map((row) => row.cells[heading.cellIndex].textContent.split(" ")[0]);
 }))"""
+
+
+def number_in(cell):
+    return float(WORDS.get(cell, re.sub("[,≤≥<>%]", "", cell))) / (100 if cell.endswith("%") else 1)
 
 
 @pytest.mark.parametrize("page", PAGES)
@@ -39,7 +44,7 @@ def test_every_column_of_numbers_sorts_both_ways_with_withheld_cells_last(tab, f
     for orders in columns:
         for cells, descending in zip(orders, (False, True), strict=True):
             shown = [cell for cell in cells if cell != "–"]
-            values = [float(WORDS.get(cell, cell.replace(",", ""))) for cell in shown]
+            values = [number_in(cell) for cell in shown]
             assert cells[: len(shown)] == shown
             assert values == sorted(values, reverse=descending)
     assert any("–" in up and len(set(up)) > 3 for up, _ in columns)

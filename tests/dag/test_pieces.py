@@ -11,8 +11,8 @@ import pytest
 
 from cohortatlas.cohort.spec import SimulationSpec
 from cohortatlas.dag import environment, sources
-from cohortatlas.dag.console import blame, cause_of
 from cohortatlas.dag.devices import device_behind, hand_on_gpus
+from cohortatlas.dag.failures import blame, cause_of
 from cohortatlas.dag.resources import HEAVY, MAX_THREADS, simulating, threads_by_size, unpacked_mb
 
 
@@ -41,7 +41,7 @@ def test_a_larger_simulation_asks_for_more():
 
 
 def test_the_gpu_that_trained_is_handed_on_to_the_model(tmp_path, monkeypatch):
-    weights, model, figures = folders = [tmp_path / name for name in ("work/a", "model", "figures")]
+    weights, model = folders = [tmp_path / name for name in ("weights", "model")]
     for folder in folders:
         folder.mkdir(parents=True)
     assert device_behind(model) == "CPU"
@@ -49,15 +49,14 @@ def test_the_gpu_that_trained_is_handed_on_to_the_model(tmp_path, monkeypatch):
         cuda = SimpleNamespace(is_initialized=lambda: True, get_device_name=lambda: "Some GPU")
         patch.setitem(sys.modules, "torch", SimpleNamespace(cuda=cuda))
         hand_on_gpus([], [weights])
-    hand_on_gpus([weights], [model, figures])
+    hand_on_gpus([weights], [model])
     assert device_behind(model) == "Some GPU"
-    assert list(figures.iterdir()) == []
 
 
 def test_a_jobs_own_words_come_before_slurms(tmp_path):
     message = "SLURM-job '12' failed, SLURM status is: 'OUT_OF_MEMORY'. Detailed failure reason"
     log = tmp_path / "job.log"
-    assert cause_of([log], message) == "SLURM job 12 ran out of memory."
+    assert cause_of([log], message) == "Its SLURM job ran out of memory."
     log.write_text("Working.\nFAILED: Two lines\nof cause.\n")
     assert cause_of([log], message) == "Two lines\nof cause."
 

@@ -9,7 +9,7 @@ from cohortatlas.methods import METHODS
 
 pytestmark = pytest.mark.xdist_group("dag")
 ANALYSES = tiny_config()["analyses"]
-PAGES = {("write_pages", None)}
+PAGES = {("stage_results", name) for name in ANALYSES} | {("publishing_due", None)}
 FIGURES = {(rule, name) for rule in ("draw_figures", "draw_private_figures") for name in ANALYSES}
 
 
@@ -38,7 +38,12 @@ def edit(checkout, module):
 def test_a_plot_setting_reruns_only_figures(copy):
     config = tiny_config() | {"figures": {"dpi": 70}}
     assert planned(copy, config) == FIGURES | PAGES
-    assert planned(copy, config, "figures") == FIGURES | {("figures", None)}
+    assert planned(copy, config, "figures") == FIGURES | PAGES | {("figures", None)}
+
+
+def test_the_threshold_shapes_no_model(copy):
+    jobs = planned(copy, tiny_config() | {"disclosure": {"threshold": 50}})
+    assert {rule for rule, _ in jobs - PAGES} == {"disclose", "draw_figures"}
 
 
 def test_the_plot_style_reruns_only_figures(copy, checkout):

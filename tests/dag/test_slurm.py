@@ -11,13 +11,14 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import yaml
-from support import ROOT, clinic_config, report_tables, tiny_config
+from support import ROOT, clinic_config, tiny_config
 
 pytestmark = pytest.mark.xdist_group("dag")
 FIELDS = ["JobID", "State", "Partition", "tres-per-job", "MinMemory", "Comment", "WorkDir"]
 RULES = "\n".join(path.read_text() for path in ROOT.glob("workflow/rules/*.smk"))
 GPU_RULES = re.findall(r"^rule (\w+):\n(?: .*\n)*? .*\*\*ON_GPU", RULES, re.MULTILINE)
 TIME_LIMIT = 900
+COMPARED = ("patients.parquet", "tables")
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -76,9 +77,8 @@ def on_slurm(finished, tmp_path_factory):
         finished.folder / "results/private/_cohorts", folder / "results/private/_cohorts"
     )
     names = list(tiny_config()["analyses"])
-    targets = [f"results/private/{name}/patients.parquet" for name in names]
-    targets += [f"results/report/{name}/summary.json" for name in names]
-    targets += [f"results/report/{names[0]}/figures"]
+    targets = [f"results/private/{name}/work/{own}" for name in names for own in COMPARED]
+    targets += [f"results/private/{names[0]}/work/figures"]
     status, console, jobs = run_on_slurm(folder, tiny_config(), *targets, cancel_a_gpu_job=True)
     assert status == 0, console
     return folder, console, jobs
@@ -106,13 +106,18 @@ def test_a_cancelled_job_is_run_again_with_twice_the_memory(on_slurm):
         float(text[:-1]) * {"M": 1, "G": 1024}[text[-1]] for text in tries["MinMemory"]
     )
     assert second == pytest.approx(2 * first, rel=0.01)
-    assert f"SLURM job {cancelled.JobID} was cancelled." in console
+    assert "Its SLURM job was cancelled." in console
 
 
 def test_results_equal_a_local_runs(on_slurm, finished):
-    tables, local = report_tables(on_slurm[0]), report_tables(finished.folder)
+    def answers(folder):
+        work = folder / "results/private"
+        files = [*work.glob("*/work/patients.parquet"), *work.glob("*/work/tables/*/tables/*.csv")]
+        return {path.relative_to(work): path.read_bytes() for path in files}
+
+    tables, local = answers(on_slurm[0]), answers(finished.folder)
     assert tables.keys() == local.keys()
-    assert [path for path, table in tables.items() if not table.equals(local[path])] == []
+    assert [path for path, table in tables.items() if table != local[path]] == []
 
 
 def test_a_failed_job_shows_its_cause(tmp_path):

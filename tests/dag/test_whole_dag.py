@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 from support import cohortatlas, planned, snakemake, tiny_config
 
-from cohortatlas.api import load
+from cohortatlas.api import fit, load
+from cohortatlas.io.write import write_csv
 from cohortatlas.methods import METHODS
 from cohortatlas.neural.device import device_name
 
@@ -66,6 +67,20 @@ def test_apply_gives_training_patients_the_pipelines_answers(finished, name, mon
     )
 
 
+@every_analysis
+def test_fit_gives_the_dags_answers(finished, name, tmp_path):
+    settings = dict(ANALYSES[name])
+    cohort = settings.pop("cohort")
+    result = fit(cohort=tiny_config()["cohorts"][cohort], name=name, progress=False, **settings)
+    private = finished.folder / "results/private" / name
+    pd.testing.assert_frame_equal(result.patients, pd.read_parquet(private / "patients.parquet"))
+    assert result.summary | {"cohort": cohort} == json.loads((private / "summary.json").read_text())
+    assert result.tables.keys() == {path.stem for path in private.glob("tables/*.csv")}
+    for table, rows in result.tables.items():
+        write_csv(rows, tmp_path / "table.csv", simulated=True)
+        assert (tmp_path / "table.csv").read_text() == (private / f"tables/{table}.csv").read_text()
+
+
 def test_private_files_are_their_owners_only_and_hold_no_pickle(finished):
     private = finished.folder / "results/private"
     assert [path for path in (private, *private.rglob("*")) if path.stat().st_mode & 0o077] == []
@@ -94,11 +109,6 @@ def test_a_removed_analysis_leaves_no_result_and_can_return_untrained(copy):
     left = {path.name for path in (copy / "results/private" / name).iterdir()}
     assert not left & {"patients.parquet", "tables", "figures"}
     assert f'id="{name}"' not in (copy / "results/report/index.html").read_text()
-    publishing = {
-        "score_patients",
-        "disclose",
-        "draw_figures",
-        "draw_private_figures",
-        "write_pages",
-    }
-    assert {rule for rule, _ in planned(copy, tiny_config())} == publishing
+    assert "model" in left
+    assert list(copy.glob(f"results/private/_earlier/*/report/{name}/summary.json"))
+    assert planned(copy, tiny_config()) == {("publishing_due", None)}

@@ -1,7 +1,7 @@
 # code_clusters: train the autoencoders, map the latent space, and find the clusters in it.
 # Each rule takes its inputs, outputs and settings from the method's steps.py.
 
-step = plan.wiring("code_clusters", "train_code_networks")
+step = Wiring(plan, "code_clusters", "train_code_networks")
 
 
 rule train_code_networks:
@@ -22,7 +22,7 @@ rule train_code_networks:
         "../../scripts/run_step.py"
 
 
-step = plan.wiring("code_clusters", "lay_out_codes")
+step = Wiring(plan, "code_clusters", "lay_out_codes")
 
 
 rule lay_out_codes:
@@ -43,7 +43,7 @@ rule lay_out_codes:
         "../../scripts/run_step.py"
 
 
-step = plan.wiring("code_clusters", "choose_code_clusters")
+step = Wiring(plan, "code_clusters", "choose_code_clusters")
 
 
 rule choose_code_clusters:
@@ -64,7 +64,7 @@ rule choose_code_clusters:
         "../../scripts/run_step.py"
 
 
-step = plan.wiring("code_clusters", "evaluate_code_clusters")
+step = Wiring(plan, "code_clusters", "evaluate_code_clusters")
 
 
 rule evaluate_code_clusters:

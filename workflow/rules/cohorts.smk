@@ -1,5 +1,8 @@
 # From files to each analysis's rows. These steps go first, so that bad input shows early.
 
+from dataclasses import asdict
+
+from cohortatlas.pipeline.checks import ColumnsUsed
 from cohortatlas.settings.shared import Grouping, Selection
 
 
@@ -37,7 +40,7 @@ rule read_cohort:
         **HEAVY,
     params:
         spec=lambda w: plan.cohort(w.cohort).model_dump_json(),
-        contents=lambda w: contents_of(own_files(w.cohort)),
+        contents=lambda w: contents_of(plan.own_files(w.cohort)),
         code=source_of("cohorts/read.py"),
     script:
         "../../scripts/cohorts/read.py"
@@ -46,7 +49,7 @@ rule read_cohort:
 rule select_rows:
     """Select an analysis's rows and split them by patient."""
     input:
-        cohort=plan.cohort_of,
+        cohort=plan.of_cohort("cohort"),
     output:
         study=directory(STUDY),
         ids=STUDY_IDS,
@@ -67,6 +70,31 @@ rule select_rows:
         "../../scripts/cohorts/select_rows.py"
 
 
+rule select_unlabelled:
+    """Select and split the rows without the flags that only label them, so that editing one of
+    those retrains nothing."""
+    input:
+        lambda w: cohort_inputs(plan.analysis(w.analysis).cohort),
+    output:
+        study=directory(UNLABELLED_STUDY),
+    log:
+        log_file("select_unlabelled"),
+    priority: DATA_PRIORITY
+    threads: threads_by_size
+    resources:
+        **HEAVY,
+    params:
+        spec=lambda w: plan.analysis(w.analysis)
+        .unlabelled(plan.cohort(plan.analysis(w.analysis).cohort))
+        .model_dump_json(),
+        contents=lambda w: contents_of(plan.own_files(plan.analysis(w.analysis).cohort)),
+        selection=plan.settings(Selection),
+        seed=plan.config.seed,
+        code=source_of("cohorts/select_unlabelled.py"),
+    script:
+        "../../scripts/cohorts/select_unlabelled.py"
+
+
 rule check_columns:
     """Refuse a damaged column now, if any later step will use it."""
     input:
@@ -80,7 +108,7 @@ rule check_columns:
     resources:
         **LIGHT,
     params:
-        used=lambda w: plan.columns_used(w.analysis),
+        used=lambda w: asdict(ColumnsUsed.of(plan.analysis(w.analysis))),
         code=source_of("cohorts/check_columns.py"),
     script:
         "../../scripts/cohorts/check_columns.py"
@@ -114,7 +142,7 @@ rule select_subset:
         study=directory(STUDY.format(analysis=f"{{analysis}}{SUBSET_MARK}{{subset}}")),
         ids=STUDY_IDS.format(analysis=f"{{analysis}}{SUBSET_MARK}{{subset}}"),
     log:
-        log_file("select_subset_{subset}"),
+        log_file("select_subset").format(analysis=f"{{analysis}}{SUBSET_MARK}{{subset}}"),
     wildcard_constraints:
         analysis=plan.whole_analyses(fanned_out=True),
         subset=r"\w+",
@@ -132,7 +160,7 @@ rule undersample:
     input:
         study=STUDY,
     output:
-        rows=BALANCED,
+        rows=directory(BALANCED),
     log:
         log_file("undersample"),
     priority: DATA_PRIORITY

@@ -1,7 +1,7 @@
 # comorbidity_risk: find the groups, model each, combine them into one risk, and test it.
 # Each rule takes its inputs, outputs and settings from the method's steps.py.
 
-step = plan.wiring("comorbidity_risk", "search_groups")
+step = Wiring(plan, "comorbidity_risk", "search_groups")
 
 
 rule search_groups:
@@ -22,7 +22,7 @@ rule search_groups:
         "../../scripts/run_step.py"
 
 
-step = plan.wiring("comorbidity_risk", "fit_age_band")
+step = Wiring(plan, "comorbidity_risk", "fit_age_band")
 
 
 rule fit_age_band:
@@ -43,7 +43,7 @@ rule fit_age_band:
         "../../scripts/run_step.py"
 
 
-step = plan.wiring("comorbidity_risk", "combine_groups")
+step = Wiring(plan, "comorbidity_risk", "combine_groups")
 
 
 rule combine_groups:
@@ -64,7 +64,7 @@ rule combine_groups:
         "../../scripts/run_step.py"
 
 
-step = plan.wiring("comorbidity_risk", "evaluate_comorbidity_risk")
+step = Wiring(plan, "comorbidity_risk", "evaluate_comorbidity_risk")
 
 
 rule evaluate_comorbidity_risk:

@@ -1,7 +1,7 @@
 # guided_tree: screen the features, grow the tree as the decisions file says, and test it.
 # Each rule takes its inputs, outputs and settings from the method's steps.py.
 
-step = plan.wiring("guided_tree", "screen_features")
+step = Wiring(plan, "guided_tree", "screen_features")
 
 
 rule screen_features:
@@ -23,7 +23,7 @@ rule screen_features:
         "../../scripts/run_step.py"
 
 
-step = plan.wiring("guided_tree", "grow_tree")
+step = Wiring(plan, "guided_tree", "grow_tree")
 
 
 rule grow_tree:
@@ -44,7 +44,7 @@ rule grow_tree:
         "../../scripts/run_step.py"
 
 
-step = plan.wiring("guided_tree", "evaluate_guided_tree")
+step = Wiring(plan, "guided_tree", "evaluate_guided_tree")
 
 
 rule evaluate_guided_tree:

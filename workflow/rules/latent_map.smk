@@ -1,7 +1,7 @@
 # latent_map: reduce profiles, train the grid in slices, score it, choose a map and describe it.
 # Each rule takes its inputs, outputs and settings from the method's steps.py.
 
-step = plan.wiring("latent_map", "reduce_profiles")
+step = Wiring(plan, "latent_map", "reduce_profiles")
 
 
 rule reduce_profiles:
@@ -24,7 +24,7 @@ rule reduce_profiles:
         "../../scripts/run_step.py"
 
 
-step = plan.wiring("latent_map", "train_latent_slice")
+step = Wiring(plan, "latent_map", "train_latent_slice")
 
 
 rule train_latent_slice:
@@ -45,7 +45,7 @@ rule train_latent_slice:
         "../../scripts/run_step.py"
 
 
-step = plan.wiring("latent_map", "lay_out_baselines")
+step = Wiring(plan, "latent_map", "lay_out_baselines")
 
 
 rule lay_out_baselines:
@@ -70,7 +70,7 @@ rule lay_out_baselines:
         "../../scripts/run_step.py"
 
 
-step = plan.wiring("latent_map", "score_latent_slice")
+step = Wiring(plan, "latent_map", "score_latent_slice")
 
 
 rule score_latent_slice:
@@ -91,7 +91,7 @@ rule score_latent_slice:
         "../../scripts/run_step.py"
 
 
-step = plan.wiring("latent_map", "choose_latent_map")
+step = Wiring(plan, "latent_map", "choose_latent_map")
 
 
 rule choose_latent_map:
@@ -112,7 +112,7 @@ rule choose_latent_map:
         "../../scripts/run_step.py"
 
 
-step = plan.wiring("latent_map", "evaluate_latent_map")
+step = Wiring(plan, "latent_map", "evaluate_latent_map")
 
 
 rule evaluate_latent_map:

@@ -1,4 +1,5 @@
-# From each method's model and findings to patients' answers, tables, figures and pages.
+# From each method's model and findings to patients' answers, tables and figures.
+# These too are written to work folders; dag/run.py publishes them once an analysis is finished.
 
 
 rule score_patients:
@@ -6,7 +7,7 @@ rule score_patients:
     input:
         model=MODEL,
         study=STUDY,
-        ids=plan.ids_of,
+        ids=plan.of_cohort("ids.parquet"),
     output:
         patients=PATIENTS,
     log:
@@ -20,48 +21,26 @@ rule score_patients:
         "../../scripts/report/score_patients.py"
 
 
-rule compare_subsets:
-    """Put the results of an analysis's subsets side by side."""
-    input:
-        subsets=SUBSETS,
-        findings=lambda w: expand(FINDINGS, analysis=subsets_of(w.analysis)),
-    output:
-        findings=directory(FINDINGS),
-    log:
-        log_file("compare_subsets"),
-    wildcard_constraints:
-        analysis=plan.whole_analyses(fanned_out=True),
-    resources:
-        **LIGHT,
-    params:
-        code=source_of("report/compare_subsets.py"),
-    script:
-        "../../scripts/report/compare_subsets.py"
-
-
 rule disclose:
-    """Withhold small counts, and write the tables and the summary."""
+    """Suppress and round the report's tables, and write them beside the exact ones."""
     input:
         findings=FINDINGS,
-        ids=plan.ids_of,
-        studies=studies_up_to,
+        ids=STUDY_IDS,
     output:
-        disclosed=directory(work("disclosed")),
         tables=report(
-            directory(public("tables")),
-            patterns=["{name}.csv"],
+            directory(TABLES),
+            patterns=["report/tables/{name}.csv"],
             caption="../report/table.rst",
             category="{analysis}",
             subcategory="Tables",
         ),
-        private_tables=directory(private("tables")),
-        summary=public("summary.json"),
     log:
         log_file("disclose"),
     resources:
         **LIGHT,
     params:
-        about=lambda w, input: plan.about(w.analysis) | {"device": device_behind(input.findings)},
+        about=lambda w: plan.about(w.analysis),
+        policy=plan.config.disclosure.model_dump(),
         code=source_of("report/disclose.py"),
     script:
         "../../scripts/report/disclose.py"
@@ -70,24 +49,22 @@ rule disclose:
 rule draw_figures:
     """Draw the report's figures. They see only what disclosure control let through."""
     input:
-        disclosed=work("disclosed"),
+        tables=TABLES,
     output:
         figures=report(
-            directory(public("figures")),
-            patterns=["{name}.png"],
+            directory(FIGURES),
+            patterns=["files/{name}.png"],
             caption="../report/figure.rst",
             category="{analysis}",
             subcategory="Figures",
         ),
-        captions=directory(work("captions")),
     log:
         log_file("draw_figures"),
     resources:
         **LIGHT,
     params:
-        about=lambda w: plan.about(w.analysis),
         dpi=plan.config.figures.dpi,
-        code=plan.method_source("report/draw_figures.py", "figures"),
+        code=plan.method_source("report/draw_figures.py", "report.figures"),
     script:
         "../../scripts/report/draw_figures.py"
 
@@ -100,62 +77,45 @@ rule draw_private_figures:
         patients=PATIENTS,
         findings=FINDINGS,
     output:
-        figures=directory(private("figures")),
-        captions=directory(work("private_captions")),
+        figures=directory(PRIVATE_FIGURES),
     log:
         log_file("draw_private_figures"),
     resources:
         **HEAVY,
     params:
-        about=lambda w: plan.about(w.analysis),
         dpi=plan.config.figures.dpi,
-        code=plan.method_source("report/draw_private_figures.py", "private_figures"),
+        code=plan.method_source("report/draw_private_figures.py", "report.private_figures"),
     script:
         "../../scripts/report/draw_private_figures.py"
 
 
-rule figures:
-    """Every figure and table of the papers, for the configured analyses."""
+rule stage_results:
+    """Gather an analysis's results, with its subsets side by side, ready to be published."""
     input:
-        in_every_section(public("tables")),
-        in_every_fitted_section(public("figures")),
-        in_every_fitted_section(private("figures")),
-
-
-COHORTS = sorted({analysis.cohort for analysis in plan.config.analyses.values()})
-
-
-rule write_pages:
-    """Write the report and the researcher's private page, each with a page on the data."""
-    input:
-        findings=in_every_section(FINDINGS),
-        disclosed=in_every_section(work("disclosed")),
-        summaries=in_every_section(public("summary.json")),
-        tables=in_every_section(public("tables")),
-        private_tables=in_every_section(private("tables")),
-        patients=in_every_fitted_section(PATIENTS),
-        models=in_every_fitted_section(MODEL),
-        figures=in_every_fitted_section(public("figures")),
-        private_figures=in_every_fitted_section(private("figures")),
-        captions=in_every_fitted_section(work("captions")),
-        private_captions=in_every_fitted_section(work("private_captions")),
-        checked=expand(work("columns_checked"), analysis=plan.config.analyses),
-        checksums=expand(cohort_file("checksums.json"), cohort=COHORTS),
-        notes=expand(cohort_file("notes"), cohort=COHORTS),
+        parts=results_of_sections,
+        subsets=lambda w: [SUBSETS] if plan.analysis(w.analysis).subsets else [],
+        checked=work("columns_checked"),
+        notes=plan.of_cohort("notes"),
+        checksums=plan.of_cohort("checksums.json"),
     output:
-        report=REPORT / "index.html",
-        private=PRIVATE / "index.html",
-        data=directory(REPORT / "_data"),
-        private_data=directory(PRIVATE / "_data"),
+        directory(FINISHED),
     log:
-        LOGS / "write_pages.log",
+        log_file("stage_results"),
+    wildcard_constraints:
+        analysis=plan.whole_analyses(),
     resources:
         **LIGHT,
     params:
-        sections=lambda _: {name: plan.about(name) for name in sections()},
-        fitted=lambda _: fitted_sections(),
-        is_simulated={name: bool(plan.config.cohorts[name].simulate) for name in COHORTS},
         seed=plan.config.seed,
-        code=source_of("report/write_pages.py"),
+        policy=plan.config.disclosure.model_dump(),
+        fingerprint=lambda w: plan.fingerprint(w.analysis),
+        code=source_of("report/stage_results.py"),
     script:
-        "../../scripts/report/write_pages.py"
+        "../../scripts/report/stage_results.py"
+
+
+rule publishing_due:
+    """Give Snakemake a job when only publishing is left to do, since it ends at once without."""
+    output:
+        touch(DUE),
+    localrule: True

@@ -1,7 +1,7 @@
 # stable_clusters: lay out each fold, fit mixtures, choose by agreement, and test for gaps.
 # Each rule takes its inputs, outputs and settings from the method's steps.py.
 
-step = plan.wiring("stable_clusters", "lay_out_fold")
+step = Wiring(plan, "stable_clusters", "lay_out_fold")
 
 
 rule lay_out_fold:
@@ -23,7 +23,7 @@ rule lay_out_fold:
         "../../scripts/run_step.py"
 
 
-step = plan.wiring("stable_clusters", "fit_mixtures")
+step = Wiring(plan, "stable_clusters", "fit_mixtures")
 
 
 rule fit_mixtures:
@@ -44,7 +44,7 @@ rule fit_mixtures:
         "../../scripts/run_step.py"
 
 
-step = plan.wiring("stable_clusters", "choose_stable_clusters")
+step = Wiring(plan, "stable_clusters", "choose_stable_clusters")
 
 
 rule choose_stable_clusters:
@@ -65,7 +65,7 @@ rule choose_stable_clusters:
         "../../scripts/run_step.py"
 
 
-step = plan.wiring("stable_clusters", "evaluate_stable_clusters")
+step = Wiring(plan, "stable_clusters", "evaluate_stable_clusters")
 
 
 rule evaluate_stable_clusters:

@@ -51,8 +51,8 @@ class Analysis:
 
     @property
     def answer(self) -> str:
-        """The report's, if the run got that far."""
-        summary = self.results / "report" / self.name / "summary.json"
+        """The answer in words, if there is a summary."""
+        summary = self.private / "summary.json"
         return json.loads(summary.read_bytes())["answer"] if summary.exists() else ""
 
 

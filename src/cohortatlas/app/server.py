@@ -4,7 +4,6 @@ import gc
 import secrets
 import socket
 import threading
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Protocol
 from urllib.parse import quote
@@ -29,6 +28,7 @@ from cohortatlas.app.risk.calculator import Calculator
 from cohortatlas.app.risk.dashboard import Dashboard
 from cohortatlas.app.tree.page import TreePage
 from cohortatlas.errors import InputError
+from cohortatlas.models import Model, model_class
 from cohortatlas.plots.style import colour
 from cohortatlas.plots.text import shorten
 from cohortatlas.report.templating import templates_of
@@ -37,19 +37,36 @@ MAX_FORM_BYTES = 200_000
 
 
 class Page(Protocol):
+    """One page of the app, opened for an analysis."""
+
     template: str
+
+    def __init__(self, analysis: Analysis) -> None: ...
+
+    @staticmethod
+    def suits(model: type[Model]) -> bool:
+        """Return whether the page can show a model of this class."""
 
     def respond(self, form: Form) -> dict[str, Any]:
         """Act on the form, and return what the template shows."""
 
 
-PAGES: dict[str, dict[str, Callable[[Analysis], Page]]] = {
-    "code_clusters": {"map": CodeMap},
-    "comorbidity_risk": {"calculator": Calculator, "dashboard": Dashboard},
-    "guided_tree": {"tree": TreePage},
-    "latent_map": {"map": LatentMap},
-    "stable_clusters": {"map": MapPage},
+PAGES: dict[str, tuple[type[Page], ...]] = {
+    "map": (CodeMap, LatentMap, MapPage),
+    "calculator": (Calculator,),
+    "dashboard": (Dashboard,),
+    "tree": (TreePage,),
 }
+"""Under each title, a model gets the first page that suits it."""
+
+
+def pages_of(analysis: Analysis) -> dict[str, type[Page]]:
+    """Return the pages that can show the analysis's model, by title."""
+    model = model_class(analysis.manifest.method)
+    suited = {
+        title: [page for page in pages if page.suits(model)] for title, pages in PAGES.items()
+    }
+    return {title: pages[0] for title, pages in suited.items() if pages}
 
 
 class Site:
@@ -65,7 +82,7 @@ class Site:
         )
         self._templates.globals.update(
             url=lambda *parts: f"/{'/'.join(map(quote, parts))}?token={token}",
-            pages_of=lambda analysis: PAGES.get(analysis.manifest.method, {}),
+            pages_of=pages_of,
         )
 
     def home(self) -> str:
@@ -73,7 +90,7 @@ class Site:
 
     def page(self, name: str, title: str, form: Form) -> str:
         analysis = self.analyses.get(name)
-        if not analysis or title not in PAGES.get(analysis.manifest.method, {}):
+        if not analysis or title not in pages_of(analysis):
             raise HTTPException(404)
         with self._locks[name]:
             try:
@@ -87,7 +104,7 @@ class Site:
 
     def _open(self, analysis: Analysis, title: str) -> Page:
         if (analysis.name, title) not in self._opened:
-            self._opened[analysis.name, title] = PAGES[analysis.manifest.method][title](analysis)
+            self._opened[analysis.name, title] = pages_of(analysis)[title](analysis)
             # Or the collector walks every library's and model's objects during some later click.
             gc.collect()
             gc.freeze()

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from cohortatlas.dag.environment import BRIEF, fallback_caches
+from cohortatlas.dag.environment import fallback_caches
 from cohortatlas.dag.paths import DAG_ROOT
 from cohortatlas.errors import InputError
 
@@ -18,14 +18,16 @@ def run(
         Path | None, typer.Option(help="`slurm`, or the folder of a profile of your own.")
     ] = None,
 ) -> None:
-    """Run the DAG in this folder. Takes Snakemake's arguments, such as --configfile FILE."""
+    """Run this folder's config.yaml, or else the demo. Takes Snakemake's arguments, such as
+    --configfile FILE."""
     if workflow_profile:
         defaults = [f"--workflow-profile={_find_profile(workflow_profile)}"]
     else:
         defaults = ["--workflow-profile=none", "--cores=all", "--scheduler=greedy"]
     snakemake = [sys.executable, "-m", "snakemake", f"--snakefile={DAG_ROOT / 'Snakefile'}"]
-    os.environ.update(fallback_caches() | {BRIEF: "1"})
-    os.execv(sys.executable, [*snakemake, *defaults, "--rerun-incomplete", *context.args])
+    os.environ.update(fallback_caches())
+    defaults += ["--logger=cohortatlas", "--keep-going", "--rerun-incomplete"]
+    os.execv(sys.executable, [*snakemake, *defaults, *context.args])
 
 
 def _find_profile(name: Path) -> Path:

@@ -22,9 +22,9 @@ def feature_columns(
     Outcomes are never features, nor are the columns and flags that would give them away.
     """
     columns = cohort.columns()
-    hidden = set(matching(with_sources(outcomes, cohort), columns))
+    hidden = set(matching(with_sources(outcomes, cohort.spec), columns))
     barred = {
-        c for c in columns if hidden.intersection(matching(with_sources([c], cohort), hidden))
+        c for c in columns if hidden.intersection(matching(with_sources([c], cohort.spec), hidden))
     }
     barred.update(matching(excluded, columns))
     if listed is not None:

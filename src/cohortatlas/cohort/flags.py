@@ -12,7 +12,7 @@ from cohortatlas.cohort.codes import Codes
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.conditions import evaluate
 from cohortatlas.cohort.names import find
-from cohortatlas.cohort.spec import FlagSpec
+from cohortatlas.cohort.spec import CohortSpec, FlagSpec
 from cohortatlas.cohort.terms.grouper import GROUPS, groups_under
 from cohortatlas.errors import InputError
 
@@ -49,13 +49,13 @@ def listed_in(stems: Mapping[str, Sequence[str]], vocabulary: pd.DataFrame) -> n
     return hits
 
 
-def with_sources(names: Sequence[str], cohort: Cohort) -> list[str]:
+def with_sources(names: Sequence[str], spec: CohortSpec) -> list[str]:
     """Return the columns, and every column from which a flag among them is derived."""
-    flags = cohort.spec.flags
+    flags = spec.flags
     found = list(names)
     for name in names:
         if flag := find(name, flags):
-            found += with_sources(flags[flag].sources(), cohort)
+            found += with_sources(flags[flag].sources(), spec)
     return found
 
 
@@ -65,7 +65,7 @@ def codes_behind(names: Sequence[str], cohort: Cohort) -> list[str]:
     levels = {"category", *(table.level for table in cohort.spec.events)}
     is_grouped = any(table.grouper for table in cohort.spec.events)
     stems: dict[str, list[str]] = defaultdict(list)
-    for name in filter(None, (find(name, flags) for name in with_sources(names, cohort))):
+    for name in filter(None, (find(name, flags) for name in with_sources(names, cohort.spec))):
         for system, listed in (flags[name].codes or {}).items():
             if not is_hierarchical(system):
                 stems[system] += listed

@@ -9,9 +9,10 @@ from pydantic import BaseModel, Field, ValidationError
 
 from cohortatlas.cohort.spec import CohortSpec
 from cohortatlas.config.preflight import analysis_mistakes, inspect_cohort
+from cohortatlas.disclosure.policy import Policy, PolicyOrNone
 from cohortatlas.errors import InputError, did_you_mean
 from cohortatlas.io.layouts import with_layout
-from cohortatlas.methods import METHODS, method_module
+from cohortatlas.methods import METHODS, settings_class
 from cohortatlas.settings.shared import Analysis, Closed, Name
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -35,24 +36,25 @@ class Outline(Closed):
     """The data, by name."""
     analyses: dict[Name, Any] = Field(min_length=1)
     """What to do with it, by name."""
+    disclosure: PolicyOrNone = Policy()
+    """What the report may show; `none` for data that are public."""
     figures: FigureSettings = FigureSettings()
     """How figures are written."""
 
 
 @dataclass(frozen=True)
 class Config:
+    """A whole config, checked."""
+
     seed: int
     cohorts: dict[str, CohortSpec]
     analyses: dict[str, Analysis]
+    disclosure: Policy
     figures: FigureSettings
 
 
-def settings_class(method: str) -> type[Analysis]:
-    return method_module(method, "settings").Settings
-
-
 def parse_config(raw: Mapping[str, Any], *, check_files: bool = True) -> Config:
-    """The typed config, or one InputError that lists every mistake in it and in its files' headers."""
+    """Return the typed config, or raise one InputError with every mistake in it and its headers."""
     mistakes: list[str] = []
     outline = _validated(Outline, raw, [], mistakes)
     cohorts, analyses = {}, {}
@@ -87,7 +89,7 @@ def parse_config(raw: Mapping[str, Any], *, check_files: bool = True) -> Config:
     if mistakes or outline is None:
         count = "a mistake" if len(mistakes) == 1 else f"{len(mistakes)} mistakes"
         raise InputError("\n  - ".join([f"The config has {count}:", *mistakes]))
-    return Config(outline.seed, cohorts, analyses, outline.figures)
+    return Config(outline.seed, cohorts, analyses, outline.disclosure, outline.figures)
 
 
 def _section(raw: Mapping[str, Any], name: str) -> dict[str, Any]:

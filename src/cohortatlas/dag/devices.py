@@ -5,23 +5,24 @@ says so in its output folders, and each later job hands that on.
 """
 
 import json
-import sys
 from collections.abc import Iterable
 from pathlib import Path
+
+from cohortatlas.pipeline.devices import gpus_in_use
 
 RECORD = "gpus.json"
 
 
 def hand_on_gpus(inputs: Iterable[str], outputs: Iterable[str]) -> None:
-    gpus = _recorded(inputs)
-    if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
-        gpus.add(torch.cuda.get_device_name())
+    """Record in the output folders the GPUs behind the inputs, and this job's own."""
+    gpus = _recorded(inputs).union(gpus_in_use())
     for folder in map(Path, outputs if gpus else ()):
-        if folder.is_dir() and (folder.name == "model" or "work" in folder.parts):
+        if folder.is_dir():
             (folder / RECORD).write_text(json.dumps(sorted(gpus)))
 
 
 def device_behind(folder: str) -> str:
+    """Name the GPUs that had a part in making the folder, or else the CPU."""
     return " and ".join(sorted(_recorded([folder]))) or "CPU"
 
 

@@ -4,16 +4,13 @@ import os
 import shlex
 from pathlib import Path
 
-BRIEF = "COHORTATLAS_BRIEF"
-"""Set by `cohortatlas run`, to show progress in place of Snakemake's account of every job."""
-
 # Snakemake limits OpenMP and BLAS, which torch and Arrow follow, but knows nothing of these.
 _THREAD_LIMITS = ("NUMBA_NUM_THREADS", "LOKY_MAX_CPU_COUNT", "TORCHINDUCTOR_COMPILE_THREADS")
 _CACHES = {"NUMBA_CACHE_DIR": "numba", "MPLCONFIGDIR": "matplotlib", "XDG_CACHE_HOME": ""}
 
 
 def fallback_caches() -> dict[str, str]:
-    """Variables that move caches into the working folder, if the home folder is read-only."""
+    """Return variables that move caches into the working folder, if the home folder is read-only."""
     if os.access(Path.home(), os.W_OK):
         return {}
     cache = Path(".snakemake/cache").resolve()
@@ -21,7 +18,7 @@ def fallback_caches() -> dict[str, str]:
 
 
 def job_prefix() -> str:
-    """Shell commands that go before every job."""
+    """Return shell commands that go before every job."""
     exports = [f"{name}=$OMP_NUM_THREADS" for name in _THREAD_LIMITS]
     exports += [f"{name}={shlex.quote(folder)}" for name, folder in fallback_caches().items()]
     # Python's hashes of text, and so the order of its sets, otherwise change with every process.

@@ -12,10 +12,12 @@ from pathlib import Path
 from typing import Any
 
 from cohortatlas.dag.devices import hand_on_gpus
-from cohortatlas.dag.paths import PRIVATE
+from cohortatlas.dag.paths import RESULTS
 from cohortatlas.errors import InputError
+from cohortatlas.pipeline.folders import close_private_folder
 
 FAILURE_MARK = "FAILED: "
+PUBLIC_MARK = "FOR THE REPORT: "
 SUCCESS_MARK = "Done in "
 DISK_FULL = "The disk or your quota is full. Free some space."
 
@@ -25,7 +27,7 @@ def job() -> Iterator[Any]:
     """Yield the script's Snakemake object, with all printing sent to the job's log."""
     step = sys.modules["__main__"].snakemake
     try:
-        close_private_folder()
+        close_private_folder(RESULTS)
         with Path(step.log[0]).open("w", buffering=1) as log:
             with redirect_stdout(log), redirect_stderr(log), _explained():
                 yield step
@@ -35,13 +37,7 @@ def job() -> Iterator[Any]:
                 f"{SUCCESS_MARK}{time.process_time():.1f} CPU seconds and {peak_mb:,} MB.", file=log
             )
     except OSError as error:
-        sys.exit(_in_plain_words(error))  # the log itself cannot be written
-
-
-def close_private_folder() -> None:
-    """Nothing inside can be reached by others, however a run ends."""
-    PRIVATE.mkdir(parents=True, exist_ok=True)
-    PRIVATE.chmod(0o700)
+        sys.exit(_in_plain_words(error)[0])  # the log itself cannot be written
 
 
 @contextmanager
@@ -51,16 +47,21 @@ def _explained() -> Iterator[None]:
     except Exception as error:
         if not isinstance(error, InputError):
             traceback.print_exc()
-        print(f"{FAILURE_MARK}{_in_plain_words(error)}")
+        cause, public = _in_plain_words(error)
+        print(f"{PUBLIC_MARK}{public}\n{FAILURE_MARK}{cause}")
         sys.exit(1)
 
 
-def _in_plain_words(error: Exception) -> str:
+def _in_plain_words(error: Exception) -> tuple[str, str]:
+    """Return the cause for the user, and for the shared report, where it may quote no data."""
     # Libraries wrap a full disk in errors of their own, but keep the system's words.
     if any(os.strerror(number) in str(error) for number in (errno.ENOSPC, errno.EDQUOT)):
-        return DISK_FULL
+        return DISK_FULL, DISK_FULL
     if isinstance(error, MemoryError):
-        return "It ran out of memory."
-    if isinstance(error, InputError | OSError):
-        return str(error)
-    return f"An unexpected {type(error).__name__}, traced in the log: {error}"
+        return "It ran out of memory.", "It ran out of memory."
+    if isinstance(error, InputError):
+        return str(error), error.public
+    if isinstance(error, OSError):
+        return str(error), f"A file could not be read or written: {error.strerror}."
+    unexpected = f"An unexpected {type(error).__name__}, traced in the log"
+    return f"{unexpected}: {error}", f"{unexpected}."

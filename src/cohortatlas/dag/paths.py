@@ -2,40 +2,45 @@
 
 from pathlib import Path
 
+from cohortatlas.methods import declaration
+from cohortatlas.pipeline import folders
+
 _BUNDLED = Path(__file__).with_name("bundled")
 DAG_ROOT = _BUNDLED if _BUNDLED.is_dir() else Path(__file__).resolve().parents[3]
 """The folder of the Snakefile: inside an installed wheel, or the top of a checkout."""
 
-REPORT = Path("results/report")
-PRIVATE = Path("results/private")
-LOGS = Path("results/logs")
-
-
-def public(name: str) -> str:
-    return f"{REPORT}/{{analysis}}/{name}"
-
-
-def private(name: str) -> str:
-    return f"{PRIVATE}/{{analysis}}/{name}"
+RESULTS = Path("results")
+REPORT = RESULTS / "report"
+PRIVATE = RESULTS / "private"
+LOGS = RESULTS / "logs"
+DUE = PRIVATE / "_cache/publishing_due"
 
 
 def work(name: str) -> str:
-    return private(f"work/{name}")
+    """Return the pattern of a file or folder in a section's work folder."""
+    return str(folders.work_folder(RESULTS, "{analysis}") / name)
 
 
 def cohort_file(name: str) -> str:
+    """Return the pattern of what is read or simulated once for a cohort."""
     # No analysis can be named _cohorts, since names start with a letter or a digit.
     return f"{PRIVATE}/_cohorts/{{cohort}}/{name}"
 
 
 def log_file(step: str) -> str:
+    """Return the pattern of a step's log."""
     return f"{LOGS}/{{analysis}}/{step}.log"
 
 
-STUDY = work("study")
+STUDY = work(declaration.STUDY)
+UNLABELLED_STUDY = work(declaration.UNLABELLED_STUDY)
+BALANCED = work(declaration.BALANCED)
+MODEL = work(declaration.MODEL)
+FINDINGS = work(declaration.FINDINGS)
 STUDY_IDS = work("ids.parquet")
 SUBSETS = work("subsets.json")
-BALANCED = work("balanced_rows.npy")
-FINDINGS = work("findings")
-MODEL = private("model")
-PATIENTS = private("patients.parquet")
+PATIENTS = work(folders.PATIENTS)
+TABLES = work(folders.TABLES)
+FIGURES = work(folders.FIGURES)
+PRIVATE_FIGURES = work(folders.PRIVATE_FIGURES)
+FINISHED = work(folders.FINISHED)

@@ -5,6 +5,7 @@ Snakemake watches a rule's script, but not the library behind it.
 
 import ast
 import hashlib
+import json
 from collections.abc import Iterable, Iterator
 from functools import cache
 from importlib.metadata import version
@@ -17,27 +18,35 @@ MAX_HASHED_BYTES = 20_000_000
 # The libraries whose release can change a result, by the names under which they are imported.
 _LIBRARIES = {
     **{name: name for name in ("matplotlib", "numba", "numpy", "openTSNE", "pandas", "scipy")},
+    "statsmodels": "statsmodels",
     **{"seaborn": "seaborn", "sklearn": "scikit-learn", "torch": "torch", "umap": "umap-learn"},
 }
 
 
 @cache
-def source_of(script: str, *modules: str) -> str:
-    """A digest of the script, of modules that it imports by name, and of all that they import."""
-    waiting = [DAG_ROOT / "scripts" / script, *filter(None, map(_file_of, modules))]
+def source_of(script: str | None, *modules: str) -> str:
+    """Return a digest of the script, of the modules, and of all that they import."""
+    waiting = list(filter(None, map(_file_of, modules)))
+    waiting += [DAG_ROOT / "scripts" / script] if script else []
     found: set[Path] = set()
     while waiting:
         if (file := waiting.pop()) not in found:
             found.add(file)
             waiting += filter(None, map(_file_of, _imports(file)))
-    return hashlib.sha256("".join(sorted(map(_digest, found))).encode()).hexdigest()[:16]
+    return digest_of(sorted(map(_digest, found)))
+
+
+def digest_of(value: object) -> str:
+    """Return a short digest of plain values."""
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
 
 
 def contents_of(files: Iterable[Path]) -> list[str]:
-    """For `params`: Snakemake alone would not notice a file replaced by an older one."""
+    """Return the files' checksums, since Snakemake would not notice one replaced by an older one."""
     return [_contents(file) for file in files if file.is_file()]
 
 
+@cache
 def _contents(file: Path) -> str:
     status = file.stat()
     if status.st_size > MAX_HASHED_BYTES:

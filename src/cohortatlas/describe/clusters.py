@@ -133,7 +133,7 @@ def cluster_list(numbers: Iterable[int]) -> str:
 
 def unstable_clusters(jaccard: np.ndarray) -> Iterator[str]:
     """Yield a sentence that names the clusters that refits do not reproduce, if there are any."""
-    if unstable := cluster_list(np.flatnonzero(np.round(jaccard, 2) < STABLE_JACCARD) + 1):
+    if unstable := cluster_list(np.flatnonzero(jaccard < STABLE_JACCARD) + 1):
         yield f"Unstable between refits (Jaccard index below {STABLE_JACCARD}): {unstable}."
 
 

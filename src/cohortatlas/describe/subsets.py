@@ -6,6 +6,7 @@ from cohortatlas.describe.findings import Findings, Table
 
 
 def compare_subsets(conditions: dict[str, str], findings: dict[str, Findings]) -> Findings:
+    """Put one reader's copies of the subsets' findings side by side."""
     rows = [
         {"subset": name, "condition": conditions[name].replace("`", "")}
         | {key: value for key, value in found.summary.items() if not isinstance(value, list | dict)}

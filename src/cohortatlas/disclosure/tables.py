@@ -25,8 +25,11 @@ def disclose_table(table: Table, policy: Policy) -> Table:
         spread = _numbers(exact, estimate.spread) if estimate.spread else None
         for column in rows.columns.intersection(estimate.columns):
             rows[column] = coarsened(_numbers(exact, column), people, policy, spread)
+    notes: dict[str, np.ndarray] = {}
     for count in table.counts:
-        least[count.column], most[count.column] = _publish(count, exact, rows, policy)
+        least[count.column], most[count.column] = _publish(count, exact, rows, notes, policy)
+    noted = {name + NOTE: own for name, own in notes.items() if (own != "").any()}
+    rows = rows.copy().join(pd.DataFrame(noted, rows.index, dtype="str").replace("", None))
     if table.formula:
         estimated = {column for estimate in table.estimates for column in estimate.columns}
         for column, values in resolve_name(table.formula)(least, most).items():
@@ -58,9 +61,13 @@ def coarsened(
 
 
 def _publish(
-    count: Count, exact: pd.DataFrame, rows: pd.DataFrame, policy: Policy
+    count: Count,
+    exact: pd.DataFrame,
+    rows: pd.DataFrame,
+    notes: dict[str, np.ndarray],
+    policy: Policy,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Put a count, its rates and their notes into `rows`, where its denominator already is.
+    """Put a count and its rates into `rows`, where its denominator already is, and fill `notes`.
 
     Returns the least and the most that a reader can take the count to be.
     """
@@ -82,12 +89,11 @@ def _publish(
     is_at_most, is_at_least = is_low & (true <= few), is_high & (total - true <= few)
     least_total = shown_total - policy.round_to // 2
     floor = np.floor((least_total - few) / policy.round_to) * policy.round_to
-    notes = np.select(
+    notes[count.column] = np.select(
         [is_at_most, is_low, is_at_least & (floor > few), is_high],
         [f"≤{few}", f"≤{few} people", [f"≥{n:.0f}" for n in floor], f"all but ≤{few} people"],
         "",
     )
-    _annotate(rows, count.column, notes)
 
     # The next whole per cent above the largest share that so few can be.
     margin = np.floor(100 * shares(np.full(len(rows), few), least_total)) + 1
@@ -99,17 +105,12 @@ def _publish(
             is_below = is_low & (100 * rate < margin) & (margin < 100)
             is_above = is_high & (100 * rate > 100 - margin) & (margin < 100)
             below, above = [f"<{m:.0f}%" for m in margin], [f">{100 - m:.0f}%" for m in margin]
-            _annotate(rows, column, np.select([is_below, is_above], [below, above], ""))
+            notes[column] = np.select([is_below, is_above], [below, above], "")
             # Figures draw the bound, so that what nearly everyone has still stands out.
             published = np.where(is_above, 1 - margin / 100, published)
         rows[column] = np.where(is_counted, published, _numbers(rows, column))
     least = np.select([is_at_most, is_at_least], [0, np.maximum(shown_total - few, 0)], shown)
     return least, np.select([is_at_most, is_at_least], [few, shown_total], shown)
-
-
-def _annotate(rows: pd.DataFrame, column: str, notes: np.ndarray) -> None:
-    if (notes != "").any():
-        rows[column + NOTE] = pd.Series(notes, rows.index, "str").replace("", None)
 
 
 def _plain_rate(column: str, events: np.ndarray, n: np.ndarray) -> np.ndarray:

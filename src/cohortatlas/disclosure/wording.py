@@ -76,7 +76,7 @@ class Wording:
             # Numbered, so that two rare classes stay two rows of a table.
             return self._stand_ins.setdefault(text, f"(withheld {len(self._stand_ins) + 1})")
         if kind == "interval":
-            value, low, high = map(self.text, contents)
+            value, low, high = _aligned(list(map(self.text, contents)))
             return value if WITHHELD in (low, high) else f"{value} (95% interval {low} to {high})"
         number = self._number(kind, *contents)
         if kind == "count":
@@ -95,3 +95,10 @@ class Wording:
         if not self.policy.is_exact and round(number, 2) == number:
             style = re.sub(r"\.[3-9]f", ".2f", style)
         return format(number, style.replace(".", "z.") if "," not in style else style)
+
+
+def _aligned(numbers: list[str]) -> list[str]:
+    """Give an estimate and its interval three decimals if any of them has a third."""
+    if not any(re.search(r"\.\d{3}$", number) for number in numbers):
+        return numbers
+    return [re.sub(r"(\.\d\d)$", r"\g<1>0", number) for number in numbers]

@@ -5,6 +5,8 @@ import warnings
 import numpy as np
 from umap import UMAP
 
+from cohortatlas.mapping.neighbours import nearest
+
 
 def umap_layout(
     points: np.ndarray,
@@ -30,3 +32,10 @@ def umap_layout(
     # UMAP warns that it cannot transform new points, which placement.py does instead.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         return reducer.fit_transform(points).astype(np.float64)
+
+
+def compile_umap() -> None:
+    """Fill numba's cache once, so that parallel jobs do not each compile the same code."""
+    points = np.random.default_rng(0).normal(size=(300, 4))
+    distances, neighbours = nearest(points, points, 15)
+    umap_layout(points, (neighbours, distances), 0.1, points[:, :2], epochs=50, seed=0)

@@ -5,6 +5,7 @@ import pkgutil
 from types import ModuleType
 
 from cohortatlas.methods.declaration import Method
+from cohortatlas.settings.shared import Analysis
 
 METHODS = tuple(module.name for module in pkgutil.iter_modules(__path__) if module.ispkg)
 
@@ -17,3 +18,8 @@ def method_module(method: str, module: str) -> ModuleType:
 def declared(method: str) -> Method:
     """Return the method's declaration of its steps."""
     return method_module(method, "steps").METHOD
+
+
+def settings_class(method: str) -> type[Analysis]:
+    """Return the class of the settings that an analysis of this method takes."""
+    return method_module(method, "settings").Settings

@@ -48,6 +48,10 @@ class Step:
     def module(self) -> str:
         return self.function.partition(":")[0]
 
+    def parts_of(self, analysis: BaseModel) -> list[object]:
+        """Return the parts that the step runs in; a lone None if it runs whole."""
+        return list(self.parts(analysis)) if self.parts else [None]
+
     def title(self, part: object = None) -> str:
         """Word the step for a line of progress, as in `lay out fold 2`."""
         return self.name.replace("_", " ") + ("" if part is None else f" {part}")

@@ -17,11 +17,12 @@ def run_steps(
     analysis: Analysis,
     *,
     until: str | None = None,
-    announce: Callable[[str], None] = lambda _: None,
+    on_start: Callable[[str], object] = lambda _: None,
+    on_end: Callable[[], object] = lambda: None,
 ) -> dict[str, Any]:
     """Run the method's steps on a study, and return everything that they gave, by name.
 
-    What is made in parts is a list. The run ends early once `until` has been made, and `announce`
+    What is made in parts is a list. The run ends early once `until` has been made, and `on_start`
     is told the title of each step as it starts.
     """
     method = declared(analysis.method)
@@ -31,8 +32,8 @@ def run_steps(
     for step in method.steps:
         step.load()
         results = []
-        for position, part in enumerate(step.parts(analysis) if step.parts else [None]):
-            announce(step.title(part))
+        for position, part in enumerate(step.parts_of(analysis)):
+            on_start(step.title(part))
             inputs = [
                 products[name][position] if method.pairs(step, name) else products[name]
                 for name in step.needs
@@ -40,6 +41,7 @@ def run_steps(
             # As in the DAG: more threads would change the rounding, which training amplifies.
             with threadpool_limits(1):
                 results.append(step.run(inputs, analysis, study.seed, part))
+            on_end()
         for name in step.gives:
             products[name] = [made[name] for made in results] if step.parts else results[0][name]
         if until in products:

@@ -3,6 +3,9 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from io import BytesIO
+from itertools import islice
 from pathlib import Path
 
 import pandas as pd
@@ -12,7 +15,7 @@ from matplotlib.figure import Figure as Canvas
 
 from cohortatlas.describe.findings import Caption
 from cohortatlas.io.write import write_csv
-from cohortatlas.plots.style import FAINT_INK, PAGE_WIDTH, use_style
+from cohortatlas.plots.style import FAINT_INK, PAGE_WIDTH, house_style
 from cohortatlas.plots.text import span
 
 LEGEND_LETTERS, KEY_LETTERS = 133, 8
@@ -39,7 +42,7 @@ def panels(
     sharex: bool = False,
     sharey: bool = False,
 ) -> tuple[Canvas, list[Axes]]:
-    """A page-wide canvas of panels; `height` is a row's, in inches."""
+    """Return a page-wide canvas of panels; `height` is a row's, in inches."""
     count = max(count, 1)
     columns = min(columns, count)
     rows = math.ceil(count / columns)
@@ -53,7 +56,7 @@ def panels(
 
 
 def add_legend(canvas: Canvas, handles: Sequence[Artist], title: str | None = None) -> None:
-    """Below the panels, in as few rows as fit. The canvas grows to hold them."""
+    """Add a legend below the panels, in as few rows as fit. The canvas grows to hold them."""
     widths = [span(str(handle.get_label())) + KEY_LETTERS for handle in handles]
     fitting = len(widths) if sum(widths) <= LEGEND_LETTERS else LEGEND_LETTERS // max(widths)
     rows = math.ceil(len(widths) / max(fitting, 1))
@@ -68,11 +71,28 @@ def add_legend(canvas: Canvas, handles: Sequence[Artist], title: str | None = No
     )
 
 
+def canvases(figures: Iterable[Figure], limit: int | None = None) -> dict[str, Canvas]:
+    """Draw a generator's figures in the house style, and return them by name, for a notebook."""
+    with house_style():
+        drawn = {figure.name: figure.canvas for figure in islice(figures, limit)}
+    for canvas in drawn.values():
+        # Jupyter shows a figure that pyplot did not make only through this.
+        vars(canvas)["_repr_png_"] = partial(png_of, canvas)
+    return drawn
+
+
+def png_of(canvas: Canvas) -> bytes:
+    """Render a figure at a screen's resolution."""
+    with house_style():
+        canvas.savefig(png := BytesIO(), format="png", dpi=110, bbox_inches="tight")
+    return png.getvalue()
+
+
+@house_style()
 def save_figures(
     figures: Iterable[Figure], folder: Path | str, *, dpi: int, simulated: bool
 ) -> list[Caption]:
     """Write each figure as PNG and PDF. Given a generator, they are drawn in the house style."""
-    use_style()
     Path(folder).mkdir(parents=True, exist_ok=True)
     captions = []
     for figure in figures:

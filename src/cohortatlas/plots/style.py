@@ -1,5 +1,8 @@
 """One look for every figure, legible to colour-blind readers."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import matplotlib as mpl
 import numpy as np
 import seaborn as sns
@@ -41,7 +44,16 @@ def percent(share: float, _: object) -> str:
     return f"{100 * share:.3g}%"
 
 
+@contextmanager
+def house_style() -> Iterator[None]:
+    """Draw in the house style, and afterwards give a notebook its own style back."""
+    with mpl.rc_context():
+        use_style()
+        yield
+
+
 def use_style() -> None:
+    """Set the house style for every later figure of this process."""
     sns.set_theme(context="paper", style="ticks", palette=_COLOURS, font=FONT)
     mpl.rcParams.update(
         {

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from cohortatlas.describe.findings import NOTE
+
 BLANK = "–"
 LONG_TEXT = 24
 """Letters; a column with longer cells is wrapped."""
@@ -27,28 +29,35 @@ class Column:
 
 
 def columns_of(rows: pd.DataFrame) -> list[Column]:
-    """An estimate's `_low` and `_high` join it in one column."""
+    """Word a table's columns. An estimate's `_low` and `_high` join it in one column."""
+    notes = rows.filter(regex=f"{re.escape(NOTE)}$")
     # In a Table 1, a feature's name begins with its variable's.
-    rows = rows.drop(
-        columns=["withheld", "rounded", *["variable"] * ("feature" in rows)], errors="ignore"
-    )
+    unshown = [*notes, "withheld", "rounded", *["variable"] * ("feature" in rows)]
+    rows = rows.drop(columns=unshown, errors="ignore")
     ends = {
         name: pair for name in rows if set(pair := [f"{name}_low", f"{name}_high"]) <= set(rows)
     }
     joined = {end for pair in ends.values() for end in pair}
-    return [_column(rows[[name, *ends.get(name, [])]]) for name in rows if name not in joined]
+    return [
+        _column(rows[[name, *ends.get(name, [])]], notes.get(f"{name}{NOTE}"))
+        for name in rows
+        if name not in joined
+    ]
 
 
 def heading(name: str) -> str:
+    """Word a column's name."""
     return re.sub(r"[^\W_]+", lambda word: SPELLINGS.get(word[0], word[0]), name).replace("_", " ")
 
 
-def _column(rows: pd.DataFrame) -> Column:
+def _column(rows: pd.DataFrame, notes: pd.Series | None) -> Column:
     decimals = _decimals(rows)
     cells, *ends = ([cell(value, decimals) for value in rows[name]] for name in rows)
     intervals = [
         "" if BLANK in pair else "({} to {})".format(*pair) for pair in zip(*ends, strict=True)
     ]
+    if notes is not None:
+        cells = [note if pd.notna(note) else text for text, note in zip(cells, notes, strict=True)]
     kind = "number"
     if any(isinstance(value, str) for value in rows.iloc[:, 0]):
         kind = "long text" if max(map(len, cells)) > LONG_TEXT else "text"
@@ -56,7 +65,7 @@ def _column(rows: pd.DataFrame) -> Column:
 
 
 def _decimals(rows: pd.DataFrame) -> int | None:
-    """Scores and shares line up, with the decimals that they have, up to three."""
+    """Return the decimals that a column of scores or shares has, up to three."""
     values = rows.select_dtypes("floating").to_numpy(float, na_value=0)
     values = values[np.isfinite(values)]
     if not (np.abs(values) < 10).all():
@@ -67,6 +76,7 @@ def _decimals(rows: pd.DataFrame) -> int | None:
 
 
 def cell(value: object, decimals: int | None = None) -> str:
+    """Word a cell. A number is never padded with digits that it does not have."""
     match value:
         case _ if pd.isna(value):
             return BLANK
@@ -77,7 +87,8 @@ def cell(value: object, decimals: int | None = None) -> str:
         case float() | np.floating() if np.isinf(value):
             return str(value).replace("inf", "∞")
         case float() | np.floating() if decimals and not 0 < abs(float(value)) < 0.001:
-            return f"{value:z.{decimals}f}"
+            own = next((d for d in range(decimals) if round(float(value), d) == value), decimals)
+            return f"{value:z.{own}f}"
         case float() | np.floating():
             return f"{value:,.0f}" if abs(float(value)) >= 100 else f"{value:z.3g}"
     return str(value)

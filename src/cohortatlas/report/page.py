@@ -5,13 +5,15 @@ import re
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from cohortatlas.describe.findings import Caption, Findings
 from cohortatlas.report.columns import cell, columns_of
+from cohortatlas.report.files import write_tables
 from cohortatlas.report.templating import templates_of
-from cohortatlas.results.counts import SMALLEST_COUNT
 
 MAX_ROWS_ON_PAGE = 200
+NOTICE = re.compile(r"<!-- notice -->.*")
 LIBRARIES = (
     *("cohortatlas", "snakemake", "numpy", "pandas", "scikit-learn", "torch"),
     *("pytorch-lightning", "umap-learn", "openTSNE"),
@@ -30,16 +32,40 @@ class Picture:
 
 @dataclass(frozen=True)
 class Section:
+    """An analysis, one of its subsets, or a cohort on the data page."""
+
     name: str
-    method: str
-    cohort: str
-    simulated: bool
+    about: dict[str, Any]
     findings: Findings
     pictures: list[Picture]
-    device: str = ""
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why an analysis has no results."""
+
+    step: str
+    public_cause: str
+    cause: str
+    """May quote the data."""
+
+
+@dataclass(frozen=True)
+class Site:
+    """All that one reader's pages show."""
+
+    private: bool
+    sections: list[Section]
+    cohorts: list[Section]
+    failures: dict[str, Failure]
+    disclosure: list[str]
+    config: str
+    seeds: list[int]
+    checksums: dict[str, str]
 
 
 def public_pictures(analysis: str, captions: list[Caption], report: str = "") -> list[Picture]:
+    """Link the report's figures, from a page at `report`'s distance."""
     folder = f"{report}{analysis}/figures"
     return [
         Picture(f"{folder}/{c.name}", c.caption, f"{analysis}/tables/{c.table}.csv", c.paper)
@@ -48,39 +74,38 @@ def public_pictures(analysis: str, captions: list[Caption], report: str = "") ->
 
 
 def private_pictures(analysis: str, shared: list[Caption], own: list[Caption]) -> list[Picture]:
-    """The figures that show individuals, then the report's."""
+    """Link the figures that show individuals, then the report's."""
     stems = [f"{analysis}/figures/{c.name}" for c in own]
     pictures = [Picture(s, c.caption, f"{s}.csv", c.paper) for s, c in zip(stems, own, strict=True)]
     return pictures + public_pictures(analysis, shared, report="../report/")
 
 
-def write_page(
-    sections: list[Section],
-    path: Path | str,
-    *,
-    seed: int,
-    checksums: dict[str, str],
-    private: bool,
-) -> None:
+def write_pages(site: Site, folder: Path) -> None:
+    """Write the page of results, and the page on the data with its tables."""
+    (folder / "_data").mkdir(parents=True)
+    for cohort in site.cohorts:
+        tables = folder / "_data" / cohort.name / "tables"
+        write_tables(cohort.findings, tables, simulated=cohort.about["simulated"])
     versions = {library: version(library) for library in LIBRARIES}
-    render(
-        "page.html",
-        path,
-        sections=sections,
-        private=private,
-        seed=seed,
-        checksums=checksums,
-        versions=versions,
-    )
+    for template, path in (("page.html", "index.html"), ("data.html", "_data/index.html")):
+        (folder / path).write_text(render(template, site=site, versions=versions), encoding="utf-8")
 
 
-def render(template: str, path: Path | str, **contents: object) -> None:
+def mark_as_outdated(page: Path, analyses: list[str]) -> None:
+    """Say at the top of a page that these analyses are being made again."""
+    if page.is_file():
+        notice = (
+            '<!-- notice --><p class="warning">Out of date: the settings, data or code of '
+            f"{', '.join(analyses)} have changed, and the run that remakes them has not finished.</p>"
+        )
+        page.write_text(NOTICE.sub(notice, page.read_text(encoding="utf-8")), encoding="utf-8")
+
+
+def render(template: str, **contents: object) -> str:
+    """Fill in one of the report's templates."""
     environment = templates_of("cohortatlas.report")
     environment.filters.update(cell=cell, columns=columns_of, prose=_prose)
-    page = environment.get_template(template).render(
-        max_rows=MAX_ROWS_ON_PAGE, smallest_count=SMALLEST_COUNT, **contents
-    )
-    Path(path).write_text(page, encoding="utf-8")
+    return environment.get_template(template).render(max_rows=MAX_ROWS_ON_PAGE, **contents)
 
 
 def _prose(text: str) -> str:

@@ -122,6 +122,10 @@ class Analysis(Selection):
         """Columns that the cohort must have, beyond those of `where` and `group`."""
         return []
 
+    def unlabelled(self, cohort: Any) -> Any:
+        """Return the cohort's spec without the flags that only label this analysis's patients."""
+        return cohort
+
     def takes_every_column(self) -> bool:
         """Return whether every plain column is a feature that no early step would check."""
         return False

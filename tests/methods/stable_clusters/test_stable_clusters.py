@@ -2,13 +2,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from clouds import SHAPES, cluster_free, planted
-from cohortatlas.results.disclosure import disclose
 from sklearn.metrics import adjusted_rand_score
 from stable_fits import fit, study_from, table_of
 from support import cohort_of, simulated_cohort, study_of
 
-from cohortatlas.methods.stable_clusters import figures, private_figures
+from cohortatlas.disclosure.policy import Policy
 from cohortatlas.methods.stable_clusters.fit.evidence import error_shares
+from cohortatlas.methods.stable_clusters.report import figures, private_figures
 from cohortatlas.plots.figure import save_figures
 
 pytestmark = pytest.mark.xdist_group("stable_clusters")
@@ -173,12 +173,11 @@ def test_identical_patients_without_codes_share_a_place_and_count_in_full():
 @pytest.mark.parametrize("size", [30, 1500])
 def test_every_figure_is_drawn_from_disclosed_tables(size, mixed, tmp_path):
     study = study_of(cohort_of(mixed[0][:size]))
-    model, found = fit(study, outcomes=["died", "x7"], truth="kind")
+    model, found = fit(study, Policy(), outcomes=["died", "x7"], truth="kind")
     assert found.summary["n_clusters"] == (1 if size == 30 else 3)
-    disclosed = disclose(found)
-    public = save_figures(figures.draw(disclosed), tmp_path, dpi=50, simulated=True)
+    public = save_figures(figures.draw(found), tmp_path, dpi=50, simulated=True)
     private = private_figures.draw(found, study, model, pd.DataFrame())
-    assert {caption.table for caption in public} <= disclosed.frames().keys()
+    assert {caption.table for caption in public} <= found.frames().keys()
     assert len(save_figures(private, tmp_path, dpi=50, simulated=True)) == 3
 
 
@@ -191,7 +190,9 @@ def test_the_grid_says_why_a_setting_with_low_agreement_was_ruled_out():
 def test_an_outcome_of_two_categories_gets_one_panel():
     rng = np.random.default_rng(0)
     went = rng.choice(["home", "ward"], 800, p=[0.7, 0.3])
-    _, found = fit(study_from(planted([1, 1], 800, 4, rng)[0], went=went), outcomes="went", k=2)
-    drawn = {figure.name: figure.canvas for figure in figures.draw(disclose(found))}
+    _, found = fit(
+        study_from(planted([1, 1], 800, 4, rng)[0], went=went), Policy(), outcomes="went", k=2
+    )
+    drawn = {figure.name: figure.canvas for figure in figures.draw(found)}
     titles = [ax.get_title() for ax in drawn["sizes_and_outcomes"].axes]
     assert titles == ["Share of patients", "went: ward"]

@@ -2,14 +2,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from clouds import planted
-from cohortatlas.results.disclosure import disclose
 from stable_fits import fit, study_from, table_of
 from support import cohort_of, study_of
 
+from cohortatlas.disclosure.policy import Policy
 from cohortatlas.errors import InputError
-from cohortatlas.methods.stable_clusters import figures
 from cohortatlas.methods.stable_clusters.fit.evidence import gap_test_of
 from cohortatlas.methods.stable_clusters.fit.folds import lay_out_fold
+from cohortatlas.methods.stable_clusters.report import figures
 from cohortatlas.methods.stable_clusters.settings import MapSettings
 from cohortatlas.methods.stable_clusters.space import Space
 
@@ -48,21 +48,21 @@ def odd_cohort(kind, rng, n=400):
 )
 def test_an_odd_cohort_gets_a_map_and_no_clusters(kind):
     cohort = odd_cohort(kind, np.random.default_rng(0))
-    model, found = fit(study_of(cohort), n_neighbors=[2, 150], **FEW)
+    model, found = fit(study_of(cohort), Policy(), n_neighbors=[2, 150], **FEW)
     assert model.n_clusters == 1
     assert np.isfinite(model.predict(cohort)[["x", "y", "probability"]]).all(axis=None)
-    assert len(list(figures.draw(disclose(found)))) == 3
+    assert len(list(figures.draw(found))) == 3
 
 
 def test_constant_and_empty_outcomes_are_reported_as_such():
     matrix, _ = planted([1, 1], 600, 4, np.random.default_rng(0))
     outcomes = {"never": 0, "empty": np.nan, "word": "home", "seven": 7}
     _, found = fit(study_from(matrix, **outcomes), outcomes=list(outcomes), **FEW)
-    rates = disclose(found).frames()["outcomes"].set_index("outcome")["rate"]
+    rates = found.frames()["outcomes"].set_index("outcome")["rate"]
     assert rates["never"].tolist() == [0, 0]
     assert rates["word: home"].tolist() == [1, 1]
     assert rates["empty"].isna().all()
-    assert len(list(figures.draw(disclose(found)))) == 5
+    assert len(list(figures.draw(found))) == 5
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ jobs: 50
 cores: 8  # the most that one job asks for
 local-cores: 1
 retries: 2  # each with twice the memory and time, and threads if the step can use them
+keep-going: true
 rerun-incomplete: true
 scheduler: greedy
 latency-wait: 60

@@ -16,6 +16,11 @@ class CodeMap(MapPage):
     template = "code_map.html"
     model: Model
 
+    @staticmethod
+    def suits(model: type) -> bool:
+        """Return whether the page can show a model of this class."""
+        return issubclass(model, Model)
+
     def __init__(self, analysis: Analysis) -> None:
         super().__init__(analysis)
         known = self.model.vocabulary

@@ -21,6 +21,11 @@ class LatentMap(MapPage):
     template = "latent_map.html"
     model: Model
 
+    @staticmethod
+    def suits(model: type) -> bool:
+        """Return whether the page can show a model of this class."""
+        return issubclass(model, Model)
+
     def past_patients(self) -> tuple[np.ndarray, pd.DataFrame]:
         """Return the training patients' rows, and their phenotypes and features."""
         model = self.model

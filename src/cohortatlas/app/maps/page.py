@@ -41,6 +41,11 @@ class MapPage:
     neighbours = (50, 20, 100, 200)
     """How many may be compared; the first is the default."""
 
+    @staticmethod
+    def suits(model: Any) -> bool:
+        """Return whether the page can show a model of this class."""
+        return "position" in model.gives
+
     def __init__(self, analysis: Analysis) -> None:
         self.model, study = analysis.model(), analysis.work(Study, "study")
         self.cohort = study.cohort

@@ -18,6 +18,11 @@ class Calculator:
 
     template = "calculator.html"
 
+    @staticmethod
+    def suits(model: type) -> bool:
+        """Return whether the page can show a model of this class."""
+        return issubclass(model, Model)
+
     def __init__(self, analysis: Analysis) -> None:
         self.model: Model = analysis.model()
         coding = self.coding = self.model.coding

@@ -18,6 +18,11 @@ class Dashboard:
 
     template = "dashboard.html"
 
+    @staticmethod
+    def suits(model: type) -> bool:
+        """Return whether the page can show a model of this class."""
+        return issubclass(model, Model)
+
     def __init__(self, analysis: Analysis) -> None:
         model: Model = analysis.model()
         self.coding = model.coding

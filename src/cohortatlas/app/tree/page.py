@@ -24,6 +24,11 @@ class TreePage:
 
     template = "tree.html"
 
+    @staticmethod
+    def suits(model: type) -> bool:
+        """Return whether the page can show a model of this class."""
+        return issubclass(model, Model)
+
     def __init__(self, analysis: Analysis) -> None:
         self.model: Model = analysis.model()
         self.training = analysis.work(Training, "training")

@@ -161,7 +161,7 @@ class PredictorCoding:
 
     def _at_index(self, cohort: Cohort, name: str) -> Cohort:
         """Return the cohort without later measurements, and with this column's flags rederived."""
-        sources = list(filter(cohort.has, with_sources([name], cohort)))
+        sources = list(filter(cohort.has, with_sources([name], cohort.spec)))
         if not any(map(cohort.is_measured, sources)):
             return cohort
         earlier = cohort.measurements[self._time_before_index(cohort) >= 0]

@@ -1,5 +1,6 @@
 // Sorts a table by the clicked column; withheld cells go last either way.
-const numberIn = (text) => Number(text.replaceAll(",", "").replace("∞", "Infinity"));
+const numberIn = (text) => Number(text.replace(/[,≤≥<>%]/g, "").replace("∞", "Infinity"))
+  / (text.endsWith("%") ? 100 : 1);
 for (const heading of document.querySelectorAll("th")) {
   const body = heading.closest("table").tBodies[0];
   const cellOf = (row) => row.cells[heading.cellIndex];

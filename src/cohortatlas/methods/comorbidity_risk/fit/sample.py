@@ -109,10 +109,10 @@ def _refuse_outcome_predictors(cohort: Cohort, settings: GroupSettings) -> None:
     future += [outcome.date for outcome in spec.outcomes.values() if outcome.date]
     # An event may be defined by its own disease, or by age and sex, which are known at the start.
     events = [outcome.event for outcome in settings.outcomes.values() if not outcome.by_disease]
-    behind = with_sources(events, cohort)
+    behind = with_sources(events, cohort.spec)
     future += set(behind) - set(matching([str(cohort.age_column), str(cohort.sex_column)], behind))
     for name in [*settings.diseases, *settings.measures]:
-        if leaks := matching(future, with_sources([name], cohort)):
+        if leaks := matching(future, with_sources([name], cohort.spec)):
             subject = "is" if leaks[0] == name else f"is derived from '{leaks[0]}', which is"
             raise InputError(
                 f"'{name}' {subject} part of an outcome, so it cannot predict one. Remove it from "

@@ -42,7 +42,8 @@ def defined_by_features(
         name
         for name in settings.labels()
         if matching(
-            with_sources(sources.get(name, of_others), cohort), with_sources(features, cohort)
+            with_sources(sources.get(name, of_others), cohort.spec),
+            with_sources(features, cohort.spec),
         )
     ]
 

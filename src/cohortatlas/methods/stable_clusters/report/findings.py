@@ -106,8 +106,8 @@ def _trust(evaluation: Evaluation, grid: Table) -> Iterator[str]:
         if pd.isna(chosen["ruled_out"]) or chosen["ruled_out"] == LOW_AGREEMENT:
             yield (
                 f"UMAP's most reproducible division, into {chosen['k']}, has a validation ARI of "
-                f"{quoted(grid, row, 'pairwise_ari')}. One stretched cloud can score as high, so agreement "
-                "alone is not evidence of clusters."
+                f"{quoted(grid, row, 'pairwise_ari')}. One stretched cloud can score as high, so "
+                "agreement alone is not evidence of clusters."
             )
             if variables := _restated(evaluation):
                 yield f"Parts of that division merely restate {variables}."

@@ -6,7 +6,7 @@ from functools import cache
 import awkward
 import numpy as np
 import pytest
-from support import study_of
+from support import cohort_of, products_of, study_of
 
 from cohortatlas.stats.intervals import bootstrap, proportion
 
@@ -26,7 +26,10 @@ def test_intervals_cover_the_truth_where_visits_are_alike():
 @cache
 def tables_with_repeats(method):
     """The same rows twice over: as people's repeated visits, and as if each were another person."""
-    study = study_of(awkward.cohort())
+    patients, events, _ = awkward.tables()
+    usual = patients[~patients["ward"].isin(set(patients["ward"]) - set(awkward.WARDS))]
+    columns = usual.drop(columns="person").assign(test=usual["weight"])
+    study = study_of(cohort_of(columns, events=events, system="drug_name"))
     rows = np.arange(len(study.cohort)).repeat(VISITS)
     visits = study.cohort.take(rows)
     ids = visits.ids + "/" + (np.arange(len(rows)) % VISITS).astype(str)
@@ -35,7 +38,9 @@ def tables_with_repeats(method):
         for person in (visits.identity["person"], ids)
     ]
     studies = [replace(study, cohort=cohort, split=study.split[rows]) for cohort in cohorts]
-    return [getattr(awkward, method)(each).frames() for each in studies]
+    return [
+        products_of(method, own, **awkward.QUICK[method])["findings"].frames() for own in studies
+    ]
 
 
 @pytest.mark.parametrize(
@@ -46,7 +51,7 @@ def tables_with_repeats(method):
         ("guided_tree", "confusion", "rate"),
         ("guided_tree", "presence", "rate"),
         ("latent_map", "risk", "auc"),
-        ("latent_map", "calibration", "rate"),
+        ("latent_map", "calibration", "observed"),
         ("latent_map", "comparison", "gmm_ratio"),
         ("code_clusters", "clusters", "share"),
     ],

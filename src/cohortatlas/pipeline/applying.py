@@ -1,0 +1,107 @@
+"""Scoring new patients with a saved model."""
+
+from collections.abc import Generator, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeAlias
+
+import pandas as pd
+
+from cohortatlas.cohort.cohort import Cohort
+from cohortatlas.cohort.flags import with_sources
+from cohortatlas.cohort.names import find
+from cohortatlas.errors import InputError
+from cohortatlas.io.frames import scratch_folder, write_frame
+from cohortatlas.io.new_patients import read_new_patients
+from cohortatlas.models import Manifest, Model, load_model, read_manifest
+
+Table: TypeAlias = Path | str | pd.DataFrame
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    """A fitted model, with the layout of the files on which it was trained."""
+
+    manifest: Manifest
+    fitted: Model
+    """The method's own model, with its weights, map or tree."""
+
+    def apply(
+        self,
+        patients: Table | None = None,
+        events: Table | Sequence[Table] = (),
+        measurements: Table | Sequence[Table] = (),
+        index_date: str | None = None,
+    ) -> pd.DataFrame:
+        """Score new patients. Give a file or a data frame for each training table.
+
+        Args:
+            patients: One row for each patient.
+            events: The tables of coded events, in the config's order.
+            measurements: The tables of measurements, in the config's order.
+            index_date: A date or a column, in place of the training cohort's `index_date`.
+
+        Returns:
+            The columns of patients.parquet, with a row for each new patient in their order.
+        """
+        parts = self.apply_in_parts(patients, events, measurements, index_date)
+        return pd.concat(parts, ignore_index=True)
+
+    def apply_in_parts(
+        self,
+        patients: Table | None = None,
+        events: Table | Sequence[Table] = (),
+        measurements: Table | Sequence[Table] = (),
+        index_date: str | None = None,
+    ) -> Generator[pd.DataFrame, None, None]:
+        """Yield the rows of `apply` some at a time. A mistake may show only in a later part."""
+        needs = self.fitted.needs()
+        with scratch_folder() as folder:
+            for cohort in read_new_patients(
+                self.manifest.cohort,
+                None if patients is None else _as_file(patients, folder / "patients"),
+                _as_files(events, folder / "events"),
+                _as_files(measurements, folder / "measurements"),
+                index_date,
+                wanted=with_sources([*needs.required, *needs.optional], self.manifest.cohort),
+            ):
+                self._require(needs.required, cohort)
+                identity = pd.DataFrame({"id": cohort.ids, "split": "new"})
+                answers = self.fitted.predict(cohort).reset_index(drop=True)
+                yield pd.concat([identity, answers], axis=1)
+
+    def _require(self, columns: Iterable[str], cohort: Cohort) -> None:
+        absent = [name for name in columns if not cohort.has(name)]
+        if lacking := [source for name in absent for source in self._absent_sources(name, cohort)]:
+            names = ", ".join(f"'{name}'" for name in dict.fromkeys(lacking))
+            raise InputError(f"The model needs columns that these tables lack: {names}.")
+
+    def _absent_sources(self, name: str, cohort: Cohort) -> list[str]:
+        """Return the columns to ask the user for: those behind a flag, not the flag itself."""
+        flags = self.manifest.cohort.flags
+        flag = find(name, flags)
+        absent = (
+            [source for source in flags[flag].sources() if not cohort.has(source)] if flag else []
+        )
+        return [s for source in absent for s in self._absent_sources(source, cohort)] or [name]
+
+
+def load(folder: Path | str) -> SavedModel:
+    """Open a model folder. This runs no code from it.
+
+    Args:
+        folder: Such as `results/private/<analysis>/model`.
+
+    Returns:
+        The model, ready to `apply`.
+    """
+    return SavedModel(read_manifest(folder), load_model(folder))
+
+
+def _as_files(tables: Table | Sequence[Table], stem: Path) -> list[Path]:
+    listed = [tables] if isinstance(tables, Path | str | pd.DataFrame) else tables
+    return [_as_file(table, Path(f"{stem}_{number}")) for number, table in enumerate(listed, 1)]
+
+
+def _as_file(table: Table, stem: Path) -> Path:
+    return write_frame(table, stem) if isinstance(table, pd.DataFrame) else Path(table)

@@ -1,0 +1,109 @@
+"""Fitting one method in this process, from a cohort's files or data frames to its result."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from cohortatlas.cohort.cohort import Cohort
+from cohortatlas.cohort.spec import CohortSpec
+from cohortatlas.cohort.study import Study, select_study
+from cohortatlas.cohort.subsets import find_subsets, take_subset
+from cohortatlas.config.parse import Config, parse_config
+from cohortatlas.errors import InputError
+from cohortatlas.io.checksums import checksums_of
+from cohortatlas.io.frames import scratch_folder, with_frames_as_files
+from cohortatlas.io.read import read_with_notes
+from cohortatlas.methods import declared
+from cohortatlas.pipeline.checks import ColumnsUsed
+from cohortatlas.pipeline.devices import gpus_in_use
+from cohortatlas.pipeline.folders import SUBSET_MARK
+from cohortatlas.pipeline.result import Fit, Result
+from cohortatlas.pipeline.runner import run_steps
+from cohortatlas.pipeline.staging import Provenance
+from cohortatlas.settings.shared import Analysis, Grouping
+from cohortatlas.simulate.files import with_simulated_tables, write_simulated
+
+
+def fit(
+    method: str,
+    cohort: Mapping[str, Any],
+    *,
+    seed: int = 1,
+    name: str | None = None,
+    disclosure: Mapping[str, int] | str | None = None,
+    figures: Mapping[str, Any] | None = None,
+    progress: bool = True,
+    **settings: Any,
+) -> Result:
+    """Fit a method to a cohort in this process, with the steps and the answers of the DAG.
+
+    Args:
+        method: Such as `stable_clusters`.
+        cohort: A cohort's keys in a config. Each table has a `path`, or `data`, a data frame.
+        seed: Every random choice follows from it.
+        name: The analysis's name in saved folders; the method's by default.
+        disclosure: As in a config. It governs only the report that `Result.save` writes.
+        figures: As in a config, for the figures that `Result.save` writes.
+        progress: Whether to show a progress bar.
+        **settings: The analysis's keys in a config, such as `where`, `outcomes` or `k`.
+
+    Returns:
+        The exact result, which is as private as the data.
+
+    Raises:
+        InputError: For a mistake in the settings or the data.
+    """
+    if not isinstance(cohort, Mapping):
+        raise InputError('`cohort` must name its tables, such as {"patients": {"data": frame}}.')
+    name = name or method
+    with scratch_folder() as folder:
+        raw = {
+            "seed": seed,
+            "cohorts": {name: with_frames_as_files(cohort, folder / "cohort")},
+            "analyses": {name: {"method": method, "cohort": name, **settings}},
+            "disclosure": {} if disclosure is None else disclosure,
+            "figures": figures or {},
+        }
+        config = parse_config(raw)
+        everyone, provenance = _read(config, name, folder)
+    analysis = config.analyses[name]
+    grouping = analysis if isinstance(analysis, Grouping) else Grouping()
+    study = select_study(everyone, analysis, grouping, seed)
+    ColumnsUsed.of(analysis).check(study.cohort)
+    subsets = find_subsets(study, analysis.subsets) if analysis.subsets else {}
+    studies = {f"{name}{SUBSET_MARK}{key}": take_subset(study, c) for key, c in subsets.items()}
+    fits = {
+        section: _fit(section, own, analysis, everyone, progress)
+        for section, own in (studies or {name: study}).items()
+    }
+    return Result(name, fits, subsets, provenance, config.figures.dpi)
+
+
+def _read(config: Config, name: str, scratch: Path) -> tuple[Cohort, Provenance]:
+    spec = config.cohorts[name]
+    if spec.simulate:
+        write_simulated(spec.simulate, config.seed, scratch)
+        spec = with_simulated_tables(spec, scratch)
+    cohort, notes = read_with_notes(spec)
+    provenance = Provenance(notes, checksums_of(spec, name), config.seed, config.disclosure)
+    # The model records its training files, and should not point into a folder that is gone.
+    recorded = cohort.spec.model_dump_json().replace(f"{scratch}/", "")
+    return replace(cohort, spec=CohortSpec.model_validate_json(recorded)), provenance
+
+
+def _fit(section: str, study: Study, analysis: Analysis, everyone: Cohort, progress: bool) -> Fit:
+    total = sum(len(step.parts_of(analysis)) for step in declared(analysis.method).steps)
+    layout = "{desc} {bar} {n}/{total} steps, {elapsed}"
+    with tqdm(total=total, desc=section, bar_format=layout, disable=not progress) as bar:
+        products = run_steps(
+            study,
+            analysis,
+            on_start=lambda step: bar.set_description_str(f"{section}: {step}"),
+            on_end=bar.update,
+        )
+        bar.set_description_str(f"{section}: done")
+    about = {"method": analysis.method, "cohort": analysis.cohort, "simulated": everyone.simulated}
+    return Fit(about | {"device": " and ".join(gpus_in_use()) or "CPU"}, products, everyone.ids)

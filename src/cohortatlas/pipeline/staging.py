@@ -1,0 +1,110 @@
+"""Gathering a finished analysis's results into one folder, ready to be published."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from cohortatlas.describe.findings import Caption
+from cohortatlas.describe.subsets import compare_subsets
+from cohortatlas.disclosure.findings import complete, disclose
+from cohortatlas.disclosure.policy import Policy
+from cohortatlas.io.notes import Notes
+from cohortatlas.methods import declared
+from cohortatlas.methods.declaration import MODEL
+from cohortatlas.pipeline.folders import (
+    FIGURES,
+    FINISHED,
+    PATIENTS,
+    PRIVATE_FIGURES,
+    SUBSET_MARK,
+    TABLES,
+    work_folder,
+)
+from cohortatlas.pipeline.tables import read_copies, write_copy
+from cohortatlas.report.data_page import data_findings
+from cohortatlas.report.page import Section, private_pictures, public_pictures
+from cohortatlas.storage import load, save
+
+FILES = "files"
+"""Inside a finished folder, the results as they will lie in the results folder."""
+FINGERPRINT = "fingerprint"
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """What an analysis was made from."""
+
+    notes: Notes
+    checksums: dict[str, str]
+    seed: int
+    policy: Policy
+
+
+@dataclass(frozen=True)
+class Finished:
+    """What the pages show of an analysis. The keys are `report` and `private`."""
+
+    sections: dict[str, list[Section]]
+    data: dict[str, Section]
+    checksums: dict[str, str]
+    seed: int
+    policy: Policy
+
+
+def stage(
+    results: Path, name: str, subsets: dict[str, str], provenance: Provenance, fingerprint: str
+) -> None:
+    """Copy an analysis's results from its sections' work folders into its finished folder.
+
+    `subsets` has each subset's condition, and is empty unless the analysis fans out.
+    """
+    folder, policy = work_folder(results, name) / FINISHED, provenance.policy
+    sections: dict[str, list[Section]] = {"report": [], "private": []}
+    for section in [f"{name}{SUBSET_MARK}{subset}" for subset in subsets] or [name]:
+        work = work_folder(results, section)
+        copies = read_copies(work / TABLES)
+        shared, own = (load(list[Caption], work / kind) for kind in (FIGURES, PRIVATE_FIGURES))
+        # A subset is named after a value in the data, and so are its folder and its heading.
+        if subsets and policy.too_few(copies.people):
+            shared = []
+        else:
+            _copy_shown(work, "report", FIGURES, folder / FILES / "report" / section)
+            pictures = public_pictures(section, shared)
+            sections["report"].append(Section(section, copies.about, copies.report, pictures))
+        private = folder / FILES / "private" / section
+        _copy_shown(work, "private", PRIVATE_FIGURES, private)
+        _copy_products(work, copies.about["method"], private)
+        pictures = private_pictures(section, shared, own)
+        sections["private"].append(Section(section, copies.about, copies.private, pictures))
+
+    about, notes = copies.about, provenance.notes
+    for audience, listed in sections.items() if subsets else ():
+        by_subset = {s.name.partition(SUBSET_MARK)[2]: s.findings for s in listed}
+        listed.insert(0, Section(name, about, compare_subsets(subsets, by_subset), []))
+        write_copy(listed[0].findings, about, folder / FILES / audience / name)
+    data = {
+        "report": disclose(data_findings(notes, private=False), policy),
+        "private": complete(data_findings(notes, private=True)),
+    }
+    pages = {audience: Section(about["cohort"], about, own, []) for audience, own in data.items()}
+    save(Finished(sections, pages, provenance.checksums, provenance.seed, policy), folder)
+    # Written last, so that a half-written folder never passes for a finished one.
+    (folder / FINGERPRINT).write_text(fingerprint)
+
+
+def is_finished(results: Path, name: str, fingerprint: str) -> bool:
+    """Return whether the analysis was staged from the settings, data and code of this fingerprint."""
+    path = work_folder(results, name) / FINISHED / FINGERPRINT
+    return path.is_file() and path.read_text() == fingerprint
+
+
+def _copy_shown(work: Path, audience: str, figures: str, destination: Path) -> None:
+    shutil.copytree(work / TABLES / audience, destination)
+    shutil.copytree(work / figures / FILES, destination / "figures")
+
+
+def _copy_products(work: Path, method: str, destination: Path) -> None:
+    shutil.copytree(work / MODEL, destination / MODEL, ignore=shutil.ignore_patterns(".*"))
+    shutil.copy(work / PATIENTS, destination)
+    for product, file in declared(method).exports.items():
+        (destination / file).write_text(load(str, work / product), encoding="utf-8")
