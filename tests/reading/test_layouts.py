@@ -35,6 +35,7 @@ def test_omop(read, codes_by_id, tmp_path):
     assert cohort.measurements.to_dict() == {"Body weight (kg)": {(0, -1): 80}}
     assert cohort.flag("death").tolist() == [1, 0]
     assert cohort.numbers("death_days").tolist() == [60, 30]
+    assert_array_equal(cohort.death_days, [60, np.nan])
 
     (tmp_path / "CONCEPT.csv").unlink()
     person, conditions, measured = (
@@ -72,6 +73,7 @@ def test_meds(read, codes_by_id, tmp_path):
     assert (list(cohort.labels("sex")), cohort.numbers("age").tolist()) == (["F", "M"], [69, 40])
     assert_array_equal(cohort.numbers("Creatinine"), [1.1, np.nan])
     assert cohort.numbers("death_days").tolist() == [60, 30]
+    assert_array_equal(cohort.death_days, [60, np.nan])
     assert codes_by_id(read("meds: ."))["2"] == ["icd10cm:I50", "meds:ADMISSION//ED"]
 
 

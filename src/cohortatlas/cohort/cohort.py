@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cohortatlas.cohort.codes import Codes
-from cohortatlas.cohort.names import key
+from cohortatlas.cohort.names import find, key
 from cohortatlas.cohort.spec import CohortSpec
 from cohortatlas.cohort.values import as_flag, as_labels, as_numbers
 from cohortatlas.errors import InputError, did_you_mean
@@ -39,6 +39,10 @@ class Cohort:
     identifiers: list[str] = field(default_factory=list)
     """Columns whose values name people, in words or digits. Unless the config declares their
     type, they are among `never_features`."""
+    death_days: np.ndarray | None = None
+    """Days from the index date to a death during follow-up, NaN for the rest; if there are dates."""
+    prevalent: dict[str, np.ndarray] = field(default_factory=dict)
+    """For each coded outcome, the rows that are left out of it for having had it already."""
 
     def __len__(self) -> int:
         return len(self.identity)
@@ -122,6 +126,22 @@ class Cohort:
             column = column.groupby(level="row").first().reindex(range(len(self)))
         return as_labels(column)
 
+    def competing_deaths(self, event: str, time: str | None = None) -> np.ndarray:
+        """Return which rows' follow-up for an outcome ended in death, without the event.
+
+        Their `time` is that of the death. Nobody's did if the cohort has no `death`. A time
+        column that the cohort did not derive is taken to run to the end of follow-up.
+        """
+        if not self.spec.death:
+            return np.zeros(len(self), bool)
+        derived = [f"{name}_days" for name in self.spec.outcomes]
+        days = find(time or f"{event}_days", derived)
+        if self.death_days is None:
+            died = self.flag(self.spec.death) == 1
+        else:
+            died = self.death_days <= (self.numbers(days) if days else np.inf)
+        return died & (self.flag(event) == 0)
+
     @property
     def measured_rows(self) -> np.ndarray:
         """Return the patient to whom each measurement row belongs."""
@@ -148,6 +168,8 @@ class Cohort:
             table=self.table.iloc[rows].reset_index(drop=True),
             codes=self.codes.take(rows),
             measurements=measurements.set_axis(measurement_index(owners[kept], times)),
+            death_days=None if self.death_days is None else self.death_days[rows],
+            prevalent={name: had_it[rows] for name, had_it in self.prevalent.items()},
         )
 
 

@@ -76,6 +76,8 @@ class OutcomeSpec(Closed):
     """In place of `codes`: a column of dates, such as the date of death."""
     within_days: float | None = Field(None, gt=0)
     """Follow each patient for at most this long."""
+    recurrences: bool = False
+    """Keep patients who had one of the `codes` by the index date, and count their next one."""
 
     @model_validator(mode="after")
     def _has_one_definition(self) -> Self:
@@ -105,6 +107,9 @@ class CohortSpec(Closed):
     """Use only what lies at most this long before the index date."""
     follow_up_end: Annotated[list[ColumnOrDate], OneOrMany] = []
     """Dates, or columns of dates. A patient's follow-up ends at the earliest."""
+    death: str | None = None
+    """The patients' column of dates of death, which ends follow-up and competes with every other
+    outcome. Without an index date, a yes/no column: whose follow-up ended in death."""
     outcomes: dict[str, OutcomeSpec] = {}
     """Outcomes derived from dates. They are never features."""
     flags: dict[str, FlagSpec] = {}
@@ -173,6 +178,7 @@ class CohortSpec(Closed):
         """Return the patients' columns that must hold dates."""
         named = [self.index_date, self.patients and self.patients.age_at, *self.follow_up_end]
         named += [outcome.date for outcome in self.outcomes.values()]
+        named += [self.death] if self.index_date else []
         return [name for name in named if isinstance(name, str) and not is_fixed_date(name)]
 
     def outcome_columns(self) -> list[str]:

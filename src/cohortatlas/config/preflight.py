@@ -62,7 +62,8 @@ def inspect_cohort(spec: CohortSpec) -> tuple[Contents | None, list[str]]:
     columns += [*([age] if age else []), *spec.outcome_columns()]
     parts = {part for part, given in present.items() if given}
     contents = Contents(None if None in offers else columns, parts)
-    mistakes += contents.lacks(spec.date_columns(), "the cohort")
+    named = dict.fromkeys([*spec.date_columns(), *filter(None, [spec.death])])
+    mistakes += contents.lacks(list(named), "the cohort")
     for name, flag in spec.flags.items():
         mistakes += [f"flag {name}: {m}" for m in contents.lacks(flag.sources(), "the cohort")]
         columns.append(name)

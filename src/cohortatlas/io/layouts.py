@@ -1,5 +1,6 @@
 """OMOP and MEDS datasets, spelled out as the ordinary tables that they are."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -27,12 +28,14 @@ _OMOP_DEMOGRAPHICS = {
     "ethnicity": {"38003563": "Hispanic or Latino", "38003564": "Not Hispanic or Latino"},
 }
 _NO_CONCEPT = "0"
+_WHEN = "(date|dt|days?|time|of|to|on|at)*"
+_DEATH = re.compile(f"{_WHEN}(death|died|dead|deceased|dod|dth){_WHEN}")
 
 
 def with_layout(spec: CohortSpec) -> CohortSpec:
-    """Return the spec with the tables of its OMOP or MEDS folder, if it has one."""
+    """Return the spec with its column of deaths, and the tables of its OMOP or MEDS folder."""
     if not (folder := spec.omop or spec.meds):
-        return spec
+        return spec if spec.death else spec.model_copy(update={"death": _evident_death(spec)})
     if not folder.is_dir():
         raise InputError(f"There is no folder {folder}.", public=True)
     tables = _omop(folder, spec) if spec.omop else _meds(folder, spec)
@@ -43,6 +46,20 @@ def with_layout(spec: CohortSpec) -> CohortSpec:
             f"{folder}: {error.errors()[0]['ctx']['error']}.",
             public=f"The settings of the cohort do not fit the tables in {folder.name}.",
         ) from None
+
+
+def _evident_death(spec: CohortSpec) -> str | None:
+    """Return the end of follow-up, or the outcome's date, whose name says that it is death.
+
+    Taken for mere censoring, deaths would inflate every other outcome's risk.
+    """
+    named = [(end, end) for end in spec.follow_up_end]
+    for name, outcome in spec.outcomes.items():
+        named += [(name, outcome.date), (outcome.date, outcome.date)] if outcome.date else []
+    for name, column in named:
+        if _DEATH.fullmatch(re.sub("[^a-z]", "", str(name).lower())):
+            return column
+    return None
 
 
 def _omop(folder: Path, spec: CohortSpec) -> dict[str, Any]:
@@ -94,6 +111,7 @@ def _omop(folder: Path, spec: CohortSpec) -> dict[str, Any]:
         "measurements": [measured | linked] if measured["path"] else [],
         "not_codes": [*spec.not_codes, _NO_CONCEPT],
         "follow_up_end": spec.follow_up_end or (ends if spec.index_date else []),
+        "death": spec.death or ("death_date" if spec.index_date and "death" in files else None),
     }
 
 
@@ -117,4 +135,5 @@ def _meds(folder: Path, spec: CohortSpec) -> dict[str, Any]:
         | {"titles": titles if titles.is_file() else None},
         "follow_up_end": spec.follow_up_end
         or (["death_date", "last_record"] if spec.index_date else []),
+        "death": spec.death or ("death_date" if spec.index_date else None),
     }

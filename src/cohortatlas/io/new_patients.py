@@ -43,6 +43,7 @@ def read_new_patients(
         "measurements": _moved(spec.measurements, measurements, "measurements"),
         "outcomes": {},
         "follow_up_end": [],
+        "death": None,
     }
     new = _narrowed(spec.model_copy(update=update), wanted)
     columns = [name for table in new.tables() for name in table.types]

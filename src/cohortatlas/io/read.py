@@ -24,7 +24,12 @@ from cohortatlas.io.tables import events as coded
 from cohortatlas.io.tables.described import describe
 from cohortatlas.io.tables.links import Roster
 from cohortatlas.io.tables.measurements import joined, read_measurements
-from cohortatlas.io.tables.outcomes import days_followed, outcome_columns
+from cohortatlas.io.tables.outcomes import (
+    days_followed,
+    days_to_death,
+    outcome_columns,
+    prevalent_cases,
+)
 from cohortatlas.io.tables.patients import Patients, read_patients
 from cohortatlas.stats.counting import people_in
 
@@ -80,6 +85,7 @@ def read_with_notes(
         )
     table = pd.concat([patients.table, outcome_columns(patients, events, spec)], axis=1)
     set_aside = [name for source in spec.tables() for name in source.never_features]
+    set_aside += matching([spec.death], table) if spec.death else []
     # A column of the patients table hides a measurement of the same name.
     faults = {key(name): fault for name, fault in notes.faults.items()}
     for name in matching(notes.faults, table.select_dtypes(exclude="str")):
@@ -95,7 +101,13 @@ def read_with_notes(
         list(dict.fromkeys([*set_aside, *spec.outcome_columns(), *id_columns])),
         faults,
         list(dict.fromkeys([*id_columns, *notes.identifiers])),
+        death_days=days_to_death(patients, spec),
+        prevalent=prevalent_cases(events, spec),
     )
+    for name, had_it in cohort.prevalent.items():
+        tallier = notes.tallier(f"Outcome {name}", "outcome", 0, owners_from(patients.people))
+        tallier.add("had it by the index date", had_it)
+        tallier.add(KEPT, ~had_it)
     notes.systems.extend(_systems(codes, patients.people))
     has_code_flags = any(flag.codes for flag in spec.flags.values())
     full = coded.full_codes(events if has_code_flags else [], len(table))
@@ -190,6 +202,8 @@ def _remarks(cohort: Cohort, full: Codes) -> Iterator[str]:
             "" if spec.look_back_days is None else f" or over {spec.look_back_days:g} days before"
         )
         yield f"Events and measurements after{window} the index date are not predictors."
+    if spec.death:
+        yield f"Death ({spec.death}) ends follow-up, and competes with every other outcome."
     if spec.chronic_diseases:
         yield "The ready definitions of chronic diseases have not been clinically reviewed."
     for name, flag in spec.flags.items():

@@ -19,7 +19,7 @@ from cohortatlas.io.files.table import Table
 from cohortatlas.io.notes import Notes, Tallier, Tally
 from cohortatlas.io.tables import code_cells
 from cohortatlas.io.tables.described import pinned
-from cohortatlas.io.tables.links import FATES, LATER, Roster, read_dates
+from cohortatlas.io.tables.links import FATES, LATER, LONG_BEFORE, Roster, read_dates
 from cohortatlas.io.titles import ICD_SYSTEMS, OwnTitles, official
 
 Entry = tuple[str, str]
@@ -35,6 +35,8 @@ class Events:
     """Of shape (n_patients, n_entries): the events that may be predictors."""
     first_later: dict[str, np.ndarray]
     """For each outcome, each patient's days to its first event; infinite without one."""
+    prevalent: dict[str, np.ndarray]
+    """For each coded outcome, who had it by the index date, however long before."""
 
 
 def read_events(
@@ -57,6 +59,7 @@ def read_events(
     entries, n_patients = list(codes.entries), int(roster.included.sum())
     wanted = {n: listed_in(o.codes, _frame(entries)) for n, o in cohort.outcomes.items() if o.codes}
     first_later = {name: np.full(n_patients, np.inf) for name in wanted}
+    prevalent = {name: np.zeros(n_patients, bool) for name in wanted}
     present = sparse.csr_array((n_patients, len(entries)), dtype=bool)
     while codes.columns:
         column = codes.columns.pop()[links.source]
@@ -66,11 +69,14 @@ def read_events(
             later = np.flatnonzero(is_code & (links.fate == LATER))
             later = later[is_wanted[column[later]]]
             np.minimum.at(first_later[name], links.patient[later], np.asarray(links.days)[later])
+        for name, is_wanted in wanted.items():
+            earlier = np.flatnonzero(is_code & ((links.fate == 0) | (links.fate == LONG_BEFORE)))
+            prevalent[name][links.patient[earlier[is_wanted[column[earlier]]]]] = True
         kept = is_code & (links.fate == 0)
         pairs = (links.patient[kept], column[kept])
         found = sparse.csr_array((np.ones(len(pairs[0]), bool), pairs), shape=present.shape)
         present = present + found if present.nnz else found
-    return Events(pinned(spec, table), entries, present, first_later)
+    return Events(pinned(spec, table), entries, present, first_later, prevalent)
 
 
 def _count(

@@ -26,6 +26,7 @@ FATES = (
     "before the look-back window",
 )
 LATER = FATES.index("after the index date")
+LONG_BEFORE = FATES.index("before the look-back window")
 
 
 @dataclass(frozen=True)
