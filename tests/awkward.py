@@ -51,7 +51,8 @@ def tables():
         + 10_000 * (person > 999),
         "seen": (pd.Timestamp("1987-01-01") + pd.to_timedelta(person % 365, "D")).strftime("%F"),
         "age": np.where(person == 20, OLDEST, rng.integers(40, 70, n)),
-        "sex": labelled("sex", rng.choice(["F", "M"], n)),
+        # comorbidity_risk refuses a column with a dozen sexes.
+        "sex": np.where(is_loner & (person > 3), "F", labelled("sex", rng.choice(["F", "M"], n))),
         "ward": labelled("ward", rng.choice(WARDS, n)),
         "status": labelled("class", np.where(kind, WARDS[0], "well")),
         "kind": np.where(kind, WARDS[0], "well"),

@@ -38,9 +38,10 @@ def tables_with_repeats(method):
         for person in (visits.identity["person"], ids)
     ]
     studies = [replace(study, cohort=cohort, split=study.split[rows]) for cohort in cohorts]
-    return [
-        products_of(method, own, **awkward.QUICK[method])["findings"].frames() for own in studies
-    ]
+    # With one split, the two studies give the same tree.
+    stump = {"max_leaves": 2, "features": ["marker"]} if method == "guided_tree" else {}
+    settings = awkward.QUICK[method] | stump
+    return [products_of(method, own, **settings)["findings"].frames() for own in studies]
 
 
 @pytest.mark.parametrize(

@@ -108,10 +108,10 @@ def test_figures_stay_legible_with_awkward_names_and_much_withheld(method):
 def test_no_file_or_its_name_holds_a_secret_when_a_ward_makes_subsets(tmp_path):
     settings = QUICK["guided_tree"] | {"group": "kind", "max_leaves": 2}
     settings["subsets"] = {"columns": "ward", "min_share": 0.01}
-    options = {"disclosure": STRICT.model_dump(), "figures": {"dpi": 50}, "progress": False}
+    options = {"disclosure": {"threshold": 500}, "figures": {"dpi": 50}, "progress": False}
 
     def fewer_wards(patients):
-        return patients.replace({"ward": {"=1+1": "../a", "<script>$x$": "../a"}})
+        return patients.replace({"ward": {"=1+1": "../a", "<script>$x$": f"{SMALL} ward"}})
 
     result = fit("guided_tree", cohort_entry(fewer_wards), name="t", **options, **settings)
     report = result.save(tmp_path).parent
