@@ -7,12 +7,12 @@ from support import cohort_of, study_of
 from cohortatlas import storage
 from cohortatlas.cohort.conditions import evaluate
 from cohortatlas.cohort.features import Coding, feature_columns
-from cohortatlas.cohort.study import Study
+from cohortatlas.cohort.study import PARTS, Study, select_study
 from cohortatlas.cohort.subsets import find_subsets, take_subset
 from cohortatlas.cohort.undersample import balanced_training_rows
 from cohortatlas.errors import InputError
 from cohortatlas.settings.expressions import parse
-from cohortatlas.settings.shared import Subsets
+from cohortatlas.settings.shared import Grouping, Selection, Subsets
 
 NAN = np.nan
 
@@ -127,3 +127,21 @@ def test_a_study_comes_back_from_disk(small, tmp_path):
     assert loaded.spec.model_dump() == small.spec.model_dump()
     assert loaded.measurements.equals(small.measurements)
     assert_array_equal(evaluate("bad or seen > '2020-06-01'", loaded), [1, 1, NAN])
+
+
+def test_a_later_period_is_the_test_set_and_nobody_is_on_both_sides():
+    rng = np.random.default_rng(0)
+    visits = pd.DataFrame({"id": range(900), "person": rng.integers(500, size=900)})
+    visits = visits.assign(year=rng.choice([2019, 2020, 2022, np.nan], 900), x=rng.normal(size=900))
+    cohort, later = cohort_of(visits), Selection(split={"test_where": "year >= 2022"})
+    study = select_study(cohort, later, Grouping(), 1)
+    train, validation, test = (visits.loc[study.part(p).ids.astype(int)] for p in PARTS)
+    assert test.equals(visits[visits["year"] == 2022])
+    earlier = visits[(visits["year"] < 2022) & ~visits["person"].isin(test["person"])]
+    assert pd.concat([train, validation]).sort_index().equals(earlier)
+    assert not set(train["person"]) & set(validation["person"])
+    assert validation["person"].nunique() == round(0.1 * earlier["person"].nunique())
+    assert study.set_aside[0] == 900 - len(test) - len(earlier)
+    assert feature_columns(study.cohort, None, [], []) == ["x"]
+    with pytest.raises(InputError, match="at least 20 patients who meet it"):
+        select_study(cohort, Selection(split={"test_where": "year > 2030"}), Grouping(), 1)

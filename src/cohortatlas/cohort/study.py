@@ -1,6 +1,6 @@
 """The rows of one analysis, split by patient."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -8,9 +8,11 @@ import pandas as pd
 
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.conditions import evaluate
+from cohortatlas.cohort.flags import with_sources
 from cohortatlas.cohort.names import find, matching
 from cohortatlas.errors import InputError, did_you_mean
 from cohortatlas.settings.shared import Grouping, Selection, Split
+from cohortatlas.stats.counting import people_in
 from cohortatlas.stats.seeds import seed_for
 
 Part = Literal["train", "validation", "test"]
@@ -27,6 +29,8 @@ class Study:
     split: np.ndarray
     """Each row's position in PARTS."""
     seed: int
+    set_aside: tuple[int, int] = (0, 0)
+    """The rows, and the people behind them, that `split.test_where` left on neither side."""
 
     def rows(self, part: Part) -> np.ndarray:
         """Return the positions of a part's rows."""
@@ -55,7 +59,32 @@ def select_study(cohort: Cohort, selection: Selection, grouping: Grouping, seed:
             "Check its `where` and `classes`, if it has them.",
             public=True,
         )
+    if selection.split.test_where:
+        return _split_by_condition(chosen, selection.split, seed)
     return Study(chosen, split_by_person(chosen, selection.split, seed), seed)
+
+
+def _split_by_condition(cohort: Cohort, split: Split, seed: int) -> Study:
+    """Test on the rows that meet `test_where`, and develop on other people's rows that do not."""
+    meets, people = evaluate(split.test_where or "", cohort), cohort.people
+    is_test = meets == 1
+    develops = (meets == 0) & ~np.isin(people, people[is_test])
+    for rows, who in ((is_test, "meet it"), (develops, "never meet it")):
+        if people_in(rows, people) < MIN_PATIENTS:
+            raise InputError(
+                f"`split.test_where` needs at least {MIN_PATIENTS} patients who {who}.", public=True
+            )
+    parts = np.full(len(cohort), PARTS.index("test"), np.int8)
+    place = person_lottery(cohort.take(np.flatnonzero(develops)), seed, "split")
+    parts[develops] = place >= 1 - split.validation
+    # A period or a site that training never saw is no use as a feature.
+    deciding = matching(with_sources(split.columns(), cohort.spec), cohort.columns())
+    cohort = replace(
+        cohort, never_features=list(dict.fromkeys([*cohort.never_features, *deciding]))
+    )
+    kept = is_test | develops
+    set_aside = int((~kept).sum()), people_in(~kept, people)
+    return Study(cohort.take(np.flatnonzero(kept)), parts[kept], seed, set_aside)
 
 
 def _in_classes(groups: pd.Categorical, grouping: Grouping) -> np.ndarray:

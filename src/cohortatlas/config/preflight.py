@@ -99,6 +99,7 @@ def _absent_systems(spec: CohortSpec) -> Iterator[str]:
 
 def analysis_mistakes(analysis: Analysis, contents: Contents) -> list[str]:
     wanted = [*analysis.columns(), *(names_in(analysis.where) if analysis.where else [])]
+    wanted += analysis.split.columns()
     if isinstance(analysis, Grouping) and analysis.group:
         wanted.append(analysis.group)
     if analysis.subsets:

@@ -25,12 +25,13 @@ def read_new_patients(
     index_date: str | None = None,
     *,
     wanted: Sequence[str] = ("*",),
+    follow_up_end: Sequence[str] | None = None,
 ) -> Iterator[Cohort]:
     """Yield consecutive patients, some at a time, with the `wanted` columns and flags.
 
     The files stand for the training tables, in order. `spec` is the training `Cohort.spec`.
-    Columns may be absent, and the flags derived from them are then absent too. Outcomes are not
-    derived.
+    Columns may be absent, and the flags derived from them are then absent too. Outcomes are
+    derived only given `follow_up_end`, which may be empty, and then everyone comes in one part.
     """
     spec = _dated(spec, index_date, [*filter(None, [patients]), *events, *measurements])
     trained = [spec.patients] if spec.patients else []
@@ -45,15 +46,20 @@ def read_new_patients(
         "follow_up_end": [],
         "death": None,
     }
+    if follow_up_end is not None:
+        update |= _followed(spec, follow_up_end, wanted)
+        wanted = [*wanted, *filter(None, [update["death"]])]
     new = _narrowed(spec.model_copy(update=update), wanted)
     columns = [name for table in new.tables() for name in table.types]
     columns += ["age"] if new.patients and new.patients.birth_date else []
+    columns += new.outcome_columns()
     flags = {}
     for name, flag in spec.flags.items():
         if matching(wanted, [name]) and all(find(source, columns) for source in flag.sources()):
             flags[name] = flag
             columns.append(name)
-    for part in read_in_parts(new.model_copy(update={"flags": flags})):
+    new = new.model_copy(update={"flags": flags})
+    for part in read_in_parts(new, whole=follow_up_end is not None):
         # With the roles back, a model that needs an absent age or sex asks for it by name.
         yield replace(part, spec=part.spec.model_copy(update={"patients": spec.patients}))
 
@@ -82,6 +88,22 @@ def _dated(spec: CohortSpec, index_date: str | None, files: Sequence[Path]) -> C
     return spec.model_copy(
         update={"patients": people, "index_date": spec.index_date and index_date}
     )
+
+
+def _followed(spec: CohortSpec, ends: Sequence[str], wanted: Sequence[str]) -> dict[str, Any]:
+    """Return the settings that derive the wanted outcomes. `ends` replace the fixed dates."""
+    outcomes = {n: own for n, own in spec.outcomes.items() if matching(wanted, [n, f"{n}_days"])}
+    if not outcomes:
+        return {"death": None if spec.index_date else spec.death}
+    fixed = list(filter(_is_fixed, spec.follow_up_end))
+    if fixed and not ends:
+        raise InputError(
+            f"The training patients were followed until {fixed[0]}. Give the date, or the column "
+            "of dates, for these patients with --follow-up-end (`follow_up_end` in Python).",
+            public=True,
+        )
+    own = [end for end in spec.follow_up_end if end not in fixed]
+    return {"outcomes": outcomes, "follow_up_end": [*own, *ends], "death": spec.death}
 
 
 def _is_fixed(date: object) -> bool:

@@ -26,15 +26,16 @@ PART_BYTES = 200_000_000
 _ROW_BYTES, _CELL_BYTES = 60, 8
 
 
-def read_in_parts(spec: CohortSpec) -> Iterator[Cohort]:
+def read_in_parts(spec: CohortSpec, *, whole: bool = False) -> Iterator[Cohort]:
     """Yield consecutive patients, each with all their records, and nobody left out.
 
     Each file is parsed once, into a folder that only its owner can read. Only ids stay in memory.
+    With `whole`, there is one part.
     """
     try:
         with tempfile.TemporaryDirectory(prefix="cohortatlas") as folder:
             tables = [Stored(scan_of(table, spec), Path(folder)) for table in spec.tables()]
-            for number in range(_deal(tables, spec)):
+            for number in range(_deal(tables, spec, whole)):
                 yield _read_part(number, tables, spec)
     except OSError as error:
         raise InputError(
@@ -51,11 +52,12 @@ def _read_part(number: int, tables: list[Stored], spec: CohortSpec) -> Cohort:
     return read_with_notes(spec, part_of)[0]
 
 
-def _deal(tables: list[Stored], spec: CohortSpec) -> int:
+def _deal(tables: list[Stored], spec: CohortSpec, whole: bool) -> int:
     """Share the tables' rows among parts, and give the number of parts."""
     identity = _identity(tables, spec)
     size = sum(t.n_rows * (_ROW_BYTES + _CELL_BYTES * _width(t)) for t in tables)
     count = min(math.ceil(max(len(identity) / PART_PATIENTS, size / PART_BYTES)), len(identity))
+    count = min(count, 1) if whole else count
     cuts = np.arange(1, count) * len(identity) // count
     has_own_ids = not spec.patients or spec.patients.id is not None
     for stored in tables:

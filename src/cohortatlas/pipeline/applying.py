@@ -1,6 +1,7 @@
 """Scoring new patients with a saved model."""
 
 from collections.abc import Generator, Iterable, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
@@ -55,6 +56,25 @@ class SavedModel:
         index_date: str | None = None,
     ) -> Generator[pd.DataFrame, None, None]:
         """Yield the rows of `apply` some at a time. A mistake may show only in a later part."""
+        with closing(self.read(patients, events, measurements, index_date)) as parts:
+            for cohort in parts:
+                identity = pd.DataFrame({"id": cohort.ids, "split": "new"})
+                answers = self.fitted.predict(cohort).reset_index(drop=True)
+                yield pd.concat([identity, answers], axis=1)
+
+    def read(
+        self,
+        patients: Table | None,
+        events: Table | Sequence[Table],
+        measurements: Table | Sequence[Table],
+        index_date: str | None,
+        also: Sequence[str] = (),
+        follow_up_end: Sequence[str] | None = None,
+    ) -> Generator[Cohort, None, None]:
+        """Yield new patients, checked, for scoring and validation alike; see `read_new_patients`.
+
+        The columns in `also` are read if they are there.
+        """
         needs = self.fitted.needs()
         with scratch_folder() as folder:
             for cohort in read_new_patients(
@@ -63,12 +83,13 @@ class SavedModel:
                 _as_files(events, folder / "events"),
                 _as_files(measurements, folder / "measurements"),
                 index_date,
-                wanted=with_sources([*needs.required, *needs.optional], self.manifest.cohort),
+                wanted=with_sources(
+                    [*needs.required, *needs.optional, *also], self.manifest.cohort
+                ),
+                follow_up_end=follow_up_end,
             ):
                 self._require(needs.required, cohort)
-                identity = pd.DataFrame({"id": cohort.ids, "split": "new"})
-                answers = self.fitted.predict(cohort).reset_index(drop=True)
-                yield pd.concat([identity, answers], axis=1)
+                yield cohort
 
     def _require(self, columns: Iterable[str], cohort: Cohort) -> None:
         absent = [name for name in columns if not cohort.has(name)]

@@ -16,7 +16,7 @@ from pydantic import (
     model_validator,
 )
 
-from cohortatlas.settings.expressions import Condition
+from cohortatlas.settings.expressions import Condition, names_in
 
 # Names become folders, so they are kept to characters that are safe on every file system.
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$", max_length=80)]
@@ -64,10 +64,17 @@ class Split(Closed):
     """The share on which settings are chosen."""
     test: Share = 0.2
     """The share on which results are reported."""
+    test_where: Condition | None = None
+    """In place of a random share, test on the rows that meet this condition, such as a later period
+    or another site. Their people's other rows are left out, and its columns are no default features."""
+
+    def columns(self) -> list[str]:
+        """Return the columns that decide the split."""
+        return names_in(self.test_where) if self.test_where else []
 
     @model_validator(mode="after")
     def _leaves_training_rows(self) -> Self:
-        if self.validation + self.test >= 1:
+        if self.validation + self.test >= 1 and not self.test_where:
             raise ValueError("validation and test must add up to less than 1")
         return self
 

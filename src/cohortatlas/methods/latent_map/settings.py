@@ -175,6 +175,7 @@ class Settings(Analysis, MethodSettings):
     def unlabelled(self, cohort: CohortSpec) -> CohortSpec:
         """Return the cohort with only those flags that select rows or decide the features."""
         read = [*(self.features or self.outcomes()), *(names_in(self.where) if self.where else [])]
+        read += self.split.columns()
         for name, flag in reversed(cohort.flags.items()):
             read += flag.sources() if matching(read, [name]) else []
         flags = {name: cohort.flags[name] for name in matching(read, cohort.flags)}
