@@ -4,16 +4,15 @@ import inspect
 from typing import Any, get_args, get_type_hints
 
 from cohortatlas.cohort.study import Study
-from cohortatlas.dag.job import job
-from cohortatlas.methods import declared, settings_class
+from cohortatlas.dag.job import analysis_of, job
+from cohortatlas.methods import declared
 from cohortatlas.methods.declaration import MODEL, STUDY
 from cohortatlas.models import save_model
-from cohortatlas.pipeline.folders import SUBSET_MARK
 from cohortatlas.storage import load, save
 
 with job() as rule:
-    entry = rule.config["analyses"][rule.wildcards.analysis.partition(SUBSET_MARK)[0]]
-    analysis, method = settings_class(entry["method"])(**entry), declared(entry["method"])
+    analysis = analysis_of(rule)
+    method = declared(analysis.method)
     step = method.step(rule.params.step)
     kinds = get_type_hints(step.load())
     inputs: dict[str, Any] = {}
@@ -24,7 +23,8 @@ with job() as rule:
             inputs[name] = load(kinds[parameter], rule.input[name])
     parts = {str(part): part for part in step.parts(analysis)} if step.parts else {}
     part = parts[rule.wildcards.part] if parts else None
-    for name, product in step.run(list(inputs.values()), analysis, rule.params.seed, part).items():
+    made = step.run(list(inputs.values()), analysis, rule.params.settings, rule.params.seed, part)
+    for name, product in made.items():
         if name == MODEL:
             study = inputs.get(STUDY) or load(Study, rule.input[STUDY])
             save_model(product, study.cohort, rule.output[name])

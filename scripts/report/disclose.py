@@ -6,12 +6,14 @@ from cohortatlas.dag.devices import device_behind
 from cohortatlas.dag.job import job
 from cohortatlas.describe.findings import Findings
 from cohortatlas.disclosure.policy import Policy
+from cohortatlas.pipeline.joining import joined
 from cohortatlas.pipeline.tables import write_copies
 from cohortatlas.storage import load
 
 with job() as step:
+    shared = {name: load(Findings, step.input[name]) for name in step.params.shared}
     write_copies(
-        load(Findings, step.input.findings),
+        joined(load(Findings, step.input.findings), **shared),
         step.params.about | {"device": device_behind(step.input.findings)},
         pd.read_parquet(step.input.ids)["person"].nunique(),
         Policy(**step.params.policy),

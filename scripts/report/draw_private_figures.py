@@ -6,12 +6,14 @@ from cohortatlas.describe.findings import Findings
 from cohortatlas.disclosure.findings import complete
 from cohortatlas.models import load_model, read_patients
 from cohortatlas.pipeline.figures import private_figures, write_figures
+from cohortatlas.pipeline.joining import joined
 from cohortatlas.storage import load
 
 with job() as step:
     study = load(Study, step.input.study)
+    outcomes = load(Findings, step.input.outcomes) if step.input.outcomes else None
     figures = private_figures(
-        complete(load(Findings, step.input.findings)),
+        complete(joined(load(Findings, step.input.findings), outcomes)),
         study,
         load_model(step.input.model),
         read_patients(step.input.patients, study),

@@ -20,7 +20,7 @@ from cohortatlas.plots.style import house_style
 from cohortatlas.report.files import summary_of
 
 pytestmark = pytest.mark.xdist_group("stable_clusters")
-COUNTS = r"^(n|known|count|events|patients(: .*)?|correct|cluster_size|people|rows|missing)$"
+COUNTS = r"^(n|known|count|events|patients(: .*)?|correct|cluster_size|people|rows|missing|at_risk)$"
 # A count, its denominator, and its rate.
 FRACTIONS = [
     ("events", "n", "rate"),
@@ -30,12 +30,17 @@ FRACTIONS = [
     ("correct", "n", "natural_accuracy"),
 ]
 STRICT = Policy(threshold=30, round_to=10)
+OUTCOMES = {
+    "outcomes": {"death": {"event": "died", "time": "weight"}, "ward": "ward", "age": "age"},
+    "adjust": ["sex"],
+}
 every_method = pytest.mark.parametrize("method", METHODS)
 
 
 @cache
 def result_of(method):
-    return fit(method, cohort_entry(), progress=False, **QUICK[method])
+    described = OUTCOMES if method in ("guided_tree", "code_clusters") else {}
+    return fit(method, cohort_entry(), progress=False, **QUICK[method] | described)
 
 
 @cache

@@ -1,6 +1,14 @@
 # From each method's model and findings to patients' answers, tables and figures.
 # These too are written to work folders; dag/run.py publishes them once an analysis is finished.
 
+from cohortatlas.dag.paths import OUTCOMES
+from cohortatlas.settings.outcomes import Describing
+
+
+def shared_findings(name, path):
+    """Return an input function for a shared step's findings, which an analysis may not need."""
+    return lambda w: path.format(**w) if name in plan.shared_steps(w.analysis) else []
+
 
 rule score_patients:
     """Apply the saved model to every selected patient."""
@@ -21,10 +29,31 @@ rule score_patients:
         "../../scripts/report/score_patients.py"
 
 
+rule describe_outcomes:
+    """Compare the outcomes of the clusters or leaves, if the analysis names any."""
+    input:
+        study=STUDY,
+        patients=PATIENTS,
+    output:
+        findings=directory(OUTCOMES),
+    log:
+        log_file("describe_outcomes"),
+    threads: threads_by_size
+    resources:
+        **HEAVY,
+    params:
+        # As text, since the order of the outcomes matters.
+        settings=lambda w: json.dumps(plan.settings(Describing)(w)),
+        code=source_of("report/describe_outcomes.py"),
+    script:
+        "../../scripts/report/describe_outcomes.py"
+
+
 rule disclose:
     """Suppress and round the report's tables, and write them beside the exact ones."""
     input:
         findings=FINDINGS,
+        outcomes=shared_findings("outcomes", OUTCOMES),
         ids=STUDY_IDS,
     output:
         tables=report(
@@ -39,6 +68,7 @@ rule disclose:
     resources:
         **LIGHT,
     params:
+        shared=lambda w: plan.shared_steps(w.analysis),
         about=lambda w: plan.about(w.analysis),
         policy=plan.config.disclosure.model_dump(),
         code=source_of("report/disclose.py"),
@@ -76,6 +106,7 @@ rule draw_private_figures:
         model=MODEL,
         patients=PATIENTS,
         findings=FINDINGS,
+        outcomes=shared_findings("outcomes", OUTCOMES),
     output:
         figures=directory(PRIVATE_FIGURES),
     log:

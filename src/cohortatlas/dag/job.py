@@ -14,7 +14,9 @@ from typing import Any
 from cohortatlas.dag.devices import hand_on_gpus
 from cohortatlas.dag.paths import RESULTS
 from cohortatlas.errors import InputError
-from cohortatlas.pipeline.folders import close_private_folder
+from cohortatlas.methods import settings_class
+from cohortatlas.pipeline.folders import SUBSET_MARK, close_private_folder
+from cohortatlas.settings.shared import Analysis
 
 FAILURE_MARK = "FAILED: "
 PUBLIC_MARK = "FOR THE REPORT: "
@@ -38,6 +40,12 @@ def job() -> Iterator[Any]:
             )
     except OSError as error:
         sys.exit(_in_plain_words(error)[0])  # the log itself cannot be written
+
+
+def analysis_of(step: Any) -> Analysis:
+    """Return the settings of the analysis that a job belongs to."""
+    entry = step.config["analyses"][step.wildcards.analysis.partition(SUBSET_MARK)[0]]
+    return settings_class(entry["method"])(**entry)
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from cohortatlas.dag.paths import DAG_ROOT, cohort_file
 from cohortatlas.dag.sources import contents_of, digest_of, source_of
 from cohortatlas.io.layouts import with_layout
 from cohortatlas.methods import declared
+from cohortatlas.pipeline.describing import names_outcomes
 from cohortatlas.pipeline.folders import SUBSET_MARK
 from cohortatlas.settings.shared import Analysis
 from cohortatlas.simulate.files import with_simulated_tables
@@ -58,6 +59,10 @@ class Plan:
     def of_cohort(self, name: str) -> Callable[[Wildcards], str]:
         """Return an input function for a file of the analysis's cohort."""
         return lambda w: cohort_file(name).format(cohort=self.analysis(w.analysis).cohort)
+
+    def shared_steps(self, name: str) -> list[str]:
+        """Return which findings of the shared steps join the analysis's own."""
+        return ["outcomes"] * names_outcomes(self.analysis(name))
 
     def own_files(self, cohort: str) -> list[Path]:
         """Return the user's files behind a cohort; none if it is simulated."""

@@ -43,7 +43,9 @@ class Wiring:
         step, analysis = self.step, lambda w: self.plan.analysis(w.analysis)
         return {
             "step": lambda _: step.name,
-            "settings": lambda w: step.own_settings(analysis(w)),
+            "settings": lambda w: step.own_settings(
+                analysis(w), self.plan.cohort(analysis(w).cohort)
+            ),
             "seed": lambda _: self.plan.config.seed,
             "contents": lambda w: contents_of(analysis(w).files() if step.reads_files else []),
             "code": lambda _: source_of("run_step.py", step.module),

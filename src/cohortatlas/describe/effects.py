@@ -24,6 +24,10 @@ from cohortatlas.stats.survival import COMPETING, cox_effects
 HAZARD_RATIO, ODDS_RATIO, MEAN_DIFFERENCE = "hazard_ratio", "odds_ratio", "mean_difference"
 RATIOS = (HAZARD_RATIO, ODDS_RATIO)
 ESTIMATE = ("estimate", "low", "high")
+P_CAPTION = (
+    "P holm allows for the number of comparisons. In a report, p-values are rounded up, to at "
+    "least 0.001."
+)
 RATIO_SPREAD = 0.1
 """Stands for a ratio's standard deviation, so that the report gives it two or three decimals."""
 
@@ -126,13 +130,18 @@ def who_is_behind(
         events = np.nan if is_number else values[rows].sum()
         behind |= {f"{shown}n": rows.sum(), f"{shown}events": events, f"{side}_people": everyone}
         behind |= {f"{side}_people_with": with_it, f"{side}_people_without": without}
-        if is_number and everyone:
-            # Where all but a few share one value, a mean tells those few people's values.
-            fewest.append(people_in(rows & (values != np.median(values[rows])), people) or everyone)
-        else:
-            fewest += [with_it, without]
+        fewest += (
+            [people_behind_mean(values[rows], people[rows])] if is_number else [with_it, without]
+        )
     spread = float(values.std()) if is_number else RATIO_SPREAD
     return behind | {"_fewest": min(fewest), "_spread": spread}
+
+
+def people_behind_mean(values: np.ndarray, people: np.ndarray) -> int:
+    """Count the people on whom a mean rests. If all but a few share one value, it tells theirs."""
+    if not len(values):
+        return 0
+    return people_in(values != np.median(values), people) or len(np.unique(people))
 
 
 def effects_table(rows: pd.DataFrame, caption: str, name: str = "effects") -> Table:
@@ -172,7 +181,7 @@ def from_counts(least: pd.DataFrame, most: pd.DataFrame) -> pd.DataFrame:
     ratio = (a / (n - a) / (c / (m - c))).where(lambda own: (own > 0) & np.isfinite(own))
     # The width keeps what repeated visits added to it, to the nearest tenth.
     plain = Z_95 * np.sqrt((1 / a + 1 / (n - a) + 1 / c + 1 / (m - c)).where(ratio.notna()))
-    widening = (np.log(least["high"] / least["estimate"]) / plain).round(1)
+    widening = (np.log(least["high"].where(ratio.notna()) / least["estimate"]) / plain).round(1)
     reach = np.exp(plain * widening.where(least["_has_repeats"], 1))
     shown = pd.DataFrame({"estimate": ratio, "low": ratio / reach, "high": ratio * reach}).round(2)
     for name in ("p", "p_holm"):

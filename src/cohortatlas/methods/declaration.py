@@ -11,6 +11,10 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from cohortatlas.cohort.spec import CohortSpec
+from cohortatlas.cohort.withheld import would_be_features
+from cohortatlas.settings.outcomes import Describing
+
 STUDY = "study"
 """The analysis's rows, split by person."""
 UNLABELLED_STUDY = "unlabelled_study"
@@ -66,17 +70,25 @@ class Step:
             return self.settings
         return self.settings(analysis)
 
-    def own_settings(self, analysis: BaseModel) -> dict[str, Any]:
+    def own_settings(self, analysis: BaseModel, cohort: CohortSpec) -> dict[str, Any]:
         """Return the analysis's values of the settings that this step reads."""
         kind = self.settings_class(analysis)
-        return analysis.model_dump(mode="json", include=set(kind.model_fields)) if kind else {}
+        own = analysis.model_dump(mode="json", include=set(kind.model_fields)) if kind else {}
+        if "outcomes" in own and isinstance(analysis, Describing):
+            is_last = FINDINGS in self.gives
+            own["outcomes"] = (
+                analysis.tabulated() if is_last else would_be_features(analysis, cohort)
+            )
+        return own
 
-    def run(self, inputs: list[Any], analysis: Any, seed: int, part: object) -> dict[str, Any]:
-        """Call the function, and return what it gives by name."""
+    def run(
+        self, inputs: list[Any], analysis: Any, own: dict[str, Any], seed: int, part: object
+    ) -> dict[str, Any]:
+        """Call the function with its `own_settings`, and return what it gives by name."""
         function, kind = self.load(), self.settings_class(analysis)
         offered = {"seed": seed, "part": part}
         if kind:
-            offered["settings"] = kind(**self.own_settings(analysis))
+            offered["settings"] = kind(**own)
         if self.reads_files:
             offered["files"] = analysis.files()
         taken = inspect.signature(function).parameters.keys() & offered.keys()

@@ -1,6 +1,7 @@
 """Drawing a section's figures, by its method's own modules."""
 
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 import pandas as pd
@@ -15,7 +16,19 @@ from cohortatlas.storage import save
 
 def report_figures(method: str, findings: Findings) -> Iterator[Figure]:
     """Yield the figures of aggregates. They show only what these findings hold."""
-    yield from method_module(method, "report.figures").draw(findings)
+    own = method_module(method, "report.figures").draw(findings)
+    yield from islice(own, 1)
+    yield from shared_figures(findings)
+    yield from own
+
+
+def shared_figures(findings: Findings) -> Iterator[Figure]:
+    """Yield the figures of the shared steps, for those whose tables the findings hold."""
+    # Imported only if needed, since they load statsmodels.
+    if any(table.name.startswith("outcome_") for table in findings.tables):
+        from cohortatlas.plots import outcomes
+
+        yield from outcomes.draw(findings)
 
 
 def private_figures(
@@ -24,6 +37,10 @@ def private_figures(
     """Yield the figures that show individual patients."""
     module = method_module(model.method, "report.private_figures")
     yield from module.draw(findings, study, model, patients)
+    if any(name.startswith("outcome_") for name in findings.private):
+        from cohortatlas.plots import outcomes
+
+        yield from outcomes.draw_private(findings)
 
 
 def write_figures(figures: Iterator[Figure], folder: Path, dpi: int, simulated: bool) -> None:

@@ -17,12 +17,16 @@ from cohortatlas.io.checksums import checksums_of
 from cohortatlas.io.frames import scratch_folder, with_frames_as_files
 from cohortatlas.io.read import read_with_notes
 from cohortatlas.methods import declared
+from cohortatlas.methods.declaration import FINDINGS
 from cohortatlas.pipeline.checks import ColumnsUsed
+from cohortatlas.pipeline.describing import check_outcomes, describe_outcomes, names_outcomes
 from cohortatlas.pipeline.devices import gpus_in_use
 from cohortatlas.pipeline.folders import SUBSET_MARK
+from cohortatlas.pipeline.joining import joined
 from cohortatlas.pipeline.result import Fit, Result
 from cohortatlas.pipeline.runner import run_steps
 from cohortatlas.pipeline.staging import Provenance
+from cohortatlas.settings.outcomes import Describing
 from cohortatlas.settings.shared import Analysis, Grouping
 from cohortatlas.simulate.files import with_simulated_tables, write_simulated
 
@@ -73,6 +77,8 @@ def fit(
     grouping = analysis if isinstance(analysis, Grouping) else Grouping()
     study = select_study(everyone, analysis, grouping, seed)
     ColumnsUsed.of(analysis).check(study.cohort)
+    if isinstance(analysis, Describing) and analysis.outcomes:
+        check_outcomes(study, analysis)
     subsets = find_subsets(study, analysis.subsets) if analysis.subsets else {}
     studies = {f"{name}{SUBSET_MARK}{key}": take_subset(study, c) for key, c in subsets.items()}
     fits = {
@@ -106,4 +112,8 @@ def _fit(section: str, study: Study, analysis: Analysis, everyone: Cohort, progr
         )
         bar.set_description_str(f"{section}: done")
     about = {"method": analysis.method, "cohort": analysis.cohort, "simulated": everyone.simulated}
-    return Fit(about | {"device": " and ".join(gpus_in_use()) or "CPU"}, products, everyone.ids)
+    fitted = Fit(about | {"device": " and ".join(gpus_in_use()) or "CPU"}, products, everyone.ids)
+    if names_outcomes(analysis):
+        outcomes = describe_outcomes(study, fitted.answers, analysis)
+        products[FINDINGS] = joined(products[FINDINGS], outcomes)
+    return fitted

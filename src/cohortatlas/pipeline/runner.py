@@ -31,7 +31,7 @@ def run_steps(
         products[BALANCED] = balanced_training_rows(study, dict(analysis)["group"])
     for step in method.steps:
         step.load()
-        results = []
+        own, results = step.own_settings(analysis, study.cohort.spec), []
         for position, part in enumerate(step.parts_of(analysis)):
             on_start(step.title(part))
             inputs = [
@@ -40,7 +40,7 @@ def run_steps(
             ]
             # As in the DAG: more threads would change the rounding, which training amplifies.
             with threadpool_limits(1):
-                results.append(step.run(inputs, analysis, study.seed, part))
+                results.append(step.run(inputs, analysis, own, study.seed, part))
             on_end()
         for name in step.gives:
             products[name] = [made[name] for made in results] if step.parts else results[0][name]

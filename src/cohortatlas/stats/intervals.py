@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.special import stdtrit
 
 Z_95 = 1.959963984540054
 RATE_COLUMNS = ("rate", "rate_low", "rate_high")
@@ -33,6 +34,16 @@ def proportion(events: np.ndarray, people: np.ndarray) -> tuple[float, float, fl
         return np.nan, np.nan, np.nan
     low, high = wilson(events.sum(), len(events), design_effect(events, people))
     return events.mean(), float(low), float(high)
+
+
+def mean_with_interval(values: np.ndarray, people: np.ndarray) -> tuple[float, float, float]:
+    """Return the mean of the rows, and the ends of its interval."""
+    if (count := len(np.unique(people))) < 2:
+        return values.mean() if count else np.nan, np.nan, np.nan
+    mean = values.mean()
+    error = np.linalg.norm(np.bincount(people, values - mean)) / len(values)
+    half = stdtrit(count - 1, 0.975) * error * np.sqrt(count / (count - 1))
+    return mean, mean - half, mean + half
 
 
 def with_rates(rows: pd.DataFrame, events: str = "events", effects: ArrayLike = 1) -> pd.DataFrame:

@@ -37,4 +37,5 @@ groups:
   disclose: publish
   draw_figures: publish
   score_patients: score
+  describe_outcomes: score
   draw_private_figures: score

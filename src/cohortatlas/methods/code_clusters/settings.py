@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from cohortatlas.settings.outcomes import Describing
 from cohortatlas.settings.shared import Analysis, Closed, Grouping, OneOrMany, Span
 
 Noise = Literal["zero_masking", "salt_and_pepper"]
@@ -72,12 +73,12 @@ class MethodSettings(NetworkSettings, MapSettings, ChoiceSettings):
     """A column of known classes, against which the clusters are scored."""
 
 
-class Settings(Analysis, MethodSettings):
+class Settings(Describing, Analysis, MethodSettings):
     """Which subtypes hide in diagnosis and drug codes?"""
 
     def columns(self) -> list[str]:
         """Return the cohort's columns that the analysis names."""
-        return [self.truth] if self.truth else []
+        return [*self.outcome_columns(), *self.adjust, *filter(None, [self.truth])]
 
     def needs(self) -> list[str]:
         """Return the tables that the cohort must have."""

@@ -5,6 +5,8 @@ from typing import Literal
 
 from pydantic import Field
 
+from cohortatlas.cohort.spec import CohortSpec
+from cohortatlas.settings.outcomes import Describing
 from cohortatlas.settings.shared import Analysis, Closed, Grouping, Names
 
 
@@ -16,6 +18,8 @@ class ScreenSettings(Grouping):
     every column of numbers or categories in any other. Measurements are averaged."""
     exclude: Names = []
     """Columns or patterns that are not features."""
+    outcomes: Names = []
+    """The outcomes' columns that would otherwise be features."""
     codes: bool | None = None
     """Whether codes are features. By default they are, unless `features` is given."""
     exclude_codes: Names = []
@@ -48,7 +52,7 @@ class MethodSettings(ScreenSettings, GuideSettings, EvaluationSettings):
     """All that the Methods paragraph reports."""
 
 
-class Settings(Analysis, MethodSettings):
+class Settings(Describing, Analysis, MethodSettings):
     """Which few questions tell these health statuses apart?"""
 
     decisions: Path | None = None
@@ -57,7 +61,14 @@ class Settings(Analysis, MethodSettings):
 
     def columns(self) -> list[str]:
         """Return the columns and patterns that the settings name."""
-        return [*(self.features or []), *self.exclude]
+        return [*(self.features or []), *self.exclude, *self.outcome_columns(), *self.adjust]
+
+    def candidates(self, cohort: CohortSpec) -> tuple[list[str] | None, bool]:
+        """Return the columns that may be features, None for all, and whether codes may be."""
+        listed, people = self.features, cohort.patients
+        if listed is None and cohort.events and self.codes is not False:
+            listed = list(filter(None, [people.age_column(), people.sex] if people else []))
+        return listed, self.features is None if self.codes is None else self.codes
 
     def files(self) -> list[Path]:
         """Return the decisions file, if there is one."""

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from cohortatlas.settings.outcomes import Describing
 from cohortatlas.settings.shared import Analysis, Closed, Names, OneOrMany, Span
 
 
@@ -49,11 +50,16 @@ class MethodSettings(MapSettings, MixtureSettings, ChoiceSettings):
     """All that the Methods paragraph reports."""
 
 
-class Settings(Analysis, MethodSettings):
+class Settings(Describing, Analysis, MethodSettings):
     """Which clusters of these visits are reproducible, if any?"""
 
     def columns(self) -> list[str]:
-        return [*(self.features or []), *self.exclude, *self.outcomes, *filter(None, [self.truth])]
+        named = [*self.outcome_columns(), *self.adjust, *filter(None, [self.truth])]
+        return [*(self.features or []), *self.exclude, *named]
+
+    def tabulated(self) -> list[str]:
+        """Return the outcomes without times, which the paper compares among test patients."""
+        return list(dict.fromkeys(own.event for own in self.outcomes.values() if not own.time))
 
     def takes_every_column(self) -> bool:
         return self.features is None

@@ -78,8 +78,10 @@ def _columns(cohort: Cohort, settings: ScreenSettings) -> list[str]:
     if listed is None and cohort.spec.events and settings.codes is not False:
         basics = filter(None, [cohort.age_column, cohort.sex_column])
         listed = [name for name in basics if not matching(cohort.never_features, [name])]
-    telling = set(codes_behind([settings.group], cohort))
-    columns = feature_columns(cohort, listed, settings.exclude, [settings.group])
+    telling = set(codes_behind([settings.group, *settings.outcomes], cohort))
+    columns = feature_columns(
+        cohort, listed, settings.exclude, [settings.group, *settings.outcomes]
+    )
     return [c for c in columns if not telling or telling.isdisjoint(codes_behind([c], cohort))]
 
 
@@ -87,7 +89,7 @@ def _codes(cohort: Cohort, settings: ScreenSettings) -> list[str]:
     if not (settings.features is None if settings.codes is None else settings.codes):
         return []
     known = cohort.codes.vocabulary.index.tolist()
-    barred = set(codes_behind([settings.group], cohort))
+    barred = set(codes_behind([settings.group, *settings.outcomes], cohort))
     for pattern in settings.exclude_codes:
         if not (matches := matching([pattern], known)):
             raise InputError(
