@@ -200,8 +200,13 @@ def quoted_effect(table: Table, row: int) -> str:
 
 
 def style_of(row: pd.Series) -> str:
-    """Return an effect's format: two decimals for a ratio, else two digits of its interval's width."""
-    width = row["high"] - row["low"]
-    if row["measure"] in RATIOS or not 0 < width < np.inf:
-        return ".2f"
-    return f".{max(1 - int(np.floor(np.log10(width))), 0)}f"
+    """Return an effect's format: two decimals for a ratio, and else `style_within` its interval."""
+    return ".2f" if row["measure"] in RATIOS else style_within(row["low"], row["high"])
+
+
+def style_within(low: float, high: float) -> str:
+    """Return a format that shows two digits of an interval's width, and pads nothing with zeros."""
+    if not 0 < high - low < np.inf:
+        return ".4g"
+    first, last = np.floor(np.log10([max(abs(low), abs(high)), min(high - low, 10)])).astype(int)
+    return f".{max(first - last + 2, 2)}g"

@@ -20,7 +20,7 @@ from cohortatlas.describe.effects import (
     RATIOS,
     effects_table,
     quoted_effect,
-    style_of,
+    style_within,
 )
 from cohortatlas.describe.findings import Findings, Table
 from cohortatlas.describe.groups import PLURALS, Groups
@@ -151,7 +151,7 @@ class _Words:
             )
         direction = "higher" if row["estimate"] > (row["measure"] in RATIOS) else "lower"
         patients = "Test patients" if self.groups.column == "leaf" else "Patients"
-        levels = f"{'Unadjusted, it' if self.adjust else 'It'} was {self._levels(row)}"
+        levels = f"Their {'crude ' * bool(self.adjust)}{noun}s were {self._levels(row)}"
         return (
             f"{lead}{patients} in {own} had a {direction} {subject} than those in {largest}: "
             f"{effect}. {levels}."
@@ -161,13 +161,15 @@ class _Words:
         name, column = _LEVELS[effect["measure"]]
         table = self.tables[name]
         rows = table.rows[table.rows["outcome"] == effect["outcome"]]
-        style = style_of(effect) if column == "mean" else ".1%"
+        style = ".1%"
+        if column == "mean":
+            style = style_within(*rows["mean"].abs().max() + effect[["low", "high"]])
         own, other = (
             quoted(table, rows.index[rows[self.groups.column] == int(number)][0], column, style)
             for number in (effect["term"], effect["reference"])
         )
         by = f" by {rows['time'].iloc[0]:,g} {rows['unit'].iloc[0]}" if column == "risk" else ""
-        return f"{own} against {other}{by}"
+        return f"{own} and {other}{by}"
 
     def trust(self, is_certain: np.ndarray) -> Iterator[str]:
         word, plural = self.groups.word, PLURALS[self.groups.column]
@@ -234,7 +236,7 @@ class _Words:
 
     def _certainty(self, is_certain: np.ndarray) -> str:
         sentence = (
-            f"The {self.groups.word} of {self._count(~is_certain)} rows is uncertain (probability "
+            f"Membership is uncertain for {self._count(~is_certain)} rows (probability "
             f"below {CERTAIN}), which tends to blur differences."
         )
         if self.main is None:
