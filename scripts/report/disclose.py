@@ -5,6 +5,7 @@ import pandas as pd
 from cohortatlas.dag.devices import device_behind
 from cohortatlas.dag.job import job
 from cohortatlas.describe.findings import Findings
+from cohortatlas.describe.glossary import Glossary
 from cohortatlas.disclosure.policy import Policy
 from cohortatlas.pipeline.joining import joined
 from cohortatlas.pipeline.tables import write_copies
@@ -17,5 +18,6 @@ with job() as step:
         step.params.about | {"device": device_behind(step.input.findings)},
         pd.read_parquet(step.input.ids)["person"].nunique(),
         Policy(**step.params.policy),
+        Glossary.from_json(step.params.glossary),
         Path(step.output.tables),
     )

@@ -6,5 +6,5 @@ from cohortatlas.pipeline.tables import read_copies
 
 with job() as step:
     copies = read_copies(Path(step.input.tables))
-    figures = report_figures(copies.about["method"], copies.report)
+    figures = report_figures(copies.about["method"], copies.report, copies.glossary)
     write_figures(figures, Path(step.output.figures), step.params.dpi, copies.about["simulated"])

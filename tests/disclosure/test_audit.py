@@ -20,7 +20,9 @@ from cohortatlas.plots.style import house_style
 from cohortatlas.report.files import summary_of
 
 pytestmark = pytest.mark.xdist_group("stable_clusters")
-COUNTS = r"^(n|known|count|events|patients(: .*)?|correct|cluster_size|people|rows|missing|at_risk)$"
+COUNTS = (
+    r"^(n|known|count|events|patients(: .*)?|correct|cluster_size|people|rows|missing|at_risk)$"
+)
 # A count, its denominator, and its rate.
 FRACTIONS = [
     ("events", "n", "rate"),

@@ -1,7 +1,8 @@
 # From each method's model and findings to patients' answers, tables and figures.
 # These too are written to work folders; dag/run.py publishes them once an analysis is finished.
 
-from cohortatlas.dag.paths import OUTCOMES
+from cohortatlas.dag.paths import OUTCOMES, OVERVIEW
+from cohortatlas.pipeline.labelling import categorical_columns
 from cohortatlas.settings.outcomes import Describing
 
 
@@ -29,6 +30,30 @@ rule score_patients:
         "../../scripts/report/score_patients.py"
 
 
+rule describe_study:
+    """Say who was analysed: the flow from the files, Table 1, and the definitions."""
+    input:
+        study=STUDY,
+        model=MODEL,
+        patients=PATIENTS,
+        ids=plan.of_cohort("ids.parquet"),
+        notes=plan.of_cohort("notes"),
+    output:
+        findings=directory(OVERVIEW),
+    log:
+        log_file("describe_study"),
+    resources:
+        **HEAVY,
+    params:
+        columns=lambda w: plan.analysis(w.analysis).columns(),
+        categorical=lambda w: categorical_columns(
+            plan.cohort(plan.analysis(w.analysis).cohort)
+        ),
+        code=source_of("report/describe_study.py"),
+    script:
+        "../../scripts/report/describe_study.py"
+
+
 rule describe_outcomes:
     """Compare the outcomes of the clusters or leaves, if the analysis names any."""
     input:
@@ -54,6 +79,7 @@ rule disclose:
     input:
         findings=FINDINGS,
         outcomes=shared_findings("outcomes", OUTCOMES),
+        overview=OVERVIEW,
         ids=STUDY_IDS,
     output:
         tables=report(
@@ -69,6 +95,7 @@ rule disclose:
         **LIGHT,
     params:
         shared=lambda w: plan.shared_steps(w.analysis),
+        glossary=lambda w: plan.glossary(w.analysis),
         about=lambda w: plan.about(w.analysis),
         policy=plan.config.disclosure.model_dump(),
         code=source_of("report/disclose.py"),
@@ -115,6 +142,7 @@ rule draw_private_figures:
         **HEAVY,
     params:
         dpi=plan.config.figures.dpi,
+        glossary=lambda w: plan.glossary(w.analysis),
         code=plan.method_source("report/draw_private_figures.py", "report.private_figures"),
     script:
         "../../scripts/report/draw_private_figures.py"

@@ -18,6 +18,7 @@ from cohortatlas.cohort.table_specs import (
 )
 from cohortatlas.cohort.terms.diseases import CHRONIC_DISEASES
 from cohortatlas.settings.expressions import Condition, names_in
+from cohortatlas.settings.labels import ColumnLabel
 from cohortatlas.settings.shared import Closed, OneOrMany
 
 CodeLists = Annotated[
@@ -114,6 +115,9 @@ class CohortSpec(Closed):
     """Outcomes derived from dates. They are never features."""
     flags: dict[str, FlagSpec] = {}
     """Derived yes/no columns, usable wherever a column is."""
+    # Left out of dumps, so that a new label reruns no reading or training.
+    labels: dict[str, ColumnLabel] = Field({}, exclude=True)
+    """By column, flag or outcome: how tables, figures and pages show it."""
     chronic_diseases: bool = False
     """Add flags for 19 chronic diseases, from ICD codes. They are not clinically reviewed."""
     not_codes: list[str] = ["-1", "-9", "55555", "77777", "99999", "?"]

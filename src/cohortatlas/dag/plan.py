@@ -16,6 +16,7 @@ from cohortatlas.io.layouts import with_layout
 from cohortatlas.methods import declared
 from cohortatlas.pipeline.describing import names_outcomes
 from cohortatlas.pipeline.folders import SUBSET_MARK
+from cohortatlas.pipeline.labelling import glossary_of
 from cohortatlas.settings.shared import Analysis
 from cohortatlas.simulate.files import with_simulated_tables
 
@@ -62,7 +63,12 @@ class Plan:
 
     def shared_steps(self, name: str) -> list[str]:
         """Return which findings of the shared steps join the analysis's own."""
-        return ["outcomes"] * names_outcomes(self.analysis(name))
+        return ["overview", *["outcomes"] * names_outcomes(self.analysis(name))]
+
+    def glossary(self, name: str) -> str:
+        """Return the analysis's labels and cluster names, as JSON."""
+        analysis = self.analysis(name)
+        return glossary_of(self.cohort(analysis.cohort), analysis).to_json()
 
     def own_files(self, cohort: str) -> list[Path]:
         """Return the user's files behind a cohort; none if it is simulated."""
@@ -79,6 +85,7 @@ class Plan:
         return digest_of(
             [
                 config.seed,
+                self.glossary(name),
                 [own.model_dump(mode="json") for own in settings],
                 contents_of([*self.own_files(analysis.cohort), *analysis.files()]),
                 [source_of(None, *modules), *(source_of(str(script)) for script in scripts)],

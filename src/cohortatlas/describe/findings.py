@@ -102,6 +102,8 @@ class Findings:
     tables: list[Table] = field(default_factory=list)
     private: dict[str, pd.DataFrame] = field(default_factory=dict)
     """Patient-level rows for the private figures. Disclosure control drops them."""
+    analysed: str = ""
+    """A sentence on who was analysed."""
 
     def frames(self) -> dict[str, pd.DataFrame]:
         """Return each table's rows by its name."""

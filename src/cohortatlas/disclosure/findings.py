@@ -25,6 +25,7 @@ def disclose(findings: Findings, policy: Policy) -> Findings:
             )
             for table in tables
         ],
+        analysed=wording.text(findings.analysed),
     )
 
 

@@ -1,25 +1,33 @@
 """Drawing a section's figures, by its method's own modules."""
 
 from collections.abc import Iterator
-from itertools import islice
+from dataclasses import replace
+from itertools import chain, islice
 from pathlib import Path
 
 import pandas as pd
 
 from cohortatlas.cohort.study import Study
 from cohortatlas.describe.findings import Findings
+from cohortatlas.describe.glossary import Glossary
 from cohortatlas.methods import method_module
 from cohortatlas.models import Model
 from cohortatlas.plots.figure import Figure, save_figures
+from cohortatlas.plots.flow import draw_flow
 from cohortatlas.storage import save
 
+NO_LABELS = Glossary()
 
-def report_figures(method: str, findings: Findings) -> Iterator[Figure]:
+
+def report_figures(
+    method: str, findings: Findings, glossary: Glossary = NO_LABELS
+) -> Iterator[Figure]:
     """Yield the figures of aggregates. They show only what these findings hold."""
+    findings = glossary.for_figures(findings)
     own = method_module(method, "report.figures").draw(findings)
-    yield from islice(own, 1)
-    yield from shared_figures(findings)
-    yield from own
+    flow = (draw_flow(table.rows) for table in findings.tables if table.name == "flow")
+    for figure in chain(islice(own, 1), flow, shared_figures(findings), own):
+        yield _labelled(figure, glossary)
 
 
 def shared_figures(findings: Findings) -> Iterator[Figure]:
@@ -32,15 +40,26 @@ def shared_figures(findings: Findings) -> Iterator[Figure]:
 
 
 def private_figures(
-    findings: Findings, study: Study, model: Model, patients: pd.DataFrame
+    findings: Findings,
+    study: Study,
+    model: Model,
+    patients: pd.DataFrame,
+    glossary: Glossary = NO_LABELS,
 ) -> Iterator[Figure]:
     """Yield the figures that show individual patients."""
+    findings = glossary.for_figures(findings)
     module = method_module(model.method, "report.private_figures")
-    yield from module.draw(findings, study, model, patients)
+    figures = module.draw(findings, study, model, patients)
     if any(name.startswith("outcome_") for name in findings.private):
         from cohortatlas.plots import outcomes
 
-        yield from outcomes.draw_private(findings)
+        figures = chain(figures, outcomes.draw_private(findings))
+    for figure in figures:
+        yield _labelled(figure, glossary)
+
+
+def _labelled(figure: Figure, glossary: Glossary) -> Figure:
+    return replace(figure, name=glossary.file_name(figure.name))
 
 
 def write_figures(figures: Iterator[Figure], folder: Path, dpi: int, simulated: bool) -> None:

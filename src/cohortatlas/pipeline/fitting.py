@@ -12,17 +12,20 @@ from cohortatlas.cohort.spec import CohortSpec
 from cohortatlas.cohort.study import Study, select_study
 from cohortatlas.cohort.subsets import find_subsets, take_subset
 from cohortatlas.config.parse import Config, parse_config
+from cohortatlas.describe.overview import Overview
 from cohortatlas.errors import InputError
 from cohortatlas.io.checksums import checksums_of
 from cohortatlas.io.frames import scratch_folder, with_frames_as_files
+from cohortatlas.io.notes import Notes
 from cohortatlas.io.read import read_with_notes
 from cohortatlas.methods import declared
-from cohortatlas.methods.declaration import FINDINGS
+from cohortatlas.methods.declaration import FINDINGS, MODEL
 from cohortatlas.pipeline.checks import ColumnsUsed
 from cohortatlas.pipeline.describing import check_outcomes, describe_outcomes, names_outcomes
 from cohortatlas.pipeline.devices import gpus_in_use
 from cohortatlas.pipeline.folders import SUBSET_MARK
 from cohortatlas.pipeline.joining import joined
+from cohortatlas.pipeline.labelling import categorical_columns, glossary_of
 from cohortatlas.pipeline.result import Fit, Result
 from cohortatlas.pipeline.runner import run_steps
 from cohortatlas.pipeline.staging import Provenance
@@ -82,7 +85,9 @@ def fit(
     subsets = find_subsets(study, analysis.subsets) if analysis.subsets else {}
     studies = {f"{name}{SUBSET_MARK}{key}": take_subset(study, c) for key, c in subsets.items()}
     fits = {
-        section: _fit(section, own, analysis, everyone, progress)
+        section: _fit(
+            section, own, analysis, config.cohorts[name], everyone, provenance.notes, progress
+        )
         for section, own in (studies or {name: study}).items()
     }
     return Result(name, fits, subsets, provenance, config.figures.dpi)
@@ -100,7 +105,15 @@ def _read(config: Config, name: str, scratch: Path) -> tuple[Cohort, Provenance]
     return replace(cohort, spec=CohortSpec.model_validate_json(recorded)), provenance
 
 
-def _fit(section: str, study: Study, analysis: Analysis, everyone: Cohort, progress: bool) -> Fit:
+def _fit(
+    section: str,
+    study: Study,
+    analysis: Analysis,
+    spec: CohortSpec,
+    everyone: Cohort,
+    notes: Notes,
+    progress: bool,
+) -> Fit:
     total = sum(len(step.parts_of(analysis)) for step in declared(analysis.method).steps)
     layout = "{desc} {bar} {n}/{total} steps, {elapsed}"
     with tqdm(total=total, desc=section, bar_format=layout, disable=not progress) as bar:
@@ -112,8 +125,13 @@ def _fit(section: str, study: Study, analysis: Analysis, everyone: Cohort, progr
         )
         bar.set_description_str(f"{section}: done")
     about = {"method": analysis.method, "cohort": analysis.cohort, "simulated": everyone.simulated}
-    fitted = Fit(about | {"device": " and ".join(gpus_in_use()) or "CPU"}, products, everyone.ids)
+    about["device"] = " and ".join(gpus_in_use()) or "CPU"
+    fitted = Fit(about, products, everyone.ids, glossary_of(spec, analysis))
+    overview = Overview(study, analysis, fitted.answers, everyone.identity, notes)
+    shared = {
+        "overview": overview.findings(products[MODEL].needs().required, categorical_columns(spec))
+    }
     if names_outcomes(analysis):
-        outcomes = describe_outcomes(study, fitted.answers, analysis)
-        products[FINDINGS] = joined(products[FINDINGS], outcomes)
+        shared["outcomes"] = describe_outcomes(study, fitted.answers, analysis)
+    products[FINDINGS] = joined(products[FINDINGS], **shared)
     return fitted

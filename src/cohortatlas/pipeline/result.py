@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from cohortatlas.describe.findings import Findings
+from cohortatlas.describe.glossary import Glossary
 from cohortatlas.describe.subsets import compare_subsets
 from cohortatlas.disclosure.findings import complete
 from cohortatlas.errors import InputError
@@ -40,10 +41,11 @@ class Fit:
     products: dict[str, Any]
     all_ids: pd.Series
     """Of the whole cohort, selected or not."""
+    glossary: Glossary
 
     @cached_property
     def findings(self) -> Findings:
-        return complete(self.products[FINDINGS])
+        return self.glossary.annotated(complete(self.products[FINDINGS]))
 
     @cached_property
     def answers(self) -> pd.DataFrame:
@@ -64,10 +66,16 @@ class Fit:
         save_model(model, study.cohort, work / MODEL)
         self.patients.to_parquet(work / folders.PATIENTS, index=False)
         people, tables = int(study.cohort.people.max()) + 1, work / folders.TABLES
-        write_copies(self.products[FINDINGS], about, people, provenance.policy, tables)
+        write_copies(
+            self.products[FINDINGS], about, people, provenance.policy, self.glossary, tables
+        )
         drawings = {
-            folders.FIGURES: report_figures(model.method, read_copies(tables).report),
-            folders.PRIVATE_FIGURES: private_figures(self.findings, study, model, self.answers),
+            folders.FIGURES: report_figures(
+                model.method, read_copies(tables).report, self.glossary
+            ),
+            folders.PRIVATE_FIGURES: private_figures(
+                self.findings, study, model, self.answers, self.glossary
+            ),
         }
         for name, figures in drawings.items():
             write_figures(figures, work / name, dpi, about["simulated"])
@@ -109,9 +117,9 @@ class Result:
         from cohortatlas.plots.figure import canvases
 
         own, model = self._fit, self._fit.products[MODEL]
-        shared = canvases(report_figures(model.method, own.findings))
+        shared = canvases(report_figures(model.method, own.findings, own.glossary))
         return shared | canvases(
-            private_figures(own.findings, own.products[STUDY], model, own.answers)
+            private_figures(own.findings, own.products[STUDY], model, own.answers, own.glossary)
         )
 
     @cached_property
@@ -166,7 +174,7 @@ class Result:
 
         picture = ""
         if not self._conditions:
-            figures = report_figures(self._fit.about["method"], self._findings)
+            figures = report_figures(self._fit.about["method"], self._findings, self._fit.glossary)
             for canvas in canvases(figures, limit=1).values():
                 picture = base64.b64encode(png_of(canvas)).decode()
         return render("notebook.html", name=self.name, findings=self._findings, picture=picture)

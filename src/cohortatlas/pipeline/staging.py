@@ -21,13 +21,18 @@ from cohortatlas.pipeline.folders import (
     work_folder,
 )
 from cohortatlas.pipeline.tables import read_copies, write_copy
+from cohortatlas.report import manuscript
 from cohortatlas.report.data_page import data_findings
-from cohortatlas.report.page import Section, private_pictures, public_pictures
+from cohortatlas.report.page import Section, private_pictures, public_pictures, versions
 from cohortatlas.storage import load, save
 
 FILES = "files"
 """Inside a finished folder, the results as they will lie in the results folder."""
 FINGERPRINT = "fingerprint"
+_PRIVATE = (
+    "This copy is private: its text and tables are exact, and its last figures show individual "
+    "patients. The figures that the report shares show its rounded numbers."
+)
 
 
 @dataclass(frozen=True)
@@ -64,18 +69,25 @@ def stage(
         work = work_folder(results, section)
         copies = read_copies(work / TABLES)
         shared, own = (load(list[Caption], work / kind) for kind in (FIGURES, PRIVATE_FIGURES))
+        link, report = f"{section}/{manuscript.FILE}", folder / FILES / "report" / section
         # A subset is named after a value in the data, and so are its folder and its heading.
         if subsets and policy.too_few(copies.people):
             shared = []
         else:
-            _copy_shown(work, "report", FIGURES, folder / FILES / "report" / section)
+            _copy_shown(work, "report", FIGURES, report)
             pictures = public_pictures(section, shared)
-            sections["report"].append(Section(section, copies.about, copies.report, pictures))
+            sections["report"].append(Section(section, copies.about, copies.report, pictures, link))
+            figures = _pictures(work / FIGURES, shared)
+            _write_manuscript(
+                sections["report"][-1], figures, policy.in_words(), provenance, report
+            )
         private = folder / FILES / "private" / section
         _copy_shown(work, "private", PRIVATE_FIGURES, private)
         _copy_products(work, copies.about["method"], private)
         pictures = private_pictures(section, shared, own)
-        sections["private"].append(Section(section, copies.about, copies.private, pictures))
+        sections["private"].append(Section(section, copies.about, copies.private, pictures, link))
+        figures = _pictures(work / FIGURES, shared) + _pictures(work / PRIVATE_FIGURES, own)
+        _write_manuscript(sections["private"][-1], figures, _PRIVATE, provenance, private)
 
     about, notes = copies.about, provenance.notes
     for audience, listed in sections.items() if subsets else ():
@@ -96,6 +108,24 @@ def is_finished(results: Path, name: str, fingerprint: str) -> bool:
     """Return whether the analysis was staged from the settings, data and code of this fingerprint."""
     path = work_folder(results, name) / FINISHED / FINGERPRINT
     return path.is_file() and path.read_text() == fingerprint
+
+
+def _pictures(folder: Path, captions: list[Caption]) -> list[tuple[Path, Caption]]:
+    return [(folder / FILES / f"{caption.name}.png", caption) for caption in captions]
+
+
+def _write_manuscript(
+    section: Section,
+    figures: list[tuple[Path, Caption]],
+    disclosure: str,
+    provenance: Provenance,
+    folder: Path,
+) -> None:
+    software = ", ".join(f"{library} {release}" for library, release in versions().items())
+    notes = [disclosure, f"The analysis used {software}, with seed {provenance.seed}."]
+    notes += ["The data are simulated."] * section.about["simulated"]
+    path = folder / manuscript.FILE
+    manuscript.write_manuscript(section.name, section.findings, figures, notes, path)
 
 
 def _copy_shown(work: Path, audience: str, figures: str, destination: Path) -> None:

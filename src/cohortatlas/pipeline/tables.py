@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from cohortatlas.describe.findings import Findings
+from cohortatlas.describe.glossary import Glossary
 from cohortatlas.disclosure.findings import complete, disclose
 from cohortatlas.disclosure.policy import Policy
 from cohortatlas.report.files import write_summary, write_tables
@@ -20,15 +21,27 @@ class Copies:
     people: int
     report: Findings
     private: Findings
+    glossary: Glossary
 
 
 def write_copies(
-    findings: Findings, about: dict[str, Any], people: int, policy: Policy, folder: Path
+    findings: Findings,
+    about: dict[str, Any],
+    people: int,
+    policy: Policy,
+    glossary: Glossary,
+    folder: Path,
 ) -> None:
     """Disclose the findings of so many people, and write both copies into the folder."""
     exact = complete(findings)
     exact.private.clear()
-    copies = Copies(about, people, disclose(findings, policy), exact)
+    copies = Copies(
+        about,
+        people,
+        glossary.annotated(disclose(findings, policy)),
+        glossary.annotated(exact),
+        glossary,
+    )
     save(copies, folder)
     write_copy(copies.report, about, folder / "report")
     write_copy(copies.private, about, folder / "private")

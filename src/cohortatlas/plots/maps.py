@@ -1,4 +1,4 @@
-"""Two-dimensional maps: hexagonal cells for the report, points for the private page."""
+"""Two-dimensional maps: smooth densities for the report, points for the private page."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,41 +6,80 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.collections import PolyCollection
+from matplotlib.cm import ScalarMappable
 from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure as Canvas
+from matplotlib.image import AxesImage
 from matplotlib.patches import Patch
 
 from cohortatlas.plots.figure import add_legend
 from cohortatlas.plots.labels import ON_TOP, label_points
 from cohortatlas.plots.style import FAINT_INK, NEUTRAL, cluster_colour
+from cohortatlas.plots.surfaces import Surface
 
-_ANGLES = np.pi / 6 + np.arange(6) * np.pi / 3
-_HEXAGON = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)]) / np.sqrt(3)
+DENSITY_BANDS = 6
 
 
-def draw_cells(ax: Axes, cells: pd.DataFrame, **style: Any) -> PolyCollection:
-    """Cells from results/binned.py. Style with `facecolors`, or with `array` and `cmap`."""
-    centres = cells[["x", "y"]].to_numpy(float)[:, None]
-    corners = centres + _HEXAGON * cells[["width", "height"]].to_numpy(float)[:, None]
-    collection = PolyCollection(list(corners), edgecolors="white", linewidths=0.2, **style)
-    ax.add_collection(collection)
-    ax.autoscale_view()
+def draw_cells(
+    ax: Axes, cells: pd.DataFrame, facecolors: Any = None, array: Any = None, **style: Any
+) -> ScalarMappable:
+    """Draw cells from describe/maps.py as a smooth surface.
+
+    Give `facecolors`, one or for each cell, or an `array` of values with `cmap`, `clim` or `norm`.
+    """
+    bare_axes(ax)
+    limits = style.pop("clim", None)
+    scale = ScalarMappable(style.get("norm"), style.get("cmap"))
     if cells.empty:
         say_too_few(ax)
-    bare_axes(ax)
-    return collection
+        return scale
+    surface = Surface.over(cells)
+    if array is None:
+        colours = np.broadcast_to(to_rgba_array(facecolors), (len(cells), 4))
+        _show(ax, surface, _commonest_colour(surface, colours), surface.opacity())
+        return scale
+    values = pd.array(array, "Float64").to_numpy(float, na_value=np.nan)
+    if limits:
+        scale.set_clim(*limits)
+    scale.set_array(np.ma.masked_invalid(values))
+    scale.autoscale_None()
+    _show(ax, surface, scale.to_rgba(surface.mean(values)), surface.opacity(~np.isnan(values)))
+    return scale
 
 
 def draw_cluster_cells(ax: Axes, cells: pd.DataFrame) -> None:
-    """Each cell in its commonest cluster's colour, paler where it holds fewer patients."""
+    """Draw the density of patients in bands, each place in its commonest cluster's colour."""
+    bare_axes(ax)
+    if cells.empty:
+        say_too_few(ax)
+        return
+    surface, sizes = Surface.over(cells), cells["n"].to_numpy(float)
     colours = to_rgba_array([cluster_colour(cluster) for cluster in cells["cluster"]])
-    crowding = np.log(cells["n"].to_numpy(float))
-    if len(cells):
-        # Any paler, and one cluster's blue would pass for another's.
-        colours[:, 3] = 0.78 + 0.22 * (crowding - crowding.min()) / (np.ptp(crowding) or 1)
-    draw_cells(ax, cells, facecolors=colours)
+    inside = surface.opacity()
+    # Bands of equal area, since identical patients can make one peak dwarf all the rest.
+    density = surface.total(sizes)
+    levels = np.quantile(density[inside > 0.5], np.arange(1, DENSITY_BANDS) / DENSITY_BANDS)
+    # Any paler, and one cluster's blue would pass for another's.
+    shade = 0.5 + 0.5 * np.searchsorted(levels, density) / (DENSITY_BANDS - 1)
+    _show(ax, surface, _commonest_colour(surface, colours), inside * shade)
     number_clusters(ax, cells)
+
+
+def _commonest_colour(surface: Surface, colours: np.ndarray) -> np.ndarray:
+    distinct, which = np.unique(colours, axis=0, return_inverse=True)
+    votes = [surface.total(1.0 * (which == number)) for number in range(len(distinct))]
+    return distinct[np.argmax(votes, axis=0)]
+
+
+def _show(ax: Axes, surface: Surface, pixels: np.ndarray, opacity: np.ndarray) -> None:
+    pixels = np.dstack([pixels[..., :3], pixels[..., 3] * opacity])
+    image = AxesImage(ax, origin="lower", extent=surface.extent, interpolation="bilinear")
+    image.set_data(pixels)
+    image.set_clip_path(ax.patch)
+    ax.add_image(image)
+    # Unlike imshow, this lets panels that share their axes hold all of their surfaces.
+    ax.update_datalim(np.reshape(surface.extent, (2, 2)).T)
+    ax.autoscale_view()
 
 
 def draw_points(

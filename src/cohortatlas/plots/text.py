@@ -15,7 +15,7 @@ USUAL_LETTER = 0.53
 
 def span(label: str) -> float:
     """A label's width in average letters. Drugs' names in capitals take a quarter more."""
-    return sum(map(_letter_span, label))
+    return sum(_letter_span(" " if letter.isspace() else letter) for letter in label)
 
 
 @cache

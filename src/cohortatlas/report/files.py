@@ -25,5 +25,6 @@ def write_summary(findings: Findings, about: dict[str, Any], path: Path | str) -
 
 def summary_of(findings: Findings, about: dict[str, Any]) -> dict[str, Any]:
     """Return the contents of summary.json. A number that could not be estimated is None."""
-    summary = {**about, "answer": findings.answer, **findings.summary, "trust": findings.trust}
+    summary = {**about, "answer": findings.answer, "analysed": findings.analysed}
+    summary |= {**findings.summary, "trust": findings.trust}
     return json.loads(json.dumps(summary, default=np.generic.item), parse_constant=lambda _: None)

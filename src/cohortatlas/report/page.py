@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from cohortatlas.describe.findings import Caption, Findings
-from cohortatlas.report.columns import cell, columns_of
+from cohortatlas.report.columns import cell
 from cohortatlas.report.files import write_tables
+from cohortatlas.report.layouts import laid_out
 from cohortatlas.report.templating import templates_of
 
-MAX_ROWS_ON_PAGE = 200
 NOTICE = re.compile(r"<!-- notice -->.*")
 LIBRARIES = (
     *("cohortatlas", "snakemake", "numpy", "pandas", "scikit-learn", "torch"),
-    *("pytorch-lightning", "umap-learn", "openTSNE"),
+    *("pytorch-lightning", "umap-learn", "openTSNE", "statsmodels"),
 )
 
 
@@ -38,6 +38,8 @@ class Section:
     about: dict[str, Any]
     findings: Findings
     pictures: list[Picture]
+    manuscript: str = ""
+    """The link to its Word file."""
 
 
 @dataclass(frozen=True)
@@ -86,9 +88,15 @@ def write_pages(site: Site, folder: Path) -> None:
     for cohort in site.cohorts:
         tables = folder / "_data" / cohort.name / "tables"
         write_tables(cohort.findings, tables, simulated=cohort.about["simulated"])
-    versions = {library: version(library) for library in LIBRARIES}
     for template, path in (("page.html", "index.html"), ("data.html", "_data/index.html")):
-        (folder / path).write_text(render(template, site=site, versions=versions), encoding="utf-8")
+        (folder / path).write_text(
+            render(template, site=site, versions=versions()), encoding="utf-8"
+        )
+
+
+def versions() -> dict[str, str]:
+    """Return the releases of cohortatlas and of the libraries that shape its results."""
+    return {library: version(library) for library in LIBRARIES}
 
 
 def mark_as_outdated(page: Path, analyses: list[str]) -> None:
@@ -104,8 +112,8 @@ def mark_as_outdated(page: Path, analyses: list[str]) -> None:
 def render(template: str, **contents: object) -> str:
     """Fill in one of the report's templates."""
     environment = templates_of("cohortatlas.report")
-    environment.filters.update(cell=cell, columns=columns_of, prose=_prose)
-    return environment.get_template(template).render(max_rows=MAX_ROWS_ON_PAGE, **contents)
+    environment.filters.update(cell=cell, columns=laid_out, prose=_prose)
+    return environment.get_template(template).render(**contents)
 
 
 def _prose(text: str) -> str:

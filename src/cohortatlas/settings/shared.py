@@ -133,6 +133,14 @@ class Analysis(Selection):
         """Return the cohort's spec without the flags that only label this analysis's patients."""
         return cohort
 
+    def compared_by(self) -> str | None:
+        """Return the column by whose values Table 1 is divided, unless the method finds clusters."""
+        return dict(self).get("group")
+
+    def definitions(self) -> dict[str, str]:
+        """Return the conditions by which the analysis itself defines variables, by name."""
+        return {}
+
     def takes_every_column(self) -> bool:
         """Return whether every plain column is a feature that no early step would check."""
         return False

@@ -37,5 +37,6 @@ groups:
   disclose: publish
   draw_figures: publish
   score_patients: score
+  describe_study: score
   describe_outcomes: score
   draw_private_figures: score

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from cohortatlas.settings.labels import Naming
 from cohortatlas.settings.outcomes import Describing
 from cohortatlas.settings.shared import Analysis, Closed, Grouping, OneOrMany, Span
 
@@ -73,7 +74,7 @@ class MethodSettings(NetworkSettings, MapSettings, ChoiceSettings):
     """A column of known classes, against which the clusters are scored."""
 
 
-class Settings(Describing, Analysis, MethodSettings):
+class Settings(Describing, Analysis, MethodSettings, Naming):
     """Which subtypes hide in diagnosis and drug codes?"""
 
     def columns(self) -> list[str]:

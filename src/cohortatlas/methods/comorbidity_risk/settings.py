@@ -138,6 +138,10 @@ class MethodSettings(GroupSettings, TreeSettings, PoolSettings):
 class Settings(Analysis, MethodSettings):
     """Which disease combinations raise risk, and what is this patient's?"""
 
+    def compared_by(self) -> str | None:
+        """Return the first outcome's column of events."""
+        return next((own.event for own in self.outcomes.values() if not own.by_disease), None)
+
     def columns(self) -> list[str]:
         """Return the columns that the settings name."""
         index = [self.index_time] if isinstance(self.index_time, str) else []

@@ -165,6 +165,14 @@ class Settings(Analysis, MethodSettings):
         named = [*(self.features or []), *self.exclude, *self.log, *fenced, *self.variables]
         return named + self.outcomes()
 
+    def compared_by(self) -> str | None:
+        """Return the phenotype in focus, or else the first."""
+        return find(self.focus or "", self.phenotypes) or next(iter(self.phenotypes), None)
+
+    def definitions(self) -> dict[str, str]:
+        """Return the categories' conditions."""
+        return self.categories
+
     def profile_step(self) -> type[FeatureSettings]:
         """Return the class of the settings that decide the profiles.
 

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from cohortatlas.settings.labels import Naming
 from cohortatlas.settings.outcomes import Describing
 from cohortatlas.settings.shared import Analysis, Closed, Names, OneOrMany, Span
 
@@ -50,7 +51,7 @@ class MethodSettings(MapSettings, MixtureSettings, ChoiceSettings):
     """All that the Methods paragraph reports."""
 
 
-class Settings(Describing, Analysis, MethodSettings):
+class Settings(Describing, Analysis, MethodSettings, Naming):
     """Which clusters of these visits are reproducible, if any?"""
 
     def columns(self) -> list[str]:

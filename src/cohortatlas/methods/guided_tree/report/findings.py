@@ -27,7 +27,7 @@ SUMMARISED = (
     *("balanced_accuracy", "balanced_accuracy_low", "balanced_accuracy_high"),
     *("draws_accuracy", "draws_f1", "natural_accuracy"),
 )
-OWN_DIGITS = ".3g"
+OWN_DIGITS = ".3f"
 """Prints a score with the digits that its cell has, and pads it with no zeros."""
 
 
