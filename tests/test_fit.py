@@ -43,6 +43,18 @@ def test_a_data_frame_gives_its_files_answers_with_progress(frame, result, tmp_p
     assert result.patients["id"].tolist() == frame.index.tolist()
 
 
+def test_pandas_own_types_keep_their_meaning(frame):
+    odd = frame.assign(
+        site=pd.Categorical(np.arange(603) % 3),
+        month=pd.period_range("2020-01", periods=603, freq="M"),
+        dummy=pd.arrays.SparseArray(np.arange(603) % 2),
+    )
+    odd.attrs["read"] = pd.Timestamp("2024-01-01")
+    model = tree_of(odd, exclude=odd.columns[:1], progress=False).model
+    types = model.manifest.cohort.patients.types
+    assert [types[name] for name in ("site", "month", "dummy")] == ["category", "date", "number"]
+
+
 def test_a_result_shows_itself_and_leaves_the_notebooks_style_alone(result):
     style = dict(mpl.rcParams)
     page = result._repr_html_()

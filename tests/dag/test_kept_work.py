@@ -1,8 +1,14 @@
 """No run loses a result or a user's file, and no stale answer passes for a current one."""
 
+import json
+import os
 import shutil
+import signal
 import subprocess
+import sys
+from pathlib import Path
 
+import pandas as pd
 import pytest
 import yaml
 from support import ROOT, clinic_config, cohortatlas
@@ -119,6 +125,31 @@ def test_the_trees_own_decisions_file_can_be_edited_in_place_and_named(clinic):
     assert path.read_text() == edited
     assert "site = north" in (folder / "results/private/status/summary.json").read_text()
     assert run(folder, config).stdout.startswith("Everything is up to date")
+
+
+def test_work_is_not_trusted_without_snakemakes_records(clinic):
+    folder, _ = clinic
+    shutil.rmtree(folder / ".snakemake")
+    run(folder, clinic_config(folder, status={"where": "site == 'north'"}))
+    used = pd.read_parquet(folder / "results/private/status/patients.parquet")["split"] != "unused"
+    assert list(used) == list(pd.read_csv(folder / "my patients.csv")["site"] == "north")
+
+
+def test_ctrl_c_leaves_the_old_results_in_place_and_flagged(clinic):
+    folder, _ = clinic
+    (folder / "config.yaml").write_text(
+        yaml.safe_dump(clinic_config(folder, status={"min_leaf": 30}))
+    )
+    command = [Path(sys.executable).with_name("cohortatlas"), "run"]
+    options = {"stderr": subprocess.PIPE, "text": True, "start_new_session": True}
+    with subprocess.Popen(command, cwd=folder, **options) as running:
+        assert "done" in running.stderr.readline()
+        os.killpg(running.pid, signal.SIGINT)
+        console = running.stderr.read()
+    assert running.returncode != 0
+    assert "Failed" not in console and "Traceback" not in console
+    assert (folder / "results/private/status/model/model.json").is_file()
+    assert json.loads((folder / "results/report/status/summary.json").read_text())["outdated"]
 
 
 def test_a_deleted_report_comes_back_without_training(clinic):

@@ -76,6 +76,7 @@ def on_slurm(finished, tmp_path_factory):
     shutil.copytree(
         finished.folder / "results/private/_cohorts", folder / "results/private/_cohorts"
     )
+    shutil.copytree(finished.folder / ".snakemake", folder / ".snakemake")
     names = list(tiny_config()["analyses"])
     targets = [f"results/private/{name}/work/{own}" for name in names for own in COMPARED]
     targets += [f"results/private/{names[0]}/work/figures"]

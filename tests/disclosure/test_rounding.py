@@ -123,7 +123,24 @@ def test_a_rare_label_loses_its_row_and_a_mean_does_not_tell_a_few_peoples_value
     rows = table_one(columns, row < 500, holders=np.array([3, 1000, 1000]))
     assert list(rows.index) == ["dose", "age"]
     assert rows.loc["dose", ["mean", "smd"]].isna().all()
-    assert rows.loc["age", ["mean", "median"]].tolist() == [28, 28]
+    assert rows.loc["age", ["mean", "median"]].tolist() == [pytest.approx(27.7, abs=0.5)] * 2
+
+
+def test_an_outlier_neither_blurs_the_quartiles_nor_shows_through_a_mean():
+    values = np.random.default_rng(0).lognormal(0, 0.2, 800)
+    values[3] = 9999
+    row = table_one(pd.DataFrame({"creatinine": values}), np.arange(800) < 400).iloc[0]
+    exact = np.quantile(values[:400], [0.25, 0.5, 0.75])
+    assert row[["q1", "median", "q3"]].tolist() == pytest.approx(exact, abs=0.01)
+    assert row[["mean", "smd"]].isna().all()
+
+
+def test_one_persons_visits_look_like_nobodys():
+    people = np.r_[np.zeros(31, int), np.arange(1, 1970) // 2 + 1]
+    groups = [np.arange(2000) < 1000, np.arange(2000) >= 1000]
+    table = Table("t", "", rate_rows(1.0 * (people == 0), groups, people), rate_counts())
+    rows = printed(disclose_table(table, DEFAULT).rows)
+    assert rows.iloc[0].equals(rows.iloc[1])
 
 
 def test_marks_are_worded_for_each_reader():

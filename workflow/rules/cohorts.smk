@@ -2,12 +2,15 @@
 
 from dataclasses import asdict
 
+from cohortatlas.dag.locks import records_since
 from cohortatlas.pipeline.checks import ColumnsUsed
 from cohortatlas.settings.shared import Grouping, Selection
 
 
 rule simulate:
     """Write a simulated cohort as ordinary files."""
+    input:
+        records_since(),
     output:
         directory(cohort_file("simulated")),
     log:
@@ -27,6 +30,7 @@ rule read_cohort:
     """Read, check and join a cohort's tables."""
     input:
         lambda w: cohort_inputs(w.cohort),
+        records_since(),
     output:
         cohort=directory(cohort_file("cohort")),
         ids=cohort_file("ids.parquet"),
@@ -75,6 +79,7 @@ rule select_unlabelled:
     those retrains nothing."""
     input:
         lambda w: cohort_inputs(plan.analysis(w.analysis).cohort),
+        records_since(),
     output:
         study=directory(UNLABELLED_STUDY),
     log:

@@ -46,9 +46,7 @@ rule describe_study:
         **HEAVY,
     params:
         columns=lambda w: plan.analysis(w.analysis).columns(),
-        categorical=lambda w: categorical_columns(
-            plan.cohort(plan.analysis(w.analysis).cohort)
-        ),
+        categorical=lambda w: categorical_columns(plan.cohort(plan.analysis(w.analysis).cohort)),
         code=source_of("report/describe_study.py"),
     script:
         "../../scripts/report/describe_study.py"

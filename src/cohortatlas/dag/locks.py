@@ -1,4 +1,4 @@
-"""Letting a run start after another was killed."""
+"""Snakemake's own folder: letting a run start after a kill, and noticing that it is new."""
 
 import fcntl
 import os
@@ -20,3 +20,14 @@ def release_dead_locks() -> None:
             fcntl.flock(held_until_exit, fcntl.LOCK_EX | fcntl.LOCK_NB)
             shutil.rmtree(state / "locks", ignore_errors=True)
         fcntl.flock(held_until_exit, fcntl.LOCK_SH)
+
+
+def records_since() -> Path:
+    """Return a file as old as Snakemake's records, for the first rules to depend on.
+
+    Only those records say which settings made a work folder, so older work must be done again.
+    """
+    if not (marker := Path(".snakemake/records_since")).exists():
+        marker.parent.mkdir(exist_ok=True)
+        marker.touch()
+    return marker

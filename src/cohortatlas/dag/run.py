@@ -5,8 +5,11 @@ neither stops the report of the others nor costs an earlier result.
 """
 
 import logging
+import signal
+import sys
 import time
 from pathlib import Path
+from types import FrameType
 
 from cohortatlas.dag.console import NEWS, clock
 from cohortatlas.dag.failures import announcement, blame, cause_of, public_cause_of, step_of
@@ -14,16 +17,16 @@ from cohortatlas.dag.paths import DUE, LOGS, REPORT, RESULTS
 from cohortatlas.dag.plan import Plan
 from cohortatlas.dag.sources import digest_of, source_of
 from cohortatlas.pipeline.folders import (
-    AUDIENCES,
     SUBSET_MARK,
     close_private_files,
     close_private_folder,
     keep_out_of_git,
 )
-from cohortatlas.pipeline.ledger import Ledger
-from cohortatlas.pipeline.publishing import PAGES, publish, staged_files
+from cohortatlas.pipeline.ledger import PAGES, Ledger
+from cohortatlas.pipeline.publishing import publish, staged_files
 from cohortatlas.pipeline.staging import is_finished
-from cohortatlas.report.page import Failure, mark_as_outdated
+from cohortatlas.report.outdated import flag_as_outdated
+from cohortatlas.report.page import Failure
 
 
 class Run:
@@ -33,6 +36,7 @@ class Run:
         self.plan, self.config, self.logger = plan, config, logger
         self.started = time.monotonic()
         self._logs_before: dict[Path, int] = {}
+        self._is_interrupted = False
 
     def due(self) -> list[Path]:
         """Return a target that makes Snakemake run, and so publish, if the results are not current."""
@@ -49,30 +53,36 @@ class Run:
         for folder in (LOGS, Path(".snakemake")):
             keep_out_of_git(folder)
         self._logs_before = _log_times()
+        signal.signal(signal.SIGINT, self._interrupt)
         ledger = Ledger(RESULTS)
         if outdated := self._outdated(ledger):
             # So that they do not pass for current, even if this run is killed.
-            for audience in AUDIENCES:
-                mark_as_outdated(RESULTS / audience / "index.html", outdated)
-            ledger.files[PAGES] = dict.fromkeys(ledger.files.get(PAGES, ()), "")
+            flag_as_outdated(RESULTS, outdated)
             ledger.fingerprint = ""
             ledger.save()
 
     def finish(self, *, succeeded: bool) -> None:
         """Publish the analyses that finished, and say which did not and why."""
+        is_whole_run = DUE.exists() and not self._is_interrupted
         DUE.unlink(missing_ok=True)
         analyses = self.plan.config.analyses
         ledger = Ledger(RESULTS, (file for own in analyses.values() for file in own.files()))
         broken = [log for log, at in _log_times().items() if at != self._logs_before.get(log)]
         broken = sorted((log for log in broken if any(blame([log]))), key=lambda log: blame([log]))
+        broken = [] if self._is_interrupted else broken
         for log in broken:
             self._say(announcement([log]))
         finished = self._finished()
         failures = {name: self._failure(name, broken) for name in analyses if name not in finished}
+        if failures and not (broken or is_whole_run) and ledger.files.keys() - {PAGES}:
+            close_private_files(RESULTS)
+            self._say("Stopped early. The earlier results stay until the next run finishes.")
+            return
         if failures and not self._has_news(ledger, finished):
             close_private_files(RESULTS)
             self._say("Stopped. The earlier results are untouched, and are not this config's.")
             return
+        flag_as_outdated(RESULTS, [])
         ledger.config, ledger.fingerprint = self.config, ""
         publish(ledger, finished, failures)
         if not failures:
@@ -86,6 +96,13 @@ class Run:
             unfinished = f"Not finished: {', '.join(failures)}. " * bool(failures)
             news = f"{unfinished}Finished steps are kept, so the next run goes on from here."
         self._say(f"{news} The report is at {(REPORT / 'index.html').resolve()}")
+        if failures and succeeded and is_whole_run:
+            sys.exit("The work folders are not of this config and data. Run again with --forceall.")
+
+    def _interrupt(self, number: int, frame: FrameType | None) -> None:
+        """Note Ctrl-C, so that the jobs that it cuts short do not pass for failures."""
+        self._is_interrupted = True
+        signal.default_int_handler(number, frame)
 
     def _finished(self) -> list[str]:
         names = self.plan.config.analyses

@@ -33,7 +33,10 @@ class Labels:
         return named(code if text is None else text, self._of_codes.get(code, 0))
 
     def holders_of_column(self, name: str) -> int:
-        """Count the people with a measurement. A column of the patients table is everyone's."""
+        """Count the people with a measurement. A column of the patients table is everyone's,
+        unless it is an identifier, whose every value and cut tells of one person."""
+        if find(name, self.cohort.identifiers):
+            return 1
         cohort, rows = self.cohort, np.arange(len(self.cohort))
         if cohort.is_measured(name):
             rows = cohort.measured_rows[cohort.column(name).notna().to_numpy()]

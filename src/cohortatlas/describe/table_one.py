@@ -8,7 +8,7 @@ import pandas as pd
 
 from cohortatlas.cohort.values import is_flag
 from cohortatlas.describe.findings import Count, Estimate, Table, formula_name
-from cohortatlas.stats.counting import PeopleCounter
+from cohortatlas.stats.counting import PeopleCounter, shares
 
 QUARTILES = {"q1": 0.25, "median": 0.5, "q3": 0.75}
 BOX_QUANTILES = {"p5": 0.05, **QUARTILES, "p95": 0.95}
@@ -86,22 +86,22 @@ def flag_differences(least: pd.DataFrame, most: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame({"smd": ((inside - outside) / spread).mask(inside == outside, 0).round(2)})
 
 
-def quantiles(values: np.ndarray, shares: dict[str, float]) -> np.ndarray:
+def quantiles(values: np.ndarray, levels: dict[str, float]) -> np.ndarray:
     """Return the quantiles of the known values; NaN if there are none."""
     known = values[~np.isnan(values)]
-    return np.quantile(known if len(known) else [np.nan], list(shares.values()))
+    return np.quantile(known if len(known) else [np.nan], list(levels.values()))
 
 
 def people_behind_quantiles(
-    people: np.ndarray | pd.Series, shares: dict[str, float]
+    people: np.ndarray | pd.Series, levels: dict[str, float]
 ) -> dict[str, np.ndarray]:
     """Count the people in each quantile's two tails. With few there, it is an extreme value."""
-    return {f"_people_{q}": 2 * min(p, 1 - p) * np.asarray(people) for q, p in shares.items()}
+    return {f"_people_{q}": 2 * min(p, 1 - p) * np.asarray(people) for q, p in levels.items()}
 
 
-def quantile_estimates(shares: dict[str, float]) -> tuple[Estimate, ...]:
+def quantile_estimates(levels: dict[str, float]) -> tuple[Estimate, ...]:
     """Declare quantiles, in a table with `people_behind_quantiles` and the variable's `_spread`."""
-    return tuple(Estimate((name,), f"_people_{name}", "_spread") for name in shares)
+    return tuple(Estimate((name,), f"_people_{name}", "_spread") for name in levels)
 
 
 def _describe(values: np.ndarray, members: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -140,12 +140,12 @@ def _people_behind(
             for side, rows in (("with", values == 1), ("without", values == 0)):
                 found |= {f"_people_{side}": inside(rows), f"_rest_people_{side}": outside(rows)}
         else:
-            # Where all but a few people share one value, a mean tells those few people's values.
-            unusual = inside(known & (values != np.nanmedian(values)))
-            found["_people_mean"] = np.where(unusual > 0, unusual, found["_people_known"])
+            deviations = np.where(known, np.abs(values - np.nanmedian(values)), 0)
+            influential = _influential_people(deviations, members, inside(deviations > 0))
+            found["_people_mean"] = np.fmin(found["_people_known"], influential)
             compared = np.minimum(found["_people_known"], found["_rest_people_known"])
-            found["_people_smd"] = np.minimum(compared, unusual[0])
-            found["_spread"] = np.full(len(members), np.nanstd(values))
+            found["_people_smd"] = np.fmin(compared, influential[0])
+            found["_spread"] = np.full(len(members), _spread(values))
         features.append(found)
     names = [
         *(f"{of}people_{part}" for of in ("_", "_rest_") for part in ("known", "with", "without")),
@@ -153,3 +153,22 @@ def _people_behind(
     ]
     absent = np.full(len(members), np.nan)
     return {name: np.transpose([f.get(name, absent) for f in features]).ravel() for name in names}
+
+
+def _influential_people(
+    deviations: np.ndarray, members: np.ndarray, unusual: np.ndarray
+) -> np.ndarray:
+    """Count the people who move each group's mean off the median; NaN if nobody does.
+
+    They are few where most share one value, or where an outlier outweighs the rest, and the mean
+    then tells their values. This is Kish's effective number, scaled to be n for normal values.
+    """
+    effective = np.pi / 2 * shares((members @ deviations) ** 2, members @ deviations**2)
+    return np.minimum(unusual, effective)
+
+
+def _spread(values: np.ndarray) -> float:
+    """Return a scale for rounding that an outlier cannot coarsen, nor a quartile vanish in."""
+    quartiles = quantiles(values, QUARTILES)
+    scales = np.abs([np.nanstd(values), quartiles[2] - quartiles[0], *quartiles])
+    return float(scales[scales > 0].min()) if scales.any() else 0

@@ -12,6 +12,8 @@ from cohortatlas.stats.counting import shares
 from cohortatlas.stats.intervals import wilson
 
 THIRD_DECIMAL_PEOPLE = 100
+LEAST_MARGIN_OF_VISITS = 5
+"""Per cent. It leaves room for a few people's many visits under the same bound as nobody's."""
 
 
 def disclose_table(table: Table, policy: Policy) -> Table:
@@ -89,14 +91,19 @@ def _publish(
     is_at_most, is_at_least = is_low & (true <= few), is_high & (total - true <= few)
     least_total = shown_total - policy.round_to // 2
     floor = np.floor((least_total - few) / policy.round_to) * policy.round_to
+    # Where rows are visits, every note is of people, or the odd one would show who has many.
+    are_people = not (true > _numbers(exact, count.people)).any() and not (
+        count.others and (total - true > _numbers(exact, count.others)).any()
+    )
     notes[count.column] = np.select(
-        [is_at_most, is_low, is_at_least & (floor > few), is_high],
+        [is_low & are_people, is_low, is_high & are_people & (floor > few), is_high],
         [f"≤{few}", f"≤{few} people", [f"≥{n:.0f}" for n in floor], f"all but ≤{few} people"],
         "",
     )
 
     # The next whole per cent above the largest share that so few can be.
     margin = np.floor(100 * shares(np.full(len(rows), few), least_total)) + 1
+    margin = margin if are_people else np.maximum(margin, LEAST_MARGIN_OF_VISITS)
     for column in count.rates:
         rate = _numbers(exact, column)
         correction = rate - _plain_rate(column, true, total)

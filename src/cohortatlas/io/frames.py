@@ -37,6 +37,12 @@ def write_frame(frame: pd.DataFrame, stem: Path) -> Path:
     frame = frame.astype(dict.fromkeys(as_text, "str"))
     for name in frame.select_dtypes("category"):
         frame[name] = frame[name].cat.rename_categories(str)
+    for name, kind in frame.dtypes.items():
+        if isinstance(kind, pd.PeriodDtype):
+            frame[name] = frame[name].dt.to_timestamp()
+        elif isinstance(kind, pd.SparseDtype):
+            frame[name] = frame[name].sparse.to_dense()
+    frame.attrs = {}
     frame.to_parquet(path := stem.with_suffix(".parquet"), index=False)
     return path
 
@@ -60,5 +66,9 @@ def with_frames_as_files(entry: Any, stem: Path) -> Any:
     if "data" in written:
         if "path" in written or not isinstance(written["data"], pd.DataFrame):
             raise InputError(f"{stem.name} needs either `data`, a pandas data frame, or `path`.")
+        # Or categories that are numbers, such as of sites, would be read as amounts.
+        categories = dict.fromkeys(map(str, written["data"].select_dtypes("category")), "category")
+        if categories and stem.name.startswith("patients"):
+            written["types"] = categories | dict(written.get("types", {}))
         written["path"] = write_frame(written.pop("data"), stem)
     return written

@@ -66,6 +66,7 @@ def fit(
     if not isinstance(cohort, Mapping):
         raise InputError('`cohort` must name its tables, such as {"patients": {"data": frame}}.')
     name = name or method
+    settings = {key: v.tolist() if hasattr(v, "tolist") else v for key, v in settings.items()}
     with scratch_folder() as folder:
         raw = {
             "seed": seed,

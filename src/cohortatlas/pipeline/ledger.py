@@ -16,7 +16,9 @@ from pathlib import Path
 
 EARLIER = "private/_earlier"
 LEDGER = "private/_published.json"
-_RESULTS_OF_0_1 = ("summary.json", "tables/*.csv", "figures/*", "model/*", "patients.parquet")
+PAGES = "_pages"
+"""The owner of the pages. No analysis has this name, since theirs start with a letter or digit."""
+_OF_A_SECTION = ("summary.json", "tables/*", "figures/*", "model/*", "patients.parquet")
 
 
 class Ledger:
@@ -96,13 +98,21 @@ class Ledger:
 
     def _unlisted(self) -> dict[str, dict[str, str]]:
         """List the results in a folder without a ledger, so that none lingers among new ones."""
-        files: dict[str, dict[str, str]] = {}
-        for summary in self.results.glob("report/*/summary.json"):
-            section = summary.parent.name
-            found = [p for own in _RESULTS_OF_0_1 for p in self.results.glob(f"*/{section}/{own}")]
-            names = (path.relative_to(self.results).as_posix() for path in found)
-            files.setdefault(section.partition(".")[0], {}).update(dict.fromkeys(names, ""))
-        return files
+        patterns = {PAGES: ["*/index.html", "*/_data/**/*"]}
+        for section in (path.parent.name for path in self.results.glob("report/*/summary.json")):
+            owned = patterns.setdefault(section.partition(".")[0], [])
+            owned += [f"*/{section}/{pattern}" for pattern in _OF_A_SECTION]
+        files = {}
+        for owner, owned in patterns.items():
+            paths = filter(_is_a_result, (p for own in owned for p in self.results.glob(own)))
+            files[owner] = {path.relative_to(self.results).as_posix(): "" for path in paths}
+        return {owner: listed for owner, listed in files.items() if listed}
+
+
+def _is_a_result(path: Path) -> bool:
+    """Return whether a file is no newer than the job that filled its folder, as the user's are."""
+    stamp = path.with_name(".snakemake_timestamp")
+    return path.is_file() and not (stamp.exists() and path.stat().st_mtime > stamp.stat().st_mtime)
 
 
 def _checksums(folder: Path) -> dict[str, str]:

@@ -6,13 +6,10 @@ from pathlib import Path
 
 from cohortatlas.methods.declaration import MODEL
 from cohortatlas.pipeline.folders import AUDIENCES, FINISHED, close_private_files, work_folder
-from cohortatlas.pipeline.ledger import Ledger
+from cohortatlas.pipeline.ledger import PAGES, Ledger
 from cohortatlas.pipeline.staging import FILES, Finished
 from cohortatlas.report.page import Failure, Site, write_pages
 from cohortatlas.storage import load
-
-PAGES = "_pages"
-"""The owner of the pages. No analysis has this name, since theirs start with a letter or digit."""
 
 
 def staged_files(results: Path, name: str) -> Path:

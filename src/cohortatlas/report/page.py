@@ -13,7 +13,6 @@ from cohortatlas.report.files import write_tables
 from cohortatlas.report.layouts import laid_out
 from cohortatlas.report.templating import templates_of
 
-NOTICE = re.compile(r"<!-- notice -->.*")
 LIBRARIES = (
     *("cohortatlas", "snakemake", "numpy", "pandas", "scikit-learn", "torch"),
     *("pytorch-lightning", "umap-learn", "openTSNE", "statsmodels"),
@@ -97,16 +96,6 @@ def write_pages(site: Site, folder: Path) -> None:
 def versions() -> dict[str, str]:
     """Return the releases of cohortatlas and of the libraries that shape its results."""
     return {library: version(library) for library in LIBRARIES}
-
-
-def mark_as_outdated(page: Path, analyses: list[str]) -> None:
-    """Say at the top of a page that these analyses are being made again."""
-    if page.is_file():
-        notice = (
-            '<!-- notice --><p class="warning">Out of date: the settings, data or code of '
-            f"{', '.join(analyses)} have changed, and the run that remakes them has not finished.</p>"
-        )
-        page.write_text(NOTICE.sub(notice, page.read_text(encoding="utf-8")), encoding="utf-8")
 
 
 def render(template: str, **contents: object) -> str:
