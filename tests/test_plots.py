@@ -79,7 +79,7 @@ def test_shortened_names_fit_and_keep_what_tells_them_apart():
     assert shorten("as it is") == wrap("as it is") == "as it is"
 
 
-def test_a_pages_table_lines_up_decimals_and_joins_intervals():
+def test_a_pages_table_pads_no_digits_and_joins_intervals():
     rows = pd.DataFrame(
         {
             "auc": [0.86, 0.8614, None],
@@ -91,7 +91,7 @@ def test_a_pages_table_lines_up_decimals_and_joins_intervals():
         }
     )
     auc, p, mean = columns_of(rows)
-    assert (auc.heading, auc.cells) == ("AUC", ["0.860", "0.861", "–"])
-    assert auc.intervals == ["(0.800 to 0.900)", "(0.840 to 0.880)", ""]
-    assert (p.heading, p.cells) == ("p below", ["1e-05", "0.050", "0.500"])
+    assert (auc.heading, auc.cells) == ("AUC", ["0.86", "0.861", "–"])
+    assert auc.intervals == ["(0.8 to 0.9)", "(0.84 to 0.88)", ""]
+    assert (p.heading, p.cells) == ("p below", ["1e-05", "0.05", "0.5"])
     assert mean.cells == ["0.123", "1,000", "12,346"]

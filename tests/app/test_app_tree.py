@@ -61,7 +61,7 @@ def test_the_dag_replays_a_saved_tree_even_with_open_leaves(site, tmp_path):
     steered = page.respond(Form({"do": "save"}))["tree"]
 
     analysis = site.config["analyses"]["status"] | {"decisions": "status.decisions.yaml"}
-    model = "results/private/status/model"
+    model = "results/private/status/work/model"
     snakemake(folder, site.config | {"analyses": {"status": analysis}}, model)
     replayed = load_model(folder / model).tree
     assert len(replayed) == len(steered) == 5
