@@ -125,12 +125,6 @@ class Clustering:
         return Coding({name: levels(name) for name in columns}, {})
 
 
-def cluster_titles(summary: Mapping[str, Any], k: int, word: str = "Cluster") -> dict[int, str]:
-    """Return what figures call clusters 1 to k: by their names, where they have any."""
-    names = dict(enumerate(summary.get("cluster_names", []), start=1))
-    return {n: f"{n}: {names[n]}" if names.get(n) else f"{word} {n}" for n in range(1, k + 1)}
-
-
 def cluster_list(numbers: Iterable[int]) -> str:
     """Word cluster numbers, as in `clusters 2, 5`; empty for none."""
     names = list(map(str, numbers))

@@ -12,8 +12,9 @@ from cohortatlas.describe.findings import Findings
 from cohortatlas.describe.glossary import Glossary
 from cohortatlas.methods import method_module
 from cohortatlas.models import Model
-from cohortatlas.plots.figure import Figure, save_figures
+from cohortatlas.plots.figure import Figure, replace_texts, save_figures
 from cohortatlas.plots.flow import draw_flow
+from cohortatlas.plots.text import shorten
 from cohortatlas.storage import save
 
 NO_LABELS = Glossary()
@@ -55,10 +56,18 @@ def private_figures(
 
         figures = chain(figures, outcomes.draw_private(findings))
     for figure in figures:
+        # These also draw on the model and the patients, which keep the columns' own names.
+        replace_texts(figure.canvas, {name: glossary.title(name) for name in glossary.columns})
         yield _labelled(figure, glossary)
 
 
 def _labelled(figure: Figure, glossary: Glossary) -> Figure:
+    names = {
+        f"{word} {number}": shorten(f"{number}: {name}", 32)
+        for number, name in glossary.clusters.items()
+        for word in ("Cluster", "Stratum")
+    }
+    replace_texts(figure.canvas, names)
     return replace(figure, name=glossary.file_name(figure.name))
 
 

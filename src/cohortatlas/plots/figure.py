@@ -1,7 +1,7 @@
 """A figure with its caption, and how it is saved."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from io import BytesIO
@@ -12,6 +12,7 @@ import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
+from matplotlib.text import Text
 
 from cohortatlas.describe.findings import Caption
 from cohortatlas.io.write import write_csv
@@ -69,6 +70,27 @@ def add_legend(canvas: Canvas, handles: Sequence[Artist], title: str | None = No
         columnspacing=1.3,
         handletextpad=0.6,
     )
+
+
+def replace_texts(canvas: Canvas, words: Mapping[str, str]) -> None:
+    """Replace each title, label or tick that is one of the words."""
+    if not words:
+        return
+    for axis in (axis for ax in canvas.axes for axis in (ax.xaxis, ax.yaxis)):
+        labels = [label.get_text() for label in axis.get_ticklabels()]
+        if words.keys() & labels:
+            axis.set_ticks(axis.get_majorticklocs(), [words.get(text, text) for text in labels])
+    for legend in list(canvas.legends):
+        labels = [text.get_text() for text in legend.get_texts()]
+        if words.keys() & labels:
+            # Made again, since longer labels may need more rows.
+            handles = list(filter(None, legend.legend_handles))
+            for handle, label in zip(handles, labels, strict=True):
+                handle.set_label(words.get(label, label))
+            legend.remove()
+            add_legend(canvas, handles, legend.get_title().get_text() or None)
+    for text in canvas.findobj(Text):
+        text.set_text(words.get(text.get_text(), text.get_text()))
 
 
 def canvases(figures: Iterable[Figure], limit: int | None = None) -> dict[str, Canvas]:

@@ -32,18 +32,12 @@ class GroupStyle:
 
     column: str
     numbers: tuple[int, ...]
-    names: tuple[str, ...]
-    """Of clusters 1, 2 and so on, where they have any."""
 
     @classmethod
-    def of(cls, rows: pd.DataFrame, findings: Findings) -> "GroupStyle":
+    def of(cls, rows: pd.DataFrame) -> "GroupStyle":
         """Find the groups in a table that has a column of them."""
         column = next(name for name in WORDS if name in rows)
-        return cls(
-            column,
-            tuple(sorted(set(rows[column]))),
-            tuple(findings.summary.get("cluster_names", ())),
-        )
+        return cls(column, tuple(sorted(set(rows[column]))))
 
     @property
     def word(self) -> str:
@@ -52,8 +46,7 @@ class GroupStyle:
 
     def label(self, number: int | str) -> str:
         """Return a group's name, such as `Cluster 2`."""
-        name = dict(enumerate(self.names, start=1)).get(int(number))
-        return shorten(f"{number}: {name}", 30) if name else f"{self.word.capitalize()} {number}"
+        return f"{self.word.capitalize()} {number}"
 
     def colour(self, number: int | str) -> str:
         """Return a group's colour. A cluster's is the same in every figure."""
@@ -67,7 +60,7 @@ def draw(findings: Findings) -> Iterator[Figure]:
     tables = findings.frames()
     if not (levels := [name for name in LEVELS if name in tables]):
         return
-    style = GroupStyle.of(tables[levels[0]], findings)
+    style = GroupStyle.of(tables[levels[0]])
     if len(points := tables.get("outcome_curves", pd.DataFrame())):
         note = "Lines join estimates at round times, and skip those with too few events since the last."
         yield from _curves("outcome_curves", points, tables, style, note)
@@ -87,9 +80,7 @@ def draw_private(findings: Findings) -> Iterator[Figure]:
     """Yield the curves with a step at each event, which tells of individuals."""
     if (points := findings.private.get(FINE_CURVES)) is not None:
         note = "Each step is the time of someone's event."
-        yield from _curves(
-            FINE_CURVES, points, findings.frames(), GroupStyle.of(points, findings), note
-        )
+        yield from _curves(FINE_CURVES, points, findings.frames(), GroupStyle.of(points), note)
 
 
 def _curves(

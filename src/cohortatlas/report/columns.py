@@ -34,6 +34,8 @@ def columns_of(rows: pd.DataFrame) -> list[Column]:
     # In a Table 1, a feature's name begins with its variable's.
     unshown = [*notes, "withheld", "rounded", *["variable"] * ("feature" in rows)]
     rows = rows.drop(columns=unshown, errors="ignore")
+    if "estimate" in rows:
+        rows = rows.rename(columns={"low": "estimate_low", "high": "estimate_high"})
     ends = {
         name: pair for name in rows if set(pair := [f"{name}_low", f"{name}_high"]) <= set(rows)
     }

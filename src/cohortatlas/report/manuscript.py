@@ -11,6 +11,7 @@ import docx
 from docx.document import Document
 from docx.enum.section import WD_ORIENT, WD_SECTION
 from docx.oxml import OxmlElement
+from docx.oxml.ns import qn
 from docx.shared import Inches, Pt, RGBColor
 from docx.text.paragraph import Paragraph
 
@@ -101,6 +102,10 @@ def _add_tables(document: Document, tables: Sequence[Table]) -> None:
 def _add_table(document: Document, columns: list[list[str]]) -> None:
     """Add a table whose columns are as wide as their texts ask, and whose header repeats."""
     grid = document.add_table(len(columns[0]), len(columns), "Light Shading")
+    # Rules above and below, as journals have them, without the style's bands and bold first column.
+    look = grid._tbl.tblPr.find(qn("w:tblLook"))
+    for name, value in (("noHBand", "1"), ("firstColumn", "0"), ("val", "0620")):
+        look.set(qn(f"w:{name}"), value)
     grid.autofit, style = False, document.styles["Table Text"]
     asked = [min(max(*map(len, own[1:]), *map(len, own[0].split())), 45) + 3 for own in columns]
     widths = [Inches(min(9 / sum(asked), 0.08) * letters) for letters in asked]
