@@ -59,6 +59,12 @@ class Glossary:
         values = self.columns.get(find(column or "", self.columns) or "", ColumnLabel()).values
         return values.get(find(value, values) or "", value)
 
+    def words(self) -> dict[str, str]:
+        """Return the label of each column, and of each value that is a word and not a number."""
+        values = {v: label for entry in self.columns.values() for v, label in entry.values.items()}
+        words = {value: label for value, label in values.items() if not value[-1:].isdigit()}
+        return words | {name: self.title(name) for name in self.columns}
+
     def phrase(self, text: str, *, is_prose: bool = False) -> str:
         """Return a cell, rule or sentence with the labels of the columns and clusters in it."""
 

@@ -56,8 +56,8 @@ def private_figures(
 
         figures = chain(figures, outcomes.draw_private(findings))
     for figure in figures:
-        # These also draw on the model and the patients, which keep the columns' own names.
-        replace_texts(figure.canvas, {name: glossary.title(name) for name in glossary.columns})
+        # These also draw on the model and the patients, which keep the data's own names.
+        replace_texts(figure.canvas, glossary.words())
         yield _labelled(figure, glossary)
 
 

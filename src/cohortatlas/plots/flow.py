@@ -23,14 +23,14 @@ def draw_flow(rows: pd.DataFrame) -> Figure:
     canvas, (ax,) = panels(height=total)
     ax.set(xlim=(0, 1), ylim=(total, 0))
     ax.set_axis_off()
-    top, above = SPACE_INCHES / 2, None
+    top, above = SPACE_INCHES / 2, 0.0
     for (kind, text), height in zip(boxes, heights, strict=True):
         middle = top + height / 2
         if kind == "excluded":
             _arrow(ax, (SPINE, middle), _box(ax, SIDE, middle, text, "left", "white"), (0, 0.5))
         else:
             box = _box(ax, SPINE, middle, text, "center", "#f1f7fb")
-            if above is not None:
+            if above:
                 _arrow(ax, (SPINE, above), box, (0.5, 1))
             above = middle
         top += height + SPACE_INCHES

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.collections import PolyCollection
+from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
@@ -105,7 +105,7 @@ def _panels_for(
     return canvas, [(ax, cells) for ax, (_, cells) in zip(axes, named, strict=True)]
 
 
-def _colour_bar(ax: Axes, drawn: PolyCollection, **style: Any) -> None:
+def _colour_bar(ax: Axes, drawn: ScalarMappable, **style: Any) -> None:
     ticks = MaxNLocator(6, steps=[1, 2, 5, 10])
     ax.figure.colorbar(drawn, ax=ax, pad=0.02, ticks=ticks, **style).outline.set_visible(False)
 
