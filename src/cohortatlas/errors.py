@@ -18,7 +18,7 @@ class InputError(Exception):
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:
-    """A sentence that suggests the nearest known name, or nothing if none is near."""
+    """Return a sentence that suggests the nearest known name, or nothing if none is near."""
     spellings = {candidate.casefold(): candidate for candidate in known}
     nearest = get_close_matches(name.casefold(), spellings, n=1)
     return f" Did you mean '{spellings[nearest[0]]}'?" if nearest else ""

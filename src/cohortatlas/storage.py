@@ -21,6 +21,7 @@ ARRAYS = "arrays.safetensors"
 
 
 def save(value: object, folder: Path | str) -> None:
+    """Write a value into a folder."""
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
     arrays: dict[str, np.ndarray] = {}
@@ -48,6 +49,15 @@ def save(value: object, folder: Path | str) -> None:
 
 
 def load(kind: type[T], folder: Path | str) -> T:
+    """Read what `save` wrote.
+
+    Args:
+        kind: The value's type, such as a dataclass or a list of them.
+        folder: Where it was saved.
+
+    Returns:
+        The value, checked against its type.
+    """
     folder = Path(folder)
     arrays = safetensors.numpy.load_file(folder / ARRAYS)
 

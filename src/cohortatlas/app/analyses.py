@@ -27,22 +27,25 @@ class Analysis:
         return self.results / "private" / self.name
 
     def model(self) -> Any:
+        """Load the analysis's model."""
         return load_model(self.private / "model")
 
     def work(self, kind: type[T], name: str) -> T:
-        """What one of the DAG's steps saved."""
+        """Load what one of the method's steps saved."""
         try:
             return storage.load(kind, self.private / "work" / name)
         except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
             raise self.outdated() from error
 
     def patients(self, study: Study) -> pd.DataFrame:
+        """Read the study's rows of patients.parquet."""
         try:
             return read_patients(self.private / "patients.parquet", study)
         except (OSError, ValueError, KeyError) as error:
             raise self.outdated() from error
 
     def outdated(self) -> InputError:
+        """Return the error for a work folder that does not belong to the model."""
         return InputError(
             f"private/{self.name}/work is missing, unreadable or from another run or release than "
             "the model. Let `cohortatlas run` finish, or copy the whole results folder, and then "
@@ -57,6 +60,7 @@ class Analysis:
 
 
 def find_analyses(results: Path) -> dict[str, Analysis]:
+    """Return the published analyses of a results folder, by name."""
     results = results.absolute()
     # An analysis that left the config keeps its model, but not its patients' answers.
     models = sorted(path.with_name("model") for path in results.glob("private/*/patients.parquet"))

@@ -4,13 +4,14 @@ import math
 
 
 def number(value: float) -> str:
+    """Word a number for a page."""
     if math.isnan(value):
         return "–"
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
 def percent(share: float) -> str:
-    """An estimate near 0 or 1 never reads as a certainty."""
+    """Word a share as a percentage. An estimate near 0 or 1 never reads as a certainty."""
     if math.isnan(share):
         return "–"
     if 0 < share < 0.001 or 0.999 < share < 1:

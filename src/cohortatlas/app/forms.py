@@ -9,10 +9,11 @@ from cohortatlas.errors import InputError
 
 class Form(QueryParams):
     def text(self, name: str) -> str:
+        """Return a field's text."""
         return self.get(name, "").strip()
 
     def number(self, name: str, label: str) -> float | None:
-        """None if the field is empty."""
+        """Return a field's number, or None if it is empty."""
         if not (text := self.text(name)):
             return None
         try:
@@ -24,6 +25,6 @@ class Form(QueryParams):
         return number
 
     def position(self, name: str) -> int | None:
-        """A place in a list, which the page itself wrote."""
+        """Return a place in a list, from a field that the page itself wrote."""
         text = self.text(name)
         return int(text) if text.isdecimal() and len(text) < 10 else None

@@ -21,19 +21,20 @@ class Frame:
 
     @classmethod
     def around(cls, positions: np.ndarray) -> Self:
+        """Return a frame that holds these positions."""
         low, high = positions.min(axis=0), positions.max(axis=0)
         span = np.maximum(high - low, 1e-9)
         scale = float(((np.array([WIDTH, HEIGHTS[1]]) - 2 * MARGIN) / span).min())
         return cls((low + high) / 2, scale, max(round(scale * span[1]) + 2 * MARGIN, HEIGHTS[0]))
 
     def pixels(self, positions: np.ndarray) -> np.ndarray:
-        """What lies beyond the frame is drawn at its edge."""
+        """Convert positions to pixels. What lies beyond the frame is drawn at its edge."""
         size = np.array([WIDTH, self.height])
         unbounded = size / 2 + (positions - self.centre) * self.scale * [1, -1]
         return np.rint(unbounded.clip(MARGIN / 2, size - MARGIN / 2)).astype(int)
 
     def labelled(self, trail: list[tuple[str, np.ndarray]]) -> list[tuple[str, np.ndarray, bool]]:
-        """Each step in pixels, and whether there is room for its label. Later steps go first."""
+        """Return each step in pixels, and whether its label has room. Later steps get room first."""
         steps: list[tuple[str, np.ndarray, bool]] = []
         for label, position in reversed(trail):
             at = self.pixels(position)
@@ -42,7 +43,9 @@ class Frame:
                 for other, there, shown in steps
                 if shown
             )
-            is_free = all(gap[0] > LETTER * len(text) or gap[1] > LETTER for gap, text in rooms)
+            is_free = all(
+                apart[0] > LETTER * len(text) or apart[1] > LETTER for apart, text in rooms
+            )
             steps.append((label, at, is_free))
         return steps
 

@@ -86,9 +86,11 @@ class Site:
         )
 
     def home(self) -> str:
+        """Render the list of analyses."""
         return self._templates.get_template("home.html").render(analyses=self.analyses.values())
 
     def page(self, name: str, title: str, form: Form) -> str:
+        """Let one of an analysis's pages act on the form, and render it."""
         analysis = self.analyses.get(name)
         if not analysis or title not in pages_of(analysis):
             raise HTTPException(404)
@@ -112,6 +114,7 @@ class Site:
 
 
 def create_app(results: Path, token: str) -> Guard:
+    """Build the web app over a results folder, behind its token."""
     site = Site(results, token)
 
     async def page(request: Request) -> Response:
@@ -128,6 +131,7 @@ def create_app(results: Path, token: str) -> Guard:
 
 
 def run(results: Path, port: int) -> None:
+    """Serve a results folder on loopback until interrupted."""
     token = secrets.token_urlsafe(32)
     app = create_app(results, token)
     try:

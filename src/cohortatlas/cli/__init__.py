@@ -24,6 +24,7 @@ for name in (module.name for module in pkgutil.iter_modules(__path__)):
 
 
 def main() -> None:
+    """Run the command, and show a user's mistake without a traceback."""
     try:
         app()
     except InputError as error:

@@ -15,7 +15,7 @@ def contingency(a: np.ndarray, b: np.ndarray, k: int | None = None) -> np.ndarra
 
 
 def adjusted_rand(a: np.ndarray, b: np.ndarray) -> float:
-    """The adjusted Rand index, without the checks that dominate scikit-learn's time in a sweep."""
+    """Return the adjusted Rand index, without the checks that dominate scikit-learn's time."""
     table = contingency(a, b).astype(float)
     both, in_a, in_b, pairs = (
         np.sum(n * (n - 1)) for n in (table, table.sum(1), table.sum(0), table.sum())
@@ -26,13 +26,13 @@ def adjusted_rand(a: np.ndarray, b: np.ndarray) -> float:
 
 
 def ari_to_truth(classes: np.ndarray, labels: np.ndarray) -> float:
-    """Among the patients whose class is known; the others' is -1."""
+    """Return the adjusted Rand index among patients whose class is known; the others' is -1."""
     known = classes >= 0
     return adjusted_rand(classes[known], labels[known]) if known.any() else np.nan
 
 
 def mean_agreement(labellings: np.ndarray) -> np.ndarray:
-    """Each labelling's mean adjusted Rand index with the others; (n_labellings, n_patients) in."""
+    """Return each labelling's mean adjusted Rand index with the others, which are the other rows."""
     total = np.zeros(len(labellings))
     for i, j in combinations(range(len(labellings)), 2):
         total[[i, j]] += adjusted_rand(labellings[i], labellings[j])
@@ -42,7 +42,7 @@ def mean_agreement(labellings: np.ndarray) -> np.ndarray:
 def match_clusters(
     reference: np.ndarray, other: np.ndarray, k: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each of the reference's k clusters, its one partner in the other and their Jaccard index."""
+    """Pair each of the reference's k clusters with one of the other's, and give their Jaccard index."""
     shared = contingency(reference, other, k)
     union = shared.sum(1, keepdims=True) + shared.sum(0, keepdims=True) - shared
     jaccard = shared / np.maximum(union, 1)
@@ -51,7 +51,7 @@ def match_clusters(
 
 
 def matching_numbers(reference: np.ndarray, other: np.ndarray, k: int) -> np.ndarray:
-    """For each of the other's k clusters, the reference's that it is the partner of."""
+    """Return, for each of the other's k clusters, its partner among the reference's."""
     return np.argsort(match_clusters(reference, other, k)[0])
 
 

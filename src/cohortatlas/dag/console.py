@@ -34,6 +34,7 @@ class Console(LogHandlerBase):
         self.last_said: list[str] = []
 
     def emit(self, record: Any) -> None:
+        """Follow one of Snakemake's records, and show it if a user needs it."""
         event = getattr(record, "event", None)
         if self.is_brief:
             self._follow(event, record)
@@ -45,6 +46,7 @@ class Console(LogHandlerBase):
         self.has_failed |= record.levelno >= logging.ERROR
 
     def close(self) -> None:
+        """Say where the report is, if the run found nothing to do."""
         if self.is_executing and not (self.total or self.has_failed):
             self._say(
                 f"Everything is up to date. The report is at {(REPORT / 'index.html').resolve()}"

@@ -31,7 +31,10 @@ class Neighbourhoods:
         return cls(found, weights)
 
     def place(self, layout: np.ndarray) -> np.ndarray:
-        """The neighbours' weighted geometric median. Their mean could fall between clusters."""
+        """Place points at their neighbours' weighted geometric median.
+
+        The mean could fall between clusters.
+        """
         around = (layout[:, 0] + 1j * layout[:, 1])[self.anchors]
         pull = self.weights
         for _ in range(_MEDIAN_STEPS):

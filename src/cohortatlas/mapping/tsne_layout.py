@@ -7,7 +7,7 @@ FEWEST_POINTS = 8
 
 
 def tsne_layout(points: np.ndarray, perplexity: float, seed: int, *, brief: bool) -> np.ndarray:
-    """(n, 2) positions. A `brief` layout takes half of openTSNE's usual steps."""
+    """Return (n, 2) positions by t-SNE. A `brief` layout takes half of openTSNE's usual steps."""
     if len(points) < FEWEST_POINTS:
         angles = np.linspace(0, 2 * np.pi, len(points), endpoint=False)
         return np.column_stack([np.cos(angles), np.sin(angles)])

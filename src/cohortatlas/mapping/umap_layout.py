@@ -16,7 +16,10 @@ def umap_layout(
     epochs: int,
     seed: int,
 ) -> np.ndarray:
-    """(n, 2) positions. `graph` holds each point's neighbours, itself first, and their distances."""
+    """Return (n, 2) positions by UMAP.
+
+    `graph` holds each point's neighbours, itself first, and their distances.
+    """
     neighbours, distances = graph
     reducer = UMAP(
         n_neighbors=neighbours.shape[1],

@@ -18,14 +18,14 @@ from cohortatlas.plots.style import INK
 
 DIRECTIONS = np.array([(0, 1), (1, 0), (-1, 0), (0, -1), (1, 1), (-1, 1), (1, -1), (-1, -1)])
 ON_TOP, BESIDE, ON_A_LINE = 0, 3, 9
-GAPS = (ON_TOP, BESIDE, ON_A_LINE, 16, 24, 33, 44)
+OFFSETS = (ON_TOP, BESIDE, ON_A_LINE, 16, 24, 33, 44)
 """Points from a label to its mark."""
 
 
 def label_points(
     ax: Axes, points: np.ndarray, labels: Iterable[str], nearest: int = BESIDE, **style: Any
 ) -> None:
-    """Each label takes the nearest free place. Where room runs out, later ones are left out."""
+    """Label points, each in the nearest free place. Where room runs out, later ones are left out."""
     halo = [withStroke(linewidth=2, foreground="white")]
     style = {"size": 6, "color": INK, "path_effects": halo, **style}
     placing: dict[str, Any] = {"ha": "center", "va": "center", "transform": IdentityTransform()}
@@ -42,18 +42,18 @@ class _Labels(Artist):
     def __init__(self, ax: Axes, points: np.ndarray, texts: list[Text], nearest: int) -> None:
         super().__init__()
         self.ax, self.points, self.texts = ax, points, texts
-        self.gaps = GAPS[GAPS.index(nearest) :]
+        self.offsets = OFFSETS[OFFSETS.index(nearest) :]
         self.set_in_layout(False)
 
     def draw(self, renderer: RendererBase) -> None:
         unit, marks = self.ax.figure.dpi / 72, self.ax.transData.transform(self.points)
-        dots = [Bbox([mark, mark]).padded(2 * unit) for mark in marks if ON_TOP not in self.gaps]
+        dots = [Bbox([mark, mark]).padded(2 * unit) for mark in marks if ON_TOP not in self.offsets]
         boxes: list[Bbox] = []
         lines: list[Path] = []
         for mark, text in zip(marks, self.texts, strict=True):
             half = np.add(text.get_window_extent(renderer).size, unit) / 2
-            for gap, direction in product(self.gaps, DIRECTIONS):
-                centre = mark + direction * (half + gap * unit) * (gap != ON_TOP)
+            for offset, direction in product(self.offsets, DIRECTIONS):
+                centre = mark + direction * (half + offset * unit) * (offset != ON_TOP)
                 box = Bbox([centre - half, centre + half])
                 if not self._is_inside(box) or box.count_overlaps(dots + boxes):
                     continue
@@ -61,9 +61,9 @@ class _Labels(Artist):
                 crosses = any(map(line.intersects_bbox, boxes))
                 is_crossed = any(other.intersects_bbox(box) for other in lines)
                 # A cluster's number matters more than a tidy line.
-                if (crosses or is_crossed) and ON_TOP not in self.gaps:
+                if (crosses or is_crossed) and ON_TOP not in self.offsets:
                     continue
-                if gap >= ON_A_LINE:
+                if offset >= ON_A_LINE:
                     lines.append(line)
                     Line2D(*np.transpose(line.vertices), color=INK, linewidth=0.3).draw(renderer)
                 boxes.append(box)

@@ -85,7 +85,7 @@ def _show(ax: Axes, surface: Surface, pixels: np.ndarray, opacity: np.ndarray) -
 def draw_points(
     ax: Axes, points: np.ndarray, clusters: np.ndarray | None = None, ink: float = 6000
 ) -> None:
-    """`ink` is the area that the dots share, in square points."""
+    """Draw a dot for each patient. `ink` is the area that the dots share, in square points."""
     colours = NEUTRAL if clusters is None else to_rgba_array(list(map(cluster_colour, clusters)))
     size = float(np.clip(ink / max(len(points), 1), 0.6, 12))
     ax.scatter(points[:, 0], points[:, 1], size, colours, alpha=0.8, linewidths=0, rasterized=True)
@@ -93,6 +93,7 @@ def draw_points(
 
 
 def draw_cluster_points(ax: Axes, rows: pd.DataFrame, ink: float = 6000) -> None:
+    """Draw a dot for each patient in their cluster's colour, and number the clusters."""
     points = rows[["x", "y"]].to_numpy()
     draw_points(ax, points, rows["cluster"].to_numpy(), ink)
     squares = np.floor(8 * points / (np.ptp(points, axis=0) + 1e-9)).T
@@ -101,7 +102,7 @@ def draw_cluster_points(ax: Axes, rows: pd.DataFrame, ink: float = 6000) -> None
 
 
 def number_clusters(ax: Axes, cells: pd.DataFrame) -> None:
-    """Each cluster's number stands where it is densest, so that nothing rests on colour alone."""
+    """Write each cluster's number where it is densest, so that nothing rests on colour alone."""
     fullest = cells.sort_values("n", ascending=False, kind="stable").drop_duplicates("cluster")
     if (fullest["cluster"] > 1).any():
         numbers = fullest["cluster"].astype(int).astype(str)
@@ -109,17 +110,19 @@ def number_clusters(ax: Axes, cells: pd.DataFrame) -> None:
 
 
 def cluster_legend(canvas: Canvas, names: Mapping[int, str], title: str | None = None) -> None:
+    """Add a legend of the clusters' colours."""
     handles = [Patch(color=cluster_colour(cluster), label=name) for cluster, name in names.items()]
     add_legend(canvas, handles, title)
 
 
 def say_too_few(ax: Axes, x: float = 0.5) -> None:
+    """Say in an empty panel why it is empty."""
     style = {"ha": "center", "size": 6.5, "color": FAINT_INK}
     ax.text(x, 0.5, "Too few patients to show", style, transform=ax.transAxes)
 
 
 def bare_axes(ax: Axes) -> None:
-    """A map's coordinates mean nothing by themselves, so it gets a frame and no ticks."""
+    """Give a map a frame and no ticks, since its coordinates mean nothing by themselves."""
     ax.set(xticks=[], yticks=[])
     for spine in ax.spines.values():
         spine.set(visible=True, color="#d0d0d0")

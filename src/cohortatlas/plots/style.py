@@ -26,21 +26,22 @@ _COLOURS = (
 
 
 def colour(position: int) -> str:
-    """The colour of the class or series at this position, counting from 0."""
+    """Return the colour of the class or series at this position, counting from 0."""
     return _COLOURS[int(position) % len(_COLOURS)]
 
 
 def cluster_colour(cluster: int) -> str:
-    """Clusters are numbered from 1, and keep their colour in every figure."""
+    """Return a cluster's colour, which is the same in every figure. Clusters count from 1."""
     return colour(cluster - 1)
 
 
 def ink_on(fill: ColorType) -> str:
+    """Return the colour of text that can be read on this fill."""
     return "white" if np.dot(to_rgb(fill), [0.3, 0.59, 0.11]) < 0.5 else INK
 
 
 def percent(share: float, _: object) -> str:
-    """A tick's label."""
+    """Word a tick as a percentage."""
     return f"{100 * share:.3g}%"
 
 

@@ -14,7 +14,7 @@ USUAL_LETTER = 0.53
 
 
 def span(label: str) -> float:
-    """A label's width in average letters. Drugs' names in capitals take a quarter more."""
+    """Measure a label's width in average letters. Drugs' names in capitals take a quarter more."""
     return sum(_letter_span(" " if letter.isspace() else letter) for letter in label)
 
 
@@ -26,7 +26,10 @@ def _letter_span(letter: str) -> float:
 
 
 def shorten(label: str, width: float = 40) -> str:
-    """Of `variable: category` and `variable ≥ 5`, the end is kept too, since it tells them apart."""
+    """Cut a label to a width.
+
+    Of `variable: category` and `variable ≥ 5`, the end is kept too, since it tells them apart.
+    """
     if span(label := " ".join(label.split())) <= width:
         return label
     if parts := re.fullmatch(r"(.+?)(:| [=≥<]) (.+)", label):
@@ -36,7 +39,7 @@ def shorten(label: str, width: float = 40) -> str:
 
 
 def shorten_parts(parts: list[str], width: float) -> str:
-    """Joined by +. If that is too long, each part gets an equal share of the width."""
+    """Join parts by +. If that is too long, each part gets an equal share of the width."""
     if span(whole := " + ".join(parts)) <= width:
         return whole
     return " + ".join(shorten(part, width / len(parts) - 2) for part in parts)
@@ -50,7 +53,7 @@ def _cut(label: str, width: float) -> str:
 
 
 def wrap(label: str, width: float = 24, lines: int = 3) -> str:
-    """On as many lines as it needs; the last is shortened to fit."""
+    """Wrap a label onto at most so many lines, shortening the last to fit."""
     letters = max(int(width * len(label) / max(span(label), 1)), 1)
     rows = textwrap.wrap(label, letters)
     last = shorten(" ".join(rows[lines - 1 :]), width)

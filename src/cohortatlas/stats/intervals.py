@@ -12,7 +12,7 @@ RATE_COLUMNS = ("rate", "rate_low", "rate_high")
 
 
 def design_effect(events: np.ndarray, people: np.ndarray) -> float:
-    """How many rows are worth one independent one, for the share with the event (Kish)."""
+    """Return Kish's design effect for a share: how many rows are worth one independent row."""
     if events.all() or not events.any():
         return max(len(people), 1) / max(len(np.unique(people)), 1)
     residuals = events - events.mean()
@@ -29,7 +29,7 @@ def wilson(events: ArrayLike, n: ArrayLike, effect: ArrayLike = 1) -> tuple[np.n
 
 
 def proportion(events: np.ndarray, people: np.ndarray) -> tuple[float, float, float]:
-    """The share of rows with the event, and its interval."""
+    """Return the share of rows with the event, and its interval."""
     if not len(events):
         return np.nan, np.nan, np.nan
     low, high = wilson(events.sum(), len(events), design_effect(events, people))
@@ -58,7 +58,7 @@ def bootstrap(
     rng: np.random.Generator,
     draws: int = 200,
 ) -> tuple[float, float]:
-    """The percentile interval of a statistic of row positions. People are drawn with all their rows."""
+    """Return the percentile interval of a statistic of row positions, by resampling people."""
     person, distinct = pd.factorize(people)
     rows, n = np.arange(len(person)), len(distinct)
     copies = (np.bincount(rng.integers(n, size=n), minlength=n) for _ in range(draws))
@@ -70,4 +70,5 @@ def bootstrap(
 
 
 def interval_text(value: float, low: float, high: float, digits: int = 2) -> str:
+    """Word an estimate with its interval."""
     return f"{value:z.{digits}f} (95% interval {low:z.{digits}f} to {high:z.{digits}f})"

@@ -24,6 +24,7 @@ class Shade:
 
 
 def shades(values: np.ndarray | pd.Categorical) -> list[Shade]:
+    """Divide the patients by a column's values, and give each part a colour."""
     if isinstance(values, pd.Categorical):
         found = _categories(values)
     elif is_flag(values):

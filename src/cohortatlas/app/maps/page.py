@@ -72,24 +72,26 @@ class MapPage:
         self.first_colour = next(name for name in preferred if name in self._readers)
 
     def past_patients(self) -> tuple[np.ndarray, pd.DataFrame]:
-        """Their rows in the study, and any numbers that the model keeps of them."""
+        """Return the past patients' rows in the study, and any numbers that the model keeps of them."""
         return np.flatnonzero(self.patients["split"] == "train"), pd.DataFrame()
 
     def cluster_names(self) -> list[str]:
+        """Return what the page calls each cluster."""
         return [f"Cluster {number + 1}" for number in range(self.model.n_clusters)]
 
     def typed(self, form: Form) -> Subject | None:
-        """The patient whom the method's own part of the form describes."""
+        """Return the patient whom the method's own part of the form describes."""
         return None
 
     def picked(self, row: int) -> Subject:
+        """Return the patient in this row of the study."""
         patient = self.patients.iloc[row]
         if pd.isna(patient["x"]):
             raise InputError(f"This patient is not on the map: {patient['excluded']}.")
         return self.subject_of(patient.to_dict())
 
     def subject_of(self, answer: Mapping[str, Any]) -> Subject:
-        """From a row like those of patients.parquet."""
+        """Return the patient whom a row like those of patients.parquet describes."""
         facts = {
             f"Chance of {name.removeprefix('risk_')}": percent(risk)
             for name, risk in answer.items()
@@ -102,6 +104,7 @@ class MapPage:
         return Subject(np.array([answer["x"], answer["y"]]), facts, warning, answer.get("id", ""))
 
     def respond(self, form: Form) -> dict[str, Any]:
+        """Act on the form, and return what the template shows."""
         problems, subject, category = [], None, {}
         colour = CATEGORY if form.text("do") == "combine" else form.get("colour", "")
         try:
