@@ -10,9 +10,12 @@ from cohortatlas.storage import load
 
 with job() as step:
     subsets = json.loads(Path(step.input.subsets[0]).read_text()) if step.input.subsets else {}
+    checksums: dict[str, str] = {}
+    for path in (step.input.checksums, *step.input.other_checksums):
+        checksums |= json.loads(Path(path).read_text())
     provenance = Provenance(
         load(Notes, step.input.notes),
-        json.loads(Path(step.input.checksums).read_text()),
+        checksums,
         step.params.seed,
         Policy(**step.params.policy),
     )

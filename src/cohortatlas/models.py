@@ -25,7 +25,11 @@ MANIFEST = "model.json"
 
 
 class Model(Protocol):
-    """What every method's fitted model offers."""
+    """What every method's fitted model offers.
+
+    For validation, a model of risks also has `targets()`, one of classes has `class_names`, and a
+    map that is meant to keep distances has `points(cohort)`.
+    """
 
     method: ClassVar[str]
     gives: ClassVar[tuple[Answer, ...]]
@@ -70,7 +74,7 @@ def read_manifest(folder: Path | str) -> Manifest:
             f"{folder} is not a model folder: it has no {MANIFEST}. "
             "Models are in results/private/<analysis>/model."
         )
-    with _intact(folder):
+    with intact(folder):
         manifest = json.loads(path.read_text(encoding="utf-8"))
         if manifest["format_version"] > FORMAT_VERSION or manifest["method"] not in METHODS:
             raise InputError(
@@ -95,12 +99,13 @@ def load_model(folder: Path | str) -> Model:
         The model that the method's page describes.
     """
     kind = model_class(read_manifest(folder).method)
-    with _intact(folder):
+    with intact(folder):
         return storage.load(kind, folder)
 
 
 @contextmanager
-def _intact(folder: Path | str) -> Iterator[None]:
+def intact(folder: Path | str) -> Iterator[None]:
+    """Say in plain words why something in a model folder cannot be loaded."""
     try:
         yield
     except PermissionError as error:

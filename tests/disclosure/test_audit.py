@@ -29,6 +29,7 @@ FRACTIONS = [
     ("patients", "n", "rate"),
     ("count", "known", "mean"),
     ("count", "n", "rate"),
+    ("correct", "n", "rate"),
     ("correct", "n", "natural_accuracy"),
 ]
 STRICT = Policy(threshold=30, round_to=10)
@@ -42,7 +43,10 @@ every_method = pytest.mark.parametrize("method", METHODS)
 @cache
 def result_of(method):
     described = OUTCOMES if method in ("guided_tree", "code_clusters") else {}
-    return fit(method, cohort_entry(), progress=False, **QUICK[method] | described)
+    # In the other cohort, few have died.
+    other = cohort_entry(lambda rows: rows.assign(died=rows["died"] * (rows.index < 460)))
+    settings = QUICK[method] | described | {"validate_on": {"other": other}}
+    return fit(method, cohort_entry(), progress=False, **settings)
 
 
 @cache

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from cohortatlas.config.parse import parse_config
 from cohortatlas.dag.paths import BALANCED, DUE, FIGURES, FINDINGS, FINISHED, LOGS, MODEL, PATIENTS
+from cohortatlas.dag.paths import DEVELOPMENT, OUTCOMES, VALIDATION
 from cohortatlas.dag.paths import PRIVATE, PRIVATE_FIGURES, STUDY, STUDY_IDS, SUBSETS, TABLES
 from cohortatlas.dag.paths import UNLABELLED_STUDY, cohort_file, log_file, work
 from cohortatlas.dag.plan import Plan
@@ -50,4 +51,5 @@ def results_of_sections(wildcards):
         listing = Path(checkpoints.find_subsets.get(analysis=name).output[0])
         sections = [f"{name}{SUBSET_MARK}{subset}" for subset in json.loads(listing.read_text())]
     exports = map(work, declared(analysis.method).exports)
-    return expand([TABLES, FIGURES, PRIVATE_FIGURES, MODEL, PATIENTS, *exports], analysis=sections)
+    products = [TABLES, FIGURES, PRIVATE_FIGURES, MODEL, DEVELOPMENT, PATIENTS, *exports]
+    return expand(products, analysis=sections)

@@ -1,7 +1,7 @@
 # From each method's model and findings to patients' answers, tables and figures.
 # These too are written to work folders; dag/run.py publishes them once an analysis is finished.
 
-from cohortatlas.dag.paths import OUTCOMES, OVERVIEW
+from cohortatlas.dag.paths import OVERVIEW
 from cohortatlas.pipeline.labelling import categorical_columns
 from cohortatlas.settings.outcomes import Describing
 
@@ -11,20 +11,29 @@ def shared_findings(name, path):
     return lambda w: path.format(**w) if name in plan.shared_steps(w.analysis) else []
 
 
+def subsets_of(wildcards):
+    """Return the file with a subset's condition; nothing for a whole analysis."""
+    name, _, subset = wildcards.analysis.partition(SUBSET_MARK)
+    return SUBSETS.format(analysis=name) if subset else []
+
+
 rule score_patients:
-    """Apply the saved model to every selected patient."""
+    """Apply the saved model to every selected patient, and summarise them for later validation."""
     input:
         model=MODEL,
         study=STUDY,
         ids=plan.of_cohort("ids.parquet"),
+        subsets=subsets_of,
     output:
         patients=PATIENTS,
+        development=directory(DEVELOPMENT),
     log:
         log_file("score_patients"),
     threads: threads_by_size
     resources:
         **HEAVY,
     params:
+        design=lambda w: plan.design(w.analysis),
         code=plan.method_source("report/score_patients.py", "model"),
     script:
         "../../scripts/report/score_patients.py"
@@ -72,11 +81,33 @@ rule describe_outcomes:
         "../../scripts/report/describe_outcomes.py"
 
 
+rule validate_model:
+    """Test the model in other cohorts, or in test patients who were chosen by a condition."""
+    input:
+        model=MODEL,
+        development=DEVELOPMENT,
+        study=STUDY,
+        cohorts=plan.of_other_cohorts("cohort"),
+    output:
+        findings=directory(VALIDATION),
+    log:
+        log_file("validate_model"),
+    threads: threads_by_size
+    resources:
+        **HEAVY,
+    params:
+        cohorts=lambda w: plan.analysis(w.analysis).validate_on,
+        code=plan.validating_source_of("report/validate_model.py"),
+    script:
+        "../../scripts/report/validate_model.py"
+
+
 rule disclose:
     """Suppress and round the report's tables, and write them beside the exact ones."""
     input:
         findings=FINDINGS,
         outcomes=shared_findings("outcomes", OUTCOMES),
+        validation=shared_findings("validation", VALIDATION),
         overview=OVERVIEW,
         ids=STUDY_IDS,
     output:
@@ -154,6 +185,7 @@ rule stage_results:
         checked=work("columns_checked"),
         notes=plan.of_cohort("notes"),
         checksums=plan.of_cohort("checksums.json"),
+        other_checksums=plan.of_other_cohorts("checksums.json"),
     output:
         directory(FINISHED),
     log:

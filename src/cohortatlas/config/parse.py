@@ -8,7 +8,7 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, Field, ValidationError
 
 from cohortatlas.cohort.spec import CohortSpec
-from cohortatlas.config.preflight import analysis_mistakes, inspect_cohort
+from cohortatlas.config.preflight import analysis_mistakes, inspect_cohort, validation_mistakes
 from cohortatlas.disclosure.policy import Policy, PolicyOrNone
 from cohortatlas.errors import InputError, did_you_mean
 from cohortatlas.io.layouts import with_layout
@@ -85,6 +85,13 @@ def parse_config(raw: Mapping[str, Any], *, check_files: bool = True) -> Config:
                 mistakes.append(f"analyses.{name}: there is no cohort '{analysis.cohort}'.{hint}")
             elif known := contents.get(analysis.cohort):
                 mistakes += [f"analyses.{name}: {m}" for m in analysis_mistakes(analysis, known)]
+            for other in analysis.validate_on:
+                if other not in named:
+                    found = [f"there is no cohort '{other}'.{did_you_mean(other, named)}"]
+                else:
+                    known = contents.get(other)
+                    found = validation_mistakes(analysis, other, known) if known else []
+                mistakes += [f"analyses.{name}.validate_on: {mistake}" for mistake in found]
 
     if mistakes or outline is None:
         count = "a mistake" if len(mistakes) == 1 else f"{len(mistakes)} mistakes"

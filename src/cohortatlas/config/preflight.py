@@ -97,6 +97,21 @@ def _absent_systems(spec: CohortSpec) -> Iterator[str]:
                 yield f"{kind} {name}: no events table has any of its code systems."
 
 
+def validation_mistakes(analysis: Analysis, name: str, contents: Contents) -> list[str]:
+    """Return what a cohort lacks of the columns and tables that validation in it needs."""
+    settings = dict(analysis)
+    unneeded = [*settings.get("exclude", []), *settings.get("variables", []), settings.get("truth")]
+    wanted = [column for column in analysis.columns() if column not in unneeded]
+    return [
+        *contents.lacks([*wanted, *filter(None, [settings.get("group")])], f"cohort {name}"),
+        *(
+            f"cohort {name} must set `{part}`."
+            for part in analysis.needs()
+            if part not in contents.parts
+        ),
+    ]
+
+
 def analysis_mistakes(analysis: Analysis, contents: Contents) -> list[str]:
     wanted = [*analysis.columns(), *(names_in(analysis.where) if analysis.where else [])]
     wanted += analysis.split.columns()

@@ -15,6 +15,7 @@ from cohortatlas.dag.sources import contents_of, digest_of, source_of
 from cohortatlas.io.layouts import with_layout
 from cohortatlas.methods import declared
 from cohortatlas.pipeline.describing import names_outcomes
+from cohortatlas.pipeline.design import Design
 from cohortatlas.pipeline.folders import SUBSET_MARK
 from cohortatlas.pipeline.labelling import glossary_of
 from cohortatlas.settings.shared import Analysis
@@ -63,7 +64,29 @@ class Plan:
 
     def shared_steps(self, name: str) -> list[str]:
         """Return which findings of the shared steps join the analysis's own."""
-        return ["overview", *["outcomes"] * names_outcomes(self.analysis(name))]
+        analysis = self.analysis(name)
+        needed = {"outcomes": names_outcomes(analysis), "validation": analysis.is_validated()}
+        return ["overview", *(step for step, is_needed in needed.items() if is_needed)]
+
+    def design(self, name: str) -> str:
+        """Return, as text, the settings by which the analysis's model is validated."""
+        analysis = self.analysis(name)
+        return Design.of(analysis, self.cohort(analysis.cohort)).model_dump_json()
+
+    def of_other_cohorts(self, name: str) -> Callable[[Wildcards], list[str]]:
+        """Return an input function for a file of each cohort that the analysis is validated on."""
+        pattern = cohort_file(name)
+        return lambda w: [pattern.format(cohort=c) for c in self.analysis(w.analysis).validate_on]
+
+    def validating_source_of(self, script: str) -> Callable[[Wildcards], str]:
+        """Return a `params` function for the code of validation, which may fit the method afresh."""
+
+        def source(wildcards: Wildcards) -> str:
+            method = self.analysis(wildcards.analysis).method
+            steps = [step.module for step in declared(method).steps]
+            return source_of(script, _module(method, "model"), *steps)
+
+        return source
 
     def glossary(self, name: str) -> str:
         """Return the analysis's labels and cluster names, as JSON."""
@@ -78,7 +101,9 @@ class Plan:
     def fingerprint(self, name: str) -> str:
         """Return a digest of all the settings, data and code from which an analysis is made."""
         config, analysis = self.config, self.analysis(name)
-        settings = [analysis, self.cohort(analysis.cohort), config.disclosure, config.figures]
+        cohorts = [analysis.cohort, *analysis.validate_on]
+        settings = [analysis, *map(self.cohort, cohorts), config.disclosure, config.figures]
+        files = [file for cohort in cohorts for file in self.own_files(cohort)]
         modules = [step.module for step in declared(analysis.method).steps]
         modules += [_module(analysis.method, own) for own in _REPORTING]
         scripts = sorted((DAG_ROOT / "scripts").rglob("*.py"))
@@ -87,7 +112,7 @@ class Plan:
                 config.seed,
                 self.glossary(name),
                 [own.model_dump(mode="json") for own in settings],
-                contents_of([*self.own_files(analysis.cohort), *analysis.files()]),
+                contents_of([*files, *analysis.files()]),
                 [source_of(None, *modules), *(source_of(str(script)) for script in scripts)],
             ]
         )

@@ -126,10 +126,11 @@ class Run:
         return bool(is_own_report) or any(is_new)
 
     def _failure(self, name: str, broken: list[Path]) -> Failure:
-        cohort = LOGS / "_cohorts" / self.plan.analysis(name).cohort
+        analysis = self.plan.analysis(name)
+        cohorts = [LOGS / "_cohorts" / own for own in (analysis.cohort, *analysis.validate_on)]
         for log in reversed(broken):
             is_own = log.parent.parent == LOGS and log.parent.name.partition(SUBSET_MARK)[0] == name
-            if is_own or log.parent == cohort:
+            if is_own or log.parent in cohorts:
                 return Failure(step_of(log), public_cause_of(log), cause_of([log]))
         return Failure("", *["The run stopped before it was finished."] * 2)
 

@@ -94,7 +94,7 @@ def _followed(spec: CohortSpec, ends: Sequence[str], wanted: Sequence[str]) -> d
     """Return the settings that derive the wanted outcomes. `ends` replace the fixed dates."""
     outcomes = {n: own for n, own in spec.outcomes.items() if matching(wanted, [n, f"{n}_days"])}
     if not outcomes:
-        return {"death": None if spec.index_date else spec.death}
+        return {"death": spec.death if matching(wanted, [spec.death or ""]) else None}
     fixed = list(filter(_is_fixed, spec.follow_up_end))
     if fixed and not ends:
         raise InputError(

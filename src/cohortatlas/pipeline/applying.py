@@ -1,10 +1,10 @@
 """Scoring new patients with a saved model."""
 
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import pandas as pd
 
@@ -16,6 +16,9 @@ from cohortatlas.io.frames import scratch_folder, write_frame
 from cohortatlas.io.new_patients import read_new_patients
 from cohortatlas.models import Manifest, Model, load_model, read_manifest
 
+if TYPE_CHECKING:
+    from cohortatlas.pipeline.development import Development
+
 Table: TypeAlias = Path | str | pd.DataFrame
 
 
@@ -26,6 +29,10 @@ class SavedModel:
     manifest: Manifest
     fitted: Model
     """The method's own model, with its weights, map or tree."""
+    development: Callable[[], "Development | None"] = field(
+        default=lambda: None, repr=False, compare=False
+    )
+    """Gives the summary of the development patients, which only validation needs."""
 
     def apply(
         self,
@@ -116,7 +123,13 @@ def load(folder: Path | str) -> SavedModel:
     Returns:
         The model, ready to `apply`.
     """
-    return SavedModel(read_manifest(folder), load_model(folder))
+
+    def development() -> "Development | None":
+        from cohortatlas.pipeline.development import read_development
+
+        return read_development(folder)
+
+    return SavedModel(read_manifest(folder), load_model(folder), development)
 
 
 def _as_files(tables: Table | Sequence[Table], stem: Path) -> list[Path]:

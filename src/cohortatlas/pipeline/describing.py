@@ -25,7 +25,7 @@ def check_outcomes(study: Study, settings: Describing) -> None:
 
 def describe_outcomes(study: Study, answers: pd.DataFrame, analysis: Analysis) -> Findings:
     """Compare the outcomes of the clusters or leaves in the study's rows of patients.parquet."""
-    # Imported here, so that an analysis without outcomes does not pay for statsmodels.
+    # Imported here, since the Snakefile imports this module.
     from cohortatlas.describe.outcome_findings import outcome_findings
 
     assert isinstance(analysis, Describing)

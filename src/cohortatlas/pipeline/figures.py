@@ -12,6 +12,7 @@ from cohortatlas.describe.findings import Findings
 from cohortatlas.describe.glossary import Glossary
 from cohortatlas.methods import method_module
 from cohortatlas.models import Model
+from cohortatlas.plots import outcomes, validation
 from cohortatlas.plots.figure import Figure, replace_texts, save_figures
 from cohortatlas.plots.flow import draw_flow
 from cohortatlas.plots.text import shorten
@@ -33,11 +34,8 @@ def report_figures(
 
 def shared_figures(findings: Findings) -> Iterator[Figure]:
     """Yield the figures of the shared steps, for those whose tables the findings hold."""
-    # Imported only if needed, since they load statsmodels.
-    if any(table.name.startswith("outcome_") for table in findings.tables):
-        from cohortatlas.plots import outcomes
-
-        yield from outcomes.draw(findings)
+    yield from outcomes.draw(findings)
+    yield from validation.draw(findings)
 
 
 def private_figures(
@@ -51,10 +49,7 @@ def private_figures(
     findings = glossary.for_figures(findings)
     module = method_module(model.method, "report.private_figures")
     figures = module.draw(findings, study, model, patients)
-    if any(name.startswith("outcome_") for name in findings.private):
-        from cohortatlas.plots import outcomes
-
-        figures = chain(figures, outcomes.draw_private(findings))
+    figures = chain(figures, outcomes.draw_private(findings))
     for figure in figures:
         # These also draw on the model and the patients, which keep the data's own names.
         replace_texts(figure.canvas, glossary.words())

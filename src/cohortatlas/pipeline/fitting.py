@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +13,17 @@ from cohortatlas.cohort.spec import CohortSpec
 from cohortatlas.cohort.study import Study, select_study
 from cohortatlas.cohort.subsets import find_subsets, take_subset
 from cohortatlas.config.parse import Config, parse_config
+from cohortatlas.describe.findings import Findings
 from cohortatlas.describe.overview import Overview
 from cohortatlas.errors import InputError
 from cohortatlas.io.checksums import checksums_of
 from cohortatlas.io.frames import scratch_folder, with_frames_as_files
-from cohortatlas.io.notes import Notes
 from cohortatlas.io.read import read_with_notes
 from cohortatlas.methods import declared
-from cohortatlas.methods.declaration import FINDINGS, MODEL
+from cohortatlas.methods.declaration import FINDINGS, MODEL, STUDY
 from cohortatlas.pipeline.checks import ColumnsUsed
 from cohortatlas.pipeline.describing import check_outcomes, describe_outcomes, names_outcomes
+from cohortatlas.pipeline.design import Design
 from cohortatlas.pipeline.devices import gpus_in_use
 from cohortatlas.pipeline.folders import SUBSET_MARK
 from cohortatlas.pipeline.joining import joined
@@ -43,6 +45,7 @@ def fit(
     disclosure: Mapping[str, int] | str | None = None,
     figures: Mapping[str, Any] | None = None,
     progress: bool = True,
+    validate_on: Mapping[str, Mapping[str, Any]] | None = None,
     **settings: Any,
 ) -> Result:
     """Fit a method to a cohort in this process, with the steps and the answers of the DAG.
@@ -55,6 +58,7 @@ def fit(
         disclosure: As in a config. It governs only the report that `Result.save` writes.
         figures: As in a config, for the figures that `Result.save` writes.
         progress: Whether to show a progress bar.
+        validate_on: Other cohorts by name, each given as `cohort` is, in which to test the model.
         **settings: The analysis's keys in a config, such as `where`, `outcomes` or `k`.
 
     Returns:
@@ -65,18 +69,31 @@ def fit(
     """
     if not isinstance(cohort, Mapping):
         raise InputError('`cohort` must name its tables, such as {"patients": {"data": frame}}.')
-    name = name or method
+    name, others = name or method, validate_on or {}
+    if not (isinstance(others, Mapping) and all(isinstance(o, Mapping) for o in others.values())):
+        raise InputError('`validate_on` must name cohorts, such as {"north": {"patients": ...}}.')
     settings = {key: v.tolist() if hasattr(v, "tolist") else v for key, v in settings.items()}
     with scratch_folder() as folder:
+        cohorts = {name: with_frames_as_files(cohort, folder / "cohort")}
+        # Each in a folder of its own, since every cohort's files have the same names.
+        apart = {other: folder / f"cohort_{number}" for number, other in enumerate(others, 2)}
+        for other, entry in others.items():
+            apart[other].mkdir()
+            cohorts[other] = with_frames_as_files(entry, apart[other] / "cohort")
+        settings |= {"validate_on": list(others)}
         raw = {
             "seed": seed,
-            "cohorts": {name: with_frames_as_files(cohort, folder / "cohort")},
+            "cohorts": cohorts,
             "analyses": {name: {"method": method, "cohort": name, **settings}},
             "disclosure": {} if disclosure is None else disclosure,
             "figures": figures or {},
         }
         config = parse_config(raw)
         everyone, provenance = _read(config, name, folder)
+        elsewhere = {}
+        for other in others:
+            elsewhere[other], own = _read(config, other, apart[other])
+            provenance.checksums.update(own.checksums)
     analysis = config.analyses[name]
     grouping = analysis if isinstance(analysis, Grouping) else Grouping()
     study = select_study(everyone, analysis, grouping, seed)
@@ -85,12 +102,18 @@ def fit(
         check_outcomes(study, analysis)
     subsets = find_subsets(study, analysis.subsets) if analysis.subsets else {}
     studies = {f"{name}{SUBSET_MARK}{key}": take_subset(study, c) for key, c in subsets.items()}
-    fits = {
-        section: _fit(
-            section, own, analysis, config.cohorts[name], everyone, provenance.notes, progress
-        )
-        for section, own in (studies or {name: study}).items()
-    }
+    fits, spec = {}, config.cohorts[name]
+    sections = (studies or {name: study}).items()
+    for (section, rows), subset in zip_longest(sections, subsets.values()):
+        products, about = _run(section, rows, analysis, progress)
+        design = Design.of(analysis, everyone.spec, subset)
+        fitted = Fit(about, products, everyone.ids, glossary_of(spec, analysis), design)
+        overview = Overview(rows, analysis, fitted.answers, everyone.identity, provenance.notes)
+        shared = _shared_findings(fitted, analysis, elsewhere)
+        required = products[MODEL].needs().required
+        shared["overview"] = overview.findings(required, categorical_columns(spec))
+        products[FINDINGS] = joined(products[FINDINGS], **shared)
+        fits[section] = fitted
     return Result(name, fits, subsets, provenance, config.figures.dpi)
 
 
@@ -106,15 +129,10 @@ def _read(config: Config, name: str, scratch: Path) -> tuple[Cohort, Provenance]
     return replace(cohort, spec=CohortSpec.model_validate_json(recorded)), provenance
 
 
-def _fit(
-    section: str,
-    study: Study,
-    analysis: Analysis,
-    spec: CohortSpec,
-    everyone: Cohort,
-    notes: Notes,
-    progress: bool,
-) -> Fit:
+def _run(
+    section: str, study: Study, analysis: Analysis, progress: bool
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Run the method's steps, and return their products with what summary.json says of the run."""
     total = sum(len(step.parts_of(analysis)) for step in declared(analysis.method).steps)
     layout = "{desc} {bar} {n}/{total} steps, {elapsed}"
     with tqdm(total=total, desc=section, bar_format=layout, disable=not progress) as bar:
@@ -125,14 +143,24 @@ def _fit(
             on_end=bar.update,
         )
         bar.set_description_str(f"{section}: done")
-    about = {"method": analysis.method, "cohort": analysis.cohort, "simulated": everyone.simulated}
-    about["device"] = " and ".join(gpus_in_use()) or "CPU"
-    fitted = Fit(about, products, everyone.ids, glossary_of(spec, analysis))
-    overview = Overview(study, analysis, fitted.answers, everyone.identity, notes)
-    shared = {
-        "overview": overview.findings(products[MODEL].needs().required, categorical_columns(spec))
+    about = {
+        "method": analysis.method,
+        "cohort": analysis.cohort,
+        "simulated": study.cohort.simulated,
     }
+    about["device"] = " and ".join(gpus_in_use()) or "CPU"
+    return products, about
+
+
+def _shared_findings(
+    fitted: Fit, analysis: Analysis, elsewhere: dict[str, Cohort]
+) -> dict[str, Findings]:
+    """Describe outcomes and validate the model, if the analysis asks for that."""
+    model, study, shared = fitted.products[MODEL], fitted.products[STUDY], {}
     if names_outcomes(analysis):
         shared["outcomes"] = describe_outcomes(study, fitted.answers, analysis)
-    products[FINDINGS] = joined(products[FINDINGS], **shared)
-    return fitted
+    if analysis.is_validated():
+        from cohortatlas.pipeline.validating import validate_study
+
+        shared["validation"] = validate_study(model, fitted.development, study, elsewhere.items())
+    return shared

@@ -9,6 +9,8 @@ from pathlib import Path
 SUBSET_MARK = "."
 """Joins an analysis's name to a subset's, as in `complaints.cc_fall`."""
 PATIENTS = "patients.parquet"
+DEVELOPMENT = "development"
+"""It is published inside the model folder."""
 TABLES = "tables"
 FIGURES = "figures"
 PRIVATE_FIGURES = "private_figures"

@@ -18,6 +18,7 @@ from cohortatlas.methods.declaration import FINDINGS, MODEL, STUDY, UNLABELLED_S
 from cohortatlas.models import Manifest, save_model, score_patients, with_unselected
 from cohortatlas.pipeline import folders
 from cohortatlas.pipeline.applying import SavedModel
+from cohortatlas.pipeline.design import Design
 from cohortatlas.pipeline.ledger import Ledger
 from cohortatlas.pipeline.publishing import publish
 from cohortatlas.pipeline.staging import Provenance, is_finished, stage
@@ -28,6 +29,8 @@ from cohortatlas.storage import save
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from cohortatlas.pipeline.development import Development
 
 SAVED = "saved from Python"
 """Stands where the DAG records a fingerprint."""
@@ -42,6 +45,7 @@ class Fit:
     all_ids: pd.Series
     """Of the whole cohort, selected or not."""
     glossary: Glossary
+    design: Design
 
     @cached_property
     def findings(self) -> Findings:
@@ -50,6 +54,13 @@ class Fit:
     @cached_property
     def answers(self) -> pd.DataFrame:
         return score_patients(self.products[MODEL], self.products[STUDY])
+
+    @cached_property
+    def development(self) -> "Development":
+        from cohortatlas.pipeline.development import summarise_development
+
+        model, study = self.products[MODEL], self.products[STUDY]
+        return summarise_development(model, study, self.answers, self.design)
 
     @property
     def patients(self) -> pd.DataFrame:
@@ -64,6 +75,7 @@ class Fit:
         for name in self.products.keys() - {MODEL, UNLABELLED_STUDY}:
             save(self.products[name], work / name)
         save_model(model, study.cohort, work / MODEL)
+        save(self.development, work / folders.DEVELOPMENT)
         self.patients.to_parquet(work / folders.PATIENTS, index=False)
         people, tables = int(study.cohort.people.max()) + 1, work / folders.TABLES
         write_copies(
@@ -125,8 +137,9 @@ class Result:
     @cached_property
     def model(self) -> SavedModel:
         """The model as `load` would give it, ready to `apply` to new patients."""
-        model, study = self._fit.products[MODEL], self._fit.products[STUDY]
-        return SavedModel(Manifest(model.method, study.cohort.spec), model)
+        own = self._fit
+        model, study = own.products[MODEL], own.products[STUDY]
+        return SavedModel(Manifest(model.method, study.cohort.spec), model, lambda: own.development)
 
     @cached_property
     def subsets(self) -> dict[str, "Result"]:

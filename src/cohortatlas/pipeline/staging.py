@@ -12,6 +12,7 @@ from cohortatlas.io.notes import Notes
 from cohortatlas.methods import declared
 from cohortatlas.methods.declaration import MODEL
 from cohortatlas.pipeline.folders import (
+    DEVELOPMENT,
     FIGURES,
     FINISHED,
     PATIENTS,
@@ -134,7 +135,9 @@ def _copy_shown(work: Path, audience: str, figures: str, destination: Path) -> N
 
 
 def _copy_products(work: Path, method: str, destination: Path) -> None:
-    shutil.copytree(work / MODEL, destination / MODEL, ignore=shutil.ignore_patterns(".*"))
+    hidden = shutil.ignore_patterns(".*")
+    shutil.copytree(work / MODEL, destination / MODEL, ignore=hidden)
+    shutil.copytree(work / DEVELOPMENT, destination / MODEL / DEVELOPMENT, ignore=hidden)
     shutil.copy(work / PATIENTS, destination)
     for product, file in declared(method).exports.items():
         (destination / file).write_text(load(str, work / product), encoding="utf-8")

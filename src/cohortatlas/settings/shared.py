@@ -124,6 +124,24 @@ class Analysis(Selection):
     """The name of a cohort under `cohorts`."""
     subsets: Subsets | None = None
     """Run once in each of several subsets, and tabulate the results side by side."""
+    validate_on: Annotated[list[Name], OneOrMany] = []
+    """Other cohorts, with the same columns, in which the model is tested unchanged."""
+
+    @model_validator(mode="after")
+    def _validates_elsewhere(self) -> Self:
+        if self.cohort in self.validate_on or len(set(self.validate_on)) < len(self.validate_on):
+            raise ValueError("validate_on must name other cohorts than the analysis's, once each")
+        if taken := {"test", "development"}.intersection(self.validate_on):
+            raise ValueError(f"validation's tables use the name '{min(taken)}'; rename that cohort")
+        return self
+
+    def is_validated(self) -> bool:
+        """Return whether the model is tested anywhere but in a random share of its cohort."""
+        return bool(self.validate_on or self.split.test_where)
+
+    def risk_conditions(self) -> dict[str, str]:
+        """Return the conditions that the model's risks are of, where the model does not keep them."""
+        return {}
 
     def columns(self) -> list[str]:
         """Columns that the cohort must have, beyond those of `where` and `group`."""

@@ -1,7 +1,8 @@
 """Logistic and linear effects by statsmodels, in the form that Cox's in survival.py share.
 
 A design is (n_rows, n_terms), complete and without an intercept. `people` numbers each row's
-person; where anyone has several rows, the errors are clustered by person.
+person; where anyone has several rows, the errors are clustered by person. statsmodels is imported
+only where it is used, as that takes a second which most jobs need not spend.
 """
 
 import warnings
@@ -11,9 +12,6 @@ from typing import Any
 
 import numpy as np
 from scipy.stats import chi2
-from statsmodels.discrete.discrete_model import Logit
-from statsmodels.regression.linear_model import OLS
-from statsmodels.stats.multitest import multipletests
 
 from cohortatlas.stats.intervals import Z_95
 
@@ -57,6 +55,7 @@ class Regression:
 
 def logistic_effects(event: np.ndarray, design: np.ndarray, people: np.ndarray) -> Regression:
     """Fit a logistic regression, whose coefficients are logarithms of odds ratios."""
+    from statsmodels.discrete.discrete_model import Logit
 
     def solve(scaled: np.ndarray) -> Solution:
         model = Logit(event.astype(float), _with_intercept(scaled), check_rank=False, hasconst=True)
@@ -69,6 +68,7 @@ def logistic_effects(event: np.ndarray, design: np.ndarray, people: np.ndarray) 
 
 def linear_effects(values: np.ndarray, design: np.ndarray, people: np.ndarray) -> Regression:
     """Fit least squares, whose coefficients are mean differences. Variances may be unequal."""
+    from statsmodels.regression.linear_model import OLS
 
     def solve(scaled: np.ndarray) -> Solution:
         model = OLS(values.astype(float), _with_intercept(scaled), hasconst=True)
@@ -107,6 +107,8 @@ def has_repeats(people: np.ndarray) -> bool:
 
 def holm(p_values: np.ndarray) -> np.ndarray:
     """Adjust the known p-values for their number, by Holm's method."""
+    from statsmodels.stats.multitest import multipletests
+
     adjusted, known = np.array(p_values, float), ~np.isnan(p_values)
     if known.any():
         adjusted[known] = multipletests(adjusted[known], method="holm")[1]

@@ -6,7 +6,6 @@ linear effects are in regression.py.
 
 import numpy as np
 from scipy.stats import chi2, rankdata
-from statsmodels.duration.survfunc import CumIncidenceRight
 
 from cohortatlas.stats.intervals import wilson
 from cohortatlas.stats.regression import (
@@ -30,6 +29,8 @@ def cumulative_incidence(
     Meier's. It is NaN at times that follow-up does not reach. The interval is Wilson's, at the
     sample size that the variance implies.
     """
+    from statsmodels.duration.survfunc import CumIncidenceRight
+
     risks = np.full((len(at), 3), np.nan)
     if not len(time):
         return risks
@@ -64,6 +65,17 @@ def kaplan_meier(
 ) -> np.ndarray:
     """Return (len(at), 3): the share still free of the event, and the ends of its 95% interval."""
     return 1 - cumulative_incidence(time, event, at, people)[:, [0, 2, 1]]
+
+
+def uncensored_share(time: np.ndarray, censored: np.ndarray) -> np.ndarray:
+    """Return, for each row, Kaplan and Meier's chance of not being censored before its time.
+
+    At a tie, an event comes first.
+    """
+    position = np.unique_inverse(time)[1]
+    ending, leaving = np.bincount(position), np.bincount(position, censored)
+    later = len(time) - ending.cumsum()
+    return np.r_[1, np.cumprod(1 - leaving / np.maximum(later + leaving, 1))][position]
 
 
 def cox_effects(

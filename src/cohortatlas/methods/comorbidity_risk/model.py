@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.special import expit
 
 from cohortatlas.cohort.cohort import Cohort
+from cohortatlas.cohort.targets import Target
 from cohortatlas.methods.answers import FAR_OUTSIDE, Answer, Needs, reasons
 from cohortatlas.methods.comorbidity_risk.coding import UNKNOWN, People, PredictorCoding
 from cohortatlas.methods.comorbidity_risk.forest import SMALLEST_ERROR, WEIGHTED_MEAN, Forest
@@ -102,6 +103,18 @@ class Model:
         # The index time is read only where a disease or measure comes from measurements.
         index = (coding.index_time,) if isinstance(coding.index_time, str) else ()
         return Needs((*coding.diseases, *coding.measures), index)
+
+    def targets(self) -> list[Target]:
+        """Return what each risk is a risk of."""
+        targets = []
+        for name, fitted in self.outcomes.items():
+            own = fitted.outcome
+            if own.by_disease:
+                columns = own.event_columns(list(self.coding.diseases))
+                targets.append(Target(name, condition=" or ".join(f"`{c}`" for c in columns)))
+            else:
+                targets.append(Target(name, own.event, time=own.time, horizon=own.horizon))
+        return targets
 
     def predict(self, cohort: Cohort) -> pd.DataFrame:
         """Return risk_<outcome>, why a patient is `excluded`, and a `warning`."""

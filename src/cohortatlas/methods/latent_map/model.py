@@ -11,6 +11,7 @@ from scipy.spatial import KDTree
 
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.names import find
+from cohortatlas.cohort.targets import Target
 from cohortatlas.describe.table_one import table_one
 from cohortatlas.errors import InputError
 from cohortatlas.methods.answers import FAR_OUTSIDE, Answer, Needs, reasons
@@ -79,6 +80,14 @@ class Model:
     def needs(self) -> Needs:
         """Return the columns that `predict` reads."""
         return Needs(tuple(self.space.features))
+
+    def targets(self) -> list[Target]:
+        """Return what each risk is a risk of. A category's condition is in the settings."""
+        return [Target(name, name) for name in self.status]
+
+    def points(self, cohort: Cohort) -> np.ndarray:
+        """Return the patients' scaled features, whose distances the map is meant to keep."""
+        return self.space.points(worst_status(cohort, self.space.rules))
 
     def predict(self, cohort: Cohort) -> pd.DataFrame:
         """Place patients on the map, and give their risks.

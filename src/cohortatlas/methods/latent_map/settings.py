@@ -173,6 +173,12 @@ class Settings(Analysis, MethodSettings):
         """Return the categories' conditions."""
         return self.categories
 
+    def risk_conditions(self) -> dict[str, str]:
+        """Return each category's condition."""
+        stated = {name: c for name, c in self.categories.items() if c != NONE_OF_THE_OTHERS}
+        rest = " and ".join(f"not ({condition})" for condition in stated.values())
+        return dict.fromkeys(self.categories, rest) | stated
+
     def profile_step(self) -> type[FeatureSettings]:
         """Return the class of the settings that decide the profiles.
 

@@ -1,0 +1,162 @@
+"""Validating a model in other cohorts, and in test patients who were chosen by a condition."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from cohortatlas.cohort.cohort import Cohort
+from cohortatlas.cohort.conditions import evaluate
+from cohortatlas.cohort.names import matching
+from cohortatlas.cohort.study import MIN_PATIENTS, Study, select_study
+from cohortatlas.describe import scores
+from cohortatlas.describe.findings import Findings
+from cohortatlas.describe.groups import Groups
+from cohortatlas.describe.marks import counted
+from cohortatlas.describe.outcome_findings import listed
+from cohortatlas.describe.portrait import MAX_ROWS, Portrait
+from cohortatlas.describe.validation import Validated, validation_findings
+from cohortatlas.errors import InputError
+from cohortatlas.methods import settings_class
+from cohortatlas.methods.declaration import MODEL
+from cohortatlas.models import Model
+from cohortatlas.pipeline.development import Development, map_scores
+from cohortatlas.pipeline.runner import run_steps
+from cohortatlas.settings.expressions import names_in
+from cohortatlas.settings.shared import Grouping, Selection
+from cohortatlas.stats.counting import people_in
+from cohortatlas.stats.seeds import at_most, rng_for
+
+
+def validate_study(
+    model: Model, development: Development, study: Study, cohorts: Iterable[tuple[str, Cohort]]
+) -> Findings:
+    """Validate an analysis's model in its test rows, if a condition chose them, and in other cohorts."""
+    validation = Validation(model, development)
+    if development.design.tests_elsewhere:
+        validation.add("test", study.part("test"))
+        validation.notes.append(
+            "The test patients were chosen by `split.test_where`. Scores in development are those of "
+            "the validation patients, on whom settings were chosen, and so may flatter."
+        )
+        if study.set_aside[0]:
+            validation.notes.append(
+                f"The split left out {counted(*study.set_aside)} rows: test patients' other rows, and "
+                "rows for which its condition is unknown."
+            )
+    for name, cohort in cohorts:
+        validation.add(name, validation.selected(name, cohort))
+    return validation.findings()
+
+
+@dataclass(frozen=True)
+class Validation:
+    """Gathers the cohorts in which a model is validated."""
+
+    model: Model
+    development: Development
+    cohorts: list[Validated] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def findings(self) -> Findings:
+        """Return what was found in all the cohorts so far."""
+        return validation_findings(self.cohorts, self.development.tables, self.notes)
+
+    def selected(self, name: str, cohort: Cohort) -> Cohort:
+        """Return the rows that the analysis would have selected."""
+        design, rows = self.development.design, np.ones(len(cohort), bool)
+        if design.where:
+            if all(map(cohort.has, names_in(design.where))):
+                rows = evaluate(design.where, cohort) == 1
+            else:
+                rows = ~rows
+            if not rows.any():
+                # It chose the development period or site, which no other cohort can share.
+                rows = ~rows
+                self.notes.append(
+                    f"Nobody in cohort {name} is known to meet `{design.where}`, by which the "
+                    "development patients were selected, so everyone there was used."
+                )
+            elif not rows.all():
+                left_out = counted((~rows).sum(), people_in(~rows, cohort.people))
+                self.notes.append(
+                    f"In cohort {name}, {left_out} rows do not meet `{design.where}`."
+                )
+        if design.subset:
+            rows &= (
+                all(map(cohort.has, names_in(design.subset)))
+                and evaluate(design.subset, cohort) == 1
+            )
+        return cohort if rows.all() else cohort.take(np.flatnonzero(rows))
+
+    def add(self, name: str, cohort: Cohort, answers: pd.DataFrame | None = None) -> None:
+        """Apply the model to a cohort's rows, and score it there."""
+        if not len(cohort) or cohort.people.max() + 1 < MIN_PATIENTS:
+            problem = f"Cohort {name} has fewer than {MIN_PATIENTS} patients to validate on."
+            if not self.development.design.subset:
+                raise InputError(problem, public=True)
+            self.notes.append(problem)
+            return
+        self._require(name, cohort)
+        answers = self.model.predict(cohort) if answers is None else answers
+        questions, seed = self.development.questions.within(cohort), self.development.seed
+        everyone = np.ones(len(cohort), bool)
+        portrait = Portrait(cohort, answers.reset_index(drop=True), questions, everyone, seed)
+        more = [*self._refit_scores(name, portrait), *map_scores(self.model, portrait)]
+        self.cohorts.append(Validated(name, portrait, more))
+
+    def _require(self, name: str, cohort: Cohort) -> None:
+        if absent := [column for column in self.model.needs().required if not cohort.has(column)]:
+            raise InputError(
+                f"The model needs columns that cohort {name} lacks: {', '.join(absent)}.",
+                public=f"The model needs columns that cohort {name} lacks.",
+            )
+        questions = self.development.questions
+        if absent := [f"`{c}`" for c in questions.answer_columns() if not cohort.has(c)]:
+            problem = f"Cohort {name} lacks {listed(absent)}"
+            possible = questions.within(cohort)
+            # Clusters and maps can be judged without any outcome.
+            if not (
+                possible.risks or possible.group or {"cluster", "position"} & {*self.model.gives}
+            ):
+                raise InputError(f"{problem}, against which the model is scored.", public=True)
+            self.notes.append(f"{problem}, so what depends on that is left out.")
+
+    def _refit_scores(self, name: str, portrait: Portrait) -> Iterator[scores.Row]:
+        """Fit as many clusters afresh, to the same features, and score their agreement."""
+        fitting, groups = self.development.design.fitting, self.development.questions.groups
+        if fitting is None or groups is None or not groups.terms:
+            return
+        rng = rng_for(portrait.seed, "refit")
+        rows = at_most(MAX_ROWS, np.arange(len(portrait.cohort)), rng)
+        cohort = portrait.cohort.take(rows)
+        read = matching(self.model.needs().required, cohort.columns())
+        cohort = replace(cohort, never_features=[c for c in cohort.columns() if c not in read])
+        settings = {key: value for key, value in fitting.items() if key not in ("truth", "classes")}
+        settings["outcomes"] = list(filter(cohort.has, settings.get("outcomes", [])))
+        if settings.get("group") and not cohort.has(settings["group"]):
+            del settings["group"]
+        settings |= {"method": self.model.method, "cohort": "afresh", "k": max(groups.numbers)}
+        analysis = settings_class(self.model.method)(**settings)
+        try:
+            study = select_study(
+                cohort, Selection(), Grouping(group=settings.get("group")), portrait.seed
+            )
+            refitted = run_steps(study, analysis, until=MODEL)[MODEL]
+        except InputError as error:
+            self.notes.append(
+                f"Clusters could not be fitted afresh in cohort {name}. {error.public}"
+            )
+            return
+        given, afresh = (
+            groups.elsewhere(portrait.answers.iloc[rows]),
+            Groups.of(refitted.predict(cohort)),
+        )
+        assert afresh is not None
+        if afresh.column == "division" or not afresh.terms:
+            self.notes.append(f"On its own, cohort {name} shows no distinct clusters.")
+        placed = (given.of_row > 0) & (afresh.of_row > 0)
+        yield from scores.of_refit(
+            given.of_row[placed], afresh.of_row[placed], cohort.people[placed], rng
+        )
