@@ -68,6 +68,8 @@ class Overview:
         if isinstance(analysis, Grouping) and (group := analysis.group):
             classes = [labels.category(group, name) for name in analysis.classes or []]
             parts.append(f"{group} is {' or '.join(classes) or 'known'}")
+        if self.study.set_aside[0]:
+            parts.append("lying on one side of the split, and not being a test patient's other row")
         return "; ".join(parts + ["being in this subset"] * bool(analysis.subsets))
 
     def _condition(self, condition: str) -> str:

@@ -202,9 +202,9 @@ class Portrait:
         masks = {EVERYONE: np.ones(len(rows), bool)}
         if groups and groups.terms and groups.column != "leaf":
             masks |= dict(zip(map(str, groups.numbers), groups.take(rows).members, strict=True))
-        table = characteristics(coding.frame(sample), masks, sample.people, self.questions.holders)[
-            1
-        ]
+        values = coding.frame(sample)
+        table = characteristics(values, masks, sample.people, self.questions.holders)[1]
+        table = replace(table, rows=table.rows.assign(_sd=np.tile(values.std(ddof=0), len(masks))))
         is_everyone = table.rows["group"] == EVERYONE
         kinds = f"a count for yes/no features, else quartiles, of at most {MAX_ROWS:,} random rows"
         yield replace(

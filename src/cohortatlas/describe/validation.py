@@ -96,7 +96,7 @@ def _differences(rows: pd.DataFrame, development: pd.DataFrame | None) -> pd.Dat
     base = rows[:0] if development is None else development.drop_duplicates("feature")
     base = base.set_index("feature").reindex(rows["feature"]).set_axis(rows.index)
     rows = rows.assign(**{f"_rest_{c.lstrip('_')}": base[c].astype(float) for c in _AS_REST})
-    spread = np.sqrt((rows["_spread"] ** 2 + base["_spread"] ** 2) / 2)
+    spread = np.sqrt((rows["_sd"] ** 2 + base["_sd"] ** 2) / 2)
     exact = rows.astype({"count": float})
     smd = flag_differences(exact, exact)["smd"].fillna((rows["mean"] - base["mean"]) / spread)
     return rows.assign(

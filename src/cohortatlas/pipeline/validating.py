@@ -75,14 +75,12 @@ class Validation:
                 # It chose the development period or site, which no other cohort can share.
                 rows = ~rows
                 self.notes.append(
-                    f"Nobody in cohort {name} is known to meet `{design.where}`, by which the "
-                    "development patients were selected, so everyone there was used."
+                    f"Nobody in cohort {name} is known to meet the `where` that selected the "
+                    "development patients, so everyone there was used."
                 )
             elif not rows.all():
                 left_out = counted((~rows).sum(), people_in(~rows, cohort.people))
-                self.notes.append(
-                    f"In cohort {name}, {left_out} rows do not meet `{design.where}`."
-                )
+                self.notes.append(f"In cohort {name}, {left_out} rows do not meet the `where`.")
         if design.subset:
             rows &= (
                 all(map(cohort.has, names_in(design.subset)))
