@@ -75,7 +75,10 @@ class Draw:
     def graded(self, traits: int) -> np.ndarray:
         """Normal traits, each of which makes eight codes likelier."""
         scores = np.repeat(self.rng.normal(size=(self.n, traits)), 8, axis=1)
-        slopes, levels = self.rng.uniform([[0.7], [-3]], [[1.8], [-1]], (2, 8 * traits))
+        slopes, levels = (
+            self.rng.uniform(0.7, 1.8, 8 * traits),
+            self.rng.uniform(-3, -1, 8 * traits),
+        )
         return self.coins(expit(slopes * scores + levels))
 
 
@@ -88,6 +91,14 @@ def _healthy(d: Draw) -> list[np.ndarray]:
     d.subtype = np.where(d.rng.random(d.n) < 0.4, 0, d.subtype)
     chances = d.chances(6, 10, 0.5, 0.9)
     return [d.coins(np.where(d.subtype[:, None] == 0, chances.min(), chances)), d.everyday()]
+
+
+def _use_scales_all(d: Draw) -> list[np.ndarray]:
+    return [d.coins(1 - (1 - d.chances(9, 14, 0.5, 0.9)) ** d.use), d.everyday()]
+
+
+def _use_by_subtype(d: Draw) -> list[np.ndarray]:
+    return [d.signatures(), d.everyday(d.use * d.rng.lognormal(0, 0.6, (d.k, 1))[d.subtype])]
 
 
 def _cutting(d: Draw) -> list[np.ndarray]:
@@ -123,8 +134,8 @@ PLANTED: dict[str, Shape] = {
     "short signatures": lambda d: [d.coins(d.chances(3, 5, 0.75, 0.95)), d.everyday()],
     "shared codes": _shared,
     "healthy majority": _healthy,
-    "use scales all": lambda d: [d.coins(1 - (1 - d.chances(9, 14, 0.5, 0.9)) ** d.use), d.everyday()],
-    "use by subtype": lambda d: [d.signatures(), d.everyday(d.use * d.rng.lognormal(0, 0.6, (d.k, 1))[d.subtype])],
+    "use scales all": _use_scales_all,
+    "use by subtype": _use_by_subtype,
     "drugs": lambda d: [d.with_drugs(d.coins(d.chances(3, 4, 0.7, 0.95))), d.everyday()],
     "unrelated conditions": lambda d: [d.signatures(), d.conditions(3, 2), d.everyday()],
     "cutting across": _cutting,
@@ -143,7 +154,7 @@ UNPLANTED: dict[str, Shape] = {
     "diagnoses with a drug": lambda d: [d.conditions(6, 1), d.everyday()],
     "diagnoses with drugs": lambda d: [d.conditions(4, 3), d.everyday()],
     "one graded trait": lambda d: [d.graded(1), d.everyday()],
-    "graded traits": lambda d: [d.graded(d.rng.integers(2, 5)), d.everyday()],
+    "graded traits": lambda d: [d.graded(int(d.rng.integers(2, 5))), d.everyday()],
 }  # fmt: skip
 
 
@@ -186,7 +197,8 @@ def k_means(codes: sparse.csr_array) -> np.ndarray:
 
 def bernoulli_mixture(codes: sparse.csr_array) -> np.ndarray:
     """Latent classes with independent codes: the best BIC of three starts at each k from 1."""
-    rng, fitted, fits = np.random.default_rng(0), codes[:RIVAL_ROWS], []
+    rng, fitted = np.random.default_rng(0), codes[:RIVAL_ROWS]
+    fits: list[tuple[float, int, np.ndarray, np.ndarray]] = []
     n, n_codes = fitted.shape
     for k in [1, *np.repeat(RIVAL_KS, 3)]:
         if k > 2 + min(fits, key=lambda fit: fit[0], default=(0, 1))[1]:

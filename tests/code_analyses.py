@@ -20,8 +20,16 @@ class Analysis:
         self.settings = analysis_of("code_clusters", **QUICK | settings)
         self.study = study_of(cohort, group=self.settings.group)
         made = products_of("code_clusters", self.study, until, **QUICK | settings)
-        self.representations, self.maps = made["representations"], made["maps"]
-        self.choice, self.model, self.findings = made["choice"], made["model"], made.get("findings")
+        self.representations, self.maps = made["representations"], made.get("maps")
+        self.choice, self.model, self.findings = (
+            made["choice"],
+            made.get("model"),
+            made.get("findings"),
+        )
+
+    @property
+    def n_clusters(self):
+        return self.choice.support.n_clusters(self.choice.k)
 
     def ari(self):
         test = self.study.rows("test")
@@ -37,9 +45,22 @@ def example():
 
 
 @cache
-def blurred():
-    """Six graded traits each drive one code strongly and five weakly, so there are no borders."""
+def continuum():
+    """Two graded traits each drive eight codes, so there are no borders."""
     rng = np.random.default_rng(0)
-    traits = np.repeat(rng.normal(size=(6_000, 6)), 6, axis=1)
-    matrix = np.tile([1.5] + [0.6] * 5, 6) * traits + rng.normal(size=traits.shape) > 1.5
-    return Analysis(cohort_from(matrix), k={"max": 7}, until="findings")
+    traits = np.repeat(rng.normal(size=(2_000, 2)), 8, axis=1)
+    graded = 1.1 * traits + rng.normal(size=traits.shape) > 1.2
+    cohort = cohort_from(np.hstack([graded, rng.random((2_000, 30)) < 0.08]))
+    return Analysis(cohort, k={"max": 4}, until="findings")
+
+
+def blocks(n, k, size, chance, seed=0):
+    """Chances for k equal subtypes with `size` codes each, their subtypes, and a generator."""
+    rng = np.random.default_rng(seed)
+    subtype = rng.integers(k, size=n)
+    own = np.repeat(np.eye(k), size, axis=1)[subtype] * chance + 0.01
+    return np.hstack([own, np.full((n, 40), 0.05)]), subtype, rng
+
+
+def drawn(chances, subtype, rng):
+    return cohort_from(rng.random(chances.shape) < chances, subtype=subtype.astype(str))

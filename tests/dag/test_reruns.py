@@ -68,7 +68,7 @@ def test_a_k_range_makes_no_new_embedding(copy):
     jobs = planned(copy, config)
     assert owners(jobs) == clusterings
     assert "fit_mixtures" in dict(jobs)
-    assert not dict(jobs).keys() & {"lay_out_fold", "train_code_networks", "lay_out_codes"}
+    assert not dict(jobs).keys() & {"lay_out_fold", "train_code_networks"}
 
 
 def test_an_added_analysis_reruns_no_other(copy):

@@ -1,4 +1,4 @@
-# code_clusters: train the autoencoders, map the latent space, and find the clusters in it.
+# code_clusters: train the autoencoders, find the clusters, and map them.
 # Each rule takes its inputs, outputs and settings from the method's steps.py.
 
 step = Wiring(plan, "code_clusters", "train_code_networks")
@@ -22,11 +22,11 @@ rule train_code_networks:
         "../../scripts/run_step.py"
 
 
-step = Wiring(plan, "code_clusters", "lay_out_codes")
+step = Wiring(plan, "code_clusters", "choose_code_clusters")
 
 
-rule lay_out_codes:
-    """Map the chosen latent space, and those it is compared with, by t-SNE."""
+rule choose_code_clusters:
+    """Sweep k, refine the clusters, choose among them, and refit them for the verdict."""
     input:
         unpack(step.inputs),
     output:
@@ -36,18 +36,18 @@ rule lay_out_codes:
     wildcard_constraints:
         analysis=step.analyses,
     resources:
-        **ON_GPU,
+        **HEAVY,
     params:
         **step.params,
     script:
         "../../scripts/run_step.py"
 
 
-step = Wiring(plan, "code_clusters", "choose_code_clusters")
+step = Wiring(plan, "code_clusters", "lay_out_codes")
 
 
-rule choose_code_clusters:
-    """Sweep k, refine the clusters, and choose among them on validation patients."""
+rule lay_out_codes:
+    """Map the clusters, and each latent space, by t-SNE."""
     input:
         unpack(step.inputs),
     output:

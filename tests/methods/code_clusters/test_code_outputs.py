@@ -7,16 +7,16 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
-from code_analyses import QUICK, Analysis, blurred, example
+from code_analyses import QUICK, Analysis, continuum, example
 from matplotlib.text import Text
 from planted_codes import cohort_from, planted
 from scipy import sparse
-from support import products_of, study_of
+from sklearn.neighbors import KNeighborsClassifier
+from support import ROOT, products_of, study_of
 
 from cohortatlas.describe.findings import printed
 from cohortatlas.disclosure.findings import complete, disclose
 from cohortatlas.disclosure.policy import Policy
-from cohortatlas.methods.code_clusters.fit.evidence import Refits
 from cohortatlas.methods.code_clusters.fit.naming import cluster_names
 from cohortatlas.methods.code_clusters.report import figures, private_figures
 from cohortatlas.methods.code_clusters.report.evaluation import evaluate
@@ -36,7 +36,7 @@ def test_findings_cover_everyone_and_name_clusters_by_their_own_codes():
     assert found.summary["ari_to_truth"] == pytest.approx(example().ari())
 
 
-@pytest.mark.parametrize("analysis", [example, blurred])
+@pytest.mark.parametrize("analysis", [example, continuum])
 def test_test_patients_and_known_classes_have_no_influence(analysis):
     study, model, settings = analysis().study, analysis().model, analysis().settings
     matrix = study.cohort.codes.matrix.toarray()
@@ -46,14 +46,14 @@ def test_test_patients_and_known_classes_have_no_influence(analysis):
     classes = np.resize(["a", "b"], len(matrix))
     scrambled = cohort_from(matrix, **study.cohort.table.assign(subtype=classes))
     same = {"group": settings.group, "k": settings.k}
-    other = Analysis(scrambled, truth="subtype", **same).model
+    other = Analysis(scrambled, "model", truth="subtype", **same).model
     assert other.names == model.names
     pd.testing.assert_frame_equal(
         other.predict(study.cohort), model.predict(study.cohort), check_exact=True
     )
 
 
-@pytest.mark.parametrize("analysis", [example, blurred])
+@pytest.mark.parametrize("analysis", [example, continuum])
 def test_a_saved_model_answers_alike_alone_shuffled_and_from_a_list_of_keys(analysis, tmp_path):
     cohort = analysis().study.cohort
     save_model(analysis().model, cohort, tmp_path)
@@ -80,7 +80,7 @@ def test_patients_without_codes_share_one_place_and_count_in_full():
     analysis = Analysis(cohort, until="findings")
     answers = analysis.model.predict(cohort)
     assert len(answers[:600].drop_duplicates()) == len(answers[600:700].drop_duplicates()) == 1
-    assert analysis.findings.frames()["clusters"]["n"][answers["cluster"][0] - 1] >= 600
+    assert analysis.findings.frames()["clusters"]["n"][answers["division"][0] - 1] >= 600
     assert np.isfinite(answers[["x", "y", "probability"]]).all(axis=None)
 
 
@@ -103,50 +103,100 @@ def test_a_cluster_without_test_patients_is_not_called_unstable():
     labels = choice.clusters.labels(representations.codes(study))
     matrix[test[labels[test] == 2]] = matrix[np.argmax(labels == 0)]
     study = replace(study, cohort=cohort_from(matrix, **study.cohort.table))
-    jaccard = evaluate(study, representations, example().maps, choice, example().settings).jaccard
+    jaccard = evaluate(
+        study, representations, example().maps, choice, example().model.map, example().settings
+    ).jaccard
     assert np.isnan(jaccard).tolist() == [False, False, True]
 
 
-def test_reported_stability_is_with_the_partner_at_the_same_k(monkeypatch):
-    analysis = example()
-    test = analysis.representations.codes(analysis.study)[analysis.study.rows("test")]
-    labels = analysis.choice.clusters.labels(test)
-    refits = Refits([{3: np.minimum(labels, 1), 4: labels}])
-    monkeypatch.setattr(Refits, "of", lambda *_: refits)
-    made = (analysis.representations, analysis.maps, analysis.choice, analysis.settings)
-    sizes = np.bincount(labels)
-    assert refits.recovery(labels, 3).tolist() == [1, 1, 1]
-    assert evaluate(analysis.study, *made).jaccard == pytest.approx(
-        [1, sizes[1] / sizes[1:].sum(), 0]
-    )
+def test_stability_falls_when_a_refit_chooses_another_k():
+    analysis, clusters = example(), example().choice.clusters
+    merged = replace(clusters, mixture=clusters.mixture.merged(1, 2))
+    choice = replace(analysis.choice, refits=[merged])
+    made = (analysis.representations, analysis.maps, choice, analysis.model.map, analysis.settings)
+    sizes = clusters.mixture.sizes
+    expected = [1, sizes[1] / sizes[1:].sum(), 0]
+    assert evaluate(analysis.study, *made).jaccard == pytest.approx(expected, abs=0.08)
 
 
-def test_a_code_that_most_of_a_cluster_lack_does_not_name_it_alone():
-    codes = np.zeros((200, 2))
-    codes[:25, 0] = codes[100:, 1] = 1
-    titles, labels = [["cold", "diabetes"]] * 2, np.repeat([0, 1], 100)
-    names = cluster_names(sparse.csr_array(codes), labels, titles)
-    assert names == ["Few codes, often cold", "diabetes"]
+def test_a_continuum_is_one_cluster_whose_strata_are_still_drawn_and_described():
+    analysis = continuum()
+    found, answers = complete(analysis.findings), analysis.model.predict(analysis.study.cohort)
+    assert (found.summary["verdict"], found.summary["n_clusters"]) == ("none", 1)
+    assert set(answers["cluster"]) == {1}
+    assert found.frames()["clusters"]["n"].tolist() == np.bincount(answers["division"])[1:].tolist()
+    assert answers["division"].nunique() > 1
+    assert "strata of a continuum" in found.answer
+    assert "strata of a continuum" in next(figures.draw(found)).caption
+
+
+def test_confirmed_clusters_are_the_division():
+    answers = example().model.predict(example().study.cohort)
+    assert example().findings.summary["verdict"] == "separated"
+    assert answers["cluster"].equals(answers["division"])
+
+
+@pytest.mark.parametrize("analysis", [example, continuum])
+def test_typed_patients_are_drawn_among_the_cluster_that_they_are_given(analysis):
+    model, rng = analysis().model, np.random.default_rng(0)
+    typed = model.place([rng.choice(model.keys[:30], rng.integers(5)) for _ in range(200)])
+    past = model.predict(analysis().study.part("train"))
+    nearby = KNeighborsClassifier(5).fit(past[["x", "y"]], past["division"])
+    assert nearby.score(typed[["x", "y"]], typed["division"]) >= 0.95
+
+
+def test_a_format_1_model_with_index_codes_gives_each_patient_their_rarest():
+    model = load_model(ROOT / "tests/saved_models/format_1/code_clusters/model")
+    indexed = replace(model, clusters=replace(model.clusters, index_codes=np.array([2, -1, 0])))
+    common, other, rare = (model.keys[column] for column in model.clusters.columns[:3])
+    answers = indexed.place([[common], [common, rare], [other], []])
+    assert list(answers) == ["x", "y", "cluster", "probability", "warning"]
+    assert answers["cluster"].tolist() == [3, 1, 2, 2]
+    assert (answers["probability"] == 1).all()
+
+
+def names_of(chances, titles):
+    """Of clusters of 100 patients, who have each code in exactly these shares."""
+    codes = np.vstack([np.arange(100)[:, None] < 100 * np.array(row) for row in chances])
+    labels = np.repeat(np.arange(len(chances)), 100)
+    return cluster_names(sparse.csr_array(codes * 1.0), labels, len(chances), titles)
+
+
+def test_few_codes_is_said_only_of_patients_who_have_few():
+    assert names_of([[0.25, 0], [0, 1]], ["cold", "gout"]) == ["Few codes, often cold", "gout"]
+    equally_many = [[0.1] * 9 + [0], [0] * 9 + [1]]
+    assert names_of(equally_many, list("abcdefghij")) == ["Assorted codes", "j"]
+
+
+def test_names_are_short_and_tell_alike_clusters_apart():
+    titles = [
+        "I10 Essential (primary) hypertension",
+        "E78 Disorders of lipoprotein metabolism",
+        "gout",
+    ]
+    assert names_of([[0, 0, 0], [0, 0, 0], [1, 0.9, 0], [1, 0.9, 0.3]], titles) == [
+        "Few codes",
+        "Few codes (2)",
+        "I10 Essential hypertension",
+        "I10 Essential hypertension, often gout",
+    ]
 
 
 def test_a_code_that_all_of_a_cluster_have_leads_its_profile_with_its_bound():
-    model, found = blurred().model, disclose(blurred().findings, Policy())
-    cluster = int(np.argmax(model.clusters.index_codes >= 0))
-    code = model.keys[model.clusters.columns[model.clusters.index_codes[cluster]]]
-    [panel] = profiles(
-        found.frames()["cluster_profiles"], "cluster", {cluster + 1: ""}, ""
-    ).canvas.axes
+    found = disclose(with_frequent_visitor(), Policy())
+    rows = found.frames()["cluster_profiles"].query("cluster == 1")
+    [panel] = profiles(rows, "cluster", {1: ""}, "").canvas.axes
     texts = [text.get_text() for text in panel.texts]
-    assert texts[texts.index(f"1  {code.partition(':')[2]}") + 1] in (">98%", ">99%")
-    synthetic = found.frames()["synthetic_patients"].query("step == 1").set_index("cluster")
-    assert (synthetic.loc[cluster + 1, "falls_in"] == cluster + 1).all()
+    assert texts[texts.index("1  C0059") + 1] in (">95%", ">96%", ">97%", ">98%", ">99%")
 
 
 @cache
 def with_frequent_visitor():
     """One person has 40 visits, all in training, with codes C0060 to C0064 and a group to themself."""
     others = planted(700, 60, 2, seed=4)
-    matrix = sparse.block_diag([others.codes.matrix, np.ones((40, 5))])
+    codes = others.codes.matrix.toarray()
+    codes[:, 59] = others.table["subtype"] == "0"
+    matrix = sparse.block_diag([sparse.csr_array(codes), np.ones((40, 5))])
     status = [*others.table["subtype"], *["transplant"] * 40]
     cohort = cohort_from(matrix, status=status)
     person = cohort.identity["person"].mask(np.arange(740) >= 700, "700")

@@ -1,18 +1,24 @@
 """Which clusters are found."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
-from code_analyses import Analysis, blurred, example
+from code_analyses import Analysis, blocks, drawn
 from planted_codes import cohort_from, planted
+from scipy import sparse
 from scipy.special import expit
+from sklearn.metrics import adjusted_rand_score
 from support import simulated_cohort
 
+from cohortatlas.disclosure.findings import complete
 from cohortatlas.errors import InputError
-from cohortatlas.methods.code_clusters.fit.choice import choose
-from cohortatlas.methods.code_clusters.fit.evidence import Refits
+from cohortatlas.methods.code_clusters.fit.candidates import smallest_good_k
+from cohortatlas.methods.code_clusters.fit.conditions import modelled_columns
+from cohortatlas.methods.code_clusters.fit.refinement import CodeSets
+from cohortatlas.methods.code_clusters.fit.traits import Traits
 from cohortatlas.methods.code_clusters.mixture import USE_WEIGHTS, Mixture
-from cohortatlas.methods.code_clusters.settings import MethodSettings
 
 
 @pytest.mark.parametrize(
@@ -26,13 +32,88 @@ from cohortatlas.methods.code_clusters.settings import MethodSettings
 )
 def test_planted_subtypes_are_found(n, n_codes, k, group, shape):
     analysis = Analysis(planted(n, n_codes, k, seed=100 + k, **shape), group=group)
-    assert analysis.choice.k == k
+    assert analysis.n_clusters == k
     assert analysis.ari() >= 0.85
 
 
-@pytest.mark.parametrize("use", [0, 0.5, 1])
-def test_independent_codes_give_no_clusters_however_much_use_varies(use):
-    assert Analysis(planted(2_500, 200, 1, seed=3, healthy=True, use=use)).choice.k == 1
+@pytest.mark.parametrize(("use", "uncoded"), [(0, 0), (1, 0), (0.5, 700)])
+def test_independent_codes_give_no_clusters_however_much_use_varies(use, uncoded):
+    coded = planted(1_000, 100, 1, seed=3, healthy=True, use=use).codes.matrix
+    cohort = cohort_from(sparse.vstack([coded, sparse.csr_array((uncoded, 100))]))
+    choice = Analysis(cohort, k={"max": 4}).choice
+    assert (choice.support.verdict, choice.support.too_few, choice.k) == ("none", False, 2)
+
+
+def test_copied_records_are_no_evidence_of_clusters():
+    coded = planted(60, 100, 1, seed=3, healthy=True).codes.matrix
+    assert Analysis(cohort_from(coded[np.arange(900) % 60]), k={"max": 4}).n_clusters == 1
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_two_four_code_subtypes_are_found_among_600_patients(seed):
+    analysis = Analysis(drawn(*blocks(600, 2, 4, 0.8, seed)), repeats=3, k={"max": 4})
+    assert (analysis.choice.support.verdict, analysis.n_clusters) == ("separated", 2)
+    assert analysis.ari() >= 0.9
+
+
+def test_weak_subtypes_overlap_and_a_small_cohort_is_too_few_to_tell():
+    support = Analysis(drawn(*blocks(1_500, 2, 8, 0.22)), k={"max": 3}).choice.support
+    assert support.verdict == "overlapping"
+    assert Analysis(drawn(*blocks(120, 2, 4, 0.15)), k={"max": 3}).choice.support.too_few
+
+
+def test_one_population_in_two_code_systems_is_one_population_and_the_cause_is_named():
+    codes = planted(1_200, 50, 1, seed=7, healthy=True).codes.matrix
+    cohort = cohort_from(sparse.block_diag([codes[:600], codes[600:]]))
+    vocabulary = cohort.codes.vocabulary.assign(system=np.repeat(["icd10cm", "icd9cm"], 50))
+    cohort = replace(cohort, codes=replace(cohort.codes, vocabulary=vocabulary))
+    found = complete(Analysis(cohort, "findings", k={"max": 4}).findings)
+    assert found.summary["verdict"] == "none"
+    assert all(words in found.answer for words in ("icd9cm", "icd10cm", "code system itself"))
+
+
+def test_a_division_that_changes_with_group_is_not_reported_as_stable():
+    rng = np.random.default_rng(0)
+    liking = rng.gamma(0.4, size=(2_000, 10)).repeat(6, axis=1) / np.tile(np.arange(1, 7), 10)
+    tickets = rng.exponential(size=liking.shape) / liking
+    three_each = tickets <= np.sort(tickets)[:, [2]]
+    readmitted = rng.random(2_000) < 0.1 + 0.3 * three_each[:, 0]
+    cohort = cohort_from(three_each, readmitted=readmitted.astype(str))
+    both = [Analysis(cohort, group=group, repeats=2) for group in (None, "readmitted")]
+    labels = [a.choice.clusters.labels(a.representations.codes(a.study)) for a in both]
+    assert max(a.choice.support.agreement for a in both) < adjusted_rand_score(*labels) + 0.2
+
+
+def test_a_condition_that_cuts_across_subtypes_counts_once():
+    chances, subtype, rng = blocks(1_500, 3, 4, 0.8)
+    chances[:, -4:] = np.where(rng.random((1_500, 1)) < 0.3, 0.85, 0.01)
+    cohort = drawn(chances, subtype, rng)
+    assert modelled_columns(cohort.codes.matrix).tolist() == list(range(49))
+    assert Analysis(cohort).n_clusters == 3
+
+
+def test_the_smallest_k_within_a_standard_error_of_the_best_is_chosen():
+    noise = np.tile([-1.0, 1.0], 50)
+    assert smallest_good_k({2: noise + 0.8, 3: noise + 0.95, 4: np.ones(100)}) == 3
+
+
+def test_graded_traits_are_recovered_and_their_likelihoods_sum_to_one():
+    rng = np.random.default_rng(0)
+    trait, slopes = rng.normal(size=(4_000, 1)), np.array([1, 1, 1, 0, 0, 0, -1, -1])
+    matrix = rng.random((4_000, 8)) < -np.expm1(-np.exp(slopes * trait - 1))
+    codes = sparse.csr_array(matrix, dtype=np.float32)
+    halves = Mixture.from_labels(codes, (trait[:, 0] > 0) * 1, np.zeros(8))
+    traits = Traits.fit(CodeSets.of(codes[matrix.any(axis=1)]), halves)
+    loadings = traits.coefficients[:, 2]
+    assert loadings * np.sign(loadings[0]) == pytest.approx(slopes, abs=0.25)
+    every = sparse.csr_array(np.arange(256)[:, None] >> np.arange(8) & 1, dtype=np.float32)
+    assert np.exp(traits.log_likelihoods(every)).sum() == pytest.approx(1, abs=1e-4)
+
+
+def test_a_fixed_k_is_honoured_where_there_is_nothing_to_find():
+    analysis = Analysis(planted(800, 60, 1, seed=3, healthy=True), "model", k=4)
+    answers = analysis.model.predict(analysis.study.cohort)
+    assert (set(answers["cluster"]), set(answers["division"])) == ({1}, {1, 2, 3, 4})
 
 
 def test_the_chronic_cohort_has_its_insulin_oral_drug_and_pregnancy_subtypes():
@@ -57,8 +138,8 @@ def test_the_user_can_fix_k_and_the_algorithm_and_leave_out_refinement():
 def test_four_profiles_with_k_up_to_20_mark_the_impossible_and_go_on():
     cohort = cohort_from(np.kron(np.eye(4), np.ones((150, 5))))
     analysis = Analysis(cohort, k={"max": 20}, until="findings")
-    evidence = analysis.choice.evidence.set_index("k")
-    assert analysis.choice.k == 4
+    evidence = analysis.choice.division.evidence.set_index("k")
+    assert analysis.n_clusters == 4
     assert (evidence.loc[5:, "ruled_out"] == "too few profiles").all()
     with pytest.raises(InputError, match="too few different sets of codes"):
         Analysis(cohort, k=6)
@@ -78,36 +159,8 @@ def test_subtypes_marked_only_by_a_diagnosis_and_its_drug_are_found():
     chances = np.hstack([np.kron(np.eye(6), [0.95, 0.95]), np.full((6, 40), 0.04)])
     matrix = rng.random((2_000, 52)) < chances[subtype]
     analysis = Analysis(cohort_from(matrix, subtype=subtype.astype(str)))
-    assert analysis.choice.k == 6
+    assert analysis.n_clusters == 6
     assert analysis.ari() >= 0.85
-
-
-@pytest.mark.parametrize(("dissolved", "expected"), [({3}, 2), ({2}, 3), ({2, 3}, 3)])
-def test_a_k_that_refits_lose_is_ruled_out_unless_all_are(monkeypatch, dissolved, expected):
-    def recovery(refits, labels, k):
-        return np.r_[np.ones(k - 1), 0.4 if k in dissolved else 0.6]
-
-    analysis = example()
-    monkeypatch.setattr(Refits, "recovery", recovery)
-    assert (
-        choose(analysis.study, analysis.representations, MethodSettings(k={"max": 3})).k == expected
-    )
-
-
-@pytest.mark.parametrize(("dissolved", "expected"), [([0, 1, 1, 1], 5), ([0, 1, 1, 2], 2)])
-def test_a_cluster_that_dissolves_does_not_cost_several_that_last(monkeypatch, dissolved, expected):
-    def recovery(refits, labels, k):
-        return np.where(np.arange(k) < dissolved[k - 2], 0.4, 0.9)
-
-    monkeypatch.setattr(Refits, "recovery", recovery)
-    assert Analysis(planted(1_500, 100, 5, seed=2), k={"max": 5}).choice.k == expected
-
-
-def test_a_cluster_that_a_refit_finds_at_the_next_k_is_stable():
-    labels = np.repeat([0, 1], 50)
-    copies = np.arange(100) < 2
-    refit = {2: copies.astype(int), 3: np.where(copies, 2, labels), 5: labels}
-    assert Refits([refit]).recovery(labels, 2).tolist() == [48 / 50, 1]
 
 
 def test_a_range_above_the_true_k_is_not_reported_as_one_population():
@@ -118,22 +171,6 @@ def test_a_range_above_the_true_k_is_not_reported_as_one_population():
     assert "There may be fewer" in found.answer
 
 
-def test_a_blurred_mixture_gives_way_to_index_codes_and_the_report_says_so():
-    analysis = blurred()
-    assert analysis.findings.summary["by_index_codes"]
-    assert "not natural kinds" in " ".join(analysis.findings.trust)
-    leading = {name.split(" + ")[0] for name in analysis.model.names}
-    assert len(leading & {f"C{j:04}" for j in range(0, 36, 6)}) == analysis.choice.k - 1 >= 4
-
-
-def test_clear_subtypes_keep_the_mixture_and_so_can_the_user():
-    assert not example().choice.is_indexed
-    settings = blurred().settings.model_copy(update={"index_codes": False})
-    choice = choose(blurred().study, blurred().representations, settings)
-    assert choice.k > 1
-    assert not choice.is_indexed
-
-
 def test_milder_and_graver_patients_of_one_subtype_stay_together():
     rng = np.random.default_rng(0)
     subtype = rng.integers(3, size=5_000)
@@ -142,7 +179,7 @@ def test_milder_and_graver_patients_of_one_subtype_stay_together():
     background = -np.expm1(-rng.gamma(2, 0.04, (5_000, 1))) * np.ones(80)
     matrix = rng.random((5_000, 110)) < np.hstack([own, background])
     analysis = Analysis(cohort_from(matrix, subtype=subtype.astype(str)))
-    assert analysis.choice.k == 3
+    assert analysis.n_clusters == 3
     assert analysis.ari() >= 0.85
 
 
@@ -151,7 +188,7 @@ def test_a_small_subtype_is_not_lost_among_many_with_long_signatures():
         planted(2_200, 600, 9, seed=5, signature=20, shared=0, background=2, healthy=True),
         k={"max": 11},
     )
-    assert analysis.choice.k == 9
+    assert analysis.n_clusters == 9
     assert analysis.ari() >= 0.85
 
 
@@ -160,16 +197,7 @@ def test_a_small_subtype_does_not_pass_for_heavy_users_where_use_does_not_vary()
     subtype = rng.choice(4, 2_500, p=[0.3, 0.33, 0.33, 0.04])
     chances = np.hstack([np.kron(np.eye(4)[:, 1:], np.full(10, 0.55)), np.zeros((4, 170))]) + 0.04
     matrix = rng.random((2_500, 200)) < chances[subtype]
-    assert Analysis(cohort_from(matrix, subtype=subtype.astype(str))).choice.k == 4
-
-
-def test_a_blurred_mixture_gives_way_even_if_refits_leave_only_a_clear_split(monkeypatch):
-    rng = np.random.default_rng(0)
-    traits = np.repeat(rng.normal(size=(6_000, 6)), 6, axis=1)
-    matrix = np.tile([1.5] + [0.6] * 5, 6) * traits + rng.normal(size=traits.shape) > 1.5
-    apart = rng.random((6_000, 4)) < np.where(rng.random((6_000, 1)) < 0.03, 0.8, 0.002)
-    monkeypatch.setattr(Refits, "recovery", lambda _, labels, k: np.full(k, 0.9 if k == 2 else 0.4))
-    assert Analysis(cohort_from(np.hstack([matrix, apart])), k={"max": 7}).choice.is_indexed
+    assert Analysis(cohort_from(matrix, subtype=subtype.astype(str))).n_clusters == 4
 
 
 def test_a_trace_of_a_subtypes_codes_does_not_make_the_healthy_its_milder_form():

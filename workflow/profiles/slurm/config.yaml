@@ -31,6 +31,7 @@ groups:
   choose_stable_clusters: stable
   evaluate_stable_clusters: stable
   choose_code_clusters: subtypes
+  lay_out_codes: subtypes
   evaluate_code_clusters: subtypes
   combine_groups: risk
   evaluate_comorbidity_risk: risk

@@ -1,4 +1,4 @@
-"""Giving a patient a cluster: by the refined mixture, the nearest latent centre or an index code."""
+"""Giving a patient a cluster: by the refined mixture, or by the nearest latent centre."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -42,7 +42,8 @@ class Clusters:
     centres: Centres | None = None
     """If given, these assign patients, and the mixture only describes their clusters."""
     index_codes: np.ndarray | None = None
-    """Likewise: each cluster's position in `columns`, or NO_INDEX_CODE for those with none."""
+    """Only in models of format 1, where one code could define each cluster: its position in
+    `columns`, or NO_INDEX_CODE for the cluster of patients with none."""
 
     def assign(self, codes: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
         """Return each patient's cluster from 0, and its probability."""
@@ -59,8 +60,6 @@ class Clusters:
 
     def log_likelihoods(self, codes: sparse.csr_array) -> np.ndarray:
         """Return the log-likelihood of each patient's codes."""
-        if self.index_codes is not None:
-            return self.mixture.labelled_log_likelihoods(codes[:, self.columns], self.labels(codes))
         return self.mixture.log_likelihoods(codes[:, self.columns])
 
     def largest_first(self, codes: sparse.csr_array) -> Self:
@@ -68,8 +67,7 @@ class Clusters:
         sizes = np.bincount(self.labels(codes), minlength=self.mixture.k)
         order = np.argsort(-sizes, kind="stable")
         centres = self.centres and replace(self.centres, points=self.centres.points[order])
-        index_codes = None if self.index_codes is None else self.index_codes[order]
-        return type(self)(self.mixture.reordered(order), self.columns, centres, index_codes)
+        return type(self)(self.mixture.reordered(order), self.columns, centres)
 
 
 def distinct_rows(codes: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:

@@ -25,6 +25,9 @@ MAX_SENSITIVITY = 1.3
 MARKER_RATIO = 3
 # Heavier use, or a graver case of one subtype, multiplies a rate by at most e to this power.
 MAX_LOG_FACTOR = 2
+# How many of two clusters' most telling codes do not count towards their distinctness. Clusters are
+# kin if two markers have at least this rate in both.
+CODES_ASIDE, CODES_ASIDE_AMONG_KIN, COMMON_RATE = 2, 4, 0.3
 
 # Levels of use, weighted by a gamma-like left tail and a log-normal right one. Were the weights
 # fitted, use could split in two and stand in for a pair of clusters.
@@ -139,16 +142,7 @@ class Mixture:
         return likelihoods, joint.reshape(-1, self.k, len(LOG_USE))
 
     def _unnormalised(self, codes: sparse.csr_array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Log-likelihoods, a row of relative chances for each patient, and its sum."""
-        log_odds, offsets = self._log_odds_and_offsets
-        joint = codes @ log_odds
-        joint += offsets
-        # Along short rows, argmax and einsum are several times faster than max and sum.
-        peak = joint[np.arange(len(joint)), joint.argmax(axis=1)]
-        joint -= peak[:, None]
-        np.exp(joint.clip(-50, 0, out=joint), out=joint)
-        total = np.einsum("ij->i", joint)
-        return (peak + np.log(total)).astype(float), joint, total
+        return normalised(codes, *self._log_odds_and_offsets)
 
     def probabilities(self, codes: sparse.csr_array) -> np.ndarray:
         """Return membership probabilities, of shape (n_patients, k)."""
@@ -161,16 +155,6 @@ class Mixture:
     def log_likelihoods(self, codes: sparse.csr_array) -> np.ndarray:
         """Return the log-likelihood of each patient's codes."""
         return self._unnormalised(codes)[0]
-
-    def labelled_log_likelihoods(self, codes: sparse.csr_array, labels: np.ndarray) -> np.ndarray:
-        """Return the joint log-likelihood of each patient's codes and given cluster.
-
-        A cluster's share may vary with use.
-        """
-        likelihoods, chances = self.posterior(codes)
-        by_use = self.by_use + 1e-9
-        lift = by_use / by_use.sum(axis=0) / (by_use.sum(axis=1, keepdims=True) / by_use.sum())
-        return likelihoods + np.log((chances[np.arange(len(labels)), labels] * lift[labels]).sum(1))
 
     def expected_pairs(self) -> np.ndarray:
         """Return the training patients expected to have both of two codes, as (n_codes, n_codes)."""
@@ -202,23 +186,29 @@ class Mixture:
         """Return the Bhattacharyya distance of each pair of clusters, in np.triu_indices's order.
 
         Differences that more use would explain do not count, nor does having more of the codes that
-        mark both. Nor do the two most telling codes, since a diagnosis and its drug can split any
+        mark both. Nor do the most telling codes, since a diagnosis and its drugs can split any
         cluster without marking a subtype.
         """
         pairs = np.array(np.triu_indices(self.k, 1))
         totals = self.rates.sum(axis=1)[pairs]
-        lighter, heavier = np.where(totals[0] < totals[1], pairs, pairs[::-1])
-        more_use = np.exp(np.linspace(0, MAX_LOG_FACTOR, 9)[:, None, None] * self.sensitivity)
-        a, b = (
-            (self.rates[lighter] * more_use).astype(np.float32),
-            self.rates[heavier].astype(np.float32),
-        )
-        shared = np.minimum(a[0], b) > MARKER_RATIO * self.rates.min(axis=0)
-        theirs, own = ((rates * shared).sum(axis=-1, keepdims=True) + 1e-9 for rates in (b, a))
+        a, b = self.rates.astype(np.float32)[np.where(totals[0] < totals[1], pairs, pairs[::-1])]
+        is_shared = np.minimum(a, b) > MARKER_RATIO * self.rates.min(axis=0)
+        theirs, own = ((rates * is_shared).sum(axis=1, keepdims=True) + 1e-9 for rates in (b, a))
         graver = (theirs / own).clip(np.exp(-MAX_LOG_FACTOR), np.exp(MAX_LOG_FACTOR))
-        a = np.concatenate([a, a * np.where(shared, graver, 1).astype(np.float32)])
-        by_code = -np.log(np.sqrt(np.expm1(-a) * np.expm1(-b)) + np.exp(-(a + b) / 2))
-        return np.sort(by_code)[..., :-2].sum(axis=2, dtype=float).min(axis=0)
+        factors = [
+            *np.exp(np.linspace(0, MAX_LOG_FACTOR, 9)[:, None] * self.sensitivity),
+            b.sum(axis=1, keepdims=True) / a.sum(axis=1, keepdims=True),
+        ]
+        alike = np.array([a * factor for factor in factors], np.float32)
+        alike = np.concatenate([alike, alike * np.where(is_shared, graver, 1).astype(np.float32)])
+        by_code = -np.log(np.sqrt(np.expm1(-alike) * np.expm1(-b)) + np.exp(-(alike + b) / 2))
+        ordered = np.sort(by_code)
+        are_kin = (is_shared & (np.minimum(a, b) > COMMON_RATE)).sum(axis=1) >= 2
+        distances = (
+            ordered[..., :-aside].sum(axis=2, dtype=float).min(axis=0)
+            for aside in (CODES_ASIDE_AMONG_KIN, CODES_ASIDE)
+        )
+        return np.where(are_kin, *distances)
 
     def merged(self, kept: int, dropped: int) -> Self:
         """Return the mixture with cluster `dropped` joined to cluster `kept`."""
@@ -230,6 +220,23 @@ class Mixture:
     def reordered(self, order: np.ndarray) -> Self:
         """Return the mixture with its clusters in this order."""
         return replace(self, by_use=self.by_use[order], counts=self.counts[order])
+
+
+def normalised(
+    codes: sparse.csr_array, log_odds: np.ndarray, offsets: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return log-likelihoods, each patient's relative chances of the components, and their sum.
+
+    A component has a column of `log_odds`, and an offset: the log-chance of it with no codes.
+    """
+    joint = codes @ log_odds
+    joint += offsets
+    # Along short rows, argmax and einsum are several times faster than max and sum.
+    peak = joint[np.arange(len(joint)), joint.argmax(axis=1)]
+    joint -= peak[:, None]
+    np.exp(joint.clip(-50, 0, out=joint), out=joint)
+    total = np.einsum("ij->i", joint)
+    return (peak + np.log(total)).astype(float), joint, total
 
 
 def _shares(by_use: np.ndarray) -> np.ndarray:

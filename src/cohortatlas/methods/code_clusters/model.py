@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from cohortatlas.clustering.verdict import Verdict
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.methods.answers import Answer, Needs, reasons
 from cohortatlas.methods.code_clusters.clusters import BATCH_ROWS, Clusters, distinct_rows
@@ -21,17 +22,39 @@ class Map:
 
     encoder: Encoder
     anchors: np.ndarray
-    """The latent points that t-SNE laid out."""
+    """The points that t-SNE laid out."""
     layout: np.ndarray
+    pull: float = 0
+    """The scale of the further coordinates that hold a patient's membership of each cluster."""
+    owners: np.ndarray | None = None
+    """Each anchor's cluster. Without them, the map is of the latent space alone."""
 
-    def positions(self, codes: sparse.csr_array) -> np.ndarray:
-        """Return each row's x and y, from its nearest anchors."""
+    def points(self, codes: sparse.csr_array, clusters: Clusters) -> np.ndarray:
+        """Return each row's latent point, followed by its membership of each cluster."""
+        chances = clusters.mixture.probabilities(codes[:, clusters.columns])
+        is_own = clusters.labels(codes)[:, None] == np.arange(clusters.mixture.k)
+        # Chances keep overlapping clusters side by side; the step keeps a patient on their own side.
+        membership = 0.7 * np.sqrt(chances) + 0.3 * is_own
+        return np.hstack([self.encoder.encode(codes), self.pull * membership])
+
+    def positions(self, codes: sparse.csr_array, clusters: Clusters) -> np.ndarray:
+        """Return each row's x and y, from the nearest anchors of its own cluster."""
+        if self.owners is None:
+            return self._among(np.arange(len(self.anchors)), self.encoder.encode(codes))
+        points, labels = self.points(codes, clusters), clusters.labels(codes)
+        positions = np.empty((len(labels), 2))
+        for cluster in np.unique(labels):
+            own = np.flatnonzero((self.owners == cluster) | (cluster not in self.owners))
+            positions[labels == cluster] = self._among(own, points[labels == cluster])
+        return positions
+
+    def _among(self, anchors: np.ndarray, points: np.ndarray) -> np.ndarray:
         # Imported late because it loads torch, which the steps that only build a map do not need.
         from cohortatlas.mapping.placement import Neighbourhoods
 
         # Each anchor counts once, or the many patients without codes would swallow their neighbours.
-        latent, once = self.encoder.encode(codes), np.ones(len(self.anchors))
-        return Neighbourhoods.find(self.anchors, once, latent).place(self.layout)
+        near = Neighbourhoods.find(self.anchors[anchors], np.ones(len(anchors)), points)
+        return near.place(self.layout[anchors])
 
 
 @dataclass(frozen=True)
@@ -48,12 +71,14 @@ class Model:
     map: Map
     clusters: Clusters
     names: list[str]
-    """Of clusters 1, 2 and so on."""
+    """Of the division's parts 1, 2 and so on."""
+    verdict: Verdict | None = None
+    """Models of format 1 have none, and give no `division`."""
 
     @property
     def n_clusters(self) -> int:
         """The number of clusters; 1 if none were found."""
-        return len(self.names)
+        return 1 if self.verdict == "none" else len(self.names)
 
     @property
     def keys(self) -> list[str]:
@@ -65,7 +90,7 @@ class Model:
         return Needs()
 
     def predict(self, cohort: Cohort) -> pd.DataFrame:
-        """Return x, y, cluster (from 1), its membership probability, and a warning."""
+        """Return x, y, cluster and division (from 1), the latter's probability, and a warning."""
         is_unseen = ~cohort.codes.vocabulary.index.isin(self.vocabulary.index)
         return self._answers(cohort.codes.select(self.keys), cohort.codes.matrix @ is_unseen > 0)
 
@@ -92,6 +117,9 @@ class Model:
         return answers.assign(warning=reasons({"unseen code": has_unseen}))
 
     def _batch(self, codes: sparse.csr_array) -> pd.DataFrame:
-        x, y = self.map.positions(codes).T
+        x, y = self.map.positions(codes, self.clusters).T
         labels, probability = self.clusters.assign(codes)
-        return pd.DataFrame({"x": x, "y": y, "cluster": labels + 1, "probability": probability})
+        columns = {"x": x, "y": y, "cluster": np.minimum(labels + 1, self.n_clusters)}
+        if self.verdict:
+            columns["division"] = labels + 1
+        return pd.DataFrame(columns | {"probability": probability})

@@ -43,7 +43,7 @@ class NetworkSettings(Grouping):
     sample: int = Field(8_000, ge=100, le=50_000)
     """The most undersampled patients on whom networks are trained and swept."""
     repeats: int = Field(3, ge=1, le=50)
-    """How often the chosen setting is refitted to a new sample, to choose k and measure stability."""
+    """How often the whole procedure is repeated on a new sample, for the verdict and stability."""
 
 
 class MapSettings(Closed):
@@ -55,14 +55,14 @@ class MapSettings(Closed):
 
 class ChoiceSettings(Closed):
     k: Span = Span(min=2, max=15)
-    """The numbers of clusters tried. A single number is used whatever the evidence for it."""
+    """The numbers of clusters tried. A single number sets the division, whatever the verdict."""
     algorithm: Algorithm | None = None
     """By default, the one that scores better on validation patients."""
     refine: bool = True
     """Refine the clusters by a mixture model of the codes. If false, patients go to the nearest
     centre in the latent space, as in the paper."""
     index_codes: bool = True
-    """Where the mixture's clusters overlap heavily, try defining each cluster by one code."""
+    """No longer has any effect; accepted so that earlier configs still run."""
     min_cluster_share: float = Field(0.005, ge=0, lt=0.5)
     """A number of clusters that leaves one smaller than this is ruled out."""
 

@@ -1,4 +1,4 @@
-"""Train autoencoders, map their latent spaces, choose the clusters, and describe them."""
+"""Train autoencoders, choose the clusters, map them, and describe them."""
 
 from cohortatlas.methods.code_clusters.settings import (
     ChoiceSettings,
@@ -18,18 +18,18 @@ METHOD = Method(
             settings=NetworkSettings,
         ),
         Step(
-            "lay_out_codes",
-            f"{__package__}.fit.layout:lay_out",
+            "choose_code_clusters",
+            f"{__package__}.fit.choice:choose",
             needs=(STUDY, "representations"),
-            gives=("maps",),
-            settings=MapSettings,
+            gives=("choice",),
+            settings=ChoiceSettings,
         ),
         Step(
-            "choose_code_clusters",
-            f"{__package__}.fit.choice:choose_clusters",
-            needs=(STUDY, "representations", "maps"),
-            gives=("choice", MODEL),
-            settings=ChoiceSettings,
+            "lay_out_codes",
+            f"{__package__}.fit.layout:lay_out",
+            needs=(STUDY, "representations", "choice"),
+            gives=("maps", MODEL),
+            settings=MapSettings,
         ),
         Step(
             "evaluate_code_clusters",

@@ -1,131 +1,120 @@
-"""Candidate clusters at each k: from a latent space, or defined by one index code each.
+"""Candidate clusters at each k, and the rule that chooses among them."""
 
-Where patients shade into one another, a mixture can predict codes well and still say little by
-naming each patient's likeliest class. Groups such as "everyone with this diagnosis" may say more.
-"""
-
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
-from cohortatlas.methods.code_clusters.clusters import (
-    NO_INDEX_CODE,
-    Clusters,
-    by_index_code,
-)
+from cohortatlas.methods.code_clusters.clusters import Centres, Clusters
+from cohortatlas.methods.code_clusters.encoder import Encoder
+from cohortatlas.methods.code_clusters.fit.conditions import modelled_columns
 from cohortatlas.methods.code_clusters.fit.refinement import CodeSets, refine, smallest_size
 from cohortatlas.methods.code_clusters.fit.sweep import LatentSpace
-from cohortatlas.methods.code_clusters.mixture import MAX_CODES, Mixture
+from cohortatlas.methods.code_clusters.mixture import Mixture
 from cohortatlas.methods.code_clusters.settings import ChoiceSettings
 
 # Refinement borrows from neighbouring values of k, so it needs this many beyond those wanted.
 MARGIN = 2
-# Two codes are a lone pair if they correlate this much, and this many times more than with others.
-PAIR_CORRELATION, PAIR_ISOLATION = 0.3, 3
-# Two codes exclude each other if they meet this many times, and standard errors, less than by chance.
-EXCLUSION_RATIO, EXCLUSION_ERRORS = 3, 4
+MIN_DISTINCTNESS = 0.2
+TOO_SMALL, TOO_ALIKE = "a cluster is too small", "two clusters are too alike"
 
 
-def widened(ks: range) -> range:
-    """Return the range of k with a MARGIN on each side."""
-    return range(max(ks.start - MARGIN, 2), ks.stop + MARGIN)
+@dataclass(frozen=True)
+class Division:
+    """The best division of some training patients, whether or not it follows real classes."""
+
+    clusters: Clusters
+    everyone: Clusters
+    """The same patients as one population."""
+    evidence: pd.DataFrame
+    """Each k's `gain` and `distinctness`, why it was `ruled_out`, and whether it was `chosen`."""
+
+    @property
+    def k(self) -> int:
+        """The number of parts."""
+        return self.clusters.mixture.k
+
+    @property
+    def is_candidate(self) -> bool:
+        """Whether the parts may be called clusters: they passed the rule, or the user fixed k."""
+        is_fixed = len(self.evidence) == 1
+        return self.k > 1 and (is_fixed or bool(self.evidence["ruled_out"].isna().any()))
 
 
-def modelled_columns(codes: sparse.csr_array) -> np.ndarray:
-    """Return the columns of the commonest codes, less the rarer of each lone pair.
-
-    A diagnosis and its drug that go together, and with nothing else, are one fact recorded twice.
-    Counted as two, they would pull patients of different subtypes into a cluster of their own.
-    But a pair that excludes some other code does mark a subtype.
-    """
-    common = codes[:, :MAX_CODES].astype(float)
-    columns, mean = np.arange(common.shape[1]), common.mean(axis=0)
-    spread = np.sqrt(mean * (1 - mean)) + 1e-9
-    products = (common.T @ common).toarray() / common.shape[0]
-    by_chance = np.outer(mean, mean)
-    r = (products - by_chance) / np.outer(spread, spread)
-    np.fill_diagonal(r, 0)
-    partner, runner_up = r.argmax(axis=1), np.sort(np.abs(r))[:, -2]
-    is_lone = r.max(axis=1) > np.maximum(PAIR_CORRELATION, PAIR_ISOLATION * runner_up)
-    is_clear = r * np.sqrt(common.shape[0]) < -EXCLUSION_ERRORS
-    is_lone &= ~(is_clear & (EXCLUSION_RATIO * products < by_chance)).any(axis=1)
-    return columns[~(is_lone & is_lone[partner] & (partner < columns))]
+def swept_ks(settings: ChoiceSettings) -> range:
+    """Return the values of k at which the latent space must be clustered."""
+    margin = MARGIN * settings.refine
+    return range(max(settings.k.min - margin, 2), settings.k.max + margin + 1)
 
 
-def candidates(
+def divide(
     space: LatentSpace,
     labellings: dict[int, np.ndarray],
     training: sparse.csr_array,
+    validation: sparse.csr_array,
     settings: ChoiceSettings,
-) -> dict[int, Clusters]:
-    """Return the candidate clusters at each k from 1, starting from the latent clusters.
+) -> Division:
+    """Choose the smallest k, of those not ruled out, that predicts about as well as the best.
 
+    If every k is ruled out, patients are cut into strata by their number of codes.
     `training` has natural prevalence, so small groups get their true weight.
     """
     columns = modelled_columns(training)
-    modelled = training[:, columns]
-    code_sets = CodeSets.of(modelled)
-    everyone = code_sets.one_cluster()
-    found = {1: Clusters(everyone, columns)}
-    if not settings.refine:
-        for k, labels in labellings.items():
-            nearest = space.centres(labels)
-            mixture = Mixture.from_labels(
-                modelled, nearest.labels(training), everyone.sensitivity, k
-            )
-            found[k] = Clusters(mixture, columns, nearest)
-        return found
-    swept, point_of_row = space.codes[:, columns], space.cloud.point_of_row
-    starts = {
-        k: Mixture.from_labels(swept, labels[point_of_row], everyone.sensitivity, k)
-        for k, labels in labellings.items()
-    }
-    refined = refine(starts, code_sets, settings.min_cluster_share)
-    return found | {k: Clusters(refined[k], columns) for k in sorted(refined)}
-
-
-class Trial(NamedTuple):
-    """Clusters by index codes, with their mean training log-likelihood."""
-
-    clusters: Clusters
-    likelihood: float
-
-
-def index_candidates(
-    training: sparse.csr_array, most: int, min_share: float
-) -> dict[int, Clusters]:
-    """Return clusters defined by index codes, at each k from 1.
-
-    Each k adds the code whose holders' other codes differ most, allowing for use.
-    """
-    columns = modelled_columns(training)
     code_sets = CodeSets.of(training[:, columns])
-    codes, weights, everyone = code_sets.codes, code_sets.weights, code_sets.one_cluster()
-    likelihoods, use = everyone.posterior(codes)
-    smallest = smallest_size(weights.sum(), min_share)
+    everyone = Clusters(code_sets.one_cluster(), columns)
+    sensitivity = everyone.mixture.sensitivity
 
-    def tried(index_codes: np.ndarray) -> Trial:
-        labels = by_index_code(codes, index_codes)
-        members = np.eye(len(index_codes))[labels] * weights[:, None]
-        mixture = Mixture.of(members.T @ use[:, 0], (codes.T @ members).T, everyone.sensitivity)
-        clusters = Clusters(mixture, columns, index_codes=index_codes)
-        if members.sum(axis=0).min() < smallest:
-            return Trial(clusters, -np.inf)
-        fit = mixture.labelled_log_likelihoods(codes, labels)
-        return Trial(clusters, np.average(fit, weights=weights))
+    def by_nearest(centres: Centres) -> Clusters:
+        labels, k = centres.labels(training), len(centres.points)
+        mixture = Mixture.from_labels(training[:, columns], labels, sensitivity, k)
+        return Clusters(mixture, columns, centres)
 
-    found, chosen = {1: Clusters(everyone, columns)}, np.array([NO_INDEX_CODE])
-    reached = np.average(likelihoods, weights=weights)
-    gains = np.where(everyone.counts[0] >= smallest, np.inf, -np.inf)
-    while len(chosen) < most:
-        # Gains mostly shrink as clusters are added, so only the leading code's is brought up to date.
-        trials: dict[int, Trial] = {}
-        while (code := int(gains.argmax())) not in trials:
-            trials[code] = tried(np.append(chosen, code))
-            gains[code] = trials[code].likelihood - reached
-        if gains[code] <= 0:
-            break
-        chosen, gains[code] = np.append(chosen, code), -np.inf
-        found[len(chosen)], reached = trials[code]
-    return found
+    if settings.refine:
+        swept, point_of_row = space.codes[:, columns], space.cloud.point_of_row
+        starts = {
+            k: Mixture.from_labels(swept, labels[point_of_row], sensitivity, k)
+            for k, labels in labellings.items()
+        }
+        refined = refine(starts, code_sets, settings.min_cluster_share)
+        found = {k: Clusters(mixture, columns) for k, mixture in refined.items()}
+    else:
+        found = {k: by_nearest(space.centres(labels)) for k, labels in labellings.items()}
+
+    ks, baseline = settings.k.values(), everyone.log_likelihoods(validation)
+    gains = {k: found[k].log_likelihoods(validation) - baseline for k in ks if k in found}
+    smallest = smallest_size(training.shape[0], settings.min_cluster_share)
+    evidence = pd.DataFrame({"gain": np.nan, "distinctness": np.nan}, pd.Index(ks, name="k"))
+    evidence["ruled_out"] = "too few profiles"
+    for k in gains:
+        distinctness = found[k].mixture.distinctness().min()
+        reason = TOO_ALIKE if distinctness < MIN_DISTINCTNESS else None
+        if np.bincount(found[k].labels(training), minlength=k).min() < smallest:
+            reason = TOO_SMALL
+        evidence.loc[k] = [gains[k].mean(), distinctness, reason]
+
+    allowed = {k: gains[k] for k in evidence.index[evidence["ruled_out"].isna()]}
+    k = smallest_good_k(allowed) if allowed else ks[0]
+    clusters = found.get(k, everyone)
+    if not allowed and len(ks) > 1 and (strata := _strata_of_use(training, k, smallest)):
+        clusters = by_nearest(strata)
+    elif evidence.loc[k, "ruled_out"] == TOO_SMALL:
+        # Where there is nothing to find, the mixture leaves clusters empty; nearest centres do not.
+        clusters = by_nearest(space.centres(labellings[k]))
+    evidence["chosen"] = evidence.index == clusters.mixture.k
+    return Division(clusters.largest_first(training), everyone, evidence.reset_index())
+
+
+def _strata_of_use(codes: sparse.csr_array, k: int, smallest: float) -> Centres | None:
+    """Return k strata of about equal size by the number of codes, if that varies enough."""
+    counter = Encoder([np.append(np.ones(codes.shape[1]), 0)[:, None]], rectified=False)
+    middles = np.quantile(counter.encode(codes), (np.arange(k) + 0.5) / k)
+    strata = Centres(counter, middles[:, None])
+    return strata if np.bincount(strata.labels(codes), minlength=k).min() >= smallest else None
+
+
+def smallest_good_k(gains: dict[int, np.ndarray]) -> int:
+    """Return the smallest k whose patients' mean gain is within a standard error of the best's."""
+    best = max(gains.values(), key=np.mean)
+    shortfalls = {k: best - gain for k, gain in gains.items()}
+    return min(k for k, s in shortfalls.items() if s.mean() <= s.std() / np.sqrt(len(s)))

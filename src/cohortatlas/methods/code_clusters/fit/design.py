@@ -9,6 +9,8 @@ if TYPE_CHECKING:  # the GPU benchmark runs without pydantic
 
 
 DENOISING, PLAIN = "Denoising autoencoder", "Plain autoencoder"
+FINAL = "Final map"
+"""The denoising autoencoder's space, laid out with the clusters."""
 
 
 @dataclass(frozen=True)

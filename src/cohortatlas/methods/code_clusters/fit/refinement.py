@@ -11,7 +11,6 @@ from scipy.special import entr, kl_div
 from cohortatlas.methods.code_clusters.clusters import distinct_rows
 from cohortatlas.methods.code_clusters.mixture import LOG_USE, USE_WEIGHTS, Mixture
 
-MIN_DISTINCTNESS = 0.2
 # With fewer rows, a cluster's rates of codes cannot be estimated.
 MIN_CLUSTER_ROWS = 11
 MAX_STEPS = 30
@@ -88,15 +87,6 @@ def smallest_size(n_patients: float, min_share: float) -> float:
 
 def _sizes_suffice(mixture: Mixture, min_share: float) -> bool:
     return mixture.sizes.min() >= smallest_size(mixture.sizes.sum(), min_share)
-
-
-def reason_ruled_out(mixture: Mixture, min_share: float) -> str | None:
-    """Return why these clusters cannot be chosen, or None if they can."""
-    if not _sizes_suffice(mixture, min_share):
-        return "a cluster is too small"
-    if mixture.distinctness().min() < MIN_DISTINCTNESS:
-        return "two clusters are too alike"
-    return None
 
 
 def refine(starts: dict[int, Mixture], code_sets: CodeSets, min_share: float) -> dict[int, Mixture]:

@@ -19,6 +19,8 @@ class Representation:
     encoder: Encoder
     rows: np.ndarray
     """The study's rows on which it was fitted."""
+    algorithm: str
+    """The one that clusters its latent space better."""
 
 
 @dataclass(frozen=True)
@@ -28,8 +30,6 @@ class Representations:
     keys: list[str]
     """The codes that are read, commonest first."""
     design: Design
-    algorithm: str
-    """The one that scored better with the chosen network."""
     chosen: Representation
     comparisons: dict[str, Representation]
     """The plain autoencoder, PCA and factor analysis, of the chosen size."""

@@ -15,6 +15,7 @@ from cohortatlas.errors import InputError
 from cohortatlas.methods.code_clusters.encoder import Encoder
 from cohortatlas.methods.code_clusters.fit.autoencoders import train_networks
 from cohortatlas.methods.code_clusters.fit.design import DENOISING, PLAIN, designs
+from cohortatlas.methods.code_clusters.fit.refits import is_left_out
 from cohortatlas.methods.code_clusters.fit.representations import (
     Representation,
     Representations,
@@ -57,7 +58,8 @@ def train_representations(
         for design, network in zip(tried, networks, strict=True)
     ]
     denoising = pd.DataFrame(table).loc[[design.kind == DENOISING for design in tried]]
-    best = int(denoising[SCORES].mean(axis=1).idxmax())
+    ranked = denoising[SCORES].mean(axis=1).sort_values(ascending=False, kind="stable").index
+    best = int(ranked[0])
     design = tried[best]
     linear = linear_encoders(codes[rows][:, :MAX_CODES], design.latent_size, seed)
     for name, encoder in linear.items():
@@ -65,20 +67,28 @@ def train_representations(
     plain = networks[tried.index(replace(design, noise="none", noise_level=0))].encoder
 
     def repeat(draw: int) -> Representation:
-        drawn = balanced_training_rows(study, settings.group, draw)
-        drawn = rng.choice(drawn, len(rows))
+        # Which network and which patients came first is partly luck, so refits take the runners-up
+        # in turn, and every other one is not undersampled.
+        rival, is_seen = tried[ranked[(draw + 1) % len(ranked)]], ~is_left_out(study, draw)
+        drawn = balanced_training_rows(study, None if draw % 2 else settings.group, draw + 1)
+        drawn = at_most(settings.sample, drawn[is_seen[drawn]], rng)
+        if not len(drawn):
+            raise InputError("code_clusters needs more training patients who are different people.")
         fresh = seed_for(seed, "repeat", draw)
-        [network] = train_networks([design], codes[drawn], stopping, settings, fresh)
-        return Representation(network.encoder, drawn)
+        [network] = train_networks([rival], codes[drawn], stopping, settings, fresh)
+        return represented(network.encoder, drawn, table[tried.index(rival)])
 
+    def represented(encoder: Encoder, fitted: np.ndarray, row: dict) -> Representation:
+        return Representation(encoder, fitted, ALGORITHMS[np.argmax([row[s] for s in SCORES])])
+
+    chosen = represented(networks[best].encoder, rows, table[best])
     whole = dict.fromkeys(["noise_level", "hidden_size", "epochs"], "Int64")
     return Representations(
         keys,
         design,
-        ALGORITHMS[denoising.loc[best, SCORES].to_numpy(float).argmax()],
-        Representation(networks[best].encoder, rows),
-        {name: Representation(e, rows) for name, e in ({PLAIN: plain} | linear).items()},
-        [repeat(draw + 1) for draw in range(settings.repeats)],
+        chosen,
+        {name: replace(chosen, encoder=e) for name, e in ({PLAIN: plain} | linear).items()},
+        [repeat(draw) for draw in range(settings.repeats)],
         pd.DataFrame(table).astype(whole).assign(chosen=np.arange(len(table)) == best),
     )
 

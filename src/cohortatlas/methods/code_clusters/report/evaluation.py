@@ -14,8 +14,7 @@ from cohortatlas.clustering.agreement import (
 )
 from cohortatlas.cohort.study import Study
 from cohortatlas.methods.code_clusters.fit.choice import Choice
-from cohortatlas.methods.code_clusters.fit.design import DENOISING
-from cohortatlas.methods.code_clusters.fit.evidence import Refits
+from cohortatlas.methods.code_clusters.fit.design import DENOISING, FINAL
 from cohortatlas.methods.code_clusters.fit.representations import Representations
 from cohortatlas.methods.code_clusters.fit.sweep import (
     INDICES,
@@ -47,7 +46,7 @@ class Evaluation:
     comparison: pd.DataFrame
     """A row for each representation, clustered as in the paper."""
     maps: pd.DataFrame
-    """id, person, panel, x, y and cluster of test patients, on each representation's map."""
+    """id, person, panel, x, y and cluster of test patients, on the final map and each other."""
 
 
 def evaluate(
@@ -55,6 +54,7 @@ def evaluate(
     representations: Representations,
     maps: dict[str, Map],
     choice: Choice,
+    final_map: Map,
     settings: MethodSettings,
 ) -> Evaluation:
     """Measure stability over refits, and score each representation's own clusters."""
@@ -66,10 +66,7 @@ def evaluate(
 
     scores, jaccard = {}, np.full(k, np.nan)
     if k > 1:
-        refits = Refits.of(
-            study, representations, range(k, k + 1), settings, test, "stability", choice.is_indexed
-        )
-        others = np.array([by_k[k] for by_k in refits.labellings])
+        others = np.array([refit.labels(test) for refit in choice.refits])
         jaccard = jaccard_stability(labels, others, k)
 
         def agreement(i: np.ndarray) -> float:
@@ -81,7 +78,14 @@ def evaluate(
     if classes is not None:
         scores["ari_to_truth"] = ari_to_truth(classes, labels)
 
-    comparison, panels = [], []
+    def panel(name: str, its_map: Map, own: np.ndarray) -> pd.DataFrame:
+        x, y = its_map.positions(test, choice.clusters).T
+        columns = {"id": study.cohort.ids.iloc[rows].array, "person": people, "panel": name}
+        return pd.DataFrame(
+            columns | {"x": x, "y": y, "own_cluster": own + 1, "cluster": labels + 1}
+        )
+
+    comparison, panels = [], [panel(FINAL, final_map, labels)]
     scored = at_most(SCORED_ROWS, np.arange(len(rows)), rng)
     for name, fitted in ({DENOISING: representations.chosen} | representations.comparisons).items():
         space, seed = (
@@ -94,11 +98,7 @@ def evaluate(
         comparison.append(
             row if classes is None else row | {"ari_to_truth": ari_to_truth(classes, own)}
         )
-        x, y = maps[name].positions(test).T
-        matched = matching_numbers(labels, own, k)[own]
-        columns = {"id": study.cohort.ids.iloc[rows].array, "person": people}
-        columns |= {"panel": name, "x": x, "y": y}
-        panels.append(pd.DataFrame(columns | {"own_cluster": matched + 1, "cluster": labels + 1}))
+        panels.append(panel(name, maps[name], matching_numbers(labels, own, k)[own]))
     return Evaluation(
         jaccard,
         np.array([people_in(labels == cluster, people) for cluster in range(k)]),

@@ -1,23 +1,25 @@
 """The report's figures, drawn from disclosed tables."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import pandas as pd
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from cohortatlas.describe.findings import Findings
-from cohortatlas.methods.code_clusters.fit.design import DENOISING
+from cohortatlas.methods.code_clusters.fit.design import FINAL
 from cohortatlas.methods.code_clusters.report.profile_figures import (
     balloons,
     commonest,
     profiles,
     synthetic_patients,
 )
+from cohortatlas.methods.code_clusters.report.profiles import STRATA
 from cohortatlas.plots.figure import Figure, add_legend, panels
 from cohortatlas.plots.maps import cluster_legend, draw_cells, draw_cluster_cells
 from cohortatlas.plots.style import FAINT_INK, INK, NEUTRAL, cluster_colour, colour, ink_on
-from cohortatlas.plots.text import shorten, shorten_parts
+from cohortatlas.plots.text import shorten
 
 ALGORITHM_LABELS = {"ward": "Ward", "kmeans": "k-means"}
 INDEX_TITLES = {
@@ -25,12 +27,22 @@ INDEX_TITLES = {
     "davies_bouldin": "Davies-Bouldin (lower is better)",
     "bic": "BIC (lower is better)",
 }
+PULLED = (
+    "The layout draws each cluster's patients together, so a space on it is no evidence of a gap."
+)
 
 
 def draw(findings: Findings) -> Iterator[Figure]:
     """Yield the figures for which the findings have something to show."""
+    has_strata = findings.summary["n_clusters"] < len(findings.summary["cluster_names"])
+    for figure in _figures(findings):
+        is_of_parts = has_strata and figure.name not in ("group_profiles", "validity_indices")
+        yield replace(figure, caption=f"{figure.caption} {STRATA}") if is_of_parts else figure
+
+
+def _figures(findings: Findings) -> Iterator[Figure]:
     tables, names = findings.frames(), legend_names(findings)
-    cells = tables["maps"][tables["maps"]["panel"] == DENOISING]
+    cells = tables["maps"][tables["maps"]["panel"] == FINAL]
     yield _map(cells, names)
     if len(commonest(tables["cluster_profiles"], "cluster")):
         yield balloons(tables["cluster_profiles"], "cluster_profiles")
@@ -65,7 +77,8 @@ def _map(cells: pd.DataFrame, names: dict[int, str]) -> Figure:
     cluster_legend(canvas, names)
     caption = (
         "Test patients on the t-SNE map of the latent space. Each cell has the colour of its commonest "
-        "cluster and is paler where it holds fewer patients; cells with too few are left out."
+        "cluster and is paler where it holds fewer patients; cells with too few are left out. "
+        + PULLED
     )
     return Figure("map", caption, canvas, "maps", "Figures 4a and 6a")
 
@@ -155,6 +168,6 @@ def _indices(indices: pd.DataFrame, evidence: pd.DataFrame) -> Figure:
 
 
 def legend_names(findings: Findings) -> dict[int, str]:
-    """Return each cluster's number and name, shortened for a legend."""
+    """Return each part's number and name, for a legend."""
     names = enumerate(findings.summary["cluster_names"], start=1)
-    return {number: f"{number}: {shorten_parts(name.split(' + '), 118)}" for number, name in names}
+    return {number: f"{number}: {name}" for number, name in names}

@@ -3,21 +3,22 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 
-from cohortatlas.clustering.gaps import ERROR_RATE
+from cohortatlas.clustering import verdict
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.study import Study
 from cohortatlas.describe.clusters import agreement_text, unstable_clusters
 from cohortatlas.describe.findings import Findings
-from cohortatlas.describe.marks import counted, scored
-from cohortatlas.methods.code_clusters.fit.candidates import MARGIN
-from cohortatlas.methods.code_clusters.fit.choice import DISSOLVED, Choice
-from cohortatlas.methods.code_clusters.fit.evidence import BLURRED, MAX_NEGLIGIBLE, NEGLIGIBLE
+from cohortatlas.describe.marks import counted, named, scored
+from cohortatlas.methods.code_clusters.fit.candidates import MIN_DISTINCTNESS, TOO_ALIKE
+from cohortatlas.methods.code_clusters.fit.choice import Choice
+from cohortatlas.methods.code_clusters.fit.refinement import MIN_CLUSTER_ROWS
 from cohortatlas.methods.code_clusters.fit.representations import Representations
 from cohortatlas.methods.code_clusters.model import Map, Model
 from cohortatlas.methods.code_clusters.report.evaluation import Evaluation, evaluate
 from cohortatlas.methods.code_clusters.report.tables import descriptions, evidence, marked_names
 from cohortatlas.methods.code_clusters.settings import MethodSettings
 from cohortatlas.settings.shared import Span
+from cohortatlas.stats.counting import people_in
 
 MAX_NAMED = 3
 ALGORITHM_NAMES = {"ward": "Ward's method", "kmeans": "k-means"}
@@ -32,15 +33,16 @@ def findings(
     settings: MethodSettings,
 ) -> Findings:
     """Score the chosen clusters on test patients, and describe them."""
-    evaluation = evaluate(study, representations, maps, choice, settings)
+    evaluation = evaluate(study, representations, maps, choice, model.map, settings)
     names, preferred = marked_names(study, model), preferred_ks(choice)
     summary = {
-        "n_clusters": choice.k,
+        **choice.support.summary(scored),
+        "n_clusters": model.n_clusters,
         "cluster_names": names,
         **asdict(representations.design),
         "algorithm": choice.algorithm,
         "gap_p": choice.gap_p,
-        "by_index_codes": choice.is_indexed,
+        "by_index_codes": model.clusters.index_codes is not None,
         **{f"k_by_{index}": k for index, k in preferred.items()},
         **{name: scored(score, evaluation.n_people) for name, score in evaluation.scores.items()},
     }
@@ -49,8 +51,8 @@ def findings(
         *evidence(study, representations, choice, evaluation),
     ]
     return Findings(
-        _answer(names, evaluation, study.cohort, settings.k),
-        [*_trust(choice, evaluation, settings), *_disagreement(preferred, choice.k)],
+        " ".join(_answer(choice, names, evaluation, study.cohort, settings.k)),
+        [*_trust(choice, evaluation, settings), *_disagreement(preferred, model.n_clusters)],
         _methods(representations, choice, settings),
         summary,
         tables,
@@ -70,49 +72,51 @@ def preferred_ks(choice: Choice) -> dict[str, int]:
     }
 
 
-def _answer(names: list[str], evaluation: Evaluation, cohort: Cohort, k: Span) -> str:
-    if len(names) == 1 and k.min > 2:
-        return (
-            f"No clusters were found at k = {k.min} to {k.max}. There may be fewer: lower the "
-            "smallest `k` to find out."
+def _answer(
+    choice: Choice, names: list[str], evaluation: Evaluation, cohort: Cohort, k: Span
+) -> Iterator[str]:
+    yield choice.support.answer(choice.k)
+    if choice.systems:
+        system = cohort.codes.vocabulary["system"]
+        first, second = (
+            named(
+                name,
+                people_in(cohort.codes.matrix @ (system == name).to_numpy() > 0, cohort.people),
+            )
+            for name in choice.systems
         )
-    if len(names) == 1:
-        return (
-            "No clusters were found. These patients' codes are best read as one population, whose "
-            "members differ in how many codes they have."
+        yield (
+            f"Some patients are coded in {first} and others in {second}, and few in both, so the "
+            "code system itself can divide them. Map both to one set of codes with a `grouper`, or "
+            "analyse each by itself."
         )
+    if not choice.division.is_candidate and k.min > 2:
+        yield f"There may be fewer than {k.min}: lower the smallest `k` to find out."
+    if choice.k == 1:
+        return
     people = cohort.people.max() + 1
     rows = f"{counted(len(cohort), people)} {'patients' if people == len(cohort) else 'visits'}"
     listed = "; ".join(f"({n}) {name}" for n, name in enumerate(names[:MAX_NAMED], start=1))
-    lead = "They are" if len(names) <= MAX_NAMED else "The largest are"
-    return (
-        f"In all, {rows} fall into {len(names)} clusters. {lead}: {listed}. Refits "
-        "to new samples agree with the clusters on test patients with "
+    yield f"Among all {rows}, {'they' if choice.k <= MAX_NAMED else 'the largest'} are: {listed}."
+    yield (
+        "Refits of the whole procedure agree with them on test patients with "
         f"{agreement_text(evaluation.scores, 'refit_ari', evaluation.n_people)}."
     )
 
 
 def _trust(choice: Choice, evaluation: Evaluation, settings: MethodSettings) -> Iterator[str]:
     is_fixed = settings.k.min == settings.k.max
-    if choice.is_indexed:
+    yield from choice.support.trust(scored)
+    if is_fixed:
+        are_alike = TOO_ALIKE in choice.division.evidence["ruled_out"].tolist()
+        yield "The config fixes k" + ", and two of the clusters are nearly alike" * are_alike + "."
+    elif not choice.division.is_candidate:
         yield (
-            "Held-out patients confirm that codes go together, but these patients shade into one "
-            "another, so the clusters are useful divisions and not natural kinds. Each but one holds "
-            "the patients with an index code; a patient with several goes to the rarest. "
-            "`index_codes: false` gives the mixture's classes instead."
+            "At every k, a cluster was too small or two were too alike. Subtypes that differ in "
+            "fewer than three codes would not be detected."
         )
-    elif choice.has_gap:
-        yield (
-            "Held-out patients confirm that there are clusters. One population "
-            f"would show this less than {ERROR_RATE:.0%} of the time, after the search over k."
-        )
-    elif is_fixed:
-        yield "The config fixes k. Held-out patients do not confirm that there are any clusters."
-    else:
-        yield (
-            "Subtypes that overlap heavily, are very small, or differ in fewer than three codes "
-            "would not be detected."
-        )
+    if len(ks := sorted({choice.k, *(refit.mixture.k for refit in choice.refits)})) > 1:
+        yield f"The number is not firm: with its refits, the rule chose from {ks[0]} to {ks[-1]}."
     if choice.k == settings.k.max and not is_fixed:
         yield "The largest k tried was chosen, so a wider range may find more clusters."
     yield from unstable_clusters(evaluation.jaccard)
@@ -143,38 +147,23 @@ def _methods(representations: Representations, choice: Choice, settings: MethodS
     further = f", a further layer of {design.hidden_size}" if design.hidden_size else ""
     mixture = (
         f"a mixture model of the {len(choice.clusters.columns)} commonest codes that allows for each "
-        "patient's level of health-care use"
+        "patient's level of health-care use, and counts once a few codes that go only with one another"
     )
     assignment = (
         f"The clusters were refined on training patients by {mixture}."
         if settings.refine
         else f"Patients went to the nearest latent centre, and clusters were scored by {mixture}."
     )
-    lowered = ", then lowered likewise by the classification likelihood" * settings.refine
     rule = (
         f"k was fixed at {settings.k.min}."
         if settings.k.min == settings.k.max
-        else f"Of k = {settings.k.min} to {settings.k.max}, leaving out any with a cluster below "
-        f"{settings.min_cluster_share:.1%} of patients, with two nearly alike, or with some that "
-        f"dissolved in refits (mean overlap of {DISSOLVED} or less with the best match at any k "
-        f"within {MARGIN}) and no greater lead of lasting "
-        "over dissolved clusters than a smaller k had, the "
-        "smallest was chosen whose validation log-likelihood was within one standard error, or "
-        f"{NEGLIGIBLE:.0%} of the gain (at most {MAX_NEGLIGIBLE}), of the best{lowered}, "
-        "but not below any k whose clusters were all clearly distinct and well recovered. "
-        "It was accepted only if held-out "
-        "patients confirmed a cluster "
-        f"(Bonferroni-corrected at {ERROR_RATE:.0%})."
+        else f"Of k = {settings.k.min} to {settings.k.max}, any with a cluster below "
+        f"{settings.min_cluster_share:.1%} of training patients or {MIN_CLUSTER_ROWS} rows, or with two "
+        f"clusters nearly alike (Bhattacharyya distance below {MIN_DISTINCTNESS}, leaving aside use, "
+        "severity and their most telling codes), was ruled out. Of the rest, the smallest was chosen "
+        "whose validation log-likelihood was within one standard error of the best. If none was "
+        "left, no clusters were claimed, and patients were cut into strata by their number of codes."
     )
-    if choice.is_indexed:
-        rule += (
-            f" Giving each validation patient one class kept under {BLURRED:.0%} of the mixture's gain "
-            "in log-likelihood at its most predictive k, so its classes were replaced by clusters of "
-            "one index code each, which had a higher classification likelihood. "
-            "Index codes were added one at a time on "
-            "training patients, a patient with several went to the rarest, and their number was "
-            "chosen by validation log-likelihood as before."
-        )
     return (
         f"Patients were split into training, validation and test sets, and described by the presence "
         f"of {n_codes:,} codes. Denoising autoencoders ({_listed(settings.noise).replace('_', ' ')}; "
@@ -183,10 +172,13 @@ def _methods(representations: Representations, choice: Choice, settings: MethodS
         f"{settings.sample:,} training patients{balanced}. The network whose clusters best predicted "
         f"validation patients' codes was kept ({design.noise.replace('_', ' ')}, level "
         f"{design.noise_level}, latent size {design.latent_size}{further}), and its latent space was "
-        f"clustered by {ALGORITHM_NAMES[choice.algorithm]}. {assignment} {rule} Stability was "
-        f"measured on test patients over {settings.repeats} refits to new samples, as each "
-        "cluster's mean Jaccard index with its partner at the same k. The map is t-SNE "
-        f"(perplexity {settings.perplexity:g}). After Chushig-Muzo et al. (2022)."
+        f"clustered by {ALGORITHM_NAMES[choice.algorithm]}. {assignment} {rule} The whole "
+        f"procedure was repeated {settings.repeats} times, each with a new sample and network, its own "
+        "choice of k, and a third of the training patients held out. The single population had levels "
+        f"of use and graded traits. {verdict.METHODS} A cluster's stability is its mean Jaccard index, "
+        "among test patients, with its partner in the refits. The map is t-SNE (perplexity "
+        f"{settings.perplexity:g}) of the latent space and the membership probabilities. After "
+        "Chushig-Muzo et al. (2022)."
     )
 
 

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 
 from cohortatlas.cohort.study import Study
 from cohortatlas.describe.findings import Findings
-from cohortatlas.methods.code_clusters.fit.design import DENOISING
-from cohortatlas.methods.code_clusters.report.figures import comparison_title, legend_names
+from cohortatlas.methods.code_clusters.fit.design import FINAL
+from cohortatlas.methods.code_clusters.report.figures import PULLED, comparison_title, legend_names
 from cohortatlas.methods.code_clusters.report.profile_figures import balloons, synthetic_patients
 from cohortatlas.plots.figure import Figure, panels
 from cohortatlas.plots.maps import cluster_legend, draw_cluster_points, draw_points
@@ -20,7 +20,7 @@ def draw(
 ) -> Iterator[Figure]:
     """Yield the maps with a point for each patient, and the balloons with exact counts."""
     maps, tables, names = findings.private["maps"], findings.frames(), legend_names(findings)
-    chosen = maps[maps["panel"] == DENOISING]
+    chosen = maps[maps["panel"] == FINAL]
     yield _map(chosen, names)
     yield _comparison(maps, tables["comparison"], names)
     if (profiles := tables["cluster_profiles"])["count"].any():
@@ -39,7 +39,9 @@ def _map(rows: pd.DataFrame, names: dict[int, str]) -> Figure:
     canvas, [ax] = panels(height=5.6)
     draw_cluster_points(ax, rows, ink=40_000)
     cluster_legend(canvas, names)
-    caption = "Test patients on the t-SNE map. Patients with the same codes share one point."
+    caption = (
+        f"Test patients on the t-SNE map. Patients with the same codes share one point. {PULLED}"
+    )
     return Figure("map_points", caption, canvas, rows, "Figures 4a and 6a")
 
 

@@ -16,6 +16,7 @@ from cohortatlas.methods.code_clusters.model import Model
 from cohortatlas.stats.counting import people_in, people_with, shares
 
 TOP_CODES = 5
+STRATA = "No clusters were confirmed, so these are strata of a continuum."
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,7 @@ def synthetic_patient_table(clusters: Partition, model: Model) -> Table:
         "synthetic_patients",
         "Invented patients with one of a cluster's commonest codes (simple), or with that code and "
         "all commoner ones (complex), and where they fall.",
-        table.assign(x=placed["x"], y=placed["y"], falls_in=placed["cluster"]),
+        table.assign(x=placed["x"], y=placed["y"], falls_in=placed["division"]),
         estimates=(Estimate(("x", "y"), "_people"),),
         rows_rest_on="_people",
         paper="Figure 8",

@@ -26,6 +26,7 @@ from cohortatlas.methods.code_clusters.fit.sweep import INDICES
 from cohortatlas.methods.code_clusters.model import Model
 from cohortatlas.methods.code_clusters.report.evaluation import Evaluation
 from cohortatlas.methods.code_clusters.report.profiles import (
+    STRATA,
     Partition,
     correlation_table,
     profile_table,
@@ -37,23 +38,21 @@ from cohortatlas.stats.counting import people_in, people_with
 def marked_names(study: Study, model: Model) -> list[str]:
     """Return the model's names of its clusters, with each code marked by its people there."""
     training = study.part("train")
-    codes, titles = (
-        training.codes.select(model.keys),
-        model.vocabulary["label"].iloc[: model.n_read],
-    )
+    codes, k = training.codes.select(model.keys), len(model.names)
     labels = model.clusters.labels(codes)
-    marked = [
-        list(map(named, titles, people_with(codes[inside], training.people[inside])))
-        for inside in labels == np.arange(model.n_clusters)[:, None]
-    ]
-    return cluster_names(codes, labels, marked)
+    people = [people_with(codes[labels == c], training.people[labels == c]) for c in range(k)]
+
+    def mark(title: str, cluster: int, column: int) -> str:
+        return named(title, people[cluster][column])
+
+    return cluster_names(codes, labels, k, model.vocabulary["label"].tolist(), mark)
 
 
 def descriptions(
     study: Study, model: Model, names: list[str], evaluation: Evaluation, group: str | None
 ) -> Iterator[Table]:
     """Yield the tables that say who is in each cluster, and in each group if there is one."""
-    cohort, labels, k = study.cohort, Labels(study.cohort), model.n_clusters
+    cohort, labels, k = study.cohort, Labels(study.cohort), len(model.names)
     codes, people = cohort.codes.select(model.keys), cohort.people
     clustering = Clustering(cohort, model.clusters.labels(codes), k, "all patients", labels)
     holders = np.array([people_in(inside, people) for inside in clustering.members])
@@ -62,7 +61,8 @@ def descriptions(
     )
 
     sizes = clustering.sizes(
-        {"name": names, "jaccard": evaluation.jaccard, "_tested": evaluation.people}
+        {"name": names, "jaccard": evaluation.jaccard, "_tested": evaluation.people},
+        STRATA * (model.n_clusters < k),
     )
     # Sizes are of the whole cohort, but stability rests on its test patients alone.
     yield replace(sizes, estimates=(Estimate(("jaccard",), "_tested"),))
@@ -130,13 +130,9 @@ def evidence(
     yield Table(
         "number_of_clusters",
         "The evidence for each k. Gain is the rise in log-likelihood for each validation patient over "
-        "one cluster, and the gain of labels is what remains when each patient has one cluster; "
-        "distinctness is that of the two most alike clusters; a cluster's recovery is "
-        "its mean overlap, among training patients, with its best match in a refit at a nearby k.",
-        choice.evidence.assign(_people=validated),
-        estimates=(
-            Estimate(("gain", "gain_of_labels", "distinctness", "least_recovery"), "_people"),
-        ),
+        "one cluster; distinctness is that of the two most alike clusters.",
+        choice.division.evidence.assign(_people=validated),
+        estimates=(Estimate(("gain", "distinctness"), "_people"),),
     )
     yield Table(
         "validity_indices",
