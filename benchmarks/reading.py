@@ -15,8 +15,8 @@ import pyarrow.csv
 
 from benchmarks.harness import Comparison, measure
 from cohortatlas.cohort.spec import CohortSpec, SimulationSpec
+from cohortatlas.cohort.terms.official import official
 from cohortatlas.io.read import read_cohort
-from cohortatlas.io.titles import official
 from cohortatlas.simulate import emergency, population
 from cohortatlas.simulate.files import with_simulated_tables, write_simulated
 

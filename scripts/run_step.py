@@ -27,6 +27,6 @@ with job() as rule:
     for name, product in made.items():
         if name == MODEL:
             study = inputs.get(STUDY) or load(Study, rule.input[STUDY])
-            save_model(product, study.cohort, rule.output[name])
+            save_model(product, study.part("train"), rule.output[name])
         else:
             save(product, rule.output[name])

@@ -17,8 +17,8 @@ class InputError(Exception):
         self.public = message if public is True else public or ""
 
 
-def did_you_mean(name: str, known: Iterable[str]) -> str:
+def did_you_mean(name: str, known: Iterable[str], cutoff: float = 0.6) -> str:
     """Return a sentence that suggests the nearest known name, or nothing if none is near."""
     spellings = {candidate.casefold(): candidate for candidate in known}
-    nearest = get_close_matches(name.casefold(), spellings, n=1)
+    nearest = get_close_matches(name.casefold(), spellings, n=1, cutoff=cutoff)
     return f" Did you mean '{spellings[nearest[0]]}'?" if nearest else ""

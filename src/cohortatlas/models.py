@@ -6,22 +6,27 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import ClassVar, Protocol
+from typing import ClassVar, Protocol, Self
 
 import numpy as np
 import pandas as pd
+from pydantic import TypeAdapter
 from safetensors import SafetensorError
 
 from cohortatlas import storage
 from cohortatlas.cohort.cohort import Cohort
+from cohortatlas.cohort.flags import with_sources
 from cohortatlas.cohort.spec import CohortSpec
 from cohortatlas.cohort.study import PARTS, Study
+from cohortatlas.cohort.training_profile import TrainingProfile
 from cohortatlas.errors import InputError
 from cohortatlas.methods import METHODS, method_module
 from cohortatlas.methods.answers import Answer, Needs
 
 FORMAT_VERSION = 1
 MANIFEST = "model.json"
+PROFILE = "training.json"
+_PROFILES: TypeAdapter[TrainingProfile | None] = TypeAdapter(TrainingProfile | None)
 
 
 class Model(Protocol):
@@ -52,11 +57,21 @@ class Manifest:
     method: str
     cohort: CohortSpec
     """The layout of the training files, which new patients' files must share."""
+    profile: TrainingProfile | None = None
+    """None for a model that release 0.1 saved."""
+
+    @classmethod
+    def of(cls, model: Model, training: Cohort) -> Self:
+        """Describe a model that was fitted to these rows."""
+        needs = model.needs()
+        columns = with_sources([*needs.required, *needs.optional], training.spec)
+        return cls(model.method, training.spec, TrainingProfile.of(training, columns))
 
 
 def save_model(model: Model, trained_on: Cohort, folder: Path | str) -> None:
-    """Write a model folder."""
+    """Write a model folder, with what new patients are to be checked against."""
     storage.save(model, folder)
+    Path(folder, PROFILE).write_bytes(_PROFILES.dump_json(Manifest.of(model, trained_on).profile))
     manifest = {
         "format_version": FORMAT_VERSION,
         "written_by": f"cohortatlas {version('cohortatlas')}",
@@ -81,7 +96,14 @@ def read_manifest(folder: Path | str) -> Manifest:
                 f"{folder} was written by {manifest['written_by']} in a newer format than this "
                 "release reads. Upgrade cohortatlas."
             )
-        return Manifest(manifest["method"], CohortSpec.model_validate(manifest["cohort"]))
+        cohort = manifest["cohort"]
+        people = [cohort["patients"], *cohort["patients"]["join"]] if cohort["patients"] else []
+        for table in (*people, *cohort["events"], *cohort["measurements"]):
+            # Release 0.1 recorded no edition. Its models go on reading cells as they were trained.
+            table.setdefault("edition", 1)
+        saved = Path(folder, PROFILE)
+        profile = _PROFILES.validate_json(saved.read_bytes()) if saved.exists() else None
+        return Manifest(manifest["method"], CohortSpec.model_validate(cohort), profile)
 
 
 def model_class(method: str) -> type[Model]:

@@ -32,7 +32,7 @@ def test_numbers(column, cells, settings, numbers):
     ("cells", "settings", "message"),
     [
         (["1", "2", "#DIV/0!"], "", "column 'x', row 4: '#DIV/0!'.*`missing`"),
-        (["7", "<5", "<5", "<5"], "", "row 3: '<5'.*`recode`"),
+        (["7", "5", "few", "<5", "many"], "", "row 4: 'few'.*`recode`.*'few', 'many'"),
         (["1.5", "2.5", *["not done"] * 9], "", "row 4: 'not done'"),
         ([f"{n}.5 kg" for n in range(12)], "", "row 2: '0.5 kg'"),
         (["1", "inf"], "", "row 3"),
@@ -58,7 +58,8 @@ def test_doubtful_cells_are_refused(column, cells, settings, message):
 def test_a_doubtful_column_stops_only_what_uses_it(read):
     cohort = read(
         PATIENTS,
-        p="id,crp,age,type\n1,<5,30,1\n2,7,40,2\n" + "".join(f"{n},9,50,<LOD\n" for n in (3, 4, 5)),
+        p="id,crp,age,type\n1,low,30,1\n2,7,40,2\n"
+        + "".join(f"{n},9,50,<LOD\n" for n in (3, 4, 5)),
     )
     assert feature_columns(cohort, None, ["crp"], []) == ["age", "type"]
     with pytest.raises(InputError, match="column 'crp', row 2"):
@@ -162,3 +163,58 @@ def test_ids(read, codes_by_id):
 def test_bad_ids_are_refused(read, second, message):
     with pytest.raises(InputError, match=f"row 3.*{message}"):
         read(PATIENTS, p=f"id,x\n1,1\n{second},2\n")
+
+
+def test_results_beyond_a_limit_are_read_as_it_and_counted(read_noted):
+    cohort, notes = read_noted(PATIENTS, p="id,egfr\n1,>90\n2,55\n3,< 15\n4,>90\n")
+    assert cohort.numbers("egfr").tolist() == [90, 55, 15, 90]
+    assert [(change.column, change.cells) for change in notes.changes] == [("egfr", 3)]
+
+
+@pytest.mark.parametrize(
+    ("cells", "settings", "n_missing"),
+    [
+        ([120, 135, -9, 90, -9], "", 2),
+        ([120, 135, 999, 90], "", 1),
+        ([0, 1, 1, -9], "", 1),
+        ([70, 80, 95, 60, 75, -1], "", 1),
+        ([3, "?", 4], "", 1),
+        ([120, 135, -9], "not_missing: -9", 0),
+        ([-9, -4, 0, 3], "", 0),
+        ([-1, 0, 1, 2, 3, 4], "", 0),
+        ([-1, 1, 1], "", 0),
+        ([97, 98, 99, 91, 85], "", 0),
+        ([400, 650, 999], "", 0),
+    ],
+)
+def test_a_code_for_no_value_is_missing_only_where_it_cannot_be_one(
+    column, cells, settings, n_missing
+):
+    assert column(cells, settings).isna().sum() == n_missing
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [["1", "", "1"], ["X", "", "x"], ["Checked", "Unchecked", "Checked"], ["Asthma", "", "Asthma"]],
+)
+def test_tick_boxes(read, cells):
+    rows = "".join(f"{n},{cell}\n" for n, cell in enumerate(cells))
+    assert read(PATIENTS, p=f"id,has_asthma\n{rows}").flag("has_asthma").tolist() == [1, 0, 1]
+
+
+def test_sex_is_a_category_in_one_spelling(column):
+    sexes = column(["F", "Female", "f", "Male", "M", "Male", "?", "other"], "sex: x")
+    assert sexes.value_counts().tolist() == [3, 3, 1]
+    assert column([1, 2, 2], "sex: x").cat.categories.tolist() == ["1", "2"]
+
+
+def test_serial_dates_are_never_features(read):
+    cohort = read(PATIENTS, p="id,admit_date,sas_date,cost\n1,43831,21915,43831\n2,43900,22000,9\n")
+    assert cohort.table["admit_date"][0] == pd.Timestamp("2020-01-01")
+    assert feature_columns(cohort, None, [], []) == ["cost"]
+
+
+def test_an_age_that_was_masked_by_shifting_the_birth(read):
+    config = "patients: {path: p.csv, birth_date: born, age_at: seen}"
+    text = "born,seen\n1851-09-12,2151-09-12\n2100-03-01,2151-09-12\n1800-01-01,2020-01-01\n"
+    assert_array_equal(read(config, p=text).numbers("age"), [90, 51, np.nan])

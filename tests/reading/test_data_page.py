@@ -13,6 +13,7 @@ COHORT = """
 patients: {path: p.csv, id: id, person: who, join: {path: j.csv, id: id}}
 events: {path: e.csv, id: id, code: code, system_column: system}
 measurements: {path: m.csv, id: id, name: test, value: value}
+accept_loss: 0.5
 """
 
 
@@ -29,8 +30,8 @@ def test_one_persons_many_visits_are_not_shown(read_noted, tmp_path):
     visits = range(103)
     _, notes = read_noted(
         COHORT,
-        p=csv(id=visits, who=[0] * 40 + [*range(1, 64)], x=[None] * 40 + [1] * 63),
-        j=csv(id=range(125), y=[1] * 70 + [None] * 55),
+        p=csv(id=visits, who=[0] * 40 + [*range(1, 64)], x=[None] * 40 + [2] * 63),
+        j=csv(id=range(125), y=[2] * 70 + [None] * 55),
         e=csv(
             id=[*visits, *range(40), *[999] * 30],
             code=["250"] * 103 + ["Z1"] * 20 + ["Jane Doe"] * 20 + ["250"] * 30,

@@ -8,8 +8,8 @@ from cohortatlas.cohort.code_systems import category_of, is_well_formed, normali
 from cohortatlas.cohort.flags import codes_behind, listed_in
 from cohortatlas.cohort.spec import FlagSpec
 from cohortatlas.cohort.terms.diseases import CHRONIC_DISEASES
+from cohortatlas.cohort.terms.official import official
 from cohortatlas.errors import InputError
-from cohortatlas.io.titles import official
 
 MIXED = "id,code,v\n1,E11.9,10\n2,E849,9\n3,25000,9\n4,E849,10\n5,I50.9,ICD-10\n"
 BY_VERSION = "events: {path: e.csv, id: id, code: code, system_column: v%s}"
@@ -141,5 +141,100 @@ def test_ready_definitions(read_noted):
         real = official(system).reset_index().query("code.str.len() <= 5")
         for stems in CHRONIC_DISEASES.values():
             ends = {normalise(end, system) for stem in stems[system] for end in stem.split("-")}
-            assert ends <= set(real["code"])
+            assert ends - set(real["code"]) <= {"E14", "F00", "F051", "I64", "J46"}  # WHO's
             assert np.any(listed_in({system: stems[system]}, real[real["code"].isin(ends)]))
+
+
+@pytest.mark.parametrize(
+    ("system", "cell", "codes"),
+    [
+        *(
+            ("icd10cm", mark.join(["I10", "E11.9"]), "E11 I10")
+            for mark in (", ", " ", ";", "|", "/")
+        ),
+        ("icd10cm", "['I10', 'E119']", "E11 I10"),
+        ("icd10who", "E11.2† N08.3*", "E11 N08"),
+        ("icd10cm", "250.00, E11.9", "E11"),
+        ("icd9cm", "250.00, E11.9", "250"),
+        ("icd9cm", "250,401", "250 401"),
+        ("icd9cm", "250,01", "250"),
+        ("icd10cm", "E11 9", "E11"),
+        ("icd10cm", "Vitamin B12 deficiency", ""),
+        ("atc", "A10BA02 C10AA01", "A10BA C10AA"),
+        ("drug, code_separator: +", "a + b", "A B"),
+    ],
+)
+def test_several_codes_in_a_cell(read, system, cell, codes):
+    config = f"events: {{path: e.csv, id: id, code: c, accept_loss: 1, system: {system}}}"
+    assert " ".join(read(config, e=f'id,c\n1,"{cell}"\n').codes.vocabulary["code"]) == codes
+
+
+@pytest.mark.parametrize("system", ["icd10who", "icd10"])
+def test_whos_codes_count_as_their_diseases(read, system):
+    config = f"events: {{path: e.csv, id: id, code: c, system: {system}}}\nchronic_diseases: true"
+    cohort = read(config, e="id,c\n1,E14.9\n2,I64X\n3,F009\n4,J46X\n")
+    flags = [cohort.flag(name) for name in ("diabetes", "stroke", "dementia", "asthma")]
+    assert np.array_equal(flags, np.eye(4))
+
+
+def test_national_padding_is_no_part_of_a_code(codes_of):
+    assert codes_of(["I10X", "I10.X", "I10-", "DI109"], "system: icd10who, level: full") == [
+        *["I10"] * 3,
+        "I109",
+    ]
+
+
+def test_procedures_are_not_diagnoses(read):
+    text = "id,code,v\n1,4311,9\n2,3893,9\n3,0117,9\n4,0DH63UZ,10\n"
+    with pytest.raises(InputError, match="are procedures"):
+        read(BY_VERSION % "", e=text)
+    codes = read(BY_VERSION % ", systems: {9: icd9proc, 10: icd10pcs}").codes
+    labels = codes.labels(["icd9proc:4311", "icd10pcs:0DH63UZ"])
+    assert "gastrostomy" in labels[0]
+    assert "Feeding Device" in labels[1]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message", "remedy"),
+    [
+        (lambda id_, code: (id_.lstrip("0"), code), "leading zeros", "accept_loss: 0.5"),
+        (lambda id_, code: ("x" + id_, code), "matches no patient", "other_patients: true"),
+        (lambda id_, code: (id_, "E11.9"), "mixes ICD versions", "accept_loss: 0.5"),
+    ],
+)
+def test_a_large_loss_stops_the_run_until_it_is_accepted(read_noted, spoil, message, remedy):
+    config = "patients: {path: p.csv, id: id}\nevents: {path: e.csv, id: id, code: c, system: icd9cm, %s}"
+    ids = [f"{n:04}" for n in range(1, 101)]
+
+    def files(n_spoilt):
+        rows = [
+            spoil(id_, "250.00") if n < n_spoilt else (id_, "401.9") for n, id_ in enumerate(ids)
+        ]
+        return {"p": "\n".join(["id", *ids]), "e": "\n".join(map(",".join, [("id", "c"), *rows]))}
+
+    with pytest.raises(InputError, match=message) as refusal:
+        read_noted(config % "", **files(50))
+    assert remedy in str(refusal.value)
+    assert read_noted(config % remedy)[0].codes.counts().to_dict() == {"icd9cm:401": 50}
+    assert len(read_noted(config % "", **files(3))[1].tallies[-1].lost) == 1
+
+
+def test_charlson_and_elixhauser(read):
+    patients = {
+        "a": ["I21.4", "E11.9", "E11.22", "N18.3"],
+        "b": ["C34.1", "C78.7", "K70.3", "K76.6"],
+        "c": ["4280", "25000", "042", "27801", "311"],
+        "d": ["I10"],
+    }
+    rows = [
+        f"{who},{code},{10 if code[0].isalpha() else 9}"
+        for who, own in patients.items()
+        for code in own
+    ]
+    config = BY_VERSION % "" + "\ncharlson: true\nelixhauser: true"
+    cohort = read(config, e="\n".join(["id,code,v", *rows]))
+    assert len(cohort.spec.flags) == 17 + 31 + 3
+    # Worked from the published weights. The milder of two forms of a disease adds nothing.
+    assert cohort.numbers("charlson_score").tolist() == [1 + 2 + 2, 6 + 3, 1 + 1 + 6, 0]
+    assert cohort.numbers("charlson_score_2011").tolist() == [1 + 1, 6 + 4, 2 + 2, 0]
+    assert cohort.numbers("elixhauser_score").tolist() == [5, 12 + 11, 7 - 4 - 3, 0]

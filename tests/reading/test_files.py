@@ -65,9 +65,9 @@ def test_the_header_is_found_without_any_named_column(read, way):
         (CLEAN.replace("sex", "sx"), "no column 'sex'. Did you mean 'sx'"),
         (CLEAN.replace("F", "é").encode("cp1252"), "encoding: cp1252"),
         (CLEAN.encode("utf-16"), "encoding: utf-16"),
-        (CLEAN.replace("1.5", '"1.5'), "quote"),
+        (CLEAN.replace("1.5", '"1,5'), "row 2: a quote"),
         (
-            "Title\n\n" + CLEAN.replace("\n12", "\n\n,,,\n12").replace("1200.25", "<5"),
+            "Title\n\n" + CLEAN.replace("\n12", "\n\n,,,\n12").replace("1200.25", "#REF!"),
             "'crp', row 8",
         ),
         ("id,age,sex," + ",".join(f"c{n}" for n in range(20_000)), "the limit is 20,000"),

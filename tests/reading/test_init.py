@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import rdata
 import yaml
 from typer.testing import CliRunner
 
@@ -67,7 +68,7 @@ def test_wide_codes_in_the_patients_file(starter):
 
 
 def test_odd_columns_and_outcomes_are_kept_out_of_the_first_analysis(starter):
-    odd = {"crp: #1": ["<5", *range(39)], "died": RNG.integers(0, 2, 40), "no": RNG.random(40)}
+    odd = {"crp: #1": ["#REF!", *range(39)], "died": RNG.integers(0, 2, 40), "no": RNG.random(40)}
     _, config = starter(people=PEOPLE | odd)
     cohort, exclude = read_cohort(config.cohorts["main"]), config.analyses["first_look"].exclude
     assert feature_columns(cohort, None, exclude, []) == ["Age", "Gender", "no"]
@@ -87,3 +88,61 @@ def test_public_data(data_folder, tmp_path, pattern, rows, code_tables):
     write_starter(sorted(data_folder.glob(pattern)), out := tmp_path / "config.yaml")
     spec = parse_config(yaml.safe_load(out.read_text())).cohorts["main"]
     assert (len(read_cohort(spec)), len(spec.events)) == (rows, code_tables)
+
+
+@pytest.mark.parametrize("name", ["patient_nbr", "subject", "MRN", "hospital_mrn"])
+def test_a_repeated_person_is_found(starter, name):
+    who = [f"M{n % 15 + 100}" for n in range(40)]
+    cohort, _ = starter(visits={"encounter_id": IDS, name: who, "age": PEOPLE["Age"]})
+    assert cohort == {
+        "patients": {"path": "visits.csv", "id": "encounter_id", "person": name, "age": "age"}
+    }
+
+
+def test_follow_up_codes_and_stray_words(starter, tmp_path):
+    later = ["followup_months", "futime", "cause_of_death", "os_days", "time_to_event"]
+    columns = {
+        name: RNG.integers(0, 9, 40) for name in (*later, "admission_type_id", "prior_readmissions")
+    }
+    strays = {"sbp": ["??", "unable", *RNG.integers(100, 120, 38)], "protein": ["trace", "lots", *range(38)]}
+    _, config = starter(people=PEOPLE | columns | strays)
+    cohort, exclude = read_cohort(config.cohorts["main"]), config.analyses["first_look"].exclude
+    features = feature_columns(cohort, None, exclude, [])
+    assert features == ["Age", "Gender", "admission_type_id", "prior_readmissions", "sbp"]
+    assert cohort.table["admission_type_id"].dtype == "category"
+    assert "[trace, lots]" in " ".join(
+        (tmp_path / "config.yaml").read_text().replace("#", "").split()
+    )
+
+
+def test_procedures_whos_codes_and_dates(starter):
+    ids = {"patient_id": MANY["pid"]}
+    cohort, _ = starter(
+        people=PEOPLE,
+        a=ids | {"icd_code": RNG.choice(["4311", "3893", "9604"], 200), "icd_version": 9},
+        b=ids | {"dx": RNG.choice(["E14.9", "I10X"], 200), "seen": "2020-01-01"},
+    )
+    first, second = cohort["events"]
+    assert (first["systems"], second["system"], second["date"]) == (
+        {"9": "icd9proc"},
+        "icd10who",
+        "seen",
+    )
+
+
+def test_every_data_frame_is_named(tmp_path):
+    frames = {
+        "people": pd.DataFrame(PEOPLE).rename(columns={"Patient ID": "pid"}),
+        "drugs": pd.DataFrame(
+            {"pid": MANY["pid"], "drug": RNG.choice(["aspirin", "insulin"], 200)}
+        ),
+        "codebook": pd.DataFrame({"word": ["a b", "c d"], "meaning": ["e f", "g h"]}),
+    }
+    rdata.write_rda(
+        tmp_path / "study.rda",
+        {n: f.astype(dict.fromkeys(f.select_dtypes("str"), object)) for n, f in frames.items()},
+    )
+    advice = write_starter([tmp_path / "study.rda"], out := tmp_path / "config.yaml")
+    cohort = yaml.safe_load(out.read_text())["cohorts"]["main"]
+    assert (cohort["patients"]["sheet"], cohort["events"][0]["sheet"]) == ("people", "drugs")
+    assert "sheet codebook" in advice[0]

@@ -110,3 +110,120 @@ def test_real_codes_agree_with_pandas(data_folder):
     assert (
         counts.to_dict() == rows.groupby("icd10cm:" + rows.icd10.str[:3]).seqn.nunique().to_dict()
     )
+
+
+def omop_with(**tables):
+    return {name: text for name, text in (OMOP | tables).items() if text}
+
+
+def test_omop_follows_only_those_under_observation(read):
+    periods = "person_id,observation_period_start_date,observation_period_end_date\n"
+    periods += "1,2019-01-01,2020-01-21\n1,2020-02-15,2022-01-01\n2,2020-01-02,2022-01-01\n"
+    cohort = read("omop: ." + DEATH, **omop_with(observation_period=periods))
+    assert cohort.ids.tolist() == ["1"]
+    assert (cohort.flag("death"), cohort.numbers("death_days")) == (0, 20)
+
+
+@pytest.mark.parametrize(
+    "name", ["{}.{}.csv", "{}_00000{}.csv", "{}/part-{}.csv", "{}_part{}.csv", "{}.csv.{}"]
+)
+def test_omop_tables_in_several_files(read, codes_by_id, tmp_path, name):
+    for person in (1, 2):
+        (path := tmp_path / name.format("drug_exposure", person)).parent.mkdir(exist_ok=True)
+        path.write_text(
+            f"person_id,drug_concept_id,drug_exposure_start_date\n{person},7,2019-01-01\n"
+        )
+    person = "person_id,gender_concept_id,year_of_birth\n1,8507,1950\n2,8551,1980\n"
+    cohort = read("omop: .\nindex_date: 2020-01-01", PERSON=person)
+    assert codes_by_id(cohort) == {"1": ["drug:7"], "2": ["drug:7"]}
+    assert (cohort.numbers("age").tolist(), cohort.labels("sex").isna().sum()) == ([69, 39], 1)
+
+
+def test_omop_measurements_keep_their_units_results_and_order(read, tmp_path):
+    header = "person_id,measurement_concept_id,measurement_date,measurement_datetime,"
+    header += "value_as_number,value_as_concept_id,unit_concept_id,unit_source_value\n"
+    rows = "1,5,2019-01-01,2019-01-01 20:00:00,82,0,9529,kilos\n1,5,2019-01-01,2019-01-01 08:00:00,80,,9529,\n"
+    rows += "2,5,2019-01-01,,176,,8739,\n1,6,2019-01-01,,,9191,0,\n2,6,2019-01-01,,,9189,,\n"
+    concepts = (
+        "concept_id,concept_name,vocabulary_id,concept_code\n5,Weight,LOINC,1\n6,Covid,LOINC,2\n"
+    )
+    concepts += "9529,kilogram,UCUM,kg\n8739,pound,UCUM,lb\n9191,Positive,SNOMED,3\n9189,Negative,SNOMED,4\n"
+    cohort = read("omop: .", **omop_with(MEASUREMENT=header + rows, CONCEPT=concepts))
+    assert list(cohort.measurements) == ["Covid (result)", "Weight (kg)", "Weight (lb)"]
+    assert cohort.numbers("Weight (kg)", "last")[0] == 82
+    assert list(cohort.labels("Covid (result)")) == ["Positive", "Negative"]
+    (tmp_path / "CONCEPT.csv").unlink()
+    files = [tmp_path / f"{name}.csv" for name in ("PERSON", "CONDITION_OCCURRENCE", "MEASUREMENT")]
+    (again,) = read_new_patients(cohort.spec, files[0], files[1:2], files[2:])
+    assert again.measurements.equals(cohort.measurements)
+
+
+def test_an_omop_flag_takes_in_descendants(read):
+    config = "omop: .\nflags: {diabetes: {codes: {condition: '201820'}}}"
+    with pytest.raises(InputError, match="CONCEPT_ANCESTOR"):
+        read(config, **OMOP)
+    ancestors = "ancestor_concept_id\tdescendant_concept_id\n201820\t201826\n5\t6\n"
+    assert read(config, concept_ancestor=ancestors).flag("diabetes").tolist() == [1, 1]
+
+
+def test_ready_flags_work_from_omops_source_codes(read, codes_by_id):
+    rows = "person_id,condition_concept_id,condition_start_date,condition_source_value,"
+    rows += "condition_source_concept_id\n1,7,2019-01-01,{},0\n2,8,2019-01-01,local 12,{}\n"
+    concepts = "concept_id,concept_name,vocabulary_id,concept_code\n99,Asthma,ICD10CM,J45.909\n"
+    config = "omop: .\nchronic_diseases: true"
+    for code in ("E11.9", "250.00"):
+        cohort = read(
+            config, **omop_with(CONDITION_OCCURRENCE=rows.format(code, 99), CONCEPT=concepts)
+        )
+        assert (cohort.flag("diabetes").tolist(), cohort.flag("asthma").tolist()) == (
+            [1, 0],
+            [0, 1],
+        )
+        assert codes_by_id(cohort) == {"1": ["condition:7"], "2": ["condition:8"]}
+    with pytest.raises(InputError, match="neither the source concepts nor"):
+        read(config, CONDITION_OCCURRENCE=rows.format(44054006, 0))
+
+
+def test_meds_as_real_exports_have_it(read, codes_by_id, tmp_path):
+    rows = [
+        (1, "1950-03-01", "MEDS_BIRTH//HOME", None, None),
+        (1, "1950-03-01", "Gender/F", None, None),
+        (1, "1950-03-01", "Race/5", None, None),
+        (1, "2019-01-01", "PROCEDURE//ICD//9//4311", None, None),
+        (1, "2019-01-01", "LAB//1//mg/L", 5, None),
+        (1, "2019-01-01", "LAB//1//mg/dL", 0.5, "0.5"),
+        (1, "2019-01-01", "BMI", None, "31.2"),
+        (1, "2019-01-01", "CULTURE", None, "POS"),
+        (1, "2020-03-01", "MEDS_DEATH//CARDIAC", None, None),
+        (2, "1980-01-01", "MEDS_BIRTH", None, None),
+        (2, "1980-01-01", "Race/2", None, None),
+        (2, "2021-01-01", "ICD10CM/I50.9", None, None),
+    ]
+    frame = pd.DataFrame(
+        rows, columns=["subject_id", "time", "code", "numeric_value", "text_value"]
+    )
+    for folder in ("data", "metadata"):
+        (tmp_path / folder).mkdir()
+    frame.astype({"time": "datetime64[us]", "numeric_value": "float32"}).to_parquet(
+        tmp_path / "data/0.parquet"
+    )
+    codes = pd.DataFrame({"code": ["LAB//1//mg/L", "LAB//1//mg/dL"], "parent_codes": None})
+    for titles in (codes, codes.assign(description="CRP")):
+        titles.to_parquet(tmp_path / "metadata/codes.parquet")
+        cohort = read("meds: ." + DEATH)
+        assert sorted(cohort.measurements.select_dtypes("number").max()) == [0.5, 5, 31.2]
+    assert cohort.table[["sex", "race", "age", "death_days"]].to_numpy().tolist() == [
+        ["F", "Race/5", 69, 60]
+    ]
+    assert list(cohort.labels("CULTURE (result)")) == ["POS"]
+    assert "icd9proc:4311" in codes_by_id(cohort)["1"]
+
+
+@pytest.mark.parametrize("role", ["id", "person"])
+def test_redcaps_repeating_rows_are_measurements(read, tmp_path, role):
+    text = "record_id,redcap_repeat_instrument,redcap_repeat_instance,age,sbp\n"
+    text += "a,,,60,\na,vitals,1,,120\na,vitals,2,,140\nb,,,70,\n"
+    cohort = read(f"patients: {{path: p.csv, {role}: record_id, age: age}}", p=text)
+    for own in (cohort, *read_new_patients(cohort.spec, tmp_path / "p.csv")):
+        assert (own.ids.tolist(), own.columns()) == (["a", "b"], ["age", "sbp"])
+        assert_array_equal(own.numbers("sbp"), [130, np.nan])

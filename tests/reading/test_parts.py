@@ -22,6 +22,7 @@ measurements:
 VISITS = f"""
 patients: {{path: p.csv, id: id, person: who, types: {{cost: number}}, join: {{path: j.csv, id: id}}}}
 index_date: seen
+accept_loss: 0.95
 flags: {{sepsis: {{codes: {{icd9cm: "038"}}}}, low: {{where: "plt < 100"}}}}
 {LINKED}"""
 N = 40
@@ -113,11 +114,10 @@ def test_one_cell_in_another_part_settles_how_a_column_is_written(tmp_path):
     [
         ("p", 37, "id", "v1"),
         ("p", 37, "id", ""),
-        ("p", 37, "cost", "<5"),
+        ("p", 37, "cost", "dear"),
         ("p", 37, "seen", "2020-02-30"),
         ("j", [2, 27], "id", "v20"),
         ("e", 170, ["who", "day"], ["1.2E+11", "2020-01-01"]),
-        ("e", slice(None), "who", "stranger"),
         ("e", slice(None), "day", ""),
         ("m", 140, ["id", "day", "result"], ["v30", "2019-01-01", "#DIV/0!"]),
         ("w", 50, ["id", "day"], ["v30", "soon"]),

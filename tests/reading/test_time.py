@@ -86,6 +86,7 @@ def test_each_visit_sees_its_own_past(read, codes_by_id):
     events: {path: e.csv, id: who, code: code, date: day}
     index_date: day
     look_back_days: 20
+    accept_loss: 0.2
     """
     cohort = read(config, p=visits.to_csv(index=False), e=events.to_csv(index=False))
     for visit, found in zip(visits.itertuples(), codes_by_id(cohort).values(), strict=True):
@@ -125,3 +126,76 @@ def test_joined_columns(read):
     assert_array_equal(read(config % ", latest: 'on'", **files).numbers("y"), [np.nan, 8])
     with pytest.raises(InputError, match="repeated"):
         read(config % "")
+
+
+@pytest.mark.parametrize(
+    ("times", "settings", "index"),
+    [
+        (["-30", "0", "0.25", "12"], "", "0"),
+        (["-720:00", "00:00", "06:00", "288:00"], "", "0"),
+        (["-30 days +00:00:00", "0 days 00:00:00", "0 days 06:00:00", "12 days 00:00:00"], "", "0"),
+        (["70", "100", "100.25", "112"], "", "day"),
+        (["-30", "0", "0.25", "12"], "days_since: index", "seen"),
+        (["43801", "43831", "43832", "43843"], "days_since: 1899-12-30", "2020-01-01"),
+    ],
+)
+def test_numbers_and_elapsed_times_go_wherever_dates_do(read, codes_by_id, times, settings, index):
+    config = f"""
+    patients: {{path: p.csv, id: id}}
+    events: {{path: e.csv, id: id, code: c, date: t, {settings}}}
+    measurements: {{path: e.csv, id: id, time: t, only: x, {settings}}}
+    index_date: {index}
+    outcomes: {{late: {{codes: {{text: d}}, within_days: 20}}}}
+    """
+    rows = "".join(f"1,{t},{c},{x}\n" for t, c, x in zip(times, "abcd", range(4), strict=True))
+    cohort = read(config, p="id,day,seen\n1,100,2020-01-01\n", e=f"id,t,c,x\n{rows}")
+    assert codes_by_id(cohort) == {"1": ["text:A", "text:B"]}
+    assert cohort.measurements["x"].to_dict() == {(0, -30): 0, (0, 0): 1}
+    assert cohort.numbers("late_days") == [12]
+
+
+@pytest.mark.parametrize(("index", "settings"), [(0, ""), ("2020-01-01", "days_since: index")])
+def test_follow_up_in_days(read, index, settings):
+    config = f"""
+    patients: {{path: p.csv, id: id, {settings}}}
+    index_date: {index}
+    follow_up_start: entry
+    follow_up_end: exit
+    outcomes: {{stroke: {{date: stroke_day}}}}
+    """
+    cohort = read(config, p="id,entry,exit,stroke_day,x\na,-5,400,30,2\nb,0,200,,3\nc,9,500,,4\n")
+    assert (cohort.ids.tolist(), cohort.numbers("stroke_days").tolist()) == (["a", "b"], [30, 200])
+    assert feature_columns(cohort, None, [], []) == ["x"]
+    with pytest.raises(InputError, match="only 0 and 1"):
+        read(config + "death: died", p="id,entry,exit,stroke_day,died\na,-5,40,3,1\nb,-2,20,,0\n")
+
+
+@pytest.mark.parametrize("columns", ["code: dx*, date: on*", "code: [dx2, dx1], date: [on2, on1]"])
+def test_wide_codes_each_with_its_own_date(read, codes_by_id, columns):
+    config = f"patients: {{path: e.csv, id: id}}\nevents: {{path: e.csv, id: id, {columns}}}"
+    text = "id,dx1,dx2,on2,on1\n1,a,b,2021-01-01,2019-01-01\n2,c,d,2019-01-01,2021-01-01\n3,,,,\n"
+    cohort = read(config + "\nindex_date: 2020-01-01", e=text)
+    assert codes_by_id(cohort) == {"1": ["text:A"], "2": ["text:D"], "3": []}
+
+
+def test_any_table_takes_a_where(read_noted, codes_by_id):
+    config = """
+    patients:
+      path: p.csv
+      id: id
+      where: "visit == 1 and site != '02'"
+      join: {path: j.csv, id: id, where: "taken < '2020-01-01'", only: y}
+    events: {path: e.csv, id: id, code: c, system: icd10cm, where: "kind == 'final'"}
+    measurements: {path: m.csv, id: id, where: valid, only: x}
+    """
+    cohort, notes = read_noted(
+        config,
+        p="id,visit,site\na,1,01\na,2,01\nb,1,02\nc,1,01\n",
+        j="id,taken,y\na,2019-01-01,5\na,2021-01-01,6\n",
+        e="id,c,kind\na,I10,final\na,maybe,working\nb,J45,final\nc,E11,Final\n",
+        m="id,x,valid\na,2,yes\na,error,no\n",
+    )
+    assert codes_by_id(cohort) == {"a": ["icd10cm:I10"], "c": ["icd10cm:E11"]}
+    assert_array_equal([cohort.numbers("x"), cohort.numbers("y")], [[2, np.nan], [5, np.nan]])
+    assert [sum(tally.fates.values()) for tally in notes.tallies] == [2, 4, 4, 2]
+    assert not any(tally.lost for tally in notes.tallies)

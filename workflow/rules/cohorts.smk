@@ -3,6 +3,7 @@
 from dataclasses import asdict
 
 from cohortatlas.dag.locks import records_since
+from cohortatlas.cohort.uses import Uses
 from cohortatlas.pipeline.checks import ColumnsUsed
 from cohortatlas.settings.shared import Grouping, Selection
 
@@ -101,11 +102,13 @@ rule select_unlabelled:
 
 
 rule check_columns:
-    """Refuse a damaged column now, if any later step will use it."""
+    """Refuse a damaged column now, if any later step will use it, and note what the results'
+    reader must know about the data."""
     input:
         study=STUDY,
+        notes=plan.of_cohort("notes"),
     output:
-        work("columns_checked"),
+        work("notices.json"),
     log:
         log_file("check_columns"),
     priority: DATA_PRIORITY
@@ -114,6 +117,9 @@ rule check_columns:
         **LIGHT,
     params:
         used=lambda w: asdict(ColumnsUsed.of(plan.analysis(w.analysis))),
+        uses=lambda w: asdict(
+            Uses.of(plan.analysis(w.analysis), plan.cohort(plan.analysis(w.analysis).cohort))
+        ),
         code=source_of("cohorts/check_columns.py"),
     script:
         "../../scripts/cohorts/check_columns.py"

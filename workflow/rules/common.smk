@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from cohortatlas.config.parse import parse_config
+from cohortatlas.config.text import check_text
 from cohortatlas.dag.paths import BALANCED, DUE, FIGURES, FINDINGS, FINISHED, LOGS, MODEL, PATIENTS
 from cohortatlas.dag.paths import DEVELOPMENT, OUTCOMES, VALIDATION
 from cohortatlas.dag.paths import PRIVATE, PRIVATE_FIGURES, STUDY, STUDY_IDS, SUBSETS, TABLES
@@ -12,12 +13,14 @@ from cohortatlas.dag.paths import UNLABELLED_STUDY, cohort_file, log_file, work
 from cohortatlas.dag.plan import Plan
 from cohortatlas.dag.resources import HEAVY, LIGHT, on_gpu, simulating, threads_by_size
 from cohortatlas.dag.sources import contents_of, source_of
-from cohortatlas.dag.wiring import Wiring
+from cohortatlas.dag.wiring import Wiring, as_inputs
 from cohortatlas.errors import InputError
 from cohortatlas.methods import declared
 from cohortatlas.pipeline.folders import SUBSET_MARK
 
 try:
+    for path in workflow.configfiles if workflow.is_main_process else ():
+        check_text(Path(path))
     plan = Plan(parse_config(config, check_files=workflow.is_main_process))
 except InputError as error:
     sys.exit(str(error))
@@ -40,7 +43,8 @@ def folders(step):
 
 
 def cohort_inputs(cohort):
-    return plan.own_files(cohort) or cohort_file("simulated").format(cohort=cohort)
+    files = plan.own_files(cohort)
+    return as_inputs(files) if files else cohort_file("simulated").format(cohort=cohort)
 
 
 def results_of_sections(wildcards):

@@ -110,6 +110,7 @@ rule disclose:
         validation=shared_findings("validation", VALIDATION),
         overview=OVERVIEW,
         ids=STUDY_IDS,
+        notices=lambda w: work("notices.json").format(analysis=w.analysis.split(SUBSET_MARK)[0]),
     output:
         tables=report(
             directory(TABLES),
@@ -182,7 +183,6 @@ rule stage_results:
     input:
         parts=results_of_sections,
         subsets=lambda w: [SUBSETS] if plan.analysis(w.analysis).subsets else [],
-        checked=work("columns_checked"),
         notes=plan.of_cohort("notes"),
         checksums=plan.of_cohort("checksums.json"),
         other_checksums=plan.of_other_cohorts("checksums.json"),

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 _REPEAT = "Repeat it for each such table of the training cohort, in the config's order."
 _INDEX_DATE = "These patients' index date, or its column. Needed if training used a fixed date."
+ACCEPT_FLAG = "--accept-differences"
+ACCEPT_HELP = "Score, with a warning, files whose codes or measurements are unlike training's."
 
 
 def apply(
@@ -30,17 +32,27 @@ def apply(
         list[Path] | None, typer.Option(help=f"Measurements. {_REPEAT}")
     ] = None,
     index_date: Annotated[str | None, typer.Option(help=_INDEX_DATE)] = None,
+    join: Annotated[list[Path] | None, typer.Option(help=f"Joined columns. {_REPEAT}")] = None,
+    accept_differences: Annotated[bool, typer.Option(ACCEPT_FLAG, help=ACCEPT_HELP)] = False,
 ) -> None:
     """Score new patients with a saved model. Their files are laid out like the training files."""
     from cohortatlas.api import load
 
     # So that a cancelled job still removes its working copy of the patients' data.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    events, measurements = events or [], measurements or []
+    events, measurements, join = events or [], measurements or [], join or []
     model = load(model_dir)
-    inputs = [*filter(None, [patients]), *events, *measurements, *model.manifest.cohort.files()]
+    inputs = [
+        *filter(None, [patients]),
+        *events,
+        *measurements,
+        *join,
+        *model.manifest.cohort.files(),
+    ]
     _check_destination(out, [model_dir, *inputs])
-    parts = model.apply_in_parts(patients, events, measurements, index_date)
+    parts = model.apply_in_parts(
+        patients, events, measurements, index_date, join=join, accept_differences=accept_differences
+    )
     counts: Counter[tuple[str, str]] = Counter()
     with closing(parts):
         rows = _write(_counting_reasons(parts, counts), out)
@@ -63,7 +75,8 @@ def _check_destination(out: Path, inputs: Iterable[Path]) -> None:
 def _counting_reasons(parts: "Parts", counts: Counter[tuple[str, str]]) -> "Parts":
     for answers in parts:
         for name, column in answers.filter(["excluded", "warning"]).items():
-            counts.update({(str(name), str(r)): n for r, n in column.value_counts().items() if n})
+            for reasons, count in column.value_counts().items():
+                counts.update({(str(name), r): count for r in str(reasons).split("; ") if count})
         yield answers
 
 

@@ -16,5 +16,6 @@ def init(
 
     if out.exists() or not out.parent.is_dir():
         raise InputError(f"--out {out} must be a new file in a folder that exists.")
-    write_starter(files, out, encoding)
+    for point in write_starter(files, out, encoding):
+        print(point)
     print(f"Wrote {out}. Check it, then: cohortatlas run --configfile {out}")

@@ -1,5 +1,6 @@
 import os
 import sys
+from argparse import ArgumentParser
 from pathlib import Path
 from typing import Annotated
 
@@ -20,14 +21,29 @@ def run(
 ) -> None:
     """Run this folder's config.yaml, or else the demo. Takes Snakemake's arguments, such as
     --configfile FILE."""
+    from cohortatlas.config.text import check_text
+
     if workflow_profile:
         defaults = [f"--workflow-profile={_find_profile(workflow_profile)}"]
     else:
         defaults = ["--workflow-profile=none", "--cores=all", "--scheduler=greedy"]
+    # Snakemake reads the config before any of our code, and blames tabs for every mistake in it.
+    for path in _config_files(context.args):
+        check_text(path)
+    if not os.access(".", os.W_OK) and not {"-d", "--directory"} & {
+        a.split("=")[0] for a in context.args
+    }:
+        raise InputError(f"Cannot write to {Path.cwd()}, where results go. Run in another folder.")
     snakemake = [sys.executable, "-m", "snakemake", f"--snakefile={DAG_ROOT / 'Snakefile'}"]
     os.environ.update(fallback_caches())
     defaults += ["--logger=cohortatlas", "--keep-going", "--rerun-incomplete"]
     os.execv(sys.executable, [*snakemake, *defaults, *context.args])
+
+
+def _config_files(arguments: list[str]) -> list[Path]:
+    parser = ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--configfile", "--configfiles", nargs="*", type=Path, default=[])
+    return parser.parse_known_args(arguments)[0].configfile or [*Path().glob("config.yaml")]
 
 
 def _find_profile(name: Path) -> Path:

@@ -1,13 +1,20 @@
-"""How ICD-9-CM, ICD-10-CM and ATC codes are written, and where their categories end."""
+"""How ICD and ATC codes are written, and where their categories end."""
 
 import re
+from collections.abc import Mapping, Sequence
 
 _WELL_FORMED = {
     "icd9cm": re.compile(r"(\d{3}|V\d{2})\d{0,2}|E\d{3}\d?"),
     "icd10cm": re.compile(r"[A-Z]\d[0-9A-Z]{1,5}|QA\d[0-9A-Z]{0,4}"),
+    "icd10who": re.compile(r"[A-Z]\d[0-9A-Z]{1,5}"),
+    "icd9proc": re.compile(r"\d{2,4}"),
+    "icd10pcs": re.compile(r"[0-9A-HJ-NP-Z]{3,7}"),
     "atc": re.compile(r"[A-Z](\d{2}([A-Z]([A-Z](\d{2})?)?)?)?"),
 }
 _NAMES = {"icd9": "icd9cm", "icd10": "icd10cm"} | {system: system for system in _WELL_FORMED}
+_CATEGORY_DIGITS = {"icd9cm": 3, "icd9proc": 2}
+TENTH_REVISION = ("icd10cm", "icd10who")
+DIAGNOSES = ("icd9cm", *TENTH_REVISION)
 
 
 def system_named(name: str) -> str:
@@ -30,9 +37,11 @@ def normalise(code: str, system: str) -> str:
         return code
     # A spreadsheet may have given the dot a comma; dagger, asterisk and dash only annotate.
     category, dot, detail = code.replace(",", ".").rstrip("†*+!-").partition(".")
-    if system == "icd9cm" and dot and category.isdigit():
-        category = category.zfill(3)
-    return (category + detail).replace(" ", "")
+    if dot and category.isdigit():
+        category = category.zfill(_CATEGORY_DIGITS.get(system, 0))
+    code = (category + detail).replace(" ", "")
+    # National editions pad short codes with X, and Denmark's puts a D before them all.
+    return re.sub(r"^D(?=[A-Z]\d\d)|(?<=\d)[X-]+$", "", code) if system == "icd10who" else code
 
 
 def is_well_formed(code: str, system: str) -> bool:
@@ -41,11 +50,14 @@ def is_well_formed(code: str, system: str) -> bool:
 
 
 def category_of(code: str, system: str) -> str:
-    """Return the three-character ICD category (four for ICD-9's E codes), or ATC's fourth level."""
+    """Return the three-character ICD category (four for ICD-9's E codes), or ATC's fourth level.
+
+    A procedure stays whole.
+    """
     match system:
         case "icd9cm":
             return code[:4] if code.startswith("E") else code[:3]
-        case "icd10cm":
+        case "icd10cm" | "icd10who":
             return code[:3]
         case "atc":
             return code[:5]
@@ -65,11 +77,20 @@ def cut(code: str, system: str, level: str | int) -> str:
 
 
 def bounds(stem: str, system: str) -> tuple[str, str]:
-    """Return the first and last code of a range such as `E10-E14`; of a single code, itself
-    twice.
+    """Return the first and last code of a range such as `E10-E14`, or a single code twice.
+
+    Papers write `I50.x` or `I50*` for all that lies under I50.
     """
+    wildcard = r"(?<=\d)\.?[xX]+$|[*%]$" if system in (*DIAGNOSES, "icd9proc") else r"[*%]$"
     first, _, last = stem.replace("–", "-").partition("-")
+    first, last = (re.sub(wildcard, "", end.strip()) for end in (first, last))
     return normalise(first, system), normalise(last or first, system)
+
+
+def with_both_editions(stems: Mapping[str, Sequence[str]]) -> dict[str, Sequence[str]]:
+    """Return the lists of codes, with one edition of ICD-10 standing for the other if that has none."""
+    tenth = [stems[system] for system in TENTH_REVISION if system in stems]
+    return (dict.fromkeys(TENTH_REVISION, tenth[0]) if tenth else {}) | dict(stems)
 
 
 def lies_under(code: str, first: str, last: str) -> bool:

@@ -43,6 +43,10 @@ class Cohort:
     """Days from the index date to a death during follow-up, NaN for the rest; if there are dates."""
     prevalent: dict[str, np.ndarray] = field(default_factory=dict)
     """For each coded outcome, the rows that are left out of it for having had it already."""
+    selected_by: list[str] = field(default_factory=list)
+    """The conditions by which these rows were chosen for an analysis."""
+    doubts: dict[str, np.ndarray] = field(default_factory=dict)
+    """For new patients: each reason to doubt what was read, and the rows to which it applies."""
 
     def __len__(self) -> int:
         return len(self.identity)
@@ -170,6 +174,7 @@ class Cohort:
             measurements=measurements.set_axis(measurement_index(owners[kept], times)),
             death_days=None if self.death_days is None else self.death_days[rows],
             prevalent={name: had_it[rows] for name, had_it in self.prevalent.items()},
+            doubts={reason: applies[rows] for reason, applies in self.doubts.items()},
         )
 
 

@@ -11,10 +11,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cohortatlas.cohort.cohort import Cohort
+from cohortatlas.cohort.cohort import Cohort, Rule
 from cohortatlas.cohort.names import key
-from cohortatlas.cohort.values import as_flag, as_labels, as_numbers
-from cohortatlas.errors import InputError
+from cohortatlas.cohort.values import (
+    YES_NO,
+    as_flag,
+    as_labels,
+    as_numbers,
+    is_flag,
+    label_for,
+    number_in,
+)
+from cohortatlas.errors import InputError, did_you_mean
 from cohortatlas.settings.expressions import names_in, parse
 
 _OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
@@ -37,18 +45,36 @@ _MIRRORED: dict[type, ast.cmpop] = {
     ast.Gt: ast.Lt(),
     ast.GtE: ast.LtE(),
 }
+_FEW_VALUES = 20
 
 
-def evaluate(condition: str, cohort: Cohort, *, per_measurement: bool = False) -> np.ndarray:
-    """Return 1, 0 or NaN for each patient, or for each measurement row."""
-    truth = _Evaluation(cohort, per_measurement).truth(parse(condition))
-    return truth.to_numpy(np.float64, na_value=np.nan)
+def evaluate(
+    condition: str, cohort: Cohort, *, per_measurement: bool = False, strict: bool = False
+) -> np.ndarray:
+    """Return 1, 0 or NaN for each patient, or for each measurement row.
+
+    With `strict`, a value that nobody has is refused as a mistake in the condition.
+    """
+
+    def column(name: str) -> pd.Series:
+        values = cohort.column(name)
+        return values if cohort.is_measured(name) else values.iloc[cohort.measured_rows]
+
+    each_time = _Rows(column, strict)
+    evaluation = each_time if per_measurement else _Patients(cohort, each_time)
+    return evaluation.truth(parse(condition)).to_numpy(np.float64, na_value=np.nan)
 
 
-class _Evaluation:
-    def __init__(self, cohort: Cohort, per_measurement: bool) -> None:
-        self.cohort = cohort
-        self.per_measurement = per_measurement
+def holds_in_rows(condition: str, column: Callable[[str], pd.Series], strict: bool) -> np.ndarray:
+    """Return whether a condition is known to hold in each row of a table with these columns."""
+    return _Rows(column, strict).truth(parse(condition)).to_numpy(bool, na_value=False)
+
+
+class _Rows:
+    """Evaluates a condition in each row of one table."""
+
+    def __init__(self, column: Callable[[str], pd.Series], strict: bool) -> None:
+        self._column, self.strict = column, strict
 
     def truth(self, node: ast.expr) -> pd.arrays.BooleanArray:
         match node:
@@ -56,14 +82,12 @@ class _Evaluation:
                 return reduce(_OPERATORS[type(op)], map(self.truth, parts))
             case ast.UnaryOp(op=ast.Not(), operand=operand):
                 return ~self.truth(operand)
-            case ast.Call(args=[ast.Name(id=name)]):
-                column = self._column(name) if self.per_measurement else self.cohort.labels(name)
-                return pd.array(np.asarray(pd.isna(column)), "boolean")
-        if not self.per_measurement and any(map(self.cohort.is_measured, names_in(node))):
-            each_time = _Evaluation(self.cohort, per_measurement=True).truth(node)
-            numbers = each_time.to_numpy(np.float64, na_value=np.nan)
-            return pd.array(self.cohort.per_patient(numbers, "max"), "boolean")
+        return self._clause(node)
+
+    def _clause(self, node: ast.expr) -> pd.arrays.BooleanArray:
         match node:
+            case ast.Call(args=[ast.Name(id=name)]):
+                return pd.array(np.asarray(pd.isna(self._column(name))), "boolean")
             case ast.Name(id=name):
                 return pd.array(as_flag(self._column(name)), "boolean")
             case ast.Compare(left=first, ops=ops, comparators=others) if names_in(node):
@@ -82,20 +106,48 @@ class _Evaluation:
                 raise InputError("`in` needs a list of values, such as `in [1, 2]`.", public=True)
             case ast.Name(id=name), _, ast.Constant(value=str(text)) if self._holds_dates(name):
                 return self._compare_days(name, op, text)
-            case ast.Constant(value=str(text)), _, ast.Name(id=name) if self._holds_dates(name):
-                return self._compare_days(name, _MIRRORED.get(type(op), op), text)
-            case ast.Constant(value=str()), ast.Eq() | ast.NotEq(), ast.Name():
-                return self._compare(right, op, left)
+            case ast.Constant(), _, ast.Name():
+                return self._compare(right, _MIRRORED.get(type(op), op), left)
             case ast.Name(id=name), ast.Eq() | ast.NotEq(), ast.Constant(value=str(text)):
                 labels = as_labels(self._column(name))
-                same = [key(label) == key(text) for label in labels.categories]
+                found = self._position(name, text, labels)
+                meant = None if np.isnan(found) else key(labels.categories[int(found)])
+                same = [key(label) == meant for label in labels.categories]
                 equal = pd.array([*same, None], "boolean")[labels.codes]
                 return equal if isinstance(op, ast.Eq) else ~equal
+            case ast.Name(id=name), _, ast.Constant(value=str(text)) if self._is_ordered(name):
+                labels = pd.Categorical(self._column(name))
+                holds = _OPERATORS[type(op)](labels.codes, self._position(name, text, labels))
+                return pd.arrays.BooleanArray(holds, labels.codes < 0)
         a, b = np.broadcast_arrays(np.atleast_1d(self._numbers(left)), self._numbers(right))
+        match left, op, right:
+            case ast.Name(id=name), ast.Eq() | ast.NotEq(), ast.Constant() if (
+                self.strict and not (a == b).any() and not (is_flag(a) and is_flag(b))
+            ):
+                if len((labels := as_labels(self._column(name))).categories) <= _FEW_VALUES:
+                    self._position(name, ast.unparse(right), labels)
         return pd.arrays.BooleanArray(_OPERATORS[type(op)](a, b), np.isnan(a) | np.isnan(b))
 
+    def _position(self, name: str, word: str, labels: pd.Categorical) -> float:
+        """Return the place among a column's labels of the one that a word means, or NaN."""
+        known = list(labels.categories)
+        if (label := label_for(word, known)) is not None:
+            return known.index(label)
+        is_other_answer = key(word) in YES_NO and [number_in(k) for k in known] in ([0], [1])
+        if self.strict and not (is_other_answer and key(known[0]) not in ("f", "n")):
+            listed = ", ".join([*known[:_FEW_VALUES], *["..."] * (len(known) > _FEW_VALUES)])
+            raise InputError(
+                f"A condition compares '{name}' with '{word}', which nobody has."
+                f"{did_you_mean(word, known)} Its values are: {listed or 'none'}.",
+                public=f"A condition compares '{name}' with a value that nobody has.",
+            )
+        return np.nan
+
     def _holds_dates(self, name: str) -> bool:
-        return pd.api.types.is_datetime64_dtype(self.cohort.column(name))
+        return pd.api.types.is_datetime64_dtype(self._column(name))
+
+    def _is_ordered(self, name: str) -> bool:
+        return bool(getattr(self._column(name).dtype, "ordered", False))
 
     def _compare_days(self, name: str, op: ast.cmpop, text: str) -> pd.arrays.BooleanArray:
         try:
@@ -122,8 +174,36 @@ class _Evaluation:
             f"`{ast.unparse(node)}` is not a number; text takes only ==, != and in.", public=True
         )
 
-    def _column(self, name: str) -> pd.Series:
-        column = self.cohort.column(name)
-        if self.per_measurement and not self.cohort.is_measured(name):
-            return column.iloc[self.cohort.measured_rows]
-        return column
+
+class _Patients(_Rows):
+    """Evaluates a condition for each patient, whose measurements are reduced clause by clause."""
+
+    def __init__(self, cohort: Cohort, each_time: _Rows) -> None:
+        super().__init__(cohort.column, each_time.strict)
+        self.cohort, self.each_time = cohort, each_time
+
+    def _clause(self, node: ast.expr) -> pd.arrays.BooleanArray:
+        if not any(map(self.cohort.is_measured, names_in(node))):
+            return super()._clause(node)
+        truth = self.each_time.truth(node).to_numpy(np.float64, na_value=np.nan)
+        if isinstance(node, ast.Call):
+            return pd.array(self.cohort.per_patient(truth, "min") != 0, "boolean")
+        is_current = all(table.edition > 1 for table in self.cohort.spec.tables())
+        rule: Rule = "min" if is_current and _denies(node) else "max"
+        return pd.array(self.cohort.per_patient(truth, rule), "boolean")
+
+
+def _denies(node: ast.expr) -> bool:
+    """Return whether a comparison says that something is absent, which must then hold throughout.
+
+    So `shock == 0`, `shock != 1` and `not shock` all mean that the patient never had shock.
+    """
+    match node:
+        case ast.Compare(ops=[ast.NotIn()]):
+            return True
+        case ast.Compare(left=ast.Constant() as value, ops=[op], comparators=[ast.Name() as name]):
+            return _denies(ast.Compare(name, [_MIRRORED.get(type(op), op)], [value]))
+        case ast.Compare(ops=[op], comparators=[ast.Constant(value=value)]):
+            is_no = (number_in(value) if isinstance(value, str) else value) == 0
+            return not is_no if isinstance(op, ast.NotEq) else is_no and isinstance(op, ast.Eq)
+    return False

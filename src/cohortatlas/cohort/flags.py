@@ -7,45 +7,56 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from cohortatlas.cohort.code_systems import bounds, cut, is_hierarchical, lies_under, normalise
+from cohortatlas.cohort.code_systems import (
+    bounds,
+    cut,
+    is_hierarchical,
+    normalise,
+    with_both_editions,
+)
 from cohortatlas.cohort.codes import Codes
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.conditions import evaluate
 from cohortatlas.cohort.names import find
-from cohortatlas.cohort.spec import CohortSpec, FlagSpec
+from cohortatlas.cohort.spec import CohortSpec
 from cohortatlas.cohort.terms.grouper import GROUPS, groups_under
 from cohortatlas.errors import InputError
 
 
-def with_flags(cohort: Cohort, full_codes: Codes) -> Cohort:
-    """Add the flags in the config's order, so that one can build on another."""
+def with_flags(cohort: Cohort, full_codes: Codes, strict: bool = False) -> Cohort:
+    """Add the flags in the config's order, so that one can build on another.
+
+    With `strict`, a condition on a value that nobody has is refused.
+    """
+    matrix = full_codes.matrix
     for name, flag in cohort.spec.flags.items():
         if cohort.has(name):
             raise InputError(
                 f"Flag '{name}' has the name of a column. Rename the flag.", public=True
             )
-        values = evaluate(flag.where, cohort) if flag.where else _has_any(flag, full_codes)
-        column = pd.Series(pd.array(values, "boolean"), name=name)
-        cohort = replace(cohort, table=pd.concat([cohort.table, column], axis=1))
+        if flag.score is not None:
+            points = (n * evaluate(when, cohort, strict=strict) for when, n in flag.score.items())
+            column = pd.Series(sum(points, np.zeros(len(cohort))))
+        elif flag.where:
+            column = pd.Series(evaluate(flag.where, cohort, strict=strict), dtype="boolean")
+        else:
+            has_any = matrix @ listed_in(flag.codes or {}, full_codes.vocabulary) > 0
+            column = pd.Series(has_any, dtype="boolean")
+        cohort = replace(cohort, table=pd.concat([cohort.table, column.rename(name)], axis=1))
     return cohort
-
-
-def _has_any(flag: FlagSpec, codes: Codes) -> np.ndarray:
-    return codes.matrix @ listed_in(flag.codes or {}, codes.vocabulary) > 0
 
 
 def listed_in(stems: Mapping[str, Sequence[str]], vocabulary: pd.DataFrame) -> np.ndarray:
     """Return which codes of the vocabulary lie under the stems of their system."""
     hits = np.zeros(len(vocabulary), bool)
-    for system, listed in stems.items():
+    for system, listed in with_both_editions(stems).items():
         rows = np.flatnonzero(vocabulary["system"] == system)
-        codes = vocabulary["code"].iloc[rows].tolist()
+        codes = vocabulary["code"].iloc[rows]
         if is_hierarchical(system):
-            ranges = [bounds(stem, system) for stem in listed]
-            hits[rows] = [any(lies_under(code, *ends) for ends in ranges) for code in codes]
+            for first, last in (bounds(stem, system) for stem in listed if len(rows)):
+                hits[rows] |= codes.between(first, f"{last}~").to_numpy()
         else:
-            wanted = {normalise(stem, system) for stem in listed}
-            hits[rows] = [code in wanted for code in codes]
+            hits[rows] = codes.isin([normalise(stem, system) for stem in listed])
     return hits
 
 
@@ -66,7 +77,7 @@ def codes_behind(names: Sequence[str], cohort: Cohort) -> list[str]:
     is_grouped = any(table.grouper for table in cohort.spec.events)
     stems: dict[str, list[str]] = defaultdict(list)
     for name in filter(None, (find(name, flags) for name in with_sources(names, cohort.spec))):
-        for system, listed in (flags[name].codes or {}).items():
+        for system, listed in with_both_editions(flags[name].codes or {}).items():
             if not is_hierarchical(system):
                 stems[system] += listed
                 continue

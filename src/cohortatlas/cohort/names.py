@@ -1,5 +1,6 @@
 """Column names and categories match whatever their letter case and padding."""
 
+import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -10,6 +11,12 @@ from unicodedata import normalize
 def key(name: str) -> str:
     """Return the form in which names are compared, without case or extra spaces."""
     return normalize("NFC", " ".join(name.split()).casefold())
+
+
+def words_in(name: str) -> str:
+    """Return a column's name as words in lower case: `admit date` for `admitDate` or `ADMIT_DATE`."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    return re.sub(r"[\W_]+", " ", spaced).strip().lower()
 
 
 def find(name: str, among: Iterable[str]) -> str | None:

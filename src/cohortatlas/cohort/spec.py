@@ -17,6 +17,7 @@ from cohortatlas.cohort.table_specs import (
     TableSpec,
 )
 from cohortatlas.cohort.terms.diseases import CHRONIC_DISEASES
+from cohortatlas.cohort.terms.indices import CHARLSON, ELIXHAUSER
 from cohortatlas.settings.expressions import Condition, names_in
 from cohortatlas.settings.labels import ColumnLabel
 from cohortatlas.settings.shared import Closed, OneOrMany
@@ -24,32 +25,46 @@ from cohortatlas.settings.shared import Closed, OneOrMany
 CodeLists = Annotated[
     dict[System, Annotated[list[StrictStr], OneOrMany]], AfterValidator(checked_stems)
 ]
+_READY_FLAGS: dict[str, dict[str, Any]] = {
+    "chronic_diseases": {name: {"codes": codes} for name, codes in CHRONIC_DISEASES.items()},
+    "charlson": CHARLSON,
+    "elixhauser": ELIXHAUSER,
+}
 
 
 def is_fixed_date(column_or_date: str) -> bool:
-    """Return whether a setting is a date, and not a column's name."""
-    return bool(re.fullmatch(r"\d{4}-\d\d-\d\d( \d\d:\d\d(:\d\d)?)?", column_or_date))
+    """Return whether a setting is a date or a number of days, and not a column's name."""
+    is_date = re.fullmatch(r"\d{4}-\d\d-\d\d( \d\d:\d\d(:\d\d)?)?", column_or_date)
+    return bool(is_date) or is_fixed_number(column_or_date)
+
+
+def is_fixed_number(column_or_date: str) -> bool:
+    """Return whether a setting is a number of days, or an elapsed time such as 24:00."""
+    return bool(re.fullmatch(r"-?\d+(\.\d+|:\d\d)?", column_or_date))
 
 
 class FlagSpec(Closed):
-    """A yes/no column derived from codes or from a condition."""
+    """A yes/no column derived from codes or from a condition; or a score."""
 
     codes: CodeLists | None = None
     """For each code system, the codes that make it yes. In a known system, a code includes all
     that lie under it, and `E10-E14` is a range."""
     where: Condition | None = None
     """A condition on columns and earlier flags. A comparison on a measurement holds if it ever
-    does."""
+    does, but `!=` if `==` never does, and `== 0` if it always does."""
+    score: dict[Condition, float] | None = None
+    """Conditions with their points, which are added up."""
 
     @model_validator(mode="after")
     def _has_one_definition(self) -> Self:
-        if (self.codes is None) == (self.where is None):
-            raise ValueError("a flag needs either codes or where")
+        if sum(part is not None for part in (self.codes, self.where, self.score)) != 1:
+            raise ValueError("a flag needs either codes or where, or else score")
         return self
 
     def sources(self) -> list[str]:
         """Return the columns and flags from which this flag is derived."""
-        return names_in(self.where) if self.where else []
+        conditions = [self.where] if self.where else self.score or []
+        return list(dict.fromkeys(name for own in conditions for name in names_in(own)))
 
 
 class SimulationSpec(Closed):
@@ -103,9 +118,14 @@ class CohortSpec(Closed):
     simulate: SimulationSpec | None = None
     """Write the tables with a simulator."""
     index_date: ColumnOrDate | None = None
-    """A date such as 2015-01-01, or the patients' column of dates. Nothing later is a predictor."""
+    """A date such as 2015-01-01, a number of days such as 0, or the patients' column of either.
+    Nothing later is a predictor."""
+    before_index: bool = False
+    """In place of `index_date`: states that every record precedes the outcomes."""
     look_back_days: float | None = Field(None, ge=0)
     """Use only what lies at most this long before the index date."""
+    follow_up_start: Annotated[list[ColumnOrDate], OneOrMany] = []
+    """Dates, or columns of dates. Only those whose observation had begun by the index date stay."""
     follow_up_end: Annotated[list[ColumnOrDate], OneOrMany] = []
     """Dates, or columns of dates. A patient's follow-up ends at the earliest."""
     death: str | None = None
@@ -120,17 +140,24 @@ class CohortSpec(Closed):
     """By column, flag or outcome: how tables, figures and pages show it."""
     chronic_diseases: bool = False
     """Add flags for 19 chronic diseases, from ICD codes. They are not clinically reviewed."""
+    charlson: bool = False
+    """Add flags for Charlson's 17 conditions by Quan's codes, and `charlson_score`."""
+    elixhauser: bool = False
+    """Add flags for Elixhauser's 31 conditions by Quan's codes, and `elixhauser_score`."""
+    accept_loss: float | None = Field(None, ge=0, le=1)
+    """The `accept_loss` of every table that does not set its own."""
     not_codes: list[str] = ["-1", "-9", "55555", "77777", "99999", "?"]
     """Placeholders in code columns. They are counted, and never become features."""
 
     @model_validator(mode="before")
     @classmethod
-    def _with_chronic_diseases(cls, raw: Any) -> Any:
-        if not isinstance(raw, Mapping) or raw.get("chronic_diseases") is not True:
+    def _with_ready_flags(cls, raw: Any) -> Any:
+        if not isinstance(raw, Mapping) or not isinstance(own := raw.get("flags", {}), Mapping):
             return raw
-        if not isinstance(own := raw.get("flags", {}), Mapping):
-            return raw
-        ready = {name: {"codes": c} for name, c in CHRONIC_DISEASES.items() if name not in own}
+        asked = [flags for setting, flags in _READY_FLAGS.items() if raw.get(setting) is True]
+        # A ready score comes after the conditions that it adds up, the user's own among them.
+        ready = {name: flag for flags in asked for name, flag in flags.items()}
+        ready = {n: f for n, f in ready.items() if n not in own or n not in CHRONIC_DISEASES}
         return {**raw, "flags": {**ready, **own}}
 
     @model_validator(mode="after")
@@ -151,6 +178,10 @@ class CohortSpec(Closed):
         if not self.index_date:
             if self.outcomes or self.follow_up_end or self.look_back_days is not None:
                 raise ValueError("outcomes, follow_up_end and look_back_days need index_date")
+            joins = self.patients.join if self.patients else []
+            is_relative = any(table.days_since == "index" for table in self.tables())
+            if self.follow_up_start or is_relative or any(join.period for join in joins):
+                raise ValueError("follow_up_start, period and `days_since: index` need index_date")
             if self.patients and self.patients.birth_date and not self.patients.age_at:
                 raise ValueError("birth_date needs age_at or the cohort's index_date")
             return self
@@ -161,7 +192,7 @@ class CohortSpec(Closed):
             [t for t in self.measurements if not t.time],
         )
         for table in (*undated[0], *undated[1]):
-            if not table.before_index:
+            if not (table.before_index or self.before_index):
                 raise ValueError(
                     f"with an index_date, {table.path.name} needs its column of dates (date for "
                     "events, time for measurements), or `before_index: true`"
@@ -179,11 +210,30 @@ class CohortSpec(Closed):
         return [*people, *self.events, *self.measurements]
 
     def date_columns(self) -> list[str]:
-        """Return the patients' columns that must hold dates."""
-        named = [self.index_date, self.patients and self.patients.age_at, *self.follow_up_end]
+        """Return the patients' columns that must hold dates, or numbers of days."""
+        return [name for name in self.moments() if not is_fixed_date(name)]
+
+    def moments(self) -> list[str]:
+        """Return every date that the settings give, fixed or as a column, the index date first."""
+        named = [self.index_date, self.patients and self.patients.age_at]
+        named += [*self.follow_up_start, *self.follow_up_end]
         named += [outcome.date for outcome in self.outcomes.values()]
         named += [self.death] if self.index_date else []
-        return [name for name in named if isinstance(name, str) and not is_fixed_date(name)]
+        return [name for name in named if isinstance(name, str)]
+
+    def code_lists(self) -> dict[str, dict[str, list[str]]]:
+        """Return the codes of each flag and outcome, under such names as `flag diabetes`."""
+        kinds = (("flag", self.flags), ("outcome", self.outcomes))
+        return {
+            f"{k} {n}": own.codes for k, named in kinds for n, own in named.items() if own.codes
+        }
+
+    def ready_flags(self) -> list[str]:
+        """Return the names of the flags whose definitions are the built-in ones."""
+        asked = [flags for setting, flags in _READY_FLAGS.items() if getattr(self, setting)]
+        return [
+            n for flags in asked for n, f in flags.items() if self.flags.get(n) == FlagSpec(**f)
+        ]
 
     def outcome_columns(self) -> list[str]:
         """Return each outcome's yes/no column and its column of days."""
@@ -203,10 +253,18 @@ class CohortSpec(Closed):
     def files(self) -> list[Path]:
         """Return every file that is read, once each."""
         titles = [table.titles for table in (*self.events, *self.measurements) if table.titles]
+        titles += [table.ancestors for table in self.events if table.ancestors]
         paths = [*(table.path for table in self.tables()), *titles]
         return list(dict.fromkeys(file for path in paths for file in files_at(path)))
 
 
 def files_at(path: Path) -> list[Path]:
-    """Return the file, or the Parquet files in the folder."""
-    return (sorted(path.rglob("*.parquet")) if path.is_dir() else []) or [path]
+    """Return the file, or those that fit a pattern, or a folder's files of its commonest kind."""
+    if not path.is_dir():
+        is_pattern = "*" in path.name and not path.exists()
+        return (sorted(path.parent.glob(path.name)) if is_pattern else []) or [path]
+    kinds: dict[str, list[Path]] = {}
+    for file in sorted(path.rglob("[!._]*")):
+        if file.is_file() and not file.name.lower().startswith(("readme", "license")):
+            kinds.setdefault(file.suffix.lower(), []).append(file)
+    return kinds.get(".parquet") or max(kinds.values(), key=len, default=[path])

@@ -8,8 +8,10 @@ import pandas as pd
 
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.conditions import evaluate
+from cohortatlas.cohort.copies import with_copies_as_one_person
 from cohortatlas.cohort.flags import with_sources
-from cohortatlas.cohort.names import find, matching
+from cohortatlas.cohort.names import matching
+from cohortatlas.cohort.values import label_for
 from cohortatlas.errors import InputError, did_you_mean
 from cohortatlas.settings.shared import Grouping, Selection, Split
 from cohortatlas.stats.counting import people_in
@@ -49,10 +51,11 @@ def select_study(cohort: Cohort, selection: Selection, grouping: Grouping, seed:
     """Select an analysis's rows, and split them by person."""
     selected = np.ones(len(cohort), bool)
     if selection.where:
-        selected &= evaluate(selection.where, cohort) == 1
+        selected &= evaluate(selection.where, cohort, strict=True) == 1
+        cohort = replace(cohort, selected_by=[selection.where])
     if grouping.group:
         selected &= _in_classes(cohort.labels(grouping.group), grouping)
-    chosen = cohort.take(np.flatnonzero(selected))
+    chosen = with_copies_as_one_person(cohort.take(np.flatnonzero(selected)))
     if chosen.identity["person"].nunique() < MIN_PATIENTS:
         raise InputError(
             f"An analysis needs at least {MIN_PATIENTS} patients, and this one has fewer. "
@@ -66,7 +69,7 @@ def select_study(cohort: Cohort, selection: Selection, grouping: Grouping, seed:
 
 def _split_by_condition(cohort: Cohort, split: Split, seed: int) -> Study:
     """Test on the rows that meet `test_where`, and develop on other people's rows that do not."""
-    meets, people = evaluate(split.test_where or "", cohort), cohort.people
+    meets, people = evaluate(split.test_where or "", cohort, strict=True), cohort.people
     is_test = meets == 1
     develops = (meets == 0) & ~np.isin(people, people[is_test])
     for rows, who in ((is_test, "meet it"), (develops, "never meet it")):
@@ -90,14 +93,15 @@ def _split_by_condition(cohort: Cohort, split: Split, seed: int) -> Study:
 def _in_classes(groups: pd.Categorical, grouping: Grouping) -> np.ndarray:
     if grouping.classes is None:
         return groups.notna()
-    for name in grouping.classes:
-        if find(name, groups.categories) is None:
+    labels = [label_for(name, list(groups.categories)) for name in grouping.classes]
+    for name, label in zip(grouping.classes, labels, strict=True):
+        if label is None:
             hint = did_you_mean(name, groups.categories)
             raise InputError(
                 f"Nobody has the class '{name}' in column '{grouping.group}'.{hint}",
                 public=f"Nobody has one of the `classes` in column '{grouping.group}'.",
             )
-    return groups.isin(matching(grouping.classes, groups.categories))
+    return groups.isin(labels)
 
 
 def split_by_person(cohort: Cohort, split: Split, seed: int) -> np.ndarray:

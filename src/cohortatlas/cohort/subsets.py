@@ -1,6 +1,7 @@
 """The subsets over which one analysis fans out."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 
@@ -53,4 +54,6 @@ def _conditions(column: str, cohort: Cohort) -> list[tuple[str, str]]:
 
 def take_subset(study: Study, condition: str) -> Study:
     """Return the rows that meet a condition, each in its part of the whole analysis's split."""
-    return study.take(np.flatnonzero(evaluate(condition, study.cohort) == 1))
+    subset = study.take(np.flatnonzero(evaluate(condition, study.cohort) == 1))
+    conditions = [*study.cohort.selected_by, condition]
+    return replace(subset, cohort=replace(subset.cohort, selected_by=conditions))

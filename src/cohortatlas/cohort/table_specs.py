@@ -3,11 +3,13 @@
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Literal, Self, TypeVar
+from zoneinfo import available_timezones
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from cohortatlas.cohort.code_systems import system_named
 from cohortatlas.cohort.names import find, matching
+from cohortatlas.settings.expressions import Condition, names_in
 from cohortatlas.settings.shared import Closed, Names, OneOrMany
 
 T = TypeVar("T")
@@ -15,6 +17,9 @@ ColumnType = Literal["number", "category", "text", "date"]
 System = Annotated[str, AfterValidator(system_named)]
 # YAML turns an unquoted 2015-01-01 into a date.
 ColumnOrDate = Annotated[str, BeforeValidator(lambda v: str(v) if hasattr(v, "year") else v)]
+View = Literal[
+    "meds_subjects", "meds_events", "meds_measurements", "omop_measurements", "omop_diagnoses"
+]
 
 
 def setting_for(column: str, settings: Mapping[str, T]) -> T | None:
@@ -30,7 +35,7 @@ class TableSpec(Closed):
     """A table in delimited text (also compressed), Parquet, Excel, SAS, Stata, SPSS or R format."""
 
     path: Path
-    """The file, or a folder of Parquet files."""
+    """The file; or a folder, or a pattern such as `dx_*.csv`, whose files are read as one."""
     sheet: str | None = None
     """The Excel sheet, or the data frame in an R file; the first by default."""
     encoding: str = "utf-8"
@@ -45,10 +50,21 @@ class TableSpec(Closed):
     """How to read dates such as 01/02/2024."""
     latest_year: int | None = Field(None, ge=1900, le=2300)
     """A two-digit year is the last such year that is not after this one."""
+    days_since: ColumnOrDate | None = Field(None, pattern=r"^(index|\d{4}-\d\d-\d\d)$")
+    """The day from which numbers in a column of dates count: `index` for each patient's index
+    date, 1899-12-30 for Excel's serial dates, or 1960-01-01 for those of SAS and Stata."""
+    time_zone: str | None = None
+    """The zone, such as `Europe/Madrid`, of an R file's times that record none."""
     value_labels: bool = True
     """Read the labels of a Stata or SPSS file in place of the numbers behind them."""
-    view: Literal["meds_subjects", "meds_events", "meds_measurements"] | None = None
-    """Which part of a MEDS dataset this table is. The cohort's `meds` sets it."""
+    view: View | None = None
+    """Which part of a MEDS or OMOP dataset this table is. The cohort's `meds` or `omop` sets it."""
+    edition: Literal[1, 2] = 2
+    """The rules by which cells are read. A saved model sets it, so as to read as it was trained."""
+    where: Condition | None = None
+    """Read only the rows that meet this condition on the file's own columns."""
+    accept_loss: float | None = Field(None, ge=0, le=1)
+    """The share of rows or codes that may be lost as unusable, such as 0.2; 0.05 without it."""
     rename: dict[str, str] = {}
     """New names for columns. Every other setting uses the new names."""
     only: Names | None = None
@@ -66,7 +82,10 @@ class TableSpec(Closed):
     recode: dict[str, dict[str, str]] = {}
     """By column, values to replace, such as `crp: {"<5": 2.5}`."""
     yes_no: dict[str, tuple[str, str]] = {}
-    """By column, the value for yes and the value for no, such as `vomiting: [1, 2]`."""
+    """By column, the value for yes and the value for no, such as `vomiting: [1, 2]`. For a tick
+    box, whose no is a blank, write `[1, ""]`."""
+    order: dict[str, Names] = {}
+    """By column, its categories from lowest to highest, such as `pain: [none, mild, severe]`."""
 
     @field_validator("missing", mode="before")
     @classmethod
@@ -84,8 +103,23 @@ class TableSpec(Closed):
 
     def declared(self) -> list[str]:
         """Return the columns, or patterns, that other settings name."""
-        by_column = [*self.types, *self.missing, *self.recode, *self.yes_no]
-        return [name for name in (*by_column, *(self.only or [])) if name != "*"]
+        return self.settings_names()
+
+    def settings_names(self) -> list[str]:
+        """Return the names and patterns under the settings that speak of single columns."""
+        by_column = [*self.types, *self.missing, *self.recode, *self.yes_no, *self.order]
+        return [name for name in (*by_column, *(self.only or []), *self.ignore) if name != "*"]
+
+    def where_columns(self) -> list[str]:
+        """Return the columns that `where` reads."""
+        return names_in(self.where) if self.where else []
+
+    @field_validator("time_zone")
+    @classmethod
+    def _is_a_zone(cls, zone: str | None) -> str | None:
+        if zone and zone not in available_timezones():
+            raise ValueError(f"there is no time zone {zone}; write one such as Europe/Madrid")
+        return zone
 
 
 class JoinSpec(TableSpec):
@@ -95,10 +129,15 @@ class JoinSpec(TableSpec):
     """The column that holds the patients table's ids."""
     latest: str | None = None
     """If an id has several rows, the column of dates by which its latest is taken."""
+    period: tuple[str, str] | None = None
+    """In place of `latest`: the columns of each row's first and last date. The row whose period
+    holds the index date is taken."""
+    other_patients: bool = False
+    """States that the file also covers people outside the patients table."""
 
     def roles(self) -> list[str]:
         """Return the columns, or patterns, that have a role. The file must have them."""
-        return [*filter(None, (self.id, self.latest))]
+        return [*filter(None, (self.id, self.latest)), *(self.period or ())]
 
 
 class PatientsSpec(TableSpec):
@@ -149,9 +188,9 @@ class LinkedSpec(TableSpec):
     person: str | None = None
     """In place of `id`: the column of persons. A row then belongs to each of the person's visits."""
     before_index: bool = False
-    """States that a table without dates holds nothing from after the index date."""
+    """States that the table holds nothing from after the time at which outcomes are predicted."""
     other_patients: bool = False
-    """States that nearly all rows may belong to people outside the patients table."""
+    """States that the file also covers people outside the patients table."""
     titles: Path | None = None
     """A table whose first two columns are codes and their titles."""
 
@@ -173,13 +212,21 @@ class EventsSpec(LinkedSpec):
     code: Annotated[list[str], OneOrMany, Field(min_length=1)]
     """The column of codes; in wide form, a list of columns or a pattern such as `DX*`."""
     system: System = "text"
-    """`icd9cm`, `icd10cm` or `atc`. Under any other name, codes are kept as text."""
+    """`icd9cm`, `icd10cm`, `icd10who`, `icd9proc`, `icd10pcs` or `atc`. Under any other name, codes
+    are kept as text."""
     system_column: str | None = None
     """In place of `system`: the column that gives each row's, such as 9 or 10."""
     systems: dict[str, System] = {}
     """What the values of `system_column` stand for, where they are not 9, 10 or a system's name."""
-    date: str | None = None
-    """The column of dates, for a cohort with an index date."""
+    date: str | list[str] | None = None
+    """The column of dates or of days. In wide form, also a list or a pattern with a column for each
+    column of codes."""
+    code_separator: str | None = Field(None, min_length=1)
+    """What separates several codes in one cell. In ICD and ATC it is found without this."""
+    flags_only: bool = False
+    """Use these codes for flags and outcomes, and not as features."""
+    ancestors: Path | None = None
+    """An OMOP CONCEPT_ANCESTOR table, through which a flag takes in its codes' descendants."""
     level: Literal["category", "full"] | Annotated[int, Field(ge=1, le=8)] = "category"
     """How far ICD and ATC codes are cut: to their category, not at all, or to so many characters."""
     grouper: Literal["ccs"] | None = None
@@ -189,7 +236,11 @@ class EventsSpec(LinkedSpec):
 
     def roles(self) -> list[str]:
         """Return the columns, or patterns, that have a role. The file must have them."""
-        return [self.link, *self.code, *filter(None, (self.system_column, self.date))]
+        return [self.link, *self.code, *filter(None, [self.system_column]), *self.dates()]
+
+    def dates(self) -> list[str]:
+        """Return the columns, or patterns, of dates."""
+        return [self.date] if isinstance(self.date, str) else self.date or []
 
 
 class MeasurementsSpec(LinkedSpec):
@@ -199,7 +250,8 @@ class MeasurementsSpec(LinkedSpec):
     """
 
     time: str | None = None
-    """The column of dates, or of numbers such as the day of illness; file order without it."""
+    """The column of dates, of numbers such as the day of illness, or of elapsed times such as
+    36:15; file order without it."""
     name: str | None = None
     """In long form, the column that says what was measured."""
     value: str | None = None

@@ -1,13 +1,19 @@
 """One column read as numbers, as yes/no, or as labels."""
 
+import re
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_datetime64_dtype, is_numeric_dtype
 
-from cohortatlas.cohort.names import key
+from cohortatlas.cohort.names import find, key
 from cohortatlas.errors import InputError
 
 YES_NO = {"yes": 1, "y": 1, "true": 1, "t": 1, "no": 0, "n": 0, "false": 0, "f": 0}
+# How survey tools word a tick box.
+YES_NO |= dict.fromkeys(["checked", "ticked", "selected"], 1)
+YES_NO |= dict.fromkeys(["unchecked", "unticked", "unselected", "not checked", "not selected"], 0)
 
 
 def holds_numbers(column: pd.Series) -> bool:
@@ -29,7 +35,7 @@ def as_numbers(column: pd.Series) -> np.ndarray:
             public=f"{_public_name(column)} must hold numbers or yes/no here, not dates.",
         )
     codes, words = pd.factorize(column)
-    numbers = [YES_NO.get(key(str(word))) for word in words]
+    numbers = [number_in(str(word)) for word in words]
     if None in numbers:
         raise InputError(
             f"Column '{column.name}' must hold numbers or yes/no here, but it holds "
@@ -38,6 +44,22 @@ def as_numbers(column: pd.Series) -> np.ndarray:
             public=f"{_public_name(column)} must hold numbers or yes/no here, not words.",
         )
     return np.array([*numbers, np.nan], np.float64)[codes]
+
+
+def number_in(word: str) -> float | None:
+    """Return the number that a word stands for, if any: 1 for `01`, `1.0` and `yes`."""
+    return float(word) if re.fullmatch(r"-?\d+(\.\d+)?", word.strip()) else YES_NO.get(key(word))
+
+
+def label_for(word: str, labels: Sequence[str]) -> str | None:
+    """Return the label that a word in the config means: itself, or the same number or yes or no."""
+    if label := find(word, labels):
+        return label
+    numbers = {number_in(label): label for label in labels}
+    is_yes_no = numbers.keys() <= {0, 1} and [*map(key, labels)] not in (["f"], ["n"])
+    if None in numbers or (key(word) in YES_NO and not is_yes_no):
+        return None
+    return numbers.get(number_in(word))
 
 
 def as_flag(column: pd.Series) -> np.ndarray:
@@ -60,7 +82,12 @@ def _public_name(column: pd.Series) -> str:
 
 
 def as_labels(column: pd.Series) -> pd.Categorical:
-    """Return categories as text, sorted, with none unused. Whole numbers have no decimal point."""
+    """Return categories as text, with none unused, in their own order or else sorted.
+
+    Whole numbers have no decimal point.
+    """
+    if isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered:
+        return pd.Categorical(column).remove_unused_categories()
     if not is_numeric_dtype(column):
         codes, labels = pd.factorize(column.astype("str"), sort=True)
         return pd.Categorical.from_codes(codes, labels)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from cohortatlas.dag.paths import log_file, work
@@ -57,7 +58,7 @@ class Wiring:
         needs = [*self.step.needs, *[STUDY] * (MODEL in self.step.gives)]
         inputs: dict[str, Any] = {name: self._paths(name, wildcards) for name in needs}
         if self.step.reads_files:
-            inputs["files"] = self.plan.analysis(wildcards.analysis).files()
+            inputs["files"] = as_inputs(self.plan.analysis(wildcards.analysis).files())
         return inputs
 
     def _paths(self, product: str, wildcards: Wildcards) -> str | list[str]:
@@ -70,3 +71,11 @@ class Wiring:
         if method.pairs(self.step, product):
             return f"{folder}/{wildcards.part}"
         return [f"{folder}/{part}" for part in maker.parts(self.plan.analysis(section))]
+
+
+def as_inputs(files: list[Path]) -> list[Path]:
+    """Return the user's files that a rule can name. Snakemake takes braces for wildcards.
+
+    A change to the others still reruns the rule, through its `contents`.
+    """
+    return [file for file in files if "{" not in str(file)]

@@ -1,13 +1,22 @@
-"""OMOP and MEDS datasets, spelled out as the ordinary tables that they are."""
+"""OMOP and MEDS datasets and REDCap exports, spelled out as the ordinary tables that they are."""
 
 import re
+from itertools import takewhile
+from os.path import commonprefix
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
 from pydantic import ValidationError
 
-from cohortatlas.cohort.spec import CohortSpec
+from cohortatlas.cohort.code_systems import DIAGNOSES
+from cohortatlas.cohort.names import matching, words_in
+from cohortatlas.cohort.spec import CohortSpec, files_at
+from cohortatlas.cohort.table_specs import MeasurementsSpec, TableSpec
 from cohortatlas.errors import InputError
+from cohortatlas.io.files.formats import open_source
+from cohortatlas.io.files.table import Table
 
 _OMOP_EVENTS = {
     "condition_occurrence": ("condition", "condition_start_date"),
@@ -17,7 +26,7 @@ _OMOP_EVENTS = {
 }
 # Extracts often leave these few concepts out of their CONCEPT table.
 _OMOP_DEMOGRAPHICS = {
-    "sex": {"8507": "M", "8532": "F"},
+    "sex": {"8507": "M", "8532": "F", "8521": "Other", "8570": "Ambiguous"},
     "race": {
         "8515": "Asian",
         "8516": "Black or African American",
@@ -27,7 +36,21 @@ _OMOP_DEMOGRAPHICS = {
     },
     "ethnicity": {"38003563": "Hispanic or Latino", "38003564": "Not Hispanic or Latino"},
 }
-_NO_CONCEPT = "0"
+_OMOP_NAMES = {
+    "gender_concept_id": "sex",
+    "race_concept_id": "race",
+    "ethnicity_concept_id": "ethnicity",
+}
+_OMOP_UNKNOWN = ["0", "8551", "8552"]
+_OMOP_TABLES = {"person", "death", "observation_period", "measurement", *_OMOP_EVENTS}
+_OMOP_TABLES |= {"concept", "concept_ancestor"}
+_SHARD = re.compile(
+    r"(?P<table>[a-z]+(?:_(?!part|shard|chunk)[a-z]+)*)"
+    r"(?:[._-]?(?:part|shard|chunk)?[._-]?(?P<number>\d[\d_-]*(?:of[_-]\d+)?))?"
+    r"(?:\.[a-z]\w*)*(?:[._](?P<piece>\d[\d_]*)(?:\.[a-z]\w*)*)?",
+    re.IGNORECASE,
+)
+_REDCAP_REPEAT = re.compile("(redcap )?repeat (instrument|instance)")
 _WHEN = "(date|dt|days?|time|of|to|on|at)*"
 _DEATH = re.compile(f"{_WHEN}(death|died|dead|deceased|dod|dth){_WHEN}")
 
@@ -62,57 +85,136 @@ def _evident_death(spec: CohortSpec) -> str | None:
     return None
 
 
+def with_repeats_apart(spec: CohortSpec, table: Table) -> CohortSpec | None:
+    """Return the spec with a REDCap export's repeating rows as measurements, if it has any."""
+    people = spec.patients
+    marks = [name for name in table.names if _REDCAP_REPEAT.fullmatch(words_in(name))]
+    instance = next((name for name in marks if words_in(name).endswith("instance")), None)
+    if not (people and instance) or people.where or not (link := people.id or people.person):
+        return None
+
+    def is_filled(name: str) -> np.ndarray:
+        cells = table.column(name)
+        return cells.spread(cells.given)
+
+    repeats = is_filled(instance)
+    if repeats.all() or not repeats.any():
+        return None
+    if spec.index_date and not spec.before_index:
+        raise InputError(
+            f"{people.path} has REDCap's repeating rows, which need their dates. Give the patients "
+            f'`where: "missing(`{instance}`)"`, and list the file under `measurements` too, with '
+            "its `time` and the opposite `where`.",
+            public=True,
+        )
+    others = [
+        name for name in table.names if name not in (*marks, *matching(people.roles(), table.names))
+    ]
+    repeated = [name for name in others if is_filled(name)[repeats].any()]
+    moved = [name for name in repeated if not is_filled(name)[~repeats].any()]
+    ids = table.raw(link).distinct()
+    is_one_each = not pd.Series(ids.index)[~repeats].duplicated().any()
+    roles = {"id": link, "person": None} if is_one_each and not people.id else {}
+    where = f"missing(`{instance}`)"
+    update = {"where": where, "ignore": [*people.ignore, *marks, *moved], **roles}
+    cells = people.model_dump(include=set(TableSpec.model_fields))
+    measured = MeasurementsSpec(**cells | {"id": link, "only": moved, "where": f"not {where}"})
+    return spec.model_copy(
+        update={
+            "patients": people.model_copy(update=update),
+            "measurements": [*spec.measurements, measured],
+        }
+    )
+
+
+def _omop_tables(folder: Path) -> dict[str, Path]:
+    """Return each table's file, its folder, or the pattern of its numbered files."""
+    shards: dict[str, dict[str, Path]] = {}
+    for path in sorted(folder.iterdir()):
+        if found := _SHARD.fullmatch(path.name):
+            # The same file in two formats counts once.
+            shards.setdefault(found["table"].lower(), {})[
+                found["number"] or found["piece"] or ""
+            ] = path
+    tables = {}
+    for table in shards.keys() & _OMOP_TABLES:
+        files = sorted(shards[table].values())
+        names = [file.name for file in files]
+        stem = re.sub(r"\d+$", "", commonprefix(names))
+        ending = re.sub(r"^\d+", "", commonprefix([name[::-1] for name in names])[::-1])
+        patterns = [files[0], folder / f"{stem}[0-9]*{ending}", folder / f"{stem}*{ending}"]
+        fitting = [p for p in patterns if len(files) == 1 or files_at(p) == files]
+        if not fitting:
+            raise InputError(
+                f"Put the files of {table.upper()} in a folder of that name in {folder}.",
+                public=True,
+            )
+        tables[table] = fitting[0]
+    return tables
+
+
 def _omop(folder: Path, spec: CohortSpec) -> dict[str, Any]:
-    files = {path.name.split(".")[0].lower(): path for path in sorted(folder.iterdir())}
+    files = _omop_tables(folder)
     if "person" not in files:
         raise InputError(f"{folder} has no PERSON table, so it is not an OMOP folder.", public=True)
     linked = {"id": "person_id", "titles": files.get("concept"), "other_patients": True}
-    joins, ends = [], []
+    joins: list[dict[str, Any]] = []
+    starts, ends = [], []
     if "death" in files:
-        joins.append({"path": files["death"], "id": "person_id", "latest": "death_date"})
+        joins.append(
+            {"path": files["death"], "latest": "death_date", "types": {"death_date": "date"}}
+        )
         ends.append("death_date")
-    if "observation_period" in files:
-        ends.append(end := "observation_period_end_date")
-        joins.append({"path": files["observation_period"], "id": "person_id", "latest": end})
-    age_at = spec.index_date or ("observation_period" in files and ends[-1]) or None
+    if periods := files.get("observation_period"):
+        start, end = (f"observation_period_{side}_date" for side in ("start", "end"))
+        ends.append(end)
+        if spec.index_date and _columns_of(periods, [start]):
+            starts.append(start)
+            joins.append({"path": periods, "period": [start, end]})
+        else:
+            joins.append({"path": periods, "latest": end, "types": {end: "date"}})
+    age_at = spec.index_date or (periods and ends[-1]) or None
+    births = ["year_of_birth", "month_of_birth", "day_of_birth"]
+    present = _columns_of(files["person"], [*births, *_OMOP_NAMES])
+    names = {old: new for old, new in _OMOP_NAMES.items() if old in present or new == "sex"}
     patients = {
         "path": files["person"],
         "id": "person_id",
         "sex": "sex",
-        "birth_date": ["year_of_birth", "month_of_birth", "day_of_birth"] if age_at else [],
+        "birth_date": [births[0], *takewhile(present.__contains__, births[1:])] if age_at else [],
         "age_at": None if spec.index_date else age_at,
-        "rename": {
-            "gender_concept_id": "sex",
-            "race_concept_id": "race",
-            "ethnicity_concept_id": "ethnicity",
-        },
-        "only": list(_OMOP_DEMOGRAPHICS),
-        "types": dict.fromkeys(_OMOP_DEMOGRAPHICS, "category"),
-        "missing": dict.fromkeys(_OMOP_DEMOGRAPHICS, _NO_CONCEPT),
-        "recode": _OMOP_DEMOGRAPHICS,
-        "join": [join | {"only": [], "types": {join["latest"]: "date"}} for join in joins],
+        "rename": names,
+        "only": list(names.values()),
+        "types": dict.fromkeys(names.values(), "category"),
+        "missing": dict.fromkeys(names.values(), _OMOP_UNKNOWN),
+        "recode": {name: _OMOP_DEMOGRAPHICS[name] for name in names.values()},
+        "join": [join | {"id": "person_id", "only": [], "other_patients": True} for join in joins],
     }
-    events = [
+    listed = {system for lists in spec.code_lists().values() for system in lists}
+    events: list[dict[str, Any]] = [
         {"path": files[table], "code": f"{domain}_concept_id", "system": domain, "date": date}
+        | {"ancestors": files.get("concept_ancestor") if domain in listed else None}
         for table, (domain, date) in _OMOP_EVENTS.items()
         if table in files
     ]
-    measured = {
-        "path": files.get("measurement"),
-        "time": "measurement_date",
-        "name": "measurement_concept_id",
-        "value": "value_as_number",
-        "unit": "unit_source_value",
-        "ignore": [_NO_CONCEPT, f"{_NO_CONCEPT} (*", "No matching concept*"],
-    }
+    if listed & set(DIAGNOSES) and "condition_occurrence" in files:
+        sources = {"view": "omop_diagnoses", "code": "code", "system_column": "system"}
+        events.append({"path": events[0]["path"], "date": "date", "flags_only": True} | sources)
+    measured = {"path": files.get("measurement"), "view": "omop_measurements", "name": "concept"}
+    measured |= {role: role for role in ("time", "value", "unit")}
     return {
         "patients": patients,
         "events": [table | linked for table in events],
         "measurements": [measured | linked] if measured["path"] else [],
-        "not_codes": [*spec.not_codes, _NO_CONCEPT],
+        "follow_up_start": spec.follow_up_start or starts,
         "follow_up_end": spec.follow_up_end or (ends if spec.index_date else []),
         "death": spec.death or ("death_date" if spec.index_date and "death" in files else None),
     }
+
+
+def _columns_of(path: Path, names: list[str]) -> list[str]:
+    """Return those of the names that a table has as columns."""
+    return matching(open_source(TableSpec(path=files_at(path)[0])).header, names)
 
 
 def _meds(folder: Path, spec: CohortSpec) -> dict[str, Any]:
@@ -120,19 +222,18 @@ def _meds(folder: Path, spec: CohortSpec) -> dict[str, Any]:
         raise InputError(
             f"{folder} has no Parquet files under data/, so it is not a MEDS dataset.", public=True
         )
-    titles = folder / "metadata/codes.parquet"
+    codes = folder / "metadata/codes.parquet"
+    titles = codes if codes.is_file() and _columns_of(codes, ["description"]) else None
     table = {"path": folder / "data", "id": "subject_id"}
     events = {"code": "code", "system_column": "system", "date": "time"}
+    measured = {"time": "time", "name": "code", "value": "numeric_value", "unit": "unit"}
     return {
         "patients": table
         | {"view": "meds_subjects", "sex": "sex", "birth_date": "birth_date"}
         | {"age_at": None if spec.index_date else "last_record"},
-        "events": table
-        | events
-        | {"view": "meds_events", "titles": titles if titles.is_file() else None},
-        "measurements": table
-        | {"view": "meds_measurements", "time": "time", "name": "code", "value": "numeric_value"}
-        | {"titles": titles if titles.is_file() else None},
+        "events": table | events | {"view": "meds_events", "titles": titles},
+        "measurements": table | measured | {"view": "meds_measurements", "titles": titles},
+        "follow_up_start": spec.follow_up_start or (["first_record"] if spec.index_date else []),
         "follow_up_end": spec.follow_up_end
         or (["death_date", "last_record"] if spec.index_date else []),
         "death": spec.death or ("death_date" if spec.index_date else None),

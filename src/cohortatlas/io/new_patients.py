@@ -1,20 +1,27 @@
 """New patients' files, read exactly as the training files were."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import Any, TypeVar
 
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.names import find, matching
-from cohortatlas.cohort.spec import CohortSpec, is_fixed_date
-from cohortatlas.cohort.table_specs import EventsSpec, MeasurementsSpec, PatientsSpec, TableSpec
+from cohortatlas.cohort.spec import CohortSpec, is_fixed_date, is_fixed_number
+from cohortatlas.cohort.table_specs import (
+    EventsSpec,
+    JoinSpec,
+    MeasurementsSpec,
+    PatientsSpec,
+    TableSpec,
+)
 from cohortatlas.errors import InputError
 from cohortatlas.io.files.formats import open_source
 from cohortatlas.io.parts import read_in_parts
 
 Spec = TypeVar("Spec", bound=TableSpec)
-_BY_COLUMN = ("types", "missing", "recode", "yes_no")
+_BY_COLUMN = ("types", "missing", "recode", "yes_no", "order")
 
 
 def read_new_patients(
@@ -24,12 +31,13 @@ def read_new_patients(
     measurements: Sequence[Path] = (),
     index_date: str | None = None,
     *,
+    join: Sequence[Path] = (),
     wanted: Sequence[str] = ("*",),
     follow_up_end: Sequence[str] | None = None,
 ) -> Iterator[Cohort]:
     """Yield consecutive patients, some at a time, with the `wanted` columns and flags.
 
-    The files stand for the training tables, in order. `spec` is the training `Cohort.spec`.
+    The files stand for the training tables, in order, and no others are read. `spec` is the training `Cohort.spec`.
     Columns may be absent, and the flags derived from them are then absent too. Outcomes are
     derived only given `follow_up_end`, which may be empty, and then everyone comes in one part.
     """
@@ -38,18 +46,24 @@ def read_new_patients(
     if patients:
         trained = [_with_joins_folded(table, Path(patients)) for table in trained]
     people = _moved(trained, [patients] if patients else [])
-    update: dict[str, Any] = {
-        "patients": _with_known_roles(people[0], spec) if people else None,
-        "events": _moved(spec.events, events, "events"),
-        "measurements": _moved(spec.measurements, measurements, "measurements"),
+    given = {table.path: Path(patients) for table in trained if patients}
+    followed: dict[str, Any] = {
         "outcomes": {},
+        "follow_up_start": [],
         "follow_up_end": [],
         "death": None,
     }
     if follow_up_end is not None:
-        update |= _followed(spec, follow_up_end, wanted)
-        wanted = [*wanted, *filter(None, [update["death"]])]
-    new = _narrowed(spec.model_copy(update=update), wanted)
+        followed |= _followed(spec, follow_up_end, wanted)
+        wanted = [*wanted, *filter(None, [followed["death"]])]
+    needed = [*wanted, *spec.model_copy(update=followed).date_columns()]
+    joins = _joins(people[0], join, needed, given) if people else []
+    update: dict[str, Any] = {
+        "patients": _with_known_roles(people[0], joins, spec) if people else None,
+        "events": _moved(spec.events, events, "events", given),
+        "measurements": _moved(spec.measurements, measurements, "measurements", given),
+    }
+    new = _narrowed(spec.model_copy(update=update | followed), wanted)
     columns = [name for table in new.tables() for name in table.types]
     columns += ["age"] if new.patients and new.patients.birth_date else []
     columns += new.outcome_columns()
@@ -103,11 +117,14 @@ def _followed(spec: CohortSpec, ends: Sequence[str], wanted: Sequence[str]) -> d
             public=True,
         )
     own = [end for end in spec.follow_up_end if end not in fixed]
-    return {"outcomes": outcomes, "follow_up_end": [*own, *ends], "death": spec.death}
+    starts = [start for start in spec.follow_up_start if not _is_fixed(start)]
+    times = {"follow_up_start": starts, "follow_up_end": [*own, *ends], "death": spec.death}
+    return {"outcomes": outcomes} | times
 
 
 def _is_fixed(date: object) -> bool:
-    return isinstance(date, str) and is_fixed_date(date)
+    """A number of days, unlike a date, means the same for every patient to come."""
+    return isinstance(date, str) and is_fixed_date(date) and not is_fixed_number(date)
 
 
 def _narrowed(spec: CohortSpec, wanted: Sequence[str]) -> CohortSpec:
@@ -131,15 +148,34 @@ def _narrowed(spec: CohortSpec, wanted: Sequence[str]) -> CohortSpec:
     return spec.model_copy(update={"patients": people, "measurements": measured})
 
 
-def _moved(tables: Sequence[Spec], paths: Sequence[Path], kind: str = "patients") -> list[Spec]:
-    if len(tables) != len(paths):
-        names = ", ".join(table.path.name for table in tables)
-        wanted = f"one for each of: {names}" if tables else "none"
+def _moved(
+    tables: Sequence[Spec],
+    paths: Sequence[Path],
+    kind: str = "patients",
+    given: Mapping[Path, Path] = {},
+) -> list[Spec]:
+    """Return the tables in their new files. Tables that shared a file may be given one again."""
+    if len(tables) == len(paths):
+        return [_at(table, Path(path)) for table, path in zip(tables, paths, strict=True)]
+    shared = list(dict.fromkeys(table.path for table in tables if table.path not in given))
+    if len(shared) != len(paths):
+        names = ", ".join(path.name for path in shared)
+        wanted = f"one for each of: {names}" if shared else "none"
         raise InputError(
-            f"Files of {kind}: the model was trained with {len(tables)}, so give {wanted}.",
+            f"Files of {kind}: the model was trained with {len(shared)}, so give {wanted}.",
             public=True,
         )
-    return [_at(table, Path(path)) for table, path in zip(tables, paths, strict=True)]
+    files = {**given, **dict(zip(shared, map(Path, paths), strict=True))}
+    return [_at(table, files[table.path]) for table in tables]
+
+
+def _joins(
+    people: PatientsSpec, paths: Sequence[Path], wanted: Sequence[str], given: Mapping[Path, Path]
+) -> list[JoinSpec]:
+    """Return the joined tables that were given: all of them, those that are needed, or none."""
+    needed = [table for table in people.join if matching(wanted, table.types)]
+    tables = people.join if len(paths) == len(people.join) else needed
+    return _moved([t for t in tables if paths or t.path in given], paths, "joined columns", given)
 
 
 def _at(table: Spec, path: Path) -> Spec:
@@ -149,14 +185,19 @@ def _at(table: Spec, path: Path) -> Spec:
     if isinstance(table, EventsSpec):
         update["titles"] = None
     table = table.model_copy(update=update)
-    if isinstance(table, MeasurementsSpec) and table.name:
-        return table.model_copy(update={"only": list(table.types)})
     header = open_source(table).header
+    update["rename"] = {old: new for old, new in table.rename.items() if find(new, header)}
+    update["ignore"] = []
+    if isinstance(table, MeasurementsSpec) and table.name:
+        return table.model_copy(update=update | {"only": list(table.types)})
     for setting in _BY_COLUMN:
         entries = getattr(table, setting).items()
         update[setting] = {name: entry for name, entry in entries if matching([name], header)}
     if isinstance(table, EventsSpec):
-        update["code"] = [name for name in table.code if matching([name], header)] or table.code
+        is_there = [bool(matching([name], header)) for name in table.code]
+        update["code"] = list(compress(table.code, is_there)) or table.code
+        if len(table.dates()) == len(table.code) > 1:
+            update["date"] = list(compress(table.dates(), is_there)) or table.date
     return table.model_copy(update=update | {"only": list(update["types"]) or None})
 
 
@@ -172,16 +213,18 @@ def _with_joins_folded(table: PatientsSpec, path: Path) -> PatientsSpec:
     return table
 
 
-def _with_known_roles(table: PatientsSpec, cohort: CohortSpec) -> PatientsSpec:
-    """Joined files are looked for beside the patients' file, under their training names."""
+def _with_known_roles(
+    table: PatientsSpec, joins: list[JoinSpec], cohort: CohortSpec
+) -> PatientsSpec:
+    """Return the table with these joins, and without the roles whose columns it lacks."""
     header = open_source(table).header
-    beside = [(other, table.path.with_name(other.path.name)) for other in table.join]
-    joins = [_at(other, path) for other, path in beside if path.exists()]
     is_alone = not (joins or cohort.events or cohort.measurements)
     optional = ["age", "sex", *(["person"] if table.id or is_alone else []), *["id"] * is_alone]
     update: dict[str, Any] = {
         r: None for r in optional if not find(getattr(table, r) or "", header)
     }
+    if not all(find(name, header) for name in table.where_columns()):
+        update["where"] = None
     columns = [*header, *(name for other in joins for name in other.types)]
     needed = [*table.birth_date, *filter(None, [table.age_at])]
     if not all(is_fixed_date(name) or find(name, columns) for name in needed):

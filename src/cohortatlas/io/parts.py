@@ -18,8 +18,9 @@ from cohortatlas.io.cells.ids import read_ids
 from cohortatlas.io.files.stored import Stored
 from cohortatlas.io.files.table import Table
 from cohortatlas.io.read import everyone_in, read_with_notes, scan_of
-from cohortatlas.io.tables.links import refuse_strangers
+from cohortatlas.io.tables.links import differs_in_zeros
 from cohortatlas.io.tables.patients import read_identity
+from cohortatlas.io.tables.selection import selected
 
 PART_PATIENTS = 100_000
 PART_BYTES = 200_000_000
@@ -54,7 +55,7 @@ def _read_part(number: int, tables: list[Stored], spec: CohortSpec) -> Cohort:
 
 def _deal(tables: list[Stored], spec: CohortSpec, whole: bool) -> int:
     """Share the tables' rows among parts, and give the number of parts."""
-    identity = _identity(tables, spec)
+    identity, rows = _identity(tables, spec)
     size = sum(t.n_rows * (_ROW_BYTES + _CELL_BYTES * _width(t)) for t in tables)
     count = min(math.ceil(max(len(identity) / PART_PATIENTS, size / PART_BYTES)), len(identity))
     count = min(count, 1) if whole else count
@@ -67,20 +68,29 @@ def _deal(tables: list[Stored], spec: CohortSpec, whole: bool) -> int:
             stored.deal(_linked_rows(stored, table, pa.chunked_array(keys), cuts))
         else:
             stored.deal(
-                np.split(np.arange(len(span)), np.maximum(cuts - span.start, 0))
+                np.split(np.arange(len(span)), np.maximum(rows[cuts] - span.start, 0))
                 for span in stored.spans
             )
     return count
 
 
-def _identity(tables: list[Stored], spec: CohortSpec) -> pd.DataFrame:
-    if spec.patients:
-        names = [*filter(None, (spec.patients.id, spec.patients.person))]
+def _identity(tables: list[Stored], spec: CohortSpec) -> tuple[pd.DataFrame, np.ndarray]:
+    """Return everyone's id and person, and their rows in the patients' file."""
+    if people := spec.patients:
+        names = [*filter(None, (people.id, people.person))]
         # Rows without ids are counted in any column.
-        return read_identity(tables[0].columns(names or tables[0].scan.names[:1]), spec.patients)
-    links = [table.link for table in (*spec.events, *spec.measurements)]
-    batches = ((t, link) for s, link in zip(tables, links, strict=True) for t in s.by_batch(link))
-    return everyone_in((read_ids(*batch).distinct() for batch in batches), spec).identity
+        table = tables[0].columns([*(names or tables[0].scan.names[:1]), *people.where_columns()])
+        # A `where` must still choose among one patient's rows, but it turns no patient away.
+        is_one_each = not names or len(read_ids(table, names[0]).distinct().values) == table.n_rows
+        tables[0].keeps_every_row = is_one_each
+        table = table if is_one_each else selected(table)
+        return read_identity(table, people), np.asarray(table.rows)
+    ids = (
+        read_ids(selected(batch), table.link).distinct()
+        for stored, table in zip(tables, (*spec.events, *spec.measurements), strict=True)
+        for batch in stored.by_batch(table.link, *table.where_columns())
+    )
+    return everyone_in(ids, spec).identity, np.empty(0, int)
 
 
 def _width(stored: Stored) -> int:
@@ -92,11 +102,18 @@ def _linked_rows(
     stored: Stored, table: JoinSpec | LinkedSpec, keys: pa.ChunkedArray, cuts: np.ndarray
 ) -> Iterator[list[np.ndarray]]:
     """For each batch, each part's rows. A person's rows go to every part with a visit of theirs."""
-    link, matched = table.roles()[0], 0
+    link, matched, padded = table.roles()[0], 0, 0
     for batch in stored.by_batch(link):
         ids = read_ids(batch, link).distinct()
         found = pc.index_in(keys.cast("string"), ids.values).fill_null(-1).to_numpy()
         masks = (np.isin(np.arange(len(ids.values)), own) for own in np.split(found, cuts))
         yield [np.flatnonzero(ids.spread(mask)) for mask in masks]
-        matched += ids.counts()[np.unique(found[found >= 0])].sum()
-    refuse_strangers(matched, stored.n_rows, table)
+        counts, is_known = ids.counts(), np.isin(np.arange(len(ids.values)), found)
+        matched += counts[is_known].sum()
+        padded += counts[~is_known][differs_in_zeros(ids.values.filter(~is_known), keys)].sum()
+    if padded > (table.accept_loss or 0) * (matched + padded):
+        raise InputError(
+            f"{table.path}: the ids of {padded:,} rows differ from a patient's only in their "
+            "leading zeros. Export the ids of both files again, as text.",
+            public=f"{table.path.name} has ids that lost their leading zeros.",
+        )

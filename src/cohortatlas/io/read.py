@@ -1,28 +1,38 @@
 """Reading a whole cohort from the files that its spec names."""
 
 from collections.abc import Callable, Iterable, Iterator
+from typing import cast
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from cohortatlas.cohort.code_systems import bounds, is_hierarchical
 from cohortatlas.cohort.codes import Codes
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.flags import with_flags
 from cohortatlas.cohort.names import key, matching
 from cohortatlas.cohort.spec import CohortSpec
-from cohortatlas.cohort.table_specs import LinkedSpec, MeasurementsSpec, TableSpec
+from cohortatlas.cohort.table_specs import LinkedSpec, MeasurementsSpec, PatientsSpec, TableSpec
 from cohortatlas.errors import InputError
 from cohortatlas.io.cells.ids import read_ids
+from cohortatlas.io.concepts import with_concepts
 from cohortatlas.io.files.cells import Cells
 from cohortatlas.io.files.scan import Scan
 from cohortatlas.io.files.table import Table
-from cohortatlas.io.layouts import with_layout
-from cohortatlas.io.notes import KEPT, Notes, SystemNote, count_people, owners_from, short_names
+from cohortatlas.io.layouts import with_layout, with_repeats_apart
+from cohortatlas.io.losses import UNSELECTED, check_losses
+from cohortatlas.io.notes import (
+    KEPT,
+    Notes,
+    SystemNote,
+    Tallier,
+    count_people,
+    owners_from,
+    short_names,
+)
 from cohortatlas.io.tables import events as coded
 from cohortatlas.io.tables.described import describe
-from cohortatlas.io.tables.links import Roster
+from cohortatlas.io.tables.links import Roster, count_unselected
 from cohortatlas.io.tables.measurements import joined, read_measurements
 from cohortatlas.io.tables.outcomes import (
     days_followed,
@@ -31,7 +41,11 @@ from cohortatlas.io.tables.outcomes import (
     prevalent_cases,
 )
 from cohortatlas.io.tables.patients import Patients, read_patients
+from cohortatlas.io.tables.selection import meets_where, selected
+from cohortatlas.io.unmatched import check_never_features, unmatched_codes, unmatched_words
 from cohortatlas.stats.counting import people_in
+
+_UNOBSERVED = "not under observation on the index date"
 
 
 def read_cohort(spec: CohortSpec) -> Cohort:
@@ -52,13 +66,42 @@ def read_with_notes(
     notes.files = short_names([*(table.path for table in spec.tables()), *titles])
     for path in dict.fromkeys(titles):
         notes.remarks.append(f"Titles of codes come from {notes.files[str(path)]}.")
-    open_table = new_part or (lambda table: Table(scan_of(table, spec)))
-    linked: Iterator[tuple[Table, Cells]] = (
-        _with_ids(open_table(table), table) for table in (*spec.events, *spec.measurements)
-    )
+    spec = given = with_concepts(spec)
+    headers: list[str] = []
+
+    def open_table(source: TableSpec) -> Table:
+        table = new_part(source) if new_part else Table(scan_of(source, spec))
+        headers.extend(table.header)
+        if not new_patients:
+            notes.cautions.extend(unmatched_words(table))
+            if table.sheets[1:] and not source.sheet:
+                notes.remarks.append(
+                    f"Of the {len(table.sheets)} sheets or data frames in {notes.label(source)}, "
+                    "only the first is read. Choose another with `sheet`."
+                )
+        return table
+
+    def open_selected(source: TableSpec) -> Table:
+        return selected(open_table(source))
+
+    doubts = {}
     if spec.patients:
-        patients = read_patients(spec.patients, open_table, spec, notes)
-    else:
+        own = open_table(spec.patients)
+        if not new_patients and (apart := with_repeats_apart(spec, own)):
+            notes.remarks.append("REDCap's repeating rows are read as measurements.")
+            spec, own = apart, Table(scan_of(apart.tables()[0], apart))
+        if own.keeps_every_row and own.spec.where:
+            doubts[f"outside the training patients: {own.spec.where}"] = ~meets_where(own)
+            for name in set(own.where_only) & set(own.names):
+                own.release(name)
+        else:
+            selected(own)
+        patients = read_patients(own, cast(PatientsSpec, own.spec), open_selected, spec, notes)
+        del own
+    linked: Iterator[tuple[Table, Cells]] = (
+        _with_ids(open_selected(table), table) for table in (*spec.events, *spec.measurements)
+    )
+    if not spec.patients:
         opened = [(table, ids.distinct()) for table, ids in linked]
         patients, linked = everyone_in((ids for _, ids in opened), spec), iter(opened)
     roster = _roster(patients, spec, notes, everyone=new_patients)
@@ -68,12 +111,10 @@ def read_with_notes(
     for part in [patients.spec, *patients.spec.join] if patients.spec else []:
         describe(notes, notes.label(part), part, patients.table[list(part.types)], patients.people)
 
-    events = []
-    for source in spec.events:
-        events.append(coded.read_events(*next(linked), source, roster, spec, notes))
-        if not new_patients:
-            coded.refuse_non_codes(events[-1], notes.tallies[-1])
-    measured = [read_measurements(*next(linked), m, roster, notes) for m in spec.measurements]
+    events = [coded.read_events(*next(linked), e, roster, spec, notes) for e in spec.events]
+    measured = [read_measurements(*next(linked), m, roster, spec, notes) for m in spec.measurements]
+    if new_patients and events:
+        doubts["an event without a readable code or date"] = np.any([e.unread for e in events], 0)
 
     tables = {"events": [e.spec for e in events], "measurements": [m.spec for m in measured]}
     spec = spec.model_copy(update={"patients": patients.spec, **tables})
@@ -85,7 +126,8 @@ def read_with_notes(
         )
     table = pd.concat([patients.table, outcome_columns(patients, events, spec)], axis=1)
     set_aside = [name for source in spec.tables() for name in source.never_features]
-    set_aside += matching([spec.death], table) if spec.death else []
+    # A number of days, unlike a date, could pass for a feature.
+    set_aside += matching([spec.death or "", *spec.date_columns()], table)
     # A column of the patients table hides a measurement of the same name.
     faults = {key(name): fault for name, fault in notes.faults.items()}
     for name in matching(notes.faults, table.select_dtypes(exclude="str")):
@@ -103,6 +145,7 @@ def read_with_notes(
         list(dict.fromkeys([*id_columns, *notes.identifiers])),
         death_days=days_to_death(patients, spec),
         prevalent=prevalent_cases(events, spec),
+        doubts=doubts,
     )
     for name, had_it in cohort.prevalent.items():
         tallier = notes.tallier(f"Outcome {name}", "outcome", 0, owners_from(patients.people))
@@ -111,8 +154,13 @@ def read_with_notes(
     notes.systems.extend(_systems(codes, patients.people))
     has_code_flags = any(flag.codes for flag in spec.flags.values())
     full = coded.full_codes(events if has_code_flags else [], len(table))
-    notes.remarks.extend(_remarks(cohort, full))
-    return with_flags(cohort, full), notes
+    notes.remarks.extend(_remarks(spec))
+    is_checked = not (new_patients or spec.simulate)
+    cohort = with_flags(cohort, full, strict=is_checked)
+    if is_checked:
+        check_never_features(given, cohort, headers)
+        notes.cautions.extend(unmatched_codes(spec, coded.all_entries(events)))
+    return cohort, notes
 
 
 def _id_columns(spec: CohortSpec) -> list[str]:
@@ -166,9 +214,12 @@ def everyone_in(distinct_ids: Iterable[Cells], spec: CohortSpec) -> Patients:
 
 def _roster(patients: Patients, spec: CohortSpec, notes: Notes, *, everyone: bool) -> Roster:
     index = patients.days(spec.index_date) if spec.index_date else None
-    reasons = {}
+    reasons: dict[str, np.ndarray] = {}
     if index is not None:
         reasons["no index date"] = np.isnan(index)
+        for start in spec.follow_up_start:
+            is_unseen = ~(np.floor(patients.days(start)) <= np.floor(index))
+            reasons[_UNOBSERVED] = reasons.get(_UNOBSERVED, False) | is_unseen
         reasons["follow-up ended before the index date"] = days_followed(patients, spec) < 0
     if spec.patients and spec.patients.birth_date:
         reasons["not yet born"] = patients.table["age"].to_numpy() < 0
@@ -178,25 +229,43 @@ def _roster(patients: Patients, spec: CohortSpec, notes: Notes, *, everyone: boo
         tallier = notes.tallier(notes.label(spec.patients), "patients", patients.empty_rows, owners)
         for reason, fails in reasons.items():
             tallier.drop(included, fails, reason)
-            if everyone and fails.any():
-                number = patients.patients_above + fails.argmax() + 1
+            # Where outcomes are derived, those who cannot be followed are left out as in training.
+            if everyone and not spec.outcomes and fails.any():
+                first = fails.argmax()
+                number = 1 + (first if patients.rows is None else patients.rows[first])
                 raise InputError(
                     f"{spec.patients.path}, patient {number}: {reason}.",
                     public=f"{spec.patients.path.name} has a patient who cannot be used: {reason}.",
                 )
         tallier.add(KEPT, included)
+        _count_unselected(patients, tallier)
+        check_losses(tallier.tally, spec.patients, spec, everyone)
     if not included.any():
         raise InputError(
             "No patient is alive and followed on their index date. Check `index_date`.", public=True
         )
     has_own_ids = not spec.patients or spec.patients.id is not None
     return Roster(
-        patients.identity, patients.people, has_own_ids, included, index, spec.look_back_days
+        patients.identity,
+        patients.people,
+        has_own_ids,
+        included,
+        index,
+        spec.look_back_days,
+        patients.clock(spec.index_date) if spec.index_date else "empty",
+        patients.left_out_ids(),
     )
 
 
-def _remarks(cohort: Cohort, full: Codes) -> Iterator[str]:
-    spec = cohort.spec
+def _count_unselected(patients: Patients, tallier: Tallier) -> None:
+    if ids := patients.unselected_people:
+        count_unselected(ids, np.full(len(ids.values), -1), tallier)
+    else:
+        rows = np.ones(patients.n_unselected, bool)
+        tallier.add(UNSELECTED, rows, lambda positions: (-1 - positions).tolist())
+
+
+def _remarks(spec: CohortSpec) -> Iterator[str]:
     if spec.index_date:
         window = (
             "" if spec.look_back_days is None else f" or over {spec.look_back_days:g} days before"
@@ -206,11 +275,3 @@ def _remarks(cohort: Cohort, full: Codes) -> Iterator[str]:
         yield f"Death ({spec.death}) ends follow-up, and competes with every other outcome."
     if spec.chronic_diseases:
         yield "The ready definitions of chronic diseases have not been clinically reviewed."
-    for name, flag in spec.flags.items():
-        for system in filter(is_hierarchical, flag.codes or {}):
-            starts = [bounds(stem, system)[0] for stem in (flag.codes or {})[system]]
-            if any(len(s) > 3 and f"{system}:{s[:3]}" in full.vocabulary.index for s in starts):
-                yield (
-                    f"Flag {name} lists {system} codes in more detail than some records give. "
-                    "Those records do not count as yes."
-                )

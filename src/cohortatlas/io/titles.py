@@ -1,7 +1,6 @@
-"""What codes are called: the official ICD titles, and the user's own."""
+"""What codes are called: the built-in titles, and the user's own, among them OMOP's CONCEPT."""
 
 from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
 
 import pandas as pd
@@ -11,34 +10,42 @@ import pyarrow.compute as pc
 from cohortatlas.cohort.code_systems import is_hierarchical, normalise
 from cohortatlas.cohort.names import find
 from cohortatlas.cohort.table_specs import TableSpec
+from cohortatlas.cohort.terms.grouper import GROUPS, group_titles
+from cohortatlas.cohort.terms.official import ICD_SYSTEMS, official
 from cohortatlas.errors import InputError
 from cohortatlas.io.files.formats import open_source
 from cohortatlas.io.files.scan import Scan
 from cohortatlas.io.files.table import Table
 
-ICD_TITLES = Path(__file__).with_name("icd_titles.parquet")
-ICD_SYSTEMS = ("icd9cm", "icd10cm")
 _STANDARD_COLUMNS = [("concept_id", "concept_name"), ("code", "description")]
 
 
-@cache
-def official(system: str) -> pd.DataFrame:
-    """Return, by code, its `title` and whether it is `complete`, with no finer code under it."""
-    return pd.read_parquet(ICD_TITLES, filters=[("system", "==", system)]).set_index("code")
+def built_in_titles(system: str) -> pd.Series | dict[str, str]:
+    """Return the titles that come with cohortatlas for a system, by code."""
+    if system in ICD_SYSTEMS:
+        return official(system)["title"]
+    return group_titles() if system == GROUPS else {}
 
 
 class OwnTitles:
     """A user's table of codes and titles, which may be far larger than the cohort needs."""
 
-    def __init__(self, path: Path, encoding: str) -> None:
+    def __init__(self, path: Path, encoding: str, symbols: bool = False) -> None:
+        """With `symbols`, OMOP's units are called by their symbols, such as mg/dL."""
         spec = TableSpec(path=path, encoding=encoding)
         header = open_source(spec).header
         standard = ([find(name, header) or "" for name in pair] for pair in _STANDARD_COLUMNS)
         names = next(filter(all, standard), header[:2])
         if len(names) < 2:
             raise InputError(f"{path} needs two columns: codes and their titles.", public=True)
+        further = [find(name, header) or "" for name in ("vocabulary_id", "concept_code")]
+        names += further if symbols and all(further) else []
         table = Table(Scan(spec, names))
-        self.codes, self.titles = (table.raw(name).as_text().in_rows() for name in names)
+        self.codes, self.titles, *units = (table.raw(name).as_text().in_rows() for name in names)
+        if units:
+            self.titles = pc.if_else(
+                pc.equal(units[0], "UCUM").fill_null(False), units[1], self.titles
+            )
 
     def of(self, codes: Sequence[str], system: str) -> list[str | None]:
         """Return titles of normalised codes."""

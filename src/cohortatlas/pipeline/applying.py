@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.flags import with_sources
-from cohortatlas.cohort.names import find
+from cohortatlas.cohort.names import find, matching
+from cohortatlas.cohort.training_profile import TrainingProfile
 from cohortatlas.errors import InputError
 from cohortatlas.io.frames import scratch_folder, write_frame
 from cohortatlas.io.new_patients import read_new_patients
@@ -40,6 +42,9 @@ class SavedModel:
         events: Table | Sequence[Table] = (),
         measurements: Table | Sequence[Table] = (),
         index_date: str | None = None,
+        *,
+        join: Table | Sequence[Table] = (),
+        accept_differences: bool = False,
     ) -> pd.DataFrame:
         """Score new patients. Give a file or a data frame for each training table.
 
@@ -48,11 +53,20 @@ class SavedModel:
             events: The tables of coded events, in the config's order.
             measurements: The tables of measurements, in the config's order.
             index_date: A date or a column, in place of the training cohort's `index_date`.
+            join: The tables that were joined to the patients, unless `patients` has their columns.
+            accept_differences: Score, with a warning, files that look like the wrong ones.
 
         Returns:
             The columns of patients.parquet, with a row for each new patient in their order.
         """
-        parts = self.apply_in_parts(patients, events, measurements, index_date)
+        parts = self.apply_in_parts(
+            patients,
+            events,
+            measurements,
+            index_date,
+            join=join,
+            accept_differences=accept_differences,
+        )
         return pd.concat(parts, ignore_index=True)
 
     def apply_in_parts(
@@ -61,13 +75,18 @@ class SavedModel:
         events: Table | Sequence[Table] = (),
         measurements: Table | Sequence[Table] = (),
         index_date: str | None = None,
+        *,
+        join: Table | Sequence[Table] = (),
+        accept_differences: bool = False,
     ) -> Generator[pd.DataFrame, None, None]:
         """Yield the rows of `apply` some at a time. A mistake may show only in a later part."""
-        with closing(self.read(patients, events, measurements, index_date)) as parts:
+        tables = patients, events, measurements
+        parts = self.read(*tables, index_date, join=join, accept_differences=accept_differences)
+        with closing(parts):
             for cohort in parts:
                 identity = pd.DataFrame({"id": cohort.ids, "split": "new"})
                 answers = self.fitted.predict(cohort).reset_index(drop=True)
-                yield pd.concat([identity, answers], axis=1)
+                yield pd.concat([identity, _with_doubts(answers, cohort)], axis=1)
 
     def read(
         self,
@@ -77,32 +96,57 @@ class SavedModel:
         index_date: str | None,
         also: Sequence[str] = (),
         follow_up_end: Sequence[str] | None = None,
+        *,
+        join: Table | Sequence[Table] = (),
+        accept_differences: bool = False,
     ) -> Generator[Cohort, None, None]:
         """Yield new patients, checked, for scoring and validation alike; see `read_new_patients`.
 
-        The columns in `also` are read if they are there.
+        The columns in `also` are read if they are there. A cohort's `doubts` say how its patients
+        differ from those of training.
         """
-        needs = self.fitted.needs()
+        needs, spec = self.fitted.needs(), self.manifest.cohort
+        profile = self.manifest.profile or TrainingProfile.assumed(spec)
+        wanted = [*needs.required, *needs.optional, *also, *profile.columns()]
         with scratch_folder() as folder:
             for cohort in read_new_patients(
-                self.manifest.cohort,
+                spec,
                 None if patients is None else _as_file(patients, folder / "patients"),
                 _as_files(events, folder / "events"),
                 _as_files(measurements, folder / "measurements"),
                 index_date,
-                wanted=with_sources(
-                    [*needs.required, *needs.optional, *also], self.manifest.cohort
-                ),
+                join=_as_files(join, folder / "join") or self._training_joins(patients),
+                wanted=with_sources(wanted, spec),
                 follow_up_end=follow_up_end,
             ):
                 self._require(needs.required, cohort)
-                yield cohort
+                doubts = cohort.doubts | profile.doubts(cohort)
+                if mistakes := profile.mistakes(cohort):
+                    if not accept_differences:
+                        raise InputError(
+                            f"{' '.join(mistakes)} If these are the right files, add "
+                            "--accept-differences (`accept_differences=True` in Python).",
+                            public="The new files' codes or measurements are unlike training's.",
+                        )
+                    doubts["the files are unlike those of training"] = np.ones(len(cohort), bool)
+                yield replace(cohort, doubts=doubts)
+
+    def _training_joins(self, patients: Table | None) -> list[Path]:
+        """Return the files that a model of release 0.1 joins to its own training file."""
+        own = self.manifest.cohort.patients
+        if self.manifest.profile or not own or not isinstance(patients, Path | str):
+            return []
+        is_own = Path(patients).resolve() == own.path.resolve()
+        return [table.path for table in own.join] if is_own else []
 
     def _require(self, columns: Iterable[str], cohort: Cohort) -> None:
         absent = [name for name in columns if not cohort.has(name)]
         if lacking := [source for name in absent for source in self._absent_sources(name, cohort)]:
             names = ", ".join(f"'{name}'" for name in dict.fromkeys(lacking))
-            raise InputError(f"The model needs columns that these tables lack: {names}.")
+            joins = people.join if (people := self.manifest.cohort.patients) else []
+            files = ", ".join(table.path.name for table in joins if matching(lacking, table.types))
+            hint = f" Give these patients' {files} with --join (`join` in Python)." * bool(files)
+            raise InputError(f"The model needs columns that these tables lack: {names}.{hint}")
 
     def _absent_sources(self, name: str, cohort: Cohort) -> list[str]:
         """Return the columns to ask the user for: those behind a flag, not the flag itself."""
@@ -130,6 +174,15 @@ def load(folder: Path | str) -> SavedModel:
         return read_development(folder)
 
     return SavedModel(read_manifest(folder), load_model(folder), development)
+
+
+def _with_doubts(answers: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:
+    """Return the answers with the cohort's doubts after the model's own warnings."""
+    warning = answers.get("warning", pd.Series(index=answers.index)).astype("str")
+    for reason, applies in cohort.doubts.items():
+        if applies.any():
+            warning[applies] = (warning[applies] + "; ").fillna("") + reason
+    return answers.assign(warning=warning)
 
 
 def _as_files(tables: Table | Sequence[Table], stem: Path) -> list[Path]:

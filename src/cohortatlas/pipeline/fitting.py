@@ -12,6 +12,7 @@ from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.spec import CohortSpec
 from cohortatlas.cohort.study import Study, select_study
 from cohortatlas.cohort.subsets import find_subsets, take_subset
+from cohortatlas.cohort.uses import Uses
 from cohortatlas.config.parse import Config, parse_config
 from cohortatlas.describe.findings import Findings
 from cohortatlas.describe.overview import Overview
@@ -32,6 +33,11 @@ from cohortatlas.pipeline.result import Fit, Result
 from cohortatlas.pipeline.runner import run_steps
 from cohortatlas.pipeline.staging import Provenance
 from cohortatlas.settings.outcomes import Describing
+from cohortatlas.pipeline.notices import find_notices
+from cohortatlas.pipeline.result import Fit, Result
+from cohortatlas.pipeline.runner import run_steps
+from cohortatlas.pipeline.staging import Provenance
+from cohortatlas.pipeline.tables import with_notices
 from cohortatlas.settings.shared import Analysis, Grouping
 from cohortatlas.simulate.files import with_simulated_tables, write_simulated
 
@@ -100,6 +106,7 @@ def fit(
     ColumnsUsed.of(analysis).check(study.cohort)
     if isinstance(analysis, Describing) and analysis.outcomes:
         check_outcomes(study, analysis)
+    notices = find_notices(study, provenance.notes, Uses.of(analysis, everyone.spec))
     subsets = find_subsets(study, analysis.subsets) if analysis.subsets else {}
     studies = {f"{name}{SUBSET_MARK}{key}": take_subset(study, c) for key, c in subsets.items()}
     fits, spec = {}, config.cohorts[name]
@@ -112,7 +119,7 @@ def fit(
         shared = _shared_findings(fitted, analysis, elsewhere)
         required = products[MODEL].needs().required
         shared["overview"] = overview.findings(required, categorical_columns(spec))
-        products[FINDINGS] = joined(products[FINDINGS], **shared)
+        products[FINDINGS] = with_notices(joined(products[FINDINGS], **shared), notices)
         fits[section] = fitted
     return Result(name, fits, subsets, provenance, config.figures.dpi)
 

@@ -74,7 +74,7 @@ class Fit:
         study, model, about = self.products[STUDY], self.products[MODEL], self.about
         for name in self.products.keys() - {MODEL, UNLABELLED_STUDY}:
             save(self.products[name], work / name)
-        save_model(model, study.cohort, work / MODEL)
+        save_model(model, study.part("train"), work / MODEL)
         save(self.development, work / folders.DEVELOPMENT)
         self.patients.to_parquet(work / folders.PATIENTS, index=False)
         people, tables = int(study.cohort.people.max()) + 1, work / folders.TABLES
@@ -139,7 +139,7 @@ class Result:
         """The model as `load` would give it, ready to `apply` to new patients."""
         own = self._fit
         model, study = own.products[MODEL], own.products[STUDY]
-        return SavedModel(Manifest(model.method, study.cohort.spec), model, lambda: own.development)
+        return SavedModel(Manifest.of(model, study.part("train")), model, lambda: own.development)
 
     @cached_property
     def subsets(self) -> dict[str, "Result"]:

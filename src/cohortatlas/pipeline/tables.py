@@ -1,6 +1,6 @@
 """Writing a section's tables and summary, once for the report and once for the researcher."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,11 @@ class Copies:
     report: Findings
     private: Findings
     glossary: Glossary
+
+
+def with_notices(findings: Findings, notices: dict[str, list[str]]) -> Findings:
+    """Return the findings with `find_notices`' sentences around their own points on trust."""
+    return replace(findings, trust=[*notices["first"], *findings.trust, *notices["last"]])
 
 
 def write_copies(

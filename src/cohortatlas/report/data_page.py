@@ -5,8 +5,8 @@ from dataclasses import asdict, fields
 import pandas as pd
 
 from cohortatlas.describe.findings import Count, Findings, Table
-from cohortatlas.describe.marks import counted
-from cohortatlas.io.notes import KEPT, ColumnNote, Notes, SystemNote, Tally
+from cohortatlas.describe.marks import counted, named
+from cohortatlas.io.notes import KEPT, ChangeNote, ColumnNote, Notes, SystemNote, Tally
 
 
 def data_findings(notes: Notes, *, private: bool) -> Findings:
@@ -17,6 +17,7 @@ def data_findings(notes: Notes, *, private: bool) -> Findings:
     tables = [
         _rows_table(notes.tallies),
         _columns_table(notes.columns),
+        _changes_table(notes.changes),
         _systems_table(notes.systems),
     ]
     if private:
@@ -25,7 +26,7 @@ def data_findings(notes: Notes, *, private: bool) -> Findings:
     visits = f"{counted(notes.n_rows, notes.n_people)} visits by {people} people"
     return Findings(
         answer=f"The cohort has {visits if notes.n_rows > notes.n_people else f'{people} patients'}.",
-        trust=[*notes.remarks, *(notes.faults.values() if private else [])],
+        trust=[*notes.remarks, *notes.cautions, *(notes.faults.values() if private else [])],
         methods="",
         summary={},
         tables=[table for table in tables if len(table.rows)],
@@ -64,6 +65,25 @@ def _columns_table(columns: list[ColumnNote]) -> Table:
     )
     frame = frame.rename(columns={"name": "column"})
     return Table("columns", caption, frame, counts, rows_rest_on="_holders")
+
+
+def _changes_table(changes: list[ChangeNote]) -> Table:
+    rows = [
+        (
+            c.table,
+            named(c.column, c.people) if c.is_measured else c.column,
+            c.what,
+            c.cells,
+            c.people,
+        )
+        for c in changes
+    ]
+    frame = pd.DataFrame(rows, columns=["table", "column", "cells_were", "cells", "_people"])
+    caption = (
+        "Cells that were not read as they were written. To read them otherwise, list them under "
+        "recode or not_missing."
+    )
+    return Table("changed_cells", caption, frame, (Count("cells", "_people"),))
 
 
 def _systems_table(systems: list[SystemNote]) -> Table:

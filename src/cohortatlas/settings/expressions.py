@@ -7,6 +7,7 @@ from typing import Annotated
 from pydantic import AfterValidator
 
 MAX_LENGTH = 5_000
+MAX_DEPTH = 150
 
 _ALLOWED = (
     *(ast.BoolOp, ast.And, ast.Or, ast.UnaryOp, ast.Not, ast.USub),
@@ -23,7 +24,7 @@ _GRAMMAR = (
 
 
 def parse(condition: str) -> ast.expr:
-    """The condition's syntax tree, or a ValueError that says what may be written."""
+    """Return the condition's syntax tree, or raise a ValueError that says what may be written."""
     if len(condition) > MAX_LENGTH:
         raise ValueError(f"a condition may have at most {MAX_LENGTH:,} characters")
     quoted_names: dict[str, str] = {}
@@ -39,7 +40,12 @@ def parse(condition: str) -> ast.expr:
     except (SyntaxError, RecursionError, MemoryError):
         tree = None
     if tree is None or not all(map(_is_allowed, ast.walk(tree))):
-        raise ValueError(f"cannot read the condition {condition!r}. {_GRAMMAR}")
+        raise ValueError(f"cannot read the condition {condition[:200]!r}. {_GRAMMAR}")
+    level: list[ast.AST] = [tree]
+    for _ in range(MAX_DEPTH):
+        level = [child for node in level for child in ast.iter_child_nodes(node)]
+    if level:
+        raise ValueError(f"a condition may have at most {MAX_DEPTH} steps of arithmetic or nesting")
     for node in ast.walk(tree):
         if isinstance(node, ast.Name):
             node.id = quoted_names.get(node.id, node.id)
@@ -58,7 +64,7 @@ def _is_allowed(node: ast.AST) -> bool:
 
 
 def names_in(condition: str | ast.expr) -> list[str]:
-    """The columns that a condition reads."""
+    """Return the columns that a condition reads."""
     nodes = list(ast.walk(parse(condition) if isinstance(condition, str) else condition))
     functions = [node.func for node in nodes if isinstance(node, ast.Call)]
     names = (node.id for node in nodes if isinstance(node, ast.Name) and node not in functions)

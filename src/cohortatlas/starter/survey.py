@@ -10,15 +10,19 @@ import pyarrow.compute as pc
 from cohortatlas.cohort.code_systems import category_of, is_well_formed, normalise
 from cohortatlas.cohort.names import key
 from cohortatlas.cohort.table_specs import TableSpec
+from cohortatlas.cohort.terms.official import official
 from cohortatlas.io.cells.dates import holds_dates
 from cohortatlas.io.cells.numbers import looks_numeric
 from cohortatlas.io.files.cells import Cells
 from cohortatlas.io.files.scan import Scan
 from cohortatlas.io.files.table import Table
-from cohortatlas.io.titles import official
 
-PERSON = r"(pat(ient)?|pt|person|subj(ect)?|participant|member).?(id|no|num(ber)?|code|key)?"
-PERSON += r"|study.?(id|no|num(ber)?)|.*pers.?id|mrn|seqn"
+_NUMBER = r"(id|no|nr|nbr|num(ber)?|code|key)"
+PERSON = rf"(.*[\W_]|unique|u)?(pat(ient)?|pt|person|subj(ect)?|participant|member).?{_NUMBER}"
+PERSON += rf"|pat(ient)?|pt|person|subj(ect)?|participant|member|study.?{_NUMBER}|.*pers.?id"
+PERSON += rf"|(nhs|chart|(medical.?)?record).?(no|nr|nbr|num(ber)?)|(.*[\W_])?mrn(.?{_NUMBER})?"
+PERSON += "|seqn|empi|uniquepid"
+_PROCEDURE = r".*(proc|prox|prcdr|pcs|surg|operat).*|i10_pr\d*|pr\d+"
 _ANY_ID = r"(.*[\W_])?(id|key)|(visit|stay|encounter|admission|record|case).?(id|no|num(ber)?)"
 _ROW_COUNTER = r"unnamed: \d+|row.?(id|no|num(ber)?)?|index|seq.?(no|num)"
 _DIAGNOSIS = r".*(icd|dx|diag|code).*"
@@ -26,9 +30,11 @@ _SAMPLE = 500
 
 
 class Survey:
-    def __init__(self, path: Path, encoding: str) -> None:
-        self.table = Table(Scan(TableSpec(path=path, encoding=encoding)))
+    def __init__(self, path: Path, encoding: str, sheet: str | None = None) -> None:
+        self.table = Table(Scan(TableSpec(path=path, encoding=encoding, sheet=sheet)))
         self.source = {"path": str(path)} | ({} if encoding == "utf-8" else {"encoding": encoding})
+        if self.table.sheets[1:]:
+            self.source["sheet"] = sheet or self.table.sheets[0]
         self.cells = {name: self.table.column(name).as_text() for name in self.table.names}
 
     def named(self, pattern: str, among: Iterable[str] | None = None) -> list[str]:
@@ -83,27 +89,60 @@ class Survey:
     def systems(self) -> dict[str, str]:
         """Return the columns of ICD or ATC codes, with their system."""
         found = {}
-        for name in self.cells:
-            words = self.cells[name].values[:_SAMPLE].drop_null().to_pylist()
-            is_hinted = self.named(_DIAGNOSIS, [name]) and not self.named(PERSON, [name])
-            if self.named(r".*(proc|prox).*|.*[\W_](id|key)|id", [name]) or self.is_unique(
-                name
-            ) > bool(is_hinted):
+        unfit = {*self.named(rf"{PERSON}|.*[\W_](id|key)|id"), *self.dates}
+        for name in (name for name in self.cells if name not in unfit):
+            cells = self.cells[name].values[:_SAMPLE].drop_null().to_pylist()
+            words = [re.split(r"[,;| ]+(?=\w{3})", cell)[0] for cell in cells]
+            is_hinted = bool(self.named(f"{_DIAGNOSIS}|{_PROCEDURE}", [name]))
+            if not words or self.is_unique(name) > is_hinted:
                 continue
             # Any three digits are an ICD-9 code, so its name must speak for such a column.
             systems = ["icd10cm", "atc", *(["icd9cm"] if is_hinted else [])]
-            shares = {s: sum(_is_code(w, s) for w in words) / max(len(words), 1) for s in systems}
+            is_surgical = bool(self.named(_PROCEDURE, [name]))
+            if is_hinted and _are_procedures(words, is_surgical or self._is_named(_PROCEDURE)):
+                systems = ["icd9proc", "icd10pcs"]
+            elif is_surgical:
+                continue
+            shares = {s: sum(_is_code(w, s) for w in words) / len(words) for s in systems}
             best = max(shares, key=shares.__getitem__)
             if (sum(shares.values()) if self.version_column else shares[best]) > 0.7:
-                found[name] = best
+                found[name] = "icd10who" if best == "icd10cm" and _are_whos(words) else best
         named_icd = self.named(".*icd.*", found)
         return {n: s for n, s in found.items() if s != "icd9cm" or n in named_icd or not named_icd}
+
+    def _is_named(self, pattern: str) -> bool:
+        return bool(
+            re.fullmatch(pattern, key(self.source.get("sheet") or self.table.spec.path.name))
+        )
 
 
 def _is_code(word: str, system: str) -> bool:
     code = normalise(word, system)
     if system == "atc":
         return len(code) >= 5 and is_well_formed(code, system)
+    if system in ("icd9proc", "icd10pcs"):
+        return code in official(system).index
     if len(word.partition(".")[0]) < 3:
         return False
-    return is_well_formed(code, system) and category_of(code, system) in official(system).index
+    categories = official("icd10who" if system == "icd10cm" else system).index
+    return is_well_formed(code, system) and category_of(code, system) in categories
+
+
+def _are_procedures(words: list[str], is_named: bool) -> bool:
+    """Return whether more of the words are known as procedures than as diagnoses."""
+    operations = sum(_is_code(word, "icd9proc") or _is_code(word, "icd10pcs") for word in words)
+    if operations <= 0.7 * len(words) or is_named:
+        return operations > 0.7 * len(words)
+    known = (
+        any(normalise(w, s) in official(s).index for s in ("icd9cm", "icd10cm")) for w in words
+    )
+    return operations > sum(known)
+
+
+def _are_whos(words: list[str]) -> bool:
+    """Return whether any code is padded, or in a category that only WHO's edition has."""
+    codes = {normalise(word, "icd10cm") for word in words if _is_code(word, "icd10cm")}
+    is_foreign = (
+        re.fullmatch(r"\w\d\dX", c) or c[:3] not in official("icd10cm").index for c in codes
+    )
+    return any(is_foreign) and all(len(code) <= 5 for code in codes)

@@ -10,7 +10,7 @@ import yaml
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.names import key
 from cohortatlas.io.notes import Notes
-from cohortatlas.starter.roles import Entry
+from cohortatlas.starter.roles import Entry, is_outcome
 
 _ROLES = {
     "patients": "one row for each patient or visit",
@@ -19,10 +19,10 @@ _ROLES = {
     "measurements": "repeated measurements",
     "person": "rows are visits; a person stays on one side of every split",
     "system_column": "each row's code system",
+    "never_features": "likely outcomes or follow-up; an analysis can still name them",
+    "missing": "words found among numbers",
     "name": "what was measured",
 }
-_OUTCOME_WORDS = r"died|death|dead|mortality|expire|outcome|follow.?up|disposition|readmi\w*"
-_OUTCOME = rf"(.*[\W_])?({_OUTCOME_WORDS})([\W_].*)?"
 _HEAD = """\
 # Guessed from the files by `cohortatlas init`. Check the roles, then:
 #   cohortatlas run --configfile {path}
@@ -36,15 +36,17 @@ cohorts:
 _DATES = """\
     # To keep the future out of the predictors, give each table its dates (`date` for events,
     # `time` for measurements) and set:
-    # index_date: COLUMN or 2020-01-01
+    # index_date: COLUMN, 2020-01-01, or 0 where times are days from it
     # look_back_days: 365
 """
 
 
-def config_text(entry: Entry, cohort: Cohort | None, notes: Notes, path: Path) -> str:
+def config_text(
+    entry: Entry, cohort: Cohort | None, notes: Notes, advice: list[str], path: Path
+) -> str:
     """Return the starter config. If the files could not be read, it shows only their roles."""
     text = _HEAD.format(path=" ".join(str(path).split())) + "".join(_block(entry, " " * 4))
-    text += "".join(_types(notes))
+    text += "".join([*_types(notes), *map(_comment, advice)])
     if entry.keys() - {"patients"}:
         text += _DATES
     has_codes = len(cohort.codes.vocabulary) > 1 if cohort else "events" in entry
@@ -52,14 +54,15 @@ def config_text(entry: Entry, cohort: Cohort | None, notes: Notes, path: Path) -
     return f"{text}\nanalyses:\n  first_look:\n{textwrap.indent(analysis, ' ' * 4)}"
 
 
-def _flow(value: object) -> str:
+def flow(value: object) -> str:
+    """Return a value as YAML on one line."""
     return yaml.safe_dump([value], default_flow_style=True, allow_unicode=True, width=10**9)[1:-2]
 
 
 def _block(entry: Entry, indent: str) -> Iterator[str]:
     for name, value in entry.items():
         comment = f"  # {_ROLES[name]}" if name in _ROLES else ""
-        if isinstance(value, dict):
+        if isinstance(value, dict) and name == "patients":
             yield f"{indent}{name}:{comment}\n"
             yield from _block(value, indent + "  ")
         elif isinstance(value, list) and isinstance(value[0], dict):
@@ -67,7 +70,7 @@ def _block(entry: Entry, indent: str) -> Iterator[str]:
             for table in value:
                 yield f"{indent}  - " + "".join(_block(table, indent + "    ")).lstrip()
         else:
-            yield f"{indent}{name}: {_flow(value)}{comment}\n"
+            yield f"{indent}{name}: {flow(value)}{comment}\n"
 
 
 def _comment(text: str) -> str:
@@ -81,7 +84,6 @@ def _types(notes: Notes) -> Iterator[str]:
         groups.setdefault((column.table, column.type, column.use), []).append(column.name)
     for (table, kind, use), names in sorted(groups.items()):
         yield _comment(f"{table}, {kind} ({use}): {', '.join(names)}")
-    yield from map(_comment, notes.faults.values())
 
 
 def _code_clusters() -> str:
@@ -99,11 +101,11 @@ k: {min: 2, max: 8}
 def _stable_clusters(cohort: Cohort | None) -> str:
     columns = cohort.columns() if cohort else []
     faults = cohort.faults if cohort else {}
-    excluded = [n for n in columns if key(n) in faults or re.fullmatch(_OUTCOME, key(n))]
+    excluded = [n for n in columns if key(n) in faults or is_outcome(n)]
     return f"""\
 method: stable_clusters  # which clusters of these rows are reproducible, if any?
 cohort: main
-exclude: {_flow(excluded)}  # columns with stray words, and likely outcomes
+exclude: {flow(excluded)}  # columns with stray words, and likely outcomes
 outcomes: []  # described for each cluster, and never features
 # A small grid, for a quick first report. Remove these lines for the paper's.
 n_neighbors: 15

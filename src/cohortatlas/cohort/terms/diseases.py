@@ -1,20 +1,26 @@
 """The 19 chronic diseases of Navarro-Cerdán et al., in both ICD versions.
 
 The paper names the diseases without their codes. These lists are model-labelled, and no clinician
-has reviewed them.
+has reviewed them. Each ICD-10 list serves both the US edition and WHO's, so it has codes of either.
 """
 
 _STEMS = {
     "anaemia": ("280-285", "D50-D53 D55-D64"),
     "anxiety": ("300.0 300.2", "F40 F41"),
-    "asthma": ("493", "J45"),
+    "asthma": ("493", "J45 J46"),
     "atrial_fibrillation": ("427.3", "I48"),
     "cardiomyopathy": ("425", "I42 I43"),
     "cirrhosis": ("571.2 571.5 571.6", "K70.3 K71.7 K74.3-K74.6"),
     "copd": ("491 492 496", "J41-J44"),
-    "kidney_disease": ("403 404 585", "I12 I13 N18"),
-    "dementia": ("290 294.1 294.2 331.0 331.1 331.82", "F01-F03 G30 G31.0 G31.83"),
-    "diabetes": ("249 250", "E08-E13"),
+    "kidney_disease": (
+        "403 404 585 586 588.0 V42.0 V45.1 V56",
+        "I12 I13 N18 N19 N25.0 Z49 Z94.0 Z99.2",
+    ),
+    "dementia": (
+        "290 294.1 294.2 331.0 331.1 331.2 331.82",
+        "F00-F03 F05.1 G30 G31.0 G31.1 G31.83",
+    ),
+    "diabetes": ("249 250", "E08-E14"),
     "dyslipidaemia": ("272.0-272.5 272.8 272.9", "E78.0-E78.6 E78.8 E78.9"),
     "hypertension": ("401-405", "I10-I13 I15 I1A"),
     "heart_failure": (
@@ -26,7 +32,7 @@ _STEMS = {
     "osteoarthritis": ("715", "M15-M19"),
     "stroke": (
         "430 431 433.01 433.11 433.21 433.31 433.81 433.91 434.01 434.11 434.91 436 438",
-        "I60 I61 I63 I69",
+        "I60 I61 I63 I64 I69",
     ),
     "vascular_dementia": ("290.4", "F01"),
     "thromboembolism": ("415.1 416.2 451.1 453", "I26 I27.82 I80.1 I80.2 I82"),

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow.compute as pc
 
-from cohortatlas.io.cells.dates import as_datetimes, days_from_parts, holds_dates, read_days
+from cohortatlas.io.cells.dates import as_datetimes, days_from_parts, holds_dates
 from cohortatlas.io.cells.numbers import looks_numeric, read_numbers
+from cohortatlas.io.cells.times import Times, read_times
 from cohortatlas.io.files.cells import Cells
 from cohortatlas.io.files.table import Table
 
@@ -49,11 +50,14 @@ def _middle(band: str) -> float:
     return np.nan
 
 
-def read_births(table: Table, names: Sequence[str]) -> np.ndarray:
-    """Return days since 1970. An unknown month or day is taken to be the middle one."""
+def read_births(table: Table, names: Sequence[str]) -> Times:
+    """Read the dates of birth. An unknown month or day is taken to be the middle one."""
     columns = [table.column(name) for name in names]
-    if len(columns) == 1 and holds_dates(columns[0]):
-        return read_days(columns[0], table)
+    if len(columns) == 1:
+        first = columns[0]
+        is_days = holds_dates(first) or not 1_000 < np.median(_known(first, table)) < 3_000
+        if is_days:
+            return read_times(first, table)
     parts = np.full((3, table.n_rows), np.nan)
     for position, cells in enumerate(columns):
         parts[position] = cells.spread(read_numbers(cells, table))
@@ -65,7 +69,12 @@ def read_births(table: Table, names: Sequence[str]) -> np.ndarray:
             int(is_bad.argmax()),
             "{value} gives no date of birth. Correct it or list it under `missing`.",
         )
-    return days
+    return Times(days, "calendar", names[0])
+
+
+def _known(cells: Cells, table: Table) -> np.ndarray:
+    numbers = read_numbers(cells, table)
+    return numbers[~np.isnan(numbers)] if cells.given.any() else np.zeros(1)
 
 
 def completed_years(births: np.ndarray, days: np.ndarray) -> np.ndarray:

@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 
 from cohortatlas.cohort.names import key
-from cohortatlas.cohort.table_specs import ColumnType, setting_for
-from cohortatlas.cohort.values import YES_NO
+from cohortatlas.cohort.table_specs import ColumnType, JoinSpec, PatientsSpec, setting_for
+from cohortatlas.cohort.values import YES_NO, label_for
 from cohortatlas.errors import InputError
 from cohortatlas.io.cells.dates import as_datetimes, holds_dates, read_days
+from cohortatlas.io.cells.habits import at_limits, tick_of, with_sexes_merged, without_missing_codes
 from cohortatlas.io.cells.numbers import looks_numeric, read_numbers
+from cohortatlas.io.cells.times import may_be_serial_dates, read_times, start_of_days
 from cohortatlas.io.files.cells import Cells
 from cohortatlas.io.files.table import Table, recoded
 
@@ -29,26 +31,81 @@ def typed(cells: Cells, table: Table) -> pd.Series:
     An undeclared column of numbers with doubtful cells stays text, and its fault is kept in the
     table's `faults`. Extracts have many such columns, and most are never used.
     """
-    if pair := setting_for(cells.name, table.spec.yes_no):
+    spec, name = table.spec, cells.name
+    if pair := setting_for(name, spec.yes_no):
         return _yes_or_no(cells.as_text(), *pair)
-    declared = setting_for(cells.name, table.spec.types)
+    declared = setting_for(name, spec.types)
+    if isinstance(spec, PatientsSpec) and spec.sex and key(spec.sex) == key(name):
+        cells, declared = with_sexes_merged(cells, table), declared or "category"
+    if setting_for(name, spec.order):
+        declared = declared or "category"
+    is_patients = isinstance(spec, PatientsSpec | JoinSpec)
+    if is_patients and not declared and (tick := tick_of(cells)):
+        table.infer("yes_no", name, (tick, ""))
+        return _yes_or_no(cells.as_text(), tick, "")
     if declared in (None, "number"):
         cells = _with_words_as_numbers(cells, bool(declared))
-    kind = declared or _inferred(cells)
+    kind = declared or inferred_type(cells)
     if kind == "number":
         try:
-            return pd.Series(cells.spread(compact(read_numbers(cells, table)).to_numpy()))
+            numbers = _numbers(cells, table)
         except InputError as fault:
             if declared:
                 raise
-            table.faults[cells.name] = str(fault)
+            table.faults[name] = _with_all_strays(fault, cells, table)
+        else:
+            if declared or not may_be_serial_dates(name, numbers):
+                return pd.Series(cells.spread(compact(numbers).to_numpy()))
+            if start_of_days(name, numbers, table) in (None, "index"):
+                return pd.Series(cells.spread(numbers))
+            kind = "date"
     if kind == "date":
         # A column that was only seen to hold dates need not be readable: it is never a feature.
         with suppress(*([] if declared else [InputError])):
-            return pd.Series(as_datetimes(read_days(cells, table)))
-    if kind == "category":
-        return _categories(cells.as_text())
+            times = read_times(cells, table)
+            is_dated = times.clock in ("calendar", "empty")
+            return pd.Series(as_datetimes(times.days if is_dated else read_days(cells, table)))
+    if kind == "category" or (kind == "text" and not declared and name in table.orders):
+        return _in_order(_categories(cells.as_text()), cells, table)
     return cells.as_text().in_rows().to_pandas()
+
+
+def _numbers(cells: Cells, table: Table) -> np.ndarray:
+    try:
+        numbers = read_numbers(cells, table)
+    except InputError:
+        if not (limited := at_limits(cells, table)):
+            raise
+        numbers = read_numbers(limited, table)
+    return without_missing_codes(numbers, cells, table)
+
+
+def _with_all_strays(fault: InputError, cells: Cells, table: Table) -> str:
+    """Return the fault's words with the column's other strays, so that one edit mends them all."""
+    cells = cells.as_text()
+    is_stray = cells.given & ~looks_numeric(cells) & ~cells.matches(r"^[<>≤≥]=? ?[\d.,]+$")
+    strays = table.strays[cells.name] = cells.values.filter(is_stray).to_pylist()
+    listed = ", ".join(repr(word[:30]) for word in strays[:20])
+    return f"{fault} Its words include {listed}." if len(strays) > 1 else str(fault)
+
+
+def _in_order(column: pd.Series, cells: Cells, table: Table) -> pd.Series:
+    """Return the categories in the order that the config gives, or else the file."""
+    order = setting_for(cells.name, table.spec.order)
+    if not order and cells.name in table.orders and not table.is_new:
+        recode = setting_for(cells.name, table.spec.recode) or {}
+        levels = [setting_for(level, recode) or level for level in table.orders[cells.name]]
+        order = list(filter(None, (label_for(level, column.cat.categories) for level in levels)))
+        table.infer("order", cells.name, order := list(dict.fromkeys(order)))
+    if not order:
+        return column
+    known = list(column.cat.categories)
+    listed = list(dict.fromkeys(label_for(level, known) or level for level in order))
+    if (others := [label for label in known if label not in listed]) and not table.is_new:
+        cells.refuse_row(
+            int(column.isin(others).argmax()), "{value} is not in its `order`. Add it there."
+        )
+    return column.cat.set_categories([*listed, *others], ordered=True)
 
 
 def type_of(column: pd.Series) -> ColumnType:
@@ -68,14 +125,17 @@ def compact(numbers: np.ndarray) -> pd.Series:
 
 
 def _yes_or_no(cells: Cells, yes: str, no: str) -> pd.Series:
-    is_yes, is_no = (cells.given & ~recoded(cells, {word: None}).given for word in (yes, no))
+    # Beside a tick box's blank, other files may spell out their yes and no.
+    usual = {n: [str(n), *(word for word in YES_NO if YES_NO[word] == n)] for n in (0, 1)}
+    words = ([yes], [no]) if no else ([yes, *usual[1]], usual[0])
+    is_yes, is_no = (cells.given & ~recoded(cells, dict.fromkeys(own)).given for own in words)
     if (is_other := cells.given & ~is_yes & ~is_no).any():
         cells.refuse(
             is_other,
-            f"{{value}} is neither {yes} nor {no}, as `yes_no` has it. If it means that there is no "
+            f"{{value}} is neither {yes} nor {no or 'blank'}, as `yes_no` has it. If it means that there is no "
             "value, list it under `missing`.",
         )
-    return compact(cells.spread(np.where(cells.given, is_yes, np.nan)))
+    return compact(cells.spread(np.where(cells.given, is_yes, np.nan if no else 0)))
 
 
 def _with_words_as_numbers(cells: Cells, declared: bool) -> Cells:
@@ -88,7 +148,8 @@ def _with_words_as_numbers(cells: Cells, declared: bool) -> Cells:
     return cells
 
 
-def _inferred(cells: Cells) -> ColumnType:
+def inferred_type(cells: Cells) -> ColumnType:
+    """Return what most of a column's cells are."""
     if holds_dates(cells):
         return "date"
     if np.array_equal(looks_numeric(cells), cells.given):

@@ -70,7 +70,7 @@ def read_days(cells: Cells, table: Table) -> np.ndarray:
         cells.refuse(
             is_bad,
             "{value} is not a date. Write it like 2024-12-31, list it under `missing`, or check "
-            "the table's `date_order`.",
+            "the table's `date_order`. For numbers of days, set its `days_since`.",
         )
     return cells.spread(days)
 

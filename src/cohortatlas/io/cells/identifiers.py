@@ -9,6 +9,7 @@ import re
 import numpy as np
 import pandas as pd
 
+from cohortatlas.cohort.names import words_in
 from cohortatlas.io.cells.columns import FEW, type_of
 from cohortatlas.io.files.formats import UNNAMED
 
@@ -21,7 +22,7 @@ _PERSONAL_HEADER = re.compile(
     rf"|(mrn|ssn|seqn|(tele)?phone|e ?mail|address|post(al)? ?code|zip( ?code)?)( ?{_NUMBER})?)"
 )
 _KEY_HEADER = re.compile(r"(.* )?id")
-_CODE_HEADER = re.compile(r"(.* )?(type|source|disposition|status|category|class|unit|ward) id")
+CODE_HEADER = re.compile(r"(.* )?(type|source|disposition|status|category|class|unit|ward) id")
 _EMAIL = r"\S+@\S+\.\w+"
 _NEARLY_ALL = 0.7
 
@@ -56,21 +57,16 @@ def is_identifier(
 
 def has_personal_header(column: pd.Series) -> bool:
     """Return whether the header is one like `patient_name`, `nhs_number` or `phone`."""
-    return bool(_PERSONAL_HEADER.fullmatch(_words(column)))
+    return bool(_PERSONAL_HEADER.fullmatch(words_in(str(column.name))))
 
 
 def is_key(column: pd.Series) -> bool:
     """Return whether the header marks row numbers, or numbers that refer to another table."""
     if str(column.name).startswith((UNNAMED, "__index_level_")):
         return True
-    words = _words(column)
-    is_named = _KEY_HEADER.fullmatch(words) and not _CODE_HEADER.fullmatch(words)
+    words = words_in(str(column.name))
+    is_named = _KEY_HEADER.fullmatch(words) and not CODE_HEADER.fullmatch(words)
     return bool(is_named) and type_of(column) == "number" and column.nunique() > FEW
-
-
-def _words(column: pd.Series) -> str:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(column.name))
-    return re.sub(r"[\W_]+", " ", spaced).strip().lower()
 
 
 def _are_many_whole_numbers(column: pd.Series) -> bool:

@@ -1,5 +1,6 @@
 """One column of a file. Values that repeat are held once, so work on them is done once too."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NoReturn, Self
@@ -25,10 +26,16 @@ class Origin:
     is_header_sure: bool = False
     """Whether the config names some of its columns. If not, the header may be a patient's row."""
 
-    def row_number(self, position: int) -> int:
-        """Return the row's number as the user's own software shows it."""
+    files: Sequence[tuple[Path, int, int]] = ()
+    """Where several files are read as one: each, the rows above it, and its `first_row`."""
+
+    def locate(self, position: int) -> tuple[Path, int]:
+        """Return the row's file, and its number there as the user's own software shows it."""
         above = np.searchsorted(self.skipped - np.arange(len(self.skipped)), position, "right")
-        return self.first_row + position + int(above)
+        row = position + int(above)
+        begun = [file for file in self.files if file[1] <= row]
+        path, start, first_row = begun[-1] if begun else (self.path, 0, self.first_row)
+        return path, first_row + row - start
 
 
 @dataclass(frozen=True)
@@ -117,12 +124,10 @@ class Cells:
     def refuse_row(self, row: int, problem: str) -> NoReturn:
         """Raise an error that names the file, column and row."""
         value = self.values[row if self.index is None else int(self.index[row])].as_py()
-        number = self.origin.row_number(row if self.rows is None else int(self.rows[row]))
+        path, number = self.origin.locate(row if self.rows is None else int(self.rows[row]))
         public = f"{self.public_place}: {problem.replace('{value}', 'a value')}"
         problem = problem.replace("{value}", repr(str(value)[:60]))
-        raise InputError(
-            f"{self.origin.path}, column '{self.name}', row {number}: {problem}", public=public
-        )
+        raise InputError(f"{path}, column '{self.name}', row {number}: {problem}", public=public)
 
 
 def narrow(positions: np.ndarray, size: int) -> np.ndarray:

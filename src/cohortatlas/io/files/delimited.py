@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 
 from cohortatlas.cohort.table_specs import TableSpec
 from cohortatlas.errors import InputError
 from cohortatlas.io.files.padding import is_prose
+from cohortatlas.io.files.quotes import StrayQuoteError, blocks_of
 from cohortatlas.io.files.source import (
     SAMPLE_ROWS,
     Rows,
@@ -71,7 +71,7 @@ def _open(path: Path) -> Any:
 
 def _split(lines: Sequence[str], separator: str) -> tuple[Rows, list[int]]:
     """The rows, and the line on which each ends."""
-    csv.field_size_limit(BLOCK_BYTES)
+    csv.field_size_limit(2**24)
     reader = csv.reader(lines, delimiter=separator)
     rows = [(row, reader.line_num) for row in reader]
     return [row for row, _ in rows], [line for _, line in rows]
@@ -119,49 +119,46 @@ def _batches(
         return "error"
 
     names = [str(position) for position in range(width)]
-    # The last column is always read, because an unclosed quote there swallows rows unnoticed.
-    types = dict.fromkeys([names[-1], *(names[i] for i in wanted)], pa.string())
+    types = dict.fromkeys((names[i] for i in wanted), pa.string())
     types |= {names[i]: pa.dictionary("int32", "string") for i in wanted if i not in plain}
+    stream = pa.transcoding_input_stream(_open(spec.path), spec.encoding, "utf-8")
+    rows_above = skipped_lines
     try:
-        for batch in pyarrow.csv.open_csv(
-            _open(spec.path),
-            pyarrow.csv.ReadOptions(
-                use_threads=False,
-                block_size=BLOCK_BYTES,
-                skip_rows=skipped_lines,
-                column_names=names,
-                encoding=spec.encoding,
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=separator,
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-                invalid_row_handler=on_ragged,
-            ),
-            pyarrow.csv.ConvertOptions(column_types=types, include_columns=list(types)),
-        ):
-            _refuse_swallowed_rows(batch[names[-1]], separator, width, spec)
-            yield [batch[names[i]] for i in wanted]
+        for block in blocks_of(stream, BLOCK_BYTES, skipped_lines, separator, width):
+            if not len(block):
+                continue
+            rows = pyarrow.csv.read_csv(
+                pa.BufferReader(block),
+                pyarrow.csv.ReadOptions(
+                    use_threads=False, block_size=len(block) + 1, column_names=names
+                ),
+                pyarrow.csv.ParseOptions(
+                    delimiter=separator,
+                    newlines_in_values=True,
+                    ignore_empty_lines=False,
+                    invalid_row_handler=on_ragged,
+                ),
+                pyarrow.csv.ConvertOptions(column_types=types, include_columns=list(types)),
+            )
+            rows_above += len(rows)
+            yield from ([batch[names[i]] for i in wanted] for batch in rows.to_batches())
+    except StrayQuoteError as error:
+        raise InputError(
+            f"{spec.path}, row {rows_above + error.line + 1}: a quote is not closed on its row, so "
+            "it takes in the rows below. Close it.",
+            public=f"{spec.path.name} has a quote that is not closed on its row.",
+        ) from None
     except pa.ArrowInvalid as error:
         if ragged:
             raise InputError(
-                f"{spec.path}, row {ragged[0].number}: it has {ragged[0].actual_columns} cells, but "
-                f"the header has {width}. Remove notes and totals, put cells that hold "
-                f"{separator!r} in quotes, or set `header_row` or `separator`.",
+                f"{spec.path}, row {rows_above + ragged[0].number}: it has "
+                f"{ragged[0].actual_columns} cells, but the header has {width}. Remove notes and "
+                f"totals, put cells that hold {separator!r} in quotes, or set `header_row` or "
+                "`separator`.",
                 public=f"{spec.path.name} has a row with more or fewer cells than its header.",
             ) from None
         if "invalid UTF8" in str(error):
             raise UnicodeError from error
         raise
-
-
-def _refuse_swallowed_rows(cells: pa.Array, separator: str, width: int, spec: TableSpec) -> None:
-    text = cells.dictionary if pa.types.is_dictionary(cells.type) else cells
-    for cell in text.filter(pc.match_substring(text, "\n")).to_pylist():
-        further = cell.rstrip().splitlines()[1:]
-        if len(further) > 1 and all(line.count(separator) >= width - 1 for line in further):
-            raise InputError(
-                f"{spec.path}: a quote in the last column, before {cell[:20].splitlines()[0]!r}, is "
-                "not closed on its row, so it takes in the rows below. Remove or close it.",
-                public=f"{spec.path.name} has a quote that is not closed on its row.",
-            )
+    finally:
+        stream.close()

@@ -8,21 +8,26 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet
 
-from cohortatlas.cohort.names import key, matching
+from cohortatlas.cohort.names import find, key, matching
 from cohortatlas.cohort.spec import files_at
 from cohortatlas.cohort.table_specs import TableSpec, setting_for
 from cohortatlas.errors import InputError, did_you_mean
 from cohortatlas.io.files.delimited import open_delimited
 from cohortatlas.io.files.meds import open_meds
+from cohortatlas.io.files.omop import OMOP_VIEWS
+from cohortatlas.io.files.r_files import R_FILES, open_r
+from cohortatlas.io.files.several import open_several
 from cohortatlas.io.files.sheets import open_sheet
 from cohortatlas.io.files.source import Source
-from cohortatlas.io.files.statistical import R_FILES, READSTAT, open_r, open_readstat
+from cohortatlas.io.files.statistical import READSTAT, open_readstat
 
 MAX_COLUMNS = 20_000
+MANY_FILES = 100
 UNNAMED = "Unnamed: "
 PARQUET = {".parquet", ".pq"}
 SHEETS = {".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"}
@@ -31,26 +36,55 @@ _DAMAGE = (OSError, EOFError, LookupError, csv.Error, lzma.LZMAError, zipfile.Ba
 
 def open_source(spec: TableSpec) -> Source:
     """Open a table's file by its ending, and tidy its column names."""
-    suffix = spec.path.suffix.lower()
-    if not spec.path.exists():
+    if spec.view in OMOP_VIEWS:
+        plain = TableSpec(path=spec.path, encoding=spec.encoding)
+        return OMOP_VIEWS[spec.view](open_source(plain), spec)
+    files = files_at(spec.path)
+    if not files[0].is_file():
         raise InputError(f"There is no file {spec.path}.", public=True)
     with explained(spec):
         if spec.view:
             source = open_meds(spec)
-        elif suffix in PARQUET or spec.path.is_dir():
+        elif files[0].suffix.lower() in PARQUET and _have_one_header(files, spec):
             source = _open_parquet(spec)
-        elif suffix in SHEETS:
-            source = open_sheet(spec)
-        elif suffix in READSTAT:
-            source = open_readstat(spec)
         else:
-            source = open_r(spec) if suffix in R_FILES else open_delimited(spec)
+            source = (
+                _open_one(spec) if files == [spec.path] else open_several(spec, files, _open_one)
+            )
     return replace(source, header=_tidy(source.header, spec))
 
 
+def _open_one(spec: TableSpec) -> Source:
+    suffix = spec.path.suffix.lower()
+    if suffix in PARQUET:
+        return _open_parquet(spec)
+    if suffix in SHEETS:
+        return open_sheet(spec)
+    if suffix in READSTAT:
+        return open_readstat(spec)
+    return open_r(spec) if suffix in R_FILES else open_delimited(spec)
+
+
+def _have_one_header(files: Sequence[Path], spec: TableSpec) -> bool:
+    """Return whether Parquet files can be read with their own types, as they stand."""
+    first, *others = (pyarrow.parquet.read_schema(file) for file in files)
+    link = dict(spec).get("id") or dict(spec).get("person") or first.names[0]
+    has_ids = _letters(link) in map(_letters, [*first.names, *spec.rename.values()])
+    return files == [spec.path] or (has_ids and all(other.equals(first) for other in others))
+
+
 def header_needs_whole_file(spec: TableSpec) -> bool:
-    """Return whether the whole file must be read to learn its columns."""
-    return spec.view == "meds_subjects" or spec.path.suffix.lower() in SHEETS | R_FILES
+    """Return whether the whole file, or many files, must be read to learn the columns."""
+    is_whole = spec.view == "meds_subjects" or spec.path.suffix.lower() in SHEETS | R_FILES
+    return is_whole or len(files_at(spec.path)) > MANY_FILES
+
+
+def unmatched_names(spec: TableSpec, header: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Yield each name in a table's settings that fits none of its columns, with a sentence."""
+    old_names = [old for old, new in spec.rename.items() if not find(new, header)]
+    names, keys = [*old_names, *spec.roles(), *spec.declared()], set(map(key, header))
+    for name in dict.fromkeys(n for n in [*names, *spec.where_columns()] if key(n) not in keys):
+        yield from ((name, mistake) for mistake in absent([name], header, spec.path))
 
 
 def absent(wanted: Sequence[str], columns: Sequence[str], owner: object) -> Iterator[str]:

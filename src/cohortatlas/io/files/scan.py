@@ -9,7 +9,7 @@ from cohortatlas.cohort.names import matching
 from cohortatlas.cohort.table_specs import TableSpec
 from cohortatlas.errors import InputError
 from cohortatlas.io.files.cells import Origin
-from cohortatlas.io.files.formats import absent, explained, open_source
+from cohortatlas.io.files.formats import explained, open_source, unmatched_names
 from cohortatlas.io.files.padding import rows_without_data
 
 
@@ -20,12 +20,15 @@ class Scan:
         """Of these columns or patterns; by default, of those that the config keeps, and `also`."""
         self.spec, self.source = spec, open_source(spec)
         header = self.source.header
-        wanted = [*spec.roles(), *spec.declared()]
-        for mistake in absent(wanted, header, spec.path):
+        for name, mistake in unmatched_names(spec, header):
             # Its hint quotes the header, which may really be a patient's row.
-            name = next(name for name in wanted if not matching([name], header))
             raise InputError(mistake, public=f"{spec.path.name} has no column '{name}'.")
         self.names = matching(columns, header) if columns else kept(spec, header, also)
+        self.where_only = [n for n in matching(spec.where_columns(), header) if n not in self.names]
+        """The columns that are read only to choose rows."""
+        self.names += self.where_only
+        self.orders: dict[str, list[str]] = {}
+        """The categories of each column whose order the file records."""
         self._skipped = [np.empty(0, int)]
 
     def __iter__(self) -> Iterator[list[pa.Array]]:
@@ -33,6 +36,7 @@ class Scan:
         rows_above = 0
         with explained(self.spec):
             for batch in self.source.batches([position[name] for name in self.names]):
+                self._note_orders(batch)
                 empty = rows_without_data(batch, self.names)
                 self._skipped.append(empty + rows_above)
                 rows_above += len(batch[0])
@@ -41,6 +45,12 @@ class Scan:
                     batch = [taken(array, rows) for array in batch]
                 yield list(batch)
 
+    def _note_orders(self, batch: Sequence[pa.Array]) -> None:
+        for name, array in zip(self.names, batch, strict=True):
+            if pa.types.is_dictionary(array.type) and array.type.ordered:
+                levels = array.dictionary.drop_null().cast("string").to_pylist()
+                self.orders[name] = list(dict.fromkeys([*self.orders.get(name, []), *levels]))
+
     def origin(self) -> Origin:
         """Return what maps rows back to the file. Call it after the pass has ended."""
         return Origin(
@@ -48,6 +58,7 @@ class Scan:
             self.source.first_row,
             np.concatenate(self._skipped),
             bool(self.spec.roles()),
+            self.source.files,
         )
 
 

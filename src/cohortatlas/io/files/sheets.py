@@ -1,5 +1,7 @@
 """Excel and OpenDocument workbooks. Cells become the text that a clean CSV file would hold."""
 
+from dataclasses import replace
+
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, CellError
 
@@ -37,7 +39,7 @@ def open_sheet(spec: TableSpec) -> Source:
     rows = [list(map(cell_text, row)) for row in cells]
     position = header_position(rows[:SAMPLE_ROWS], spec)
     columns = [pa.array(column[1:], "string") for column in zip(*rows[position:], strict=True)]
-    return from_columns(rows[position], columns, position + 2)
+    return replace(from_columns(rows[position], columns, position + 2), sheets=book.sheet_names)
 
 
 def cell_text(cell: object) -> str:

@@ -1,7 +1,8 @@
 """What every file format offers, and finding the header among a file's first rows."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 
 import pyarrow as pa
 
@@ -20,6 +21,10 @@ class Source:
     first_row: int = 1
     """The number that the user's own software gives the first row of data."""
     separator: str | None = None
+    files: list[tuple[Path, int, int]] = field(default_factory=list)
+    """As in `Origin`; filled as the batches are read."""
+    sheets: list[str] = field(default_factory=list)
+    """The names of all the file's sheets or data frames."""
 
 
 def from_columns(header: Sequence[str], columns: Sequence[pa.Array], first_row: int = 1) -> Source:

@@ -1,6 +1,6 @@
-"""SAS, Stata, SPSS and R files. Their readers are slow to import, so each is imported on use."""
+"""SAS, Stata and SPSS files. Their reader is slow to import, so it is imported on use."""
 
-import warnings
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -9,10 +9,10 @@ import pandas as pd
 import pyarrow as pa
 
 from cohortatlas.cohort.names import find
-from cohortatlas.cohort.table_specs import TableSpec
+from cohortatlas.cohort.table_specs import TableSpec, setting_for
 from cohortatlas.errors import InputError
 from cohortatlas.io.files.sheets import cell_text
-from cohortatlas.io.files.source import Source, from_columns
+from cohortatlas.io.files.source import Source
 
 READSTAT = {
     ".sas7bdat": "read_sas7bdat",
@@ -21,7 +21,19 @@ READSTAT = {
     ".sav": "read_sav",
     ".zsav": "read_sav",
 }
-R_FILES = {".rds", ".rda", ".rdata"}
+# The display formats by which Stata, SAS and SPSS mark a number as a time, or else as a date.
+_TIMES = re.compile(
+    r"%-?t[cC].*|(DATETIME|DATEAMPM|MDYAMPM|NLDATM|DTDATE|(E|B|IS)8601D[TZN]|YMDHMS).*"
+)
+_DATES = re.compile(
+    r"%-?t?d.*|([AEJS]?DATE|DDMMYY|MMDDYY|YYMM|MMYY|MONYY|YYMON|YYQ|WEEKDAT|WORDDAT|JULIAN|NLDATE"
+    r"|EURDF|(E|B|IS)8601DA|MOYR|QYR|WKYR).*"
+)
+_STATA_MONTHS = {"%tm": 1, "%tq": 3, "%th": 6}
+_NO_ANSWER = re.compile(
+    r"refus|know|missing|declin|applicable|answer|asked|ascertain|recorded|stated|^n/?a$|^dk",
+    re.IGNORECASE,
+)
 
 
 def open_readstat(spec: TableSpec) -> Source:
@@ -41,54 +53,65 @@ def open_readstat(spec: TableSpec) -> Source:
 
     def batches(wanted: list[int]) -> Iterator[list[pa.Array]]:
         names = [header[position] for position in wanted]
-        frame, about = read(usecols=names)
+        shown = set(formats.values())
+        times = [form for form in shown if _TIMES.fullmatch(form)]
+        dates = [form for form in shown if _DATES.fullmatch(form) and form not in times]
+        frame, _ = read(usecols=names, extra_datetime_formats=times, extra_date_formats=dates)
         labels = about.variable_value_labels if spec.value_labels else {}
-        yield [_labelled(frame.pop(name), labels.get(name)) for name in names]
+        yield [labelled(as_meant(frame.pop(n)), labels.get(n), spec) for n in names]
 
-    header = read(metadataonly=True)[1].column_names
+    def as_meant(column: pd.Series) -> pd.Series:
+        if months := _STATA_MONTHS.get(formats.get(column.name, "")[:3]):
+            starts = (column.to_numpy(float) * months - 120).astype("datetime64[M]")
+            return pd.Series(starts.astype("datetime64[s]"), name=column.name)
+        is_short = spec.edition > 1 and about.readstat_variable_types[column.name] == "float"
+        # Widened as it stands, a stored 5.7 would be 5.6999998.
+        return column.astype("float32") if is_short and column.dtype == float else column
+
+    about = read(metadataonly=True)[1]
+    header = about.column_names
+    formats = {n: f for n, f in about.original_variable_types.items() if f and spec.edition > 1}
     return Source(header, batches)
 
 
-def _labelled(column: pd.Series, labels: Mapping[object, str] | None) -> pa.Array:
-    if labels:
-        column = column.map(lambda value: labels.get(value, cell_text(value)), na_action="ignore")
-    return pa.array(column, from_pandas=True)
+def labelled(column: pd.Series, labels: Mapping[Any, str] | None, spec: TableSpec) -> pa.Array:
+    """Return the column with labels in place of its codes, in the codes' order.
+
+    A scale that is labelled only here and there keeps its numbers.
+    """
+    if not labels:
+        return pa.array(column, from_pandas=True)
+    values = sorted(column.dropna().unique().tolist())
+    if spec.edition > 1 and pd.api.types.is_numeric_dtype(column):
+        labels = _meant_as_words(values, labels, str(column.name), spec)
+        if not labels.keys() & set(values):
+            return pa.array(column, from_pandas=True)
+    words = {value: labels.get(value, cell_text(value)) for value in values}
+    levels = list(dict.fromkeys(words.values()))
+    return pa.array(pd.Categorical(column.map(words), levels, ordered=True))
 
 
-def open_r(spec: TableSpec) -> Source:
-    """Open a data frame in an R file."""
-    import rdata
+def _meant_as_words(
+    values: list[float], labels: Mapping[float, str], name: str, spec: TableSpec
+) -> Mapping[float, str]:
+    """Return all of a category's labels, or those of a scale that stand for no answer."""
+    name = setting_for(name, spec.rename) or name
+    bare = [value for value in values if value not in labels]
+    declared = setting_for(name, spec.types)
+    if declared not in (None, "number") or setting_for(name, spec.yes_no):
+        return labels
+    has_ends_only = bare and not any(bare[0] < value < bare[-1] for value in labels)
+    is_between = bare and min(labels) < bare[0] and bare[-1] < max(labels)
+    if not declared and len(bare) <= len(values) / 2 and not (has_ends_only and is_between):
+        return labels
+    named = [
+        *(setting_for(name, spec.recode) or {}),
+        *(w for ws in spec.missing.values() for w in ws),
+    ]
 
-    classes = {
-        **rdata.conversion.DEFAULT_CLASS_MAP,
-        "Date": lambda days, _: pd.to_datetime(_floats(days), unit="D"),
-        "POSIXct": _clock_times,
-    }
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            parsed = rdata.parser.parse_file(spec.path)
-            found = rdata.conversion.convert(parsed, classes, default_encoding=spec.encoding)
-    except (NotImplementedError, ValueError, AssertionError) as error:
-        raise InputError(
-            f"Cannot read {spec.path} as an R data file: {error}",
-            public=f"Cannot read {spec.path.name} as an R data file.",
-        ) from error
-    objects = found if isinstance(found, dict) else {spec.sheet or "": found}
-    frames = {str(name): f for name, f in objects.items() if isinstance(f, pd.DataFrame)}
-    name = find(spec.sheet, frames) if spec.sheet else next(iter(frames), None)
-    if name is None:
-        raise InputError(
-            f"{spec.path} has no such data frame. It has: {', '.join(frames) or 'none'}.",
-            public=f"{spec.path.name} has no such data frame.",
-        )
-    columns = [pa.array(column, from_pandas=True) for _, column in frames[name].items()]
-    return from_columns(list(map(str, frames[name])), columns)
+    def is_no_answer(value: float, label: str) -> bool:
+        is_apart = bool(bare) and (value < 0 <= bare[0] or value > np.max(bare) + 1)
+        is_code = is_apart and re.fullmatch(r"-\d+|9+[5-9]|7{2,}|8{2,}", cell_text(float(value)))
+        return bool(find(label, named) or _NO_ANSWER.search(label) or is_code)
 
-
-def _floats(values: Any) -> np.ndarray:
-    return np.ma.filled(np.ma.asarray(values, float), np.nan)
-
-
-def _clock_times(seconds: Any, attributes: Mapping[str, Any]) -> pd.DatetimeIndex:
-    zone = str(attributes.get("tzone", [""])[0]) or "UTC"
-    return pd.to_datetime(_floats(seconds), unit="s", utc=True).tz_convert(zone).tz_localize(None)
+    return {value: label for value, label in labels.items() if is_no_answer(value, label)}

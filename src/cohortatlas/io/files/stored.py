@@ -19,7 +19,7 @@ class Stored:
     def __init__(self, scan: Scan, parent: Path) -> None:
         self.scan, self.folder = scan, Path(tempfile.mkdtemp(dir=parent))
         self.spans: list[range] = []
-        self.n_rows = 0
+        self.n_rows, self.keeps_every_row = 0, False
         for arrays in scan:
             batch = pa.record_batch(list(map(_narrowed, arrays)), scan.names)
             with pa.ipc.new_file(self._file(len(self.spans), "arrow"), batch.schema) as writer:
@@ -30,13 +30,15 @@ class Stored:
     def columns(self, names: Sequence[str]) -> Table:
         """Return every row of these columns."""
         names = matching(names, self.scan.names)
-        return Table(self.scan, names, (self._batch(n, names) for n in range(len(self.spans))))
+        batches = (self._batch(n, names) for n in range(len(self.spans)))
+        return _Part(self.scan, names, batches, np.arange(self.n_rows), self.by_batch)
 
-    def by_batch(self, name: str) -> Iterator[Table]:
-        """Yield one column, as a table for each batch."""
-        names = matching([name], self.scan.names)
+    def by_batch(self, *wanted: str) -> Iterator[Table]:
+        """Yield these columns, as a table for each batch."""
+        names = matching(wanted, self.scan.names)
         for n, span in enumerate(self.spans if names else ()):
-            yield Table(self.scan, names, [self._batch(n, names)], np.arange(span.start, span.stop))
+            rows = np.arange(span.start, span.stop)
+            yield _Part(self.scan, names, [self._batch(n, names)], rows, self.by_batch)
 
     def deal(self, rows: Iterable[Iterable[np.ndarray]]) -> None:
         """Share the rows among parts, given each part's positions in each batch."""
@@ -49,7 +51,9 @@ class Stored:
         names = self.scan.names
         batches = ([taken(a, own) for a in self._batch(n, names)] for n, own in dealt if len(own))
         rows = np.concatenate([np.empty(0, int), *(own + self.spans[n].start for n, own in dealt)])
-        return _Part(self.scan, batches, rows, self.by_batch)
+        table = _Part(self.scan, names, batches, rows, self.by_batch)
+        table.keeps_every_row = self.keeps_every_row
+        return table
 
     def _dealt(self, n: int, part: int) -> np.ndarray:
         with np.load(self._file(n, "npz")) as rows:
@@ -68,14 +72,17 @@ class Stored:
 
 
 class _Part(Table):
+    is_new = True
+
     def __init__(
         self,
         scan: Scan,
+        names: Sequence[str],
         batches: Iterable[list[pa.Array]],
         rows: np.ndarray,
         by_batch: Callable[[str], Iterator[Table]],
     ) -> None:
-        super().__init__(scan, scan.names, batches, rows)
+        super().__init__(scan, names, batches, rows)
         self._by_batch = by_batch
 
     def throughout(self, cells: Cells) -> Iterator[Cells]:

@@ -25,6 +25,11 @@ Part = tuple[pa.Array, np.ndarray | None]
 
 
 class Table:
+    is_new = False
+    """Whether these are new patients' rows, from which nothing is inferred."""
+    keeps_every_row = False
+    """Whether a new patient who does not meet the table's `where` is marked, and not left out."""
+
     def __init__(
         self,
         scan: Scan,
@@ -44,29 +49,57 @@ class Table:
             origin = scan.origin()
             self._cells = {n: replace(_joined(n, parts.pop(0), origin), rows=rows) for n in names}
         self.spec, self.separator = scan.spec, scan.source.separator
+        self.header = scan.source.header
         self.empty_rows = len(origin.skipped)
         self.names = [n for n in names if not n.startswith(UNNAMED) or self.raw(n).given.any()]
         self.inferred: dict[str, Any] = {}
         """Settings that the cells turned out to follow, such as the decimal mark."""
+        self.by_column: dict[str, dict[str, Any]] = {}
+        """Likewise for the settings that have an entry for each column, such as `yes_no`."""
         self.faults: dict[str, str] = {}
         """Why a column could not be read as the numbers that it mostly holds."""
+        self.strays: dict[str, list[str]] = {}
+        """The words in each of those columns."""
+        self.changes: list[tuple[str, str, np.ndarray]] = []
+        """A column, what was done to some of its cells, and their rows in this table."""
+        self.orders, self.where_only, self.sheets = scan.orders, scan.where_only, scan.source.sheets
+        self.n_unselected = 0
+        self.unselected: Cells | None = None
+        """The ids of the rows that `where` left out."""
+        self.unselected_people: Cells | None = None
+
+    def keep(self, rows: np.ndarray) -> None:
+        """Drop all but these rows."""
+        self._cells = {name: cells.take(rows) for name, cells in self._cells.items()}
+        self.n_rows, self.rows = len(rows), rows if self.rows is None else self.rows[rows]
+
+    def infer(self, setting: str, column: str, entry: object) -> None:
+        """Record a column's entry for a setting, so that new rows are read the same way."""
+        self.by_column.setdefault(setting, {})[column] = entry
+
+    def note_change(self, cells: Cells, is_changed: np.ndarray, what: str) -> None:
+        """Record that these of a column's values were not read as they were written."""
+        rows = np.flatnonzero(cells.spread(is_changed))
+        rows = rows if cells.rows is None else cells.rows[rows]
+        rows = rows if self.rows is None else np.searchsorted(self.rows, rows)
+        self.changes.append((cells.name, what, rows))
 
     def raw(self, name: str) -> Cells:
         """Return the column with only its blank cells as missing."""
         return self._cells[name if name in self._cells else find(name, self._cells) or name]
 
-    def column(self, name: str) -> Cells:
-        """Return a column with the config's missing-value words and recoding applied."""
-        return self.interpreted(self.raw(name))
+    def column(self, name: str, *, real: Sequence[str] = ()) -> Cells:
+        """Return a column with the missing-value words, but the `real` ones, and recoding applied."""
+        return self.interpreted(self.raw(name), real=real)
 
     def throughout(self, cells: Cells) -> Iterator[Cells]:
         """Yield the cells that show how a column is written, including rows not in this table."""
         yield cells
 
-    def interpreted(self, cells: Cells, *, declared: bool = True) -> Cells:
-        """Return the cells with missing-value words as missing, and recoded as the config
-        declares.
-        """
+    def interpreted(
+        self, cells: Cells, *, declared: bool = True, real: Sequence[str] = ()
+    ) -> Cells:
+        """Return the cells with missing-value words as missing, and recoded as declared."""
         spec = self.spec
         changes: dict[str, str | None] = {}
         if declared:
@@ -77,7 +110,8 @@ class Table:
             cells = recoded(cells, changes)
         if not cells.is_text:
             return cells
-        return _blanked(cells, [word for word in MISSING_WORDS if word not in spec.not_missing])
+        words = [*MISSING_WORDS, *(["?"] if spec.edition > 1 else [])]
+        return _blanked(cells, [word for word in words if word not in (*spec.not_missing, *real)])
 
     def release(self, name: str) -> None:
         """Free a column that will not be asked for again."""
@@ -116,12 +150,19 @@ def _as_part(array: pa.Array) -> Part:
         return array.cast("float64" if kind.scale else "int64"), None
     if not pa.types.is_dictionary(kind):
         is_nested = pa.types.is_nested(kind)
-        text = pa.array(map(str, array.to_pylist())) if is_nested else array.cast("string")
+        text = _listed(array) if is_nested else array.cast("string")
         if rarely_repeat(text[:SAMPLE_ROWS].to_pylist()):
             return text, None
         array = text.dictionary_encode(null_encoding="encode")
     positions = narrow(array.indices.to_numpy(), len(array.dictionary))
     return array.dictionary, positions
+
+
+def _listed(array: pa.Array) -> pa.Array:
+    """Return nested cells as text, with semicolons between the items of a list."""
+    cells = array.to_pylist()
+    words = ("; ".join(map(str, c)) if isinstance(c, list) else c and str(c) for c in cells)
+    return pa.array((word or None for word in words), "string")
 
 
 def _joined(name: str, parts: list[Part], origin: Origin) -> Cells:

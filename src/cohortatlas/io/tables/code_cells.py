@@ -2,70 +2,159 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
-from cohortatlas.cohort.code_systems import is_hierarchical, is_well_formed, normalise, system_named
+from cohortatlas.cohort.code_systems import (
+    DIAGNOSES,
+    is_hierarchical,
+    is_well_formed,
+    normalise,
+    system_named,
+)
 from cohortatlas.cohort.names import key, matching
 from cohortatlas.cohort.table_specs import EventsSpec, setting_for
+from cohortatlas.cohort.terms.official import official
 from cohortatlas.errors import InputError
 from cohortatlas.io.files.cells import Cells
 from cohortatlas.io.files.table import Table
-from cohortatlas.io.titles import official
 
 MAX_CODES = 1_000_000
-BLANK, MALFORMED, NO_SYSTEM, FIRST_PLACEHOLDER = -1, -2, -3, -4
+BLANK, MALFORMED, NO_SYSTEM, UNMAPPED, FIRST_PLACEHOLDER = -1, -2, -3, -4, -5
+OMOP_SYSTEMS = ("condition", "drug", "procedure", "visit")
 _VERSIONS = {"9": "icd9cm", "09": "icd9cm", "10": "icd10cm"}
 _ZEROS_LOST = (
     "ICD-9 codes such as {value} have lost their leading zeros, and without dots they cannot be "
     "restored. Export the column again as text."
 )
+_PROCEDURES = (
+    "codes such as {value} are procedures, and would be misread as diagnoses. Set `system: icd9proc` "
+    "or, beside `system_column`, `systems: {9: icd9proc, 10: icd10pcs}`."
+)
+
+
+@dataclass(frozen=True)
+class CodeColumn:
+    """One column's cells, each of which may hold several codes."""
+
+    name: str
+    size: int
+    parts: list[tuple[np.ndarray | None, Cells, np.ndarray]] = field(default_factory=list)
+    """For each system: its rows, their cells, and the positions of each value's codes."""
+
+    def layers(self) -> Iterator[np.ndarray]:
+        """Yield each row's first code, then its second, and so on; negative where there is none."""
+        for layer in range(max((places.shape[1] for *_, places in self.parts), default=1)):
+            column = np.full(self.size, BLANK, np.int32)
+            for rows, cells, places in self.parts:
+                if layer < places.shape[1]:
+                    column[slice(None) if rows is None else rows] = cells.spread(places[:, layer])
+            yield column
 
 
 @dataclass(frozen=True)
 class CodeCells:
     entries: dict[tuple[str, str], int] = field(default_factory=dict)
     """The position of each system and code."""
-    columns: list[np.ndarray] = field(default_factory=list)
-    """For each code column, each row's position; negative where the cell holds no code."""
+    columns: list[CodeColumn] = field(default_factory=list)
     malformed: Counter[str] = field(default_factory=Counter)
 
 
 def read_code_cells(table: Table, spec: EventsSpec, not_codes: list[str]) -> CodeCells:
     """Read a table's code columns, normalising each code and noting cells without one."""
-    others = matching([spec.link, spec.date or "", spec.system_column or ""], table.names)
+    others = matching([spec.link, *spec.dates(), spec.system_column or ""], table.names)
     names = [name for name in matching(spec.code, table.names) if name not in others]
-    columns = [table.column(name).as_text() for name in names]
+    columns = [table.column(name, real=matching(["?"], not_codes)).as_text() for name in names]
     if (size := max((len(cells.values) for cells in columns), default=0)) > MAX_CODES:
         raise InputError(
             f"{spec.path} has {size:,} distinct codes; the limit is {MAX_CODES:,}. Check `code`.",
             public=f"{spec.path.name} has over {MAX_CODES:,} distinct codes.",
         )
-    placeholders = {key(word): FIRST_PLACEHOLDER - n for n, word in enumerate(not_codes)}
-    found = CodeCells(columns=[np.full(table.n_rows, BLANK, np.int32) for _ in columns])
+    found = CodeCells(columns=[CodeColumn(name, table.n_rows) for name in names])
     for system, rows in _rows_by_system(table, spec).items():
         parts = [cells if rows is None else cells.take(rows) for cells in columns]
         written = [[w or "" for w in cells.values.to_pylist()] for cells in parts]
-        fates = {w: placeholders.get(key(w).removesuffix(".0")) for ws in written for w in ws}
-        fates[""] = BLANK
-        codes = {w: normalise(w, system) for w, fate in fates.items() if fate is None}
-        if system == "icd9cm":
-            codes = _icd9_codes(list(codes), parts, table, spec)
-        elif not is_hierarchical(system):
-            codes = {w: re.sub(r"^(\d+)\.0$", r"\1", code) for w, code in codes.items()}
-        for word, code in codes.items():
-            if system and is_well_formed(code, system):
-                fates[word] = found.entries.setdefault((system, code), len(found.entries))
-            else:
-                fates[word] = MALFORMED if system else NO_SYSTEM
-        for column, cells, words in zip(found.columns, parts, written, strict=True):
-            positions = np.array([fates[word] for word in words], np.int32)
-            column[slice(None) if rows is None else rows] = cells.spread(positions)
-            if len(bad := np.flatnonzero(positions == MALFORMED)):
+        pieces = {
+            w: _pieces(w, system, spec) for w in dict.fromkeys(w for ws in written for w in ws)
+        }
+        words = list(dict.fromkeys(word for own in pieces.values() for word in own))
+        fates: dict[str, int] = {}
+        for word, code in _codes(words, system, not_codes, parts, table, spec).items():
+            is_code = isinstance(code, str)
+            fates[word] = (
+                found.entries.setdefault((system, code), len(found.entries)) if is_code else code
+            )
+        for column, cells, own in zip(found.columns, parts, written, strict=True):
+            places = np.full(
+                (len(own), max((len(pieces[w]) for w in own), default=1)), BLANK, np.int32
+            )
+            for layer in range(places.shape[1]):
+                places[:, layer] = [
+                    fates[p[layer]] if layer < len(p) else BLANK for p in map(pieces.get, own)
+                ]
+            column.parts.append((rows, cells, places))
+            if len(bad := np.flatnonzero((places == MALFORMED).any(axis=1))):
                 counts = cells.counts()
-                found.malformed.update({words[n]: int(counts[n]) for n in bad})
+                found.malformed.update({own[n]: int(counts[n]) for n in bad})
     return found
+
+
+def _codes(
+    words: list[str],
+    system: str,
+    not_codes: list[str],
+    columns: list[Cells],
+    table: Table,
+    spec: EventsSpec,
+) -> dict[str, Any]:
+    """Return each word's normalised code, or else the number that says why it has none."""
+    placeholders = {key(word): FIRST_PLACEHOLDER - n for n, word in enumerate(not_codes)}
+    placeholders |= {"": BLANK} | ({"0": UNMAPPED} if system in OMOP_SYSTEMS else {})
+    fates: dict[str, Any] = {w: placeholders.get(key(w).removesuffix(".0")) for w in words}
+    codes = {w: normalise(w, system) for w, fate in fates.items() if fate is None}
+    if system == "icd9cm":
+        if spec.edition > 1:
+            _refuse(_procedures(codes), columns, _PROCEDURES)
+        codes = _icd9_codes(list(codes), columns, table, spec)
+    elif system == "icd9proc":
+        _refuse(_shifted(codes, system), columns, _ZEROS_LOST)
+    elif not is_hierarchical(system):
+        codes = {w: re.sub(r"^(\d+)\.0$", r"\1", code) for w, code in codes.items()}
+    for word, code in codes.items():
+        is_code = is_well_formed(code, system) and (spec.edition == 1 or _fits(word, system))
+        fates[word] = NO_SYSTEM if not system else code if is_code else MALFORMED
+    return fates
+
+
+def _fits(word: str, system: str) -> bool:
+    """Return False for ICD-10's E codes among ICD-9's, which run from E000 to E030 and from E800."""
+    return system != "icd9cm" or not re.match(r"(?i)E(\d\d[.,]|0[4-9]|[1-7])", word)
+
+
+def _pieces(cell: str, system: str, spec: EventsSpec) -> list[str]:
+    """Return the codes in a cell. A code's twin in the other ICD version adds nothing to it."""
+    if spec.code_separator:
+        return [piece.strip() for piece in cell.split(spec.code_separator)]
+    if not is_hierarchical(system) or spec.edition == 1 or cell.replace(".", "").isalnum():
+        return [cell]
+
+    def is_code(word: str, systems: tuple[str, ...] = (system,)) -> bool:
+        return any(is_well_formed(normalise(word, s), s) and _fits(word, s) for s in systems)
+
+    either = DIAGNOSES if system in DIAGNOSES else (system,)
+    # A spreadsheet may have put a comma or a space for the dot.
+    if re.fullmatch(r"\w+[, ]\d+", cell) and is_code(cell):
+        return [cell]
+    pieces = []
+    for piece in filter(None, map(str.strip, re.split(r"""[,;|/&\[\]{}'"\n]""", cell))):
+        words = [word for word in re.split(r"[\s+†]+", piece) if word]
+        pieces += words if all(is_code(word, either) for word in words) else [piece]
+    if not any(map(is_code, pieces)):
+        return [cell if pieces else ""]
+    return [piece for piece in pieces if is_code(piece) or not is_code(piece, either)]
 
 
 def _rows_by_system(table: Table, spec: EventsSpec) -> dict[str, np.ndarray | None]:
@@ -95,18 +184,36 @@ def _icd9_codes(
         table.inferred["dotted"] = dotted = any(re.search(r"\d[.,]\d", w) for w in bare.values())
     short = [word for word in words if re.fullmatch(r"\d{1,2}", bare[word])]
     codes = {word: normalise(bare[word], "icd9cm") for word in words}
-    damaged = [] if dotted else short or (_shifted(codes) if spec.dotted is None else [])
-    for cells in columns if damaged else []:
-        if (is_damaged := np.isin(cells.values.fill_null("").to_numpy(), damaged)).any():
-            cells.refuse(is_damaged, _ZEROS_LOST)
+    damaged = [] if dotted else short or (_shifted(codes, "icd9cm") if spec.dotted is None else [])
+    _refuse(damaged, columns, _ZEROS_LOST)
     return codes | {word: bare[word].zfill(3) for word in short}
 
 
-def _shifted(codes: dict[str, str]) -> list[str]:
+def _refuse(words: list[str], columns: list[Cells], problem: str) -> None:
+    """Raise an error at the first cell that holds one of these words."""
+    pattern = rf"(^|[^\w.])({'|'.join(map(re.escape, words[:50]))})($|[^\w.])"
+    for cells in columns if words else []:
+        if (is_bad := cells.matches(pattern)).any():
+            cells.refuse(is_bad, problem)
+
+
+def _procedures(codes: dict[str, str]) -> list[str]:
+    """Return the codes that exist only as procedures, if they outnumber those of diagnoses."""
+    diagnoses = official("icd9cm").index
+    others = [word for word, code in codes.items() if code not in diagnoses]
+    if len(others) < max(2, len(codes) / 5):
+        return []
+    operations = official("icd9proc").index
+    unfit = {word for word in codes if normalise(word, "icd9proc") not in operations}
+    found = [word for word in others if word not in unfit]
+    return found if len(found) > max(1, 2 * len(unfit)) else []
+
+
+def _shifted(codes: dict[str, str], system: str) -> list[str]:
     """Among complete codes, of which none starts with 0: those that need a 0 to be complete."""
     if any(code.startswith("0") for code in codes.values()):
         return []
-    titles = official("icd9cm")
+    titles = official(system)
     complete = set(titles.index[titles["complete"]])
     others = {word: code for word, code in codes.items() if code not in complete}
     shifted = [w for w, code in others.items() if {"0" + code, "00" + code} & complete]

@@ -10,8 +10,16 @@ from cohortatlas.cohort.names import matching
 from cohortatlas.cohort.table_specs import MeasurementsSpec, PatientsSpec, TableSpec, setting_for
 from cohortatlas.io.cells.columns import type_of
 from cohortatlas.io.cells.identifiers import has_personal_header, is_identifier, is_key
+from cohortatlas.io.cells.times import may_be_serial_dates
 from cohortatlas.io.files.table import Table
-from cohortatlas.io.notes import ColumnNote, Notes, count_people, owners_from
+from cohortatlas.io.notes import (
+    ChangeNote,
+    ColumnNote,
+    Notes,
+    count_people,
+    owners_from,
+    source_key,
+)
 
 Spec = TypeVar("Spec", bound=TableSpec)
 
@@ -19,6 +27,7 @@ Spec = TypeVar("Spec", bound=TableSpec)
 def pinned(spec: Spec, table: Table, frame: pd.DataFrame | None = None, **more: Any) -> Spec:
     """Return the spec with what was inferred written in, so that new rows are read the same way."""
     update = {name: value for name, value in table.inferred.items() if getattr(spec, name) is None}
+    update |= {name: getattr(spec, name) | entries for name, entries in table.by_column.items()}
     if frame is not None:
         update["types"] = {name: type_of(frame[name]) for name in frame}
     return spec.model_copy(update=update | more)
@@ -44,9 +53,21 @@ def set_aside_identifiers(
             identifies = is_identifier(column, people, traits)
         if identifies:
             notes.identifiers.append(name)
-        if (identifies or is_key(column)) and not setting_for(name, spec.types):
+        is_date = column.dtype == float and may_be_serial_dates(name, column.to_numpy())
+        if (identifies or is_date or is_key(column)) and not setting_for(name, spec.types):
             set_aside.append(name)
     return spec.model_copy(update={"never_features": list(dict.fromkeys(set_aside))})
+
+
+def note_reading(table: Table, label: str, people: np.ndarray, notes: Notes) -> None:
+    """Note a table's faults, and the cells that were changed. `people` numbers each row's person."""
+    notes.faults |= table.faults
+    notes.strays.setdefault(source_key(table.spec.path, table.spec.sheet), {}).update(table.strays)
+    is_measured = isinstance(table.spec, MeasurementsSpec)
+    for column, what, rows in table.changes:
+        if column not in table.faults:
+            n_people = len(np.unique(people[rows]))
+            notes.changes.append(ChangeNote(label, column, what, len(rows), n_people, is_measured))
 
 
 def describe(

@@ -1,26 +1,30 @@
 """Tables of coded events to the code matrix."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from cohortatlas.cohort.code_systems import cut
+from cohortatlas.cohort.code_systems import DIAGNOSES, cut
 from cohortatlas.cohort.codes import Codes
 from cohortatlas.cohort.flags import listed_in
+from cohortatlas.cohort.names import matching
 from cohortatlas.cohort.spec import CohortSpec
 from cohortatlas.cohort.table_specs import EventsSpec
-from cohortatlas.cohort.terms.grouper import GROUPS, group_of, group_titles
+from cohortatlas.cohort.terms.grouper import GROUPS, group_of
 from cohortatlas.errors import InputError
+from cohortatlas.io.cells.times import read_times
 from cohortatlas.io.files.cells import Cells
 from cohortatlas.io.files.table import Table
-from cohortatlas.io.notes import Notes, Tallier, Tally
+from cohortatlas.io.losses import MALFORMED, NO_CODE, UNMAPPED, check_losses
+from cohortatlas.io.notes import Notes, Tallier
 from cohortatlas.io.tables import code_cells
 from cohortatlas.io.tables.described import pinned
-from cohortatlas.io.tables.links import FATES, LATER, LONG_BEFORE, Roster, read_dates
-from cohortatlas.io.titles import ICD_SYSTEMS, OwnTitles, official
+from cohortatlas.io.tables.links import FATES, LATER, LONG_BEFORE, NO_DATE, Roster, read_dates
+from cohortatlas.io.titles import OwnTitles, built_in_titles
 
 Entry = tuple[str, str]
 """A system and a code."""
@@ -37,6 +41,8 @@ class Events:
     """For each outcome, each patient's days to its first event; infinite without one."""
     prevalent: dict[str, np.ndarray]
     """For each coded outcome, who had it by the index date, however long before."""
+    unread: np.ndarray
+    """Which new patients have an entry that is no code or has no date."""
 
 
 def read_events(
@@ -44,15 +50,21 @@ def read_events(
 ) -> Events:
     """Read a table of events: each patient's codes, and days to each coded outcome."""
     codes = code_cells.read_code_cells(table, spec, cohort.not_codes)
-    is_dated = cohort.index_date and spec.date
-    days = read_dates(table, spec.date or "") if is_dated else None
+    date_of = _date_columns(table, spec, [column.name for column in codes.columns])
+    date_of = date_of if cohort.index_date else {}
+    names = list(dict.fromkeys(date_of.values()))
+    times = {
+        n: read_times(table.column(n), table) if names[1:] else read_dates(table, n) for n in names
+    }
     for name in list(table.names):
         table.release(name)
-    links = roster.link(ids, days, spec)
-    del days
     is_wide = len(codes.columns) > 1
-    label = notes.label(spec) + (" (cells with codes)" if is_wide else "")
+    has_cells = is_wide or any(places.shape[1] > 1 for c in codes.columns for *_, places in c.parts)
+    label = notes.label(spec) + (" (cells with codes)" if is_wide else " (codes)" * has_cells)
+    date = names[0] if names else None
+    links = roster.link(ids, times.pop(date) if date else None, spec)
     tallier = notes.tallier(label, "events", table.empty_rows, links.owners)
+    roster.count_unselected(table, spec, tallier)
     if codes.malformed:
         notes.malformed[tallier.tally.table] = dict(codes.malformed.most_common(_SHOWN_MALFORMED))
 
@@ -61,47 +73,85 @@ def read_events(
     first_later = {name: np.full(n_patients, np.inf) for name in wanted}
     prevalent = {name: np.zeros(n_patients, bool) for name in wanted}
     present = sparse.csr_array((n_patients, len(entries)), dtype=bool)
+    unread = np.zeros(n_patients, bool)
     while codes.columns:
-        column = codes.columns.pop()[links.source]
-        is_code = column >= 0
-        _count(tallier, column, links.fate, cohort.not_codes, is_wide)
-        for name, is_wanted in wanted.items() if links.days is not None else ():
-            later = np.flatnonzero(is_code & (links.fate == LATER))
-            later = later[is_wanted[column[later]]]
-            np.minimum.at(first_later[name], links.patient[later], np.asarray(links.days)[later])
-        for name, is_wanted in wanted.items():
-            earlier = np.flatnonzero(is_code & ((links.fate == 0) | (links.fate == LONG_BEFORE)))
-            prevalent[name][links.patient[earlier[is_wanted[column[earlier]]]]] = True
-        kept = is_code & (links.fate == 0)
-        pairs = (links.patient[kept], column[kept])
-        found = sparse.csr_array((np.ones(len(pairs[0]), bool), pairs), shape=present.shape)
-        present = present + found if present.nnz else found
-    return Events(pinned(spec, table), entries, present, first_later, prevalent)
+        own = codes.columns.pop(0)
+        if date_of.get(own.name) != date:
+            links = roster.link(ids, times.pop(date := date_of[own.name]), spec)
+        for number, layer in enumerate(own.layers()):
+            column = layer[links.source]
+            is_code = column >= 0
+            _count(tallier, column, links.fate, cohort.not_codes, is_wide or number > 0)
+            for name, is_wanted in wanted.items() if links.days is not None else ():
+                later = np.flatnonzero(is_code & (links.fate == LATER))
+                later = later[is_wanted[column[later]]]
+                days = np.asarray(links.days)[later]
+                np.minimum.at(first_later[name], links.patient[later], days)
+            for name, is_wanted in wanted.items():
+                earlier = np.flatnonzero(
+                    is_code & ((links.fate == 0) | (links.fate == LONG_BEFORE))
+                )
+                prevalent[name][links.patient[earlier[is_wanted[column[earlier]]]]] = True
+            if table.is_new:
+                is_lost = (column == code_cells.MALFORMED) & (links.fate == 0)
+                unread[links.patient[is_lost | (is_code & (links.fate == NO_DATE))]] = True
+            kept = is_code & (links.fate == 0)
+            pairs = (links.patient[kept], column[kept])
+            found = sparse.csr_array((np.ones(len(pairs[0]), bool), pairs), shape=present.shape)
+            present = present + found if present.nnz else found
+    if spec.view == "omop_diagnoses" and table.n_rows and not (entries or table.is_new):
+        raise InputError(
+            f"Flags or outcomes list ICD codes, but neither the source concepts nor the source "
+            f"values of {spec.path.name} are ICD codes. List concept ids under `condition`.",
+            public=True,
+        )
+    examples = [cell[:30] for cell, _ in codes.malformed.most_common(3)]
+    check_losses(tallier.tally, spec, cohort, table.is_new, examples)
+    return Events(pinned(spec, table), entries, present, first_later, prevalent, unread)
+
+
+def _date_columns(table: Table, spec: EventsSpec, code_columns: list[str]) -> dict[str, str]:
+    """Return each code column's column of dates: by the numbers that end their names, or in order."""
+    dates = [name for listed in spec.dates() for name in matching([listed], table.names)]
+    if len(dates) <= 1:
+        return dict.fromkeys(code_columns, dates[0]) if dates else {}
+
+    def number(name: str) -> int:
+        return int(["-1", *re.findall(r"\d+", name)][-1])
+
+    by_number = {number(name): name for name in dates}
+    numbers = set(map(number, code_columns))
+    if (
+        len(by_number) == len(dates)
+        and len(numbers) == len(code_columns)
+        and numbers <= {*by_number}
+    ):
+        return {name: by_number[number(name)] for name in code_columns}
+    listed = [name for own in spec.code for name in matching([own], code_columns)]
+    if len(listed) != len(dates):
+        raise InputError(
+            f"{spec.path} has {len(listed)} columns of codes and {len(dates)} of dates. List them "
+            "under `code` and `date` in the same order.",
+            public=True,
+        )
+    return dict(zip(listed, dates, strict=True))
 
 
 def _count(
     tallier: Tallier, column: np.ndarray, fates: np.ndarray, not_codes: list[str], is_wide: bool
 ) -> None:
-    reasons = ["no code", "not a well-formed code", "no code system"]
+    reasons = [NO_CODE, MALFORMED, "no code system", UNMAPPED]
     reasons += [f"placeholder {word}, not a code" for word in not_codes]
-    is_code = column >= 0
-    counts = np.bincount(-1 - column[~is_code], minlength=len(reasons))
-    counts[0] *= not is_wide
-    for position in np.flatnonzero(counts).tolist():
-        tallier.add(reasons[position], column == -1 - position)
-    for position, fate in enumerate(FATES):
+    if not (is_code := column >= 0).all():
+        # What is wrong with the codes of people outside the cohort does not matter.
+        is_own = (fates == 0) | (fates >= NO_DATE)
+        counts = np.bincount(-1 - column[~is_code & is_own], minlength=len(reasons))
+        counts[0] *= not is_wide
+        for position in np.flatnonzero(counts).tolist():
+            tallier.add(reasons[position], is_own & (column == -1 - position))
+        is_code |= ~is_own & ~((column == code_cells.BLANK) & is_wide)
+    for position, fate in enumerate(FATES[: fates.max(initial=0) + 1]):
         tallier.add(fate, is_code & (fates == position))
-
-
-def refuse_non_codes(events: Events, tally: Tally) -> None:
-    """Raise an error if most cells of the code columns are not codes."""
-    bad = tally.fates.get("not a well-formed code", 0)
-    if bad > sum(tally.fates.get(fate, 0) for fate in FATES):
-        raise InputError(
-            f"{events.spec.path}, column '{events.spec.code[0]}': most values are not codes of "
-            "their system. Check `code` and `system`.",
-            public=True,
-        )
 
 
 def full_codes(tables: Sequence[Events], n_patients: int) -> Codes:
@@ -109,18 +159,21 @@ def full_codes(tables: Sequence[Events], n_patients: int) -> Codes:
     return _merged(tables, [table.entries for table in tables], n_patients)
 
 
+def all_entries(tables: Sequence[Events]) -> pd.DataFrame:
+    """Return the `system` and `code` of every code in the files, whenever it was recorded."""
+    return _frame(list(dict.fromkeys(entry for table in tables for entry in table.entries)))
+
+
 def levelled_codes(tables: Sequence[Events], n_patients: int) -> Codes:
     """Return the codes cut or grouped as each table asks, with their titles."""
+    tables = [table for table in tables if not table.spec.flags_only]
     levelled = [[_levelled(entry, t.spec) for entry in t.entries] for t in tables]
     codes = _merged(tables, levelled, n_patients)
     files = dict.fromkeys((t.spec.titles, t.spec.encoding) for t in tables if t.spec.titles)
     own = {path: OwnTitles(path, encoding) for path, encoding in files}
     titles = pd.Series("", codes.vocabulary.index, dtype="str")
     for system, part in codes.vocabulary.groupby("system")["code"]:
-        known: Mapping[str, str] = group_titles() if system == GROUPS else {}
-        found = part.map(official(system)["title"] if system in ICD_SYSTEMS else known).astype(
-            "str"
-        )
+        found = part.map(built_in_titles(str(system))).astype("str")
         for table, entries in zip(tables, levelled, strict=True):
             if table.spec.titles and any(entry[0] == system for entry in entries):
                 theirs = own[table.spec.titles].of(part.tolist(), system)
@@ -131,7 +184,7 @@ def levelled_codes(tables: Sequence[Events], n_patients: int) -> Codes:
 
 def _levelled(entry: Entry, spec: EventsSpec) -> Entry:
     system, code = entry
-    if spec.grouper and system in ICD_SYSTEMS and (group := group_of(code, system)):
+    if spec.grouper and system in DIAGNOSES and (group := group_of(code, system)):
         return GROUPS, group
     return system, cut(code, system, spec.level)
 

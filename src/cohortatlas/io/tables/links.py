@@ -8,23 +8,29 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cohortatlas.cohort.table_specs import LinkedSpec, TableSpec
+from cohortatlas.cohort.table_specs import JoinSpec, LinkedSpec
 from cohortatlas.errors import InputError
-from cohortatlas.io.cells.dates import SECONDS_A_DAY, read_days
+from cohortatlas.io.cells.dates import SECONDS_A_DAY
+from cohortatlas.io.cells.times import Clock, Times, check_clock, read_times
 from cohortatlas.io.files.cells import Cells
 from cohortatlas.io.files.table import Table
+from cohortatlas.io.losses import LEFT_OUT, NO_MATCH, UNSELECTED, ZEROS
+from cohortatlas.io.notes import Tallier
 
 MIN_MATCHED_SHARE = 0.05
 # Why an entry is no predictor. An entry's fate is its position here.
 FATES = (
     "kept",
     "no id",
-    "id matches no patient",
-    "patient left out",
+    LEFT_OUT,
+    ZEROS,
+    NO_MATCH,
     "no date",
     "after the index date",
     "before the look-back window",
 )
+NO_DATE = FATES.index("no date")
+"""The fates from here on befall only the entries of patients in the cohort."""
 LATER = FATES.index("after the index date")
 LONG_BEFORE = FATES.index("before the look-back window")
 
@@ -81,37 +87,57 @@ class Roster:
     included: np.ndarray
     index_days: np.ndarray | None
     look_back_days: float | None
+    clock: Clock = "empty"
+    """That of the index dates."""
+    unselected: pa.ChunkedArray | None = None
+    """The ids of the rows that the patients table's `where` left out."""
 
-    def link(self, ids: Cells, days: np.ndarray | None, spec: LinkedSpec) -> Links:
+    def link(self, ids: Cells, times: Times | None, spec: LinkedSpec) -> Links:
         """Match a table's rows to patients, who are numbered among the included only."""
         source: np.ndarray | slice = slice(None)
+        keys = self._keys(spec)
+        found = positions_in(ids.values, keys)
         if spec.id and self.has_own_ids:
-            found = positions_in(ids.values, self.identity["id"])
             row, persons = ids.spread(found), np.append(self.people, np.int32(-1))[found]
-            is_known = row >= 0
         else:
-            persons = positions_in(ids.values, self.identity["person"].drop_duplicates())
-            owner = ids.spread(persons)
-            is_known = owner >= 0
-            source, row = _every_visit(owner, self.people)
-        refuse_strangers(np.count_nonzero(is_known), len(is_known), spec)
+            persons = found
+            source, row = _every_visit(ids.spread(found), self.people)
         fate = np.zeros(len(row), np.int8)
-        tests = [~ids.spread(ids.given)[source], row < 0, ~self.included[row]]
-        if days is not None and self.index_days is not None:
-            days, untimely = self._since_index(days[source], self.index_days[row])
-            tests += untimely
-        for position, fails in reversed(list(enumerate(tests, start=1))):
-            fate[fails] = position
+        days = None
+        if times is not None and self.index_days is not None:
+            check_clock(times.clock, self.clock, f"{spec.path.name}, column '{times.column}',")
+            days, untimely = self._since_index(
+                times.days[source], self.index_days[row], times.clock
+            )
+            for position, fails in reversed(list(enumerate(untimely, start=NO_DATE))):
+                fate[fails] = position
+        if not self.included.all():
+            fate[~self.included[row]] = FATES.index(LEFT_OUT)
+        if (found < 0).any():
+            why = why_unmatched(ids, found < 0, keys, self.unselected, spec)
+            fate[row < 0] = ids.spread(why)[source][row < 0]
         patient = (np.cumsum(self.included, dtype=np.int32) - 1)[row]
-        days = days if self.index_days is not None else None
         return Links(source, patient, fate, days, IdOwners(ids, persons, source))
 
+    def _keys(self, spec: LinkedSpec) -> pd.Series:
+        is_by_row = spec.id and self.has_own_ids
+        return self.identity["id"] if is_by_row else self.identity["person"].drop_duplicates()
+
+    def count_unselected(self, table: Table, spec: LinkedSpec, tallier: Tallier) -> None:
+        """Add the rows that the table's `where` left out to its tally."""
+        if ids := table.unselected:
+            found = positions_in(ids.values, self._keys(spec))
+            is_by_row = spec.id and self.has_own_ids
+            count_unselected(
+                ids, np.append(self.people, -1)[found] if is_by_row else found, tallier
+            )
+
     def _since_index(
-        self, days: np.ndarray, index: np.ndarray
+        self, days: np.ndarray, index: np.ndarray, clock: Clock
     ) -> tuple[np.ndarray, list[np.ndarray]]:
         # An index date without a time of day takes in the whole of that day.
-        is_whole_day = index == np.floor(index)
-        since = np.subtract(days, index, out=index)
+        is_whole_day = (index == np.floor(index)) & (clock == "calendar")
+        since = np.subtract(days, 0 if clock == "index" else index, out=index)
         since *= SECONDS_A_DAY
         np.round(since, out=since)
         since /= SECONDS_A_DAY
@@ -120,32 +146,71 @@ class Roster:
         return since, [np.isnan(since), is_later, since < -limit]
 
 
-def positions_in(ids: pa.ChunkedArray, known: pd.Series | pd.Index) -> np.ndarray:
+def count_unselected(ids: Cells, persons: np.ndarray, tallier: Tallier) -> None:
+    """Add rows that a `where` left out to a tally, given the person of each of their ids."""
+    owners = IdOwners(ids, persons, slice(None))
+    tallier.add(UNSELECTED, np.ones(len(ids.spread(persons)), bool), owners)
+
+
+def positions_in(ids: pa.ChunkedArray, known: pd.Series | pa.ChunkedArray) -> np.ndarray:
     """Return each id's position among the known ones, or -1."""
-    return pc.index_in(ids, pa.array(known, "string")).fill_null(-1).to_numpy()
+    known = (
+        known.combine_chunks() if isinstance(known, pa.ChunkedArray) else pa.array(known, "string")
+    )
+    return pc.index_in(ids.cast("string"), known).fill_null(-1).to_numpy()
 
 
-def read_dates(table: Table, name: str) -> np.ndarray:
-    """Return the days by which rows are placed before or after the index date."""
-    cells = table.column(name)
-    if table.n_rows and not any(rows.given.any() for rows in table.throughout(cells)):
+def read_dates(table: Table, name: str) -> Times:
+    """Return the times by which rows are placed before or after the index date."""
+    times = read_times(table.column(name), table)
+    rows = table.throughout(table.column(name))
+    if table.n_rows and times.clock == "empty" and not any(own.given.any() for own in rows):
         raise InputError(
             f"{table.spec.path}: its column of dates is empty, so no row can be used.", public=True
         )
-    return read_days(cells, table)
+    return times
 
 
-def refuse_strangers(matched: int | np.integer, rows: int, spec: TableSpec) -> None:
-    """Raise an error if nearly none of a table's ids match the patients table."""
-    is_expected = isinstance(spec, LinkedSpec) and spec.other_patients
-    if matched < MIN_MATCHED_SHARE * rows and not is_expected:
-        remedy = " If it covers far more people on purpose, set `other_patients: true`."
+def why_unmatched(
+    ids: Cells,
+    is_unmatched: np.ndarray,
+    keys: pd.Series,
+    unselected: pa.ChunkedArray | None,
+    spec: LinkedSpec | JoinSpec,
+) -> np.ndarray:
+    """Return the fate of each value among the ids, or 0 if it matches a patient.
+
+    A table in which nearly no id matches is refused.
+    """
+    strangers = ids.values.filter(is_unmatched)
+    own = np.full(len(strangers), FATES.index(NO_MATCH), np.int8)
+    own[differs_in_zeros(strangers, pa.chunked_array(keys))] = FATES.index(ZEROS)
+    if unselected is not None:
+        own[pc.is_in(strangers, unselected.combine_chunks()).to_numpy()] = FATES.index(LEFT_OUT)
+    own[pc.is_null(strangers).to_numpy()] = FATES.index("no id")
+    why = np.zeros(len(is_unmatched), np.int8)
+    why[is_unmatched] = own
+    counts = ids.counts()
+    matched = counts[(why == 0) | (why == FATES.index(LEFT_OUT))].sum()
+    if matched < MIN_MATCHED_SHARE * counts.sum() and not (spec.other_patients and matched):
+        if spec.other_patients and not (why == FATES.index(ZEROS)).any():
+            return why
         raise InputError(
-            f"{spec.path}: nearly none of its ids match the patients table. Check that `id` "
-            "names the same identifier in both, with the same leading zeros."
-            + (remedy if isinstance(spec, LinkedSpec) else ""),
+            f"{spec.path}: nearly none of its ids match the patients table. Check that `id` names "
+            "the same identifier in both, with the same leading zeros. If it covers far more "
+            "people on purpose, set `other_patients: true`.",
             public=True,
         )
+    return why
+
+
+def differs_in_zeros(strangers: pa.ChunkedArray, keys: pa.ChunkedArray) -> np.ndarray:
+    """Return which unmatched ids would match a patient's but for leading zeros."""
+    sides = strangers, keys.cast("string")
+    if not any(pc.any(pc.starts_with(side, "0")).as_py() for side in sides):
+        return np.zeros(len(strangers), bool)
+    own, known = (pc.utf8_ltrim(side, "0") for side in sides)
+    return pc.is_in(own, known.combine_chunks()).to_numpy()
 
 
 def _every_visit(owner: np.ndarray, person: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,7 +1,9 @@
 """Measurements with one value a row, turned to a column for each thing measured."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,6 +15,8 @@ from cohortatlas.cohort.table_specs import MeasurementsSpec, setting_for
 from cohortatlas.errors import InputError
 from cohortatlas.io.cells.columns import typed
 from cohortatlas.io.files.cells import Cells
+from cohortatlas.io.files.formats import absent
+from cohortatlas.io.files.omop import CONCEPT
 from cohortatlas.io.files.scan import kept
 from cohortatlas.io.files.table import Table, recoded
 from cohortatlas.io.titles import OwnTitles
@@ -34,22 +38,31 @@ class Things:
 def things_measured(table: Table, spec: MeasurementsSpec) -> Things:
     """Read what each row of a long table measures, and its value."""
     # Missing-value words do not apply to names: NA is sodium.
-    cells, recode = table.raw(spec.name or "").as_text(), spec.recode
-    changes = setting_for(cells.name, recode) or {}
-    if spec.titles:
-        written = cells.values.drop_null().to_pylist()
-        titles = OwnTitles(spec.titles, spec.encoding).of([normalise(w, "") for w in written], "")
-        changes = {w: title for w, title in zip(written, titles, strict=True) if title} | changes
-        recode = recode | {cells.name: changes}
-    cells = recoded(cells, changes)
+    cells = table.raw(spec.name or "").as_text()
+    titles = _titles(table, spec) if spec.titles else {}
+    own = {name: setting_for(name, spec.recode) or {} for name in {*titles, cells.name}}
+    recode = spec.recode | {name: titles[name] | own[name] for name in titles}
+    cells = recoded(cells, recode.get(cells.name, own[cells.name]))
+
+    def titled(name: str) -> Cells:
+        column = table.column(name)
+        return recoded(column, titles[column.name]) if titles.get(column.name) else column
+
     labels, codes = cells.values.to_pylist(), cells.spread(np.arange(len(cells.values)))
     if spec.unit:
-        units = table.column(spec.unit).as_text()
+        units = titled(spec.unit).as_text()
         words = units.values.to_pylist()
         codes, pairs = pd.factorize(codes * len(words) + units.spread(np.arange(len(words))))
         named = [(labels[pair // len(words)], words[pair % len(words)]) for pair in pairs]
         labels = [f"{name} ({unit})" if name and unit else name for name, unit in named]
     spellings = {key(label): label for label in sorted(filter(None, labels), reverse=True)}
+    if not table.is_new:
+        columns = [*spellings.values(), *spec.roles()]
+        for mistake in absent(spec.settings_names(), columns, spec.path):
+            raise InputError(
+                f"{mistake} In long form, settings name the things measured.",
+                public=f"A setting of {spec.path.name} names something that it does not measure.",
+            )
     names = sorted(kept(spec, list(spellings.values())), key=key)
     if len(names) > MAX_THINGS:
         raise InputError(
@@ -59,7 +72,29 @@ def things_measured(table: Table, spec: MeasurementsSpec) -> Things:
         )
     position = {key(name): n for n, name in enumerate(names)}
     places = np.array([position.get(key(label), -2) if label else -1 for label in labels], np.int16)
-    return Things(names, places[codes], table.column(spec.value or "").distinct(), recode)
+    return Things(names, places[codes], titled(spec.value or "").distinct(), recode)
+
+
+def _titles(table: Table, spec: MeasurementsSpec) -> dict[str, dict[str, str]]:
+    """Return, by column, the titles of the things measured and of OMOP's units and results."""
+    known = OwnTitles(
+        spec.titles or Path(), spec.encoding, symbols=spec.view == "omop_measurements"
+    )
+
+    def titles_of(words: list[str], prefix: str = "") -> dict[str, str]:
+        found = known.of([normalise(word.removeprefix(prefix), "") for word in words], "")
+        return {word: title for word, title in zip(words, found, strict=True) if title}
+
+    cells = table.raw(spec.name or "").as_text()
+    names = titles_of(cells.values.drop_null().to_pylist())
+    # Different tests often share a title, as glucose in blood and in urine do.
+    uses = Counter(key(title) for title in {key(c): t for c, t in names.items()}.values())
+    titles = {cells.name: {c: f"{t}, {c}" if uses[key(t)] > 1 else t for c, t in names.items()}}
+    for name in (spec.unit, spec.value) if spec.view == "omop_measurements" else ():
+        own = table.raw(name or "").as_text()
+        concepts = own.values.filter(own.matches(f"^{CONCEPT}")).to_pylist()
+        titles[own.name] = titles_of(concepts, CONCEPT)
+    return titles
 
 
 def pivoted(

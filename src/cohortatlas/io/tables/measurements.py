@@ -8,15 +8,16 @@ import pandas as pd
 
 from cohortatlas.cohort.cohort import measurement_index
 from cohortatlas.cohort.names import key, matching
+from cohortatlas.cohort.spec import CohortSpec
 from cohortatlas.cohort.table_specs import MeasurementsSpec
 from cohortatlas.errors import InputError
 from cohortatlas.io.cells.columns import type_of, typed
-from cohortatlas.io.cells.dates import holds_dates, read_days
-from cohortatlas.io.cells.numbers import read_numbers
+from cohortatlas.io.cells.times import read_times
 from cohortatlas.io.files.cells import Cells
 from cohortatlas.io.files.table import Table
+from cohortatlas.io.losses import check_losses
 from cohortatlas.io.notes import KEPT, Notes
-from cohortatlas.io.tables.described import describe, pinned, set_aside_identifiers
+from cohortatlas.io.tables.described import describe, note_reading, pinned, set_aside_identifiers
 from cohortatlas.io.tables.links import FATES, Roster, read_dates
 from cohortatlas.io.tables.long_form import pivoted, things_measured
 
@@ -31,22 +32,29 @@ class Measurements:
 
 
 def read_measurements(
-    table: Table, ids: Cells, spec: MeasurementsSpec, roster: Roster, notes: Notes
+    table: Table,
+    ids: Cells,
+    spec: MeasurementsSpec,
+    roster: Roster,
+    cohort: CohortSpec,
+    notes: Notes,
 ) -> Measurements:
     """Read a wide or long table of measurements, indexed by patient and time."""
     has_index = roster.index_days is not None
-    times, is_dated = np.zeros(table.n_rows), False
-    if spec.time and has_index:
-        times, is_dated = read_dates(table, spec.time), True
-    elif spec.time:
-        cells = table.column(spec.time)
-        is_dated = holds_dates(cells)
-        times = read_days(cells, table) if is_dated else cells.spread(read_numbers(cells, table))
-    links = roster.link(ids, times if is_dated else None, spec)
-    times = times[links.source] if links.days is None else links.days
+    when = None
+    if spec.time:
+        when = (
+            read_dates(table, spec.time)
+            if has_index
+            else read_times(table.column(spec.time), table)
+        )
+    links = roster.link(ids, when, spec)
     source = np.arange(table.n_rows)[links.source]
+    times = when.days[source] if when else np.zeros(len(source))
+    times = times if links.days is None else links.days
 
     tallier = notes.tallier(notes.label(spec), "measurements", table.empty_rows, links.owners)
+    roster.count_unselected(table, spec, tallier)
     people = roster.people[roster.included]
     kept = np.ones(len(source), bool)
     for position, fate in enumerate(FATES[1:], start=1):
@@ -69,9 +77,10 @@ def read_measurements(
             measurement_index(links.patient[kept], times[kept])
         )
     tallier.add(KEPT, kept)
-    notes.faults |= table.faults
+    check_losses(tallier.tally, spec, cohort, table.is_new)
+    note_reading(table, tallier.tally.table, links.owners.of_rows(), notes)
     describe(notes, tallier.tally.table, spec, frame, _owners(frame, people), entries)
-    return Measurements(spec, frame, is_dated and not has_index)
+    return Measurements(spec, frame, bool(when and when.clock == "calendar" and not has_index))
 
 
 def _owners(frame: pd.DataFrame, people: np.ndarray) -> np.ndarray:

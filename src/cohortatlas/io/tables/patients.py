@@ -7,21 +7,30 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from cohortatlas.cohort.names import find, matching
-from cohortatlas.cohort.spec import CohortSpec, is_fixed_date
+from cohortatlas.cohort.spec import CohortSpec, is_fixed_date, is_fixed_number
 from cohortatlas.cohort.table_specs import JoinSpec, PatientsSpec, TableSpec
 from cohortatlas.errors import InputError, did_you_mean
 from cohortatlas.io.cells.ages import OLDEST, completed_years, read_ages, read_births
 from cohortatlas.io.cells.columns import compact, typed
-from cohortatlas.io.cells.dates import as_datetimes, as_days, read_days
+from cohortatlas.io.cells.dates import as_datetimes, as_days
 from cohortatlas.io.cells.ids import read_complete_ids
+from cohortatlas.io.cells.times import Clock, Times, check_clock, fixed_days, read_times
 from cohortatlas.io.files.cells import Cells
 from cohortatlas.io.files.table import Table
+from cohortatlas.io.losses import check_losses
 from cohortatlas.io.notes import KEPT, Notes
-from cohortatlas.io.tables.described import pinned, set_aside_identifiers
-from cohortatlas.io.tables.links import IdOwners, positions_in, refuse_strangers
+from cohortatlas.io.tables.described import note_reading, pinned, set_aside_identifiers
+from cohortatlas.io.tables.links import (
+    FATES,
+    IdOwners,
+    count_unselected,
+    positions_in,
+    why_unmatched,
+)
+
+MASKED_AGE = 90
 
 
 @dataclass(frozen=True)
@@ -32,8 +41,17 @@ class Patients:
     people: np.ndarray
     """Each row's person as a number, from 0 in the file's order."""
     empty_rows: int = 0
-    patients_above: int = 0
-    """In the file, where these patients are only a part of it."""
+    rows: np.ndarray | None = None
+    """Their positions in the file, where these patients are only a part of it."""
+    unselected: Cells | None = None
+    """The ids of the rows that the table's `where` left out."""
+    unselected_people: Cells | None = None
+    n_unselected: int = 0
+
+    def left_out_ids(self) -> pa.ChunkedArray | None:
+        """Return the ids and persons of the rows that the table's `where` left out."""
+        own = [cells.values for cells in (self.unselected, self.unselected_people) if cells]
+        return pa.chunked_array([c for ids in own for c in ids.chunks], "string") if own else None
 
     def where(self, included: np.ndarray) -> "Patients":
         """Return the patients of a mask."""
@@ -43,7 +61,9 @@ class Patients:
         return replace(self, identity=identity, table=table, people=self.people[included])
 
     def days(self, column_or_date: str) -> np.ndarray:
-        """Return days since 1970 for each patient."""
+        """Return days since 1970 for each patient, or the number of days where that is given."""
+        if is_fixed_number(column_or_date):
+            return np.full(len(self.table), fixed_days(column_or_date))
         if is_fixed_date(column_or_date):
             try:
                 moment = np.datetime64(datetime.fromisoformat(column_or_date), "s")
@@ -58,14 +78,27 @@ class Patients:
                 f"The patients table has no column '{column_or_date}'.{hint}",
                 public=f"The patients table has no column '{column_or_date}'.",
             )
-        return as_days(self.table[name].to_numpy())
+        values = self.table[name].to_numpy()
+        return as_days(values) if values.dtype.kind == "M" else values.astype(float)
+
+    def clock(self, column_or_date: str) -> Clock:
+        """Return whether a setting stands for dates or for numbers of days."""
+        if np.isnan(self.days(column_or_date)).all():
+            return "empty"
+        if is_fixed_date(column_or_date):
+            return "numbers" if is_fixed_number(column_or_date) else "calendar"
+        is_dated = self.table[find(column_or_date, self.table)].dtype.kind == "M"
+        return "calendar" if is_dated else "numbers"
 
 
 def read_patients(
-    spec: PatientsSpec, open_table: Callable[[TableSpec], Table], cohort: CohortSpec, notes: Notes
+    table: Table,
+    spec: PatientsSpec,
+    open_table: Callable[[TableSpec], Table],
+    cohort: CohortSpec,
+    notes: Notes,
 ) -> Patients:
     """Read the patients table with its joined files and ages."""
-    table = open_table(spec)
     identity = read_identity(table, spec)
     births = read_births(table, spec.birth_date) if spec.birth_date else None
     given = {}
@@ -81,26 +114,63 @@ def read_patients(
     people = pd.factorize(identity["person"])[0] if spec.person else np.arange(len(identity))
     people = people.astype(np.int32)
     spec = pinned(set_aside_identifiers(spec, table, frame, people, notes), table, frame)
-    notes.faults |= table.faults
-    keys = identity["id" if spec.id else "person"]
-    joins = [_joined(open_table(other), other, keys, people, cohort, notes) for other in spec.join]
-    for other, columns in joins:
-        if clash := matching(columns, frame):
+    note_reading(table, notes.label(spec), people, notes)
+    patients = Patients(
+        spec,
+        identity,
+        frame,
+        people,
+        table.empty_rows,
+        table.rows,
+        table.unselected,
+        table.unselected_people,
+        table.n_unselected,
+    )
+    joins = []
+    for other in spec.join:
+        joined, columns = _joined(open_table(other), other, patients, cohort, notes)
+        if clash := matching(columns, patients.table):
             raise InputError(
                 f"{other.path} and the patients table both have a column '{clash[0]}'. List it "
                 "under `ignore` or `rename`.",
                 public=True,
             )
-        frame = pd.concat([frame, columns], axis=1)
-    spec = spec.model_copy(update={"join": [other for other, _ in joins]})
-    patients = Patients(spec, identity, frame, people, table.empty_rows)
+        joins.append(joined)
+        patients = replace(patients, table=pd.concat([patients.table, columns], axis=1))
+    spec = spec.model_copy(update={"join": joins})
+    patients = _on_one_clock(replace(patients, spec=spec), [spec, *joins], cohort)
     if births is not None:
-        frame = _with_ages(patients, births, spec.age_at or cohort.index_date or "", notes)
-    return Patients(spec, identity, frame, people, table.empty_rows, _rows_above(table))
+        when = spec.age_at or cohort.index_date or ""
+        patients = replace(patients, table=_with_ages(patients, births, when, spec, notes))
+    return patients
 
 
-def _rows_above(table: Table) -> int:
-    return 0 if table.rows is None else int(table.rows[0])
+def _on_one_clock(patients: Patients, tables: list[TableSpec], cohort: CohortSpec) -> Patients:
+    """Return the patients with days since the index as dates, refusing times on different clocks."""
+    if not (index := cohort.index_date):
+        return patients
+    clock = patients.clock(index)
+    relative = [name for table in tables if table.days_since == "index" for name in table.types]
+    for name in dict.fromkeys(cohort.moments()[1:]):
+        days, is_fixed = patients.days(name), is_fixed_date(name)
+        if patients.clock(name) != "numbers":
+            check_clock(patients.clock(name), clock, f"'{name}'")
+        elif not is_fixed and np.isin(days, (0, 1)).all():
+            raise InputError(
+                f"Column '{name}' holds only 0 and 1, but with an index date it must say when: "
+                "a date or a number of days, and blank for never.",
+                public=True,
+            )
+        elif clock == "calendar" and (own := find(name, relative)):
+            dates = as_datetimes(patients.days(index) + days)
+            patients = replace(patients, table=patients.table.assign(**{own: dates}))
+        elif own := find(name, relative):
+            patients = replace(
+                patients, table=patients.table.assign(**{own: patients.days(index) + days})
+            )
+        else:
+            check_clock("numbers", clock, f"'{name}'")
+    return patients
 
 
 def read_identity(table: Table, spec: PatientsSpec) -> pd.DataFrame:
@@ -112,7 +182,8 @@ def read_identity(table: Table, spec: PatientsSpec) -> pd.DataFrame:
         _refuse_repeats(cells, "If rows are visits, name this column as `person` instead of `id`.")
         ids = cells.in_rows()
     else:
-        ids = pa.array(np.arange(table.n_rows) + _rows_above(table) + 1).cast("string")
+        rows = np.arange(table.n_rows) if table.rows is None else table.rows
+        ids = pa.array(rows + 1).cast("string")
     persons = read_complete_ids(table, spec.person).in_rows() if spec.person else ids
     return pa.table({"id": ids, "person": persons}).to_pandas()
 
@@ -127,60 +198,110 @@ def _columns(
 ) -> pd.DataFrame:
     """Columns with a role get the config's spelling."""
     roles = {find(name, table.names): name for name in table.spec.roles()}
-    dates, passed_over = (matching(n, table.names) for n in (cohort.date_columns(), skipped))
+    dated = [*cohort.date_columns(), *(dict(table.spec).get("period") or ())]
+    dates, passed_over = (matching(n, table.names) for n in (dated, skipped))
     columns = {}
     for name in [name for name in table.names if name not in passed_over]:
         spelling = roles.get(name, name)
         if spelling in given:
             columns[spelling] = given[spelling]
         elif name in dates:
-            columns[spelling] = pd.Series(as_datetimes(read_days(table.column(name), table)))
+            times = read_times(table.column(name), table)
+            is_dated = times.clock in ("calendar", "empty")
+            columns[spelling] = pd.Series(as_datetimes(times.days) if is_dated else times.days)
         else:
             columns[spelling] = typed(table.column(name), table)
     return pd.DataFrame(columns, index=pd.RangeIndex(table.n_rows))
 
 
 def _joined(
-    table: Table,
-    spec: JoinSpec,
-    keys: pd.Series,
-    people: np.ndarray,
-    cohort: CohortSpec,
-    notes: Notes,
+    table: Table, spec: JoinSpec, patients: Patients, cohort: CohortSpec, notes: Notes
 ) -> tuple[JoinSpec, pd.DataFrame]:
-    ids = read_complete_ids(table, spec.id)
-    order = np.arange(table.n_rows)
-    if spec.latest:
-        days = np.nan_to_num(read_days(table.column(spec.latest), table), nan=-np.inf)
-        order = np.argsort(-days, kind="stable")
-    else:
-        _refuse_repeats(ids, "Set `latest` to a column of dates, or give the file as measurements.")
-    matched = positions_in(ids.values, keys)
-    is_known = ids.spread(matched >= 0)
-    refuse_strangers(is_known.sum(), len(is_known), spec)
-    found = pc.index_in(pa.array(keys, "string"), ids.in_rows().take(order)).fill_null(-1)
-    rows = np.append(order, -1)[found.to_numpy()]
-    owners = IdOwners(ids, np.append(people, -1)[matched], slice(None))
+    keys = patients.identity["id" if patients.spec and patients.spec.id else "person"]
+    ids, frame = read_complete_ids(table, spec.id), _columns(table, [spec.id], cohort, {})
+    matched, people = positions_in(ids.values, keys), np.append(patients.people, -1)
+    rows = _rows_to_join(
+        table, spec, ids, positions_in(pa.chunked_array(keys), ids.values), patients, cohort
+    )
+    owners = IdOwners(ids, people[matched], slice(None))
     tallier = notes.tallier(notes.label(spec), "join", table.empty_rows, owners)
+    if others := table.unselected:
+        count_unselected(others, people[positions_in(others.values, keys)], tallier)
     is_used = np.zeros(table.n_rows, bool)
     is_used[rows[rows >= 0]] = True
-    tallier.add("id matches no patient", ~is_known)
-    tallier.add("not the patient's latest row", is_known & ~is_used)
+    fates = ids.spread(why_unmatched(ids, matched < 0, keys, patients.left_out_ids(), spec))
+    for position in np.unique(fates[fates > 0]):
+        tallier.add(FATES[position], fates == position)
+    other_row = "period without the index date" if spec.period else "not the patient's latest row"
+    tallier.add(other_row, (fates == 0) & ~is_used)
     tallier.add(KEPT, is_used)
-    frame = _columns(table, [spec.id], cohort, {})
-    notes.faults |= table.faults
+    check_losses(tallier.tally, spec, cohort, table.is_new)
+    note_reading(table, tallier.tally.table, owners.of_rows(), notes)
     spec = pinned(set_aside_identifiers(spec, table, frame, owners.of_rows(), notes), table, frame)
     return spec, frame.reindex(rows).reset_index(drop=True)
 
 
-def _with_ages(patients: Patients, births: np.ndarray, when: str, notes: Notes) -> pd.DataFrame:
+def _rows_to_join(
+    table: Table,
+    spec: JoinSpec,
+    ids: Cells,
+    own: np.ndarray,
+    patients: Patients,
+    cohort: CohortSpec,
+) -> np.ndarray:
+    """Return each patient's row of a joined table, or -1. `own` is their place among its ids."""
+    rows = pd.DataFrame({"id": ids.spread(np.arange(len(ids.values))), "row": range(table.n_rows)})
+    pairs = pd.DataFrame({"id": own, "patient": range(len(own))}).merge(rows, on="id")
+    if spec.period:
+        index = cohort.index_date or ""
+        day, (first, last) = (
+            patients.days(index),
+            (read_times(table.column(n), table) for n in spec.period),
+        )
+        check_clock(
+            first.clock, patients.clock(index), f"{spec.path.name}, column '{first.column}',"
+        )
+        day, row = np.floor(day)[pairs["patient"]], pairs["row"]
+        # A period without an end is still open.
+        pairs = pairs[(np.floor(first.days[row]) <= day) & ~(last.days[row] < day)]
+    if latest := spec.period[1] if spec.period else spec.latest:
+        days = read_times(table.column(latest), table).days[pairs["row"]]
+        days = np.nan_to_num(days, nan=np.inf if spec.period else -np.inf)
+        pairs = pairs.iloc[np.lexsort((pairs["row"], -days))]
+    else:
+        _refuse_repeats(ids, "Set `latest` to a column of dates, or give the file as measurements.")
+    chosen = pairs.drop_duplicates("patient").set_index("patient")["row"]
+    return chosen.reindex(range(len(own)), fill_value=-1).to_numpy()
+
+
+def _with_ages(
+    patients: Patients, births: Times, when: str, spec: PatientsSpec, notes: Notes
+) -> pd.DataFrame:
     if find("age", patients.table):
         raise InputError(
             "The patients table has a column 'age' already. List it under `ignore`.", public=True
         )
-    ages = completed_years(births, patients.days(when))
+    check_clock(births.clock, patients.clock(when), f"Column '{births.column}'")
+    if births.clock == "calendar":
+        ages = completed_years(births.days, patients.days(when))
+    else:
+        ages = np.floor(
+            ((patients.days(when) if births.clock == "numbers" else 0) - births.days) / 365.25
+        )
+    if spec.edition > 1 and (is_masked := _is_masked(ages, births)).any():
+        ages[is_masked] = MASKED_AGE
+        notes.cautions.append(
+            f"Dates of birth that were shifted by centuries, to mask the oldest ages, give age {MASKED_AGE}."
+        )
     if (ages > OLDEST).any():
-        notes.remarks.append(
+        notes.cautions.append(
             f"Dates of birth that give an age over {OLDEST} are treated as missing."
         )
     return patients.table.assign(age=compact(np.where(ages > OLDEST, np.nan, ages)))
+
+
+def _is_masked(ages: np.ndarray, births: Times) -> np.ndarray:
+    """MIMIC moves the births of those over 89 back by centuries. 1 January stands for unknown."""
+    born = pd.DatetimeIndex(as_datetimes(births.days))
+    is_placeholder = (born.day_of_year == 1) & ((born.year % 100 == 0) | (born.year < 1800))
+    return (ages >= 199) & (ages <= 330) & ~is_placeholder

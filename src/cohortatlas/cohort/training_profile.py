@@ -1,0 +1,184 @@
+"""What a model's training rows were like, against which new patients are checked."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from cohortatlas.cohort.cohort import Cohort
+from cohortatlas.cohort.conditions import evaluate
+from cohortatlas.cohort.names import key
+from cohortatlas.cohort.spec import CohortSpec
+from cohortatlas.cohort.values import as_numbers
+from cohortatlas.settings.expressions import names_in
+
+ANY_CODE, MEASURED = "any system", "measurements"
+_IMPLAUSIBLE = 1e-3
+_ENOUGH = 10
+"""The patients, values or codes from which a batch is judged."""
+
+
+@dataclass(frozen=True)
+class Spread:
+    """A column's values."""
+
+    low: float
+    usual_low: float
+    """With `usual_high`, it bounds the middle 95%."""
+    usual_high: float
+    high: float
+
+
+@dataclass(frozen=True)
+class TrainingProfile:
+    """It holds exact values from the data, and is as private as its model."""
+
+    coverage: dict[str, float]
+    """The share of rows with any code in each system or in ANY_CODE, or with any MEASURED."""
+    conditions: list[str] = field(default_factory=list)
+    codes: dict[str, list[str]] = field(default_factory=dict)
+    """By system."""
+    mean_codes: dict[str, float] = field(default_factory=dict)
+    familiar: dict[str, float] = field(default_factory=dict)
+    """By system, the share of a like patient's codes that training can be expected to have seen."""
+    known: dict[str, float] = field(default_factory=dict)
+    """By column, the share of rows with a value."""
+    spreads: dict[str, Spread] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, training: Cohort, columns: Sequence[str]) -> Self:
+        """Describe the training rows' codes, and these of their columns."""
+        per_patient, counts = _entries(training), training.codes.counts()
+        by_system = counts.groupby(training.codes.vocabulary["system"])
+        names = [training.spelling(name) for name in columns if training.has(name)]
+        names = [name for name in names if key(name) not in training.faults]
+        spreads = {}
+        for name in names:
+            column = training.column(name)
+            if pd.api.types.is_numeric_dtype(column) and column.count():
+                ends = np.nanquantile(as_numbers(column), [0, 0.025, 0.975, 1])
+                spreads[name] = Spread(*ends.tolist())
+        return cls(
+            {kind: float(np.mean(own > 0)) for kind, own in per_patient.items()},
+            training.selected_by,
+            {str(system): list(own.index) for system, own in by_system},
+            {str(system): float(own.sum() / len(training)) for system, own in by_system},
+            # Good and Turing: codes seen once show how often a new one turns up.
+            {str(system): float(own[own > 1].sum() / own.sum()) for system, own in by_system},
+            {name: float(_has_value(training, name).mean()) for name in names},
+            spreads,
+        )
+
+    @classmethod
+    def assumed(cls, spec: CohortSpec) -> Self:
+        """Return the little that can be taken for granted of a model that was saved without one."""
+        kinds = [t.system for t in spec.events if not (t.system_column or t.grouper)]
+        kinds += [ANY_CODE] * bool(spec.events) + [MEASURED] * bool(spec.measurements)
+        return cls(dict.fromkeys(kinds, 0.3))
+
+    def columns(self) -> list[str]:
+        """Return the columns that the conditions read."""
+        return [name for condition in self.conditions for name in names_in(condition)]
+
+    def mistakes(self, new: Cohort) -> list[str]:
+        """Return the signs that these are the wrong files."""
+        found, per_patient = [], _entries(new)
+        counts = new.codes.counts()
+        systems = new.codes.vocabulary["system"][counts.index]
+        others = sorted(set(systems) - set(self.codes))
+        lacking = [system for system in self.codes if system not in set(systems)]
+        strange = counts[systems.isin(others)].sum()
+        if self.codes and (strange > max(counts.sum() / 2, 1) or (lacking and strange >= _ENOUGH)):
+            found.append(
+                f"There are codes in {', '.join(others)}, but the model was trained on "
+                f"{', '.join(self.codes)}."
+            )
+        for system, known in self.codes.items():
+            own = counts[systems == system]
+            share = own[own.index.isin(known)].sum() / max(own.sum(), 1)
+            if own.sum() >= _ENOUGH and len(own) > 1 and share < self.familiar[system] / 4:
+                found.append(
+                    f"Training saw only {share:.0%} of the codes given as {system}. Give the files "
+                    "of events in the training config's order."
+                )
+        # A site may use only one of the systems that a file's column tells apart.
+        of_files = {ANY_CODE, MEASURED, *(table.system for table in new.spec.events)}
+        if len(told_apart := self.codes.keys() - of_files) == 1:
+            of_files |= told_apart
+        if not new.measurements.shape[1]:
+            of_files.remove(MEASURED)  # the model reads none of them
+        for kind, share in self.coverage.items():
+            is_absent = kind in of_files and not np.any(per_patient.get(kind, 0))
+            if is_absent and (1 - min(share, 0.95)) ** len(new) < _IMPLAUSIBLE:
+                what = kind if kind == MEASURED else f"codes in {kind}"
+                found.append(
+                    f"No patient has {what}, unlike in training. Check that the file has rows, that "
+                    "its ids match the patients', and that its dates are not after their index date."
+                )
+                break
+        return found
+
+    def doubts(self, new: Cohort) -> dict[str, np.ndarray]:
+        """Return each reason to doubt an answer, with the patients to whom it applies."""
+        doubts, everyone = {}, np.ones(len(new), bool)
+        for condition in self.conditions:
+            if all(map(new.has, names_in(condition))):
+                doubts[f"outside the training patients: {condition}"] = (
+                    evaluate(condition, new) != 1
+                )
+            else:
+                doubts[f"not checked for lack of a column: {condition}"] = everyone
+        per_patient = _entries(new)
+        for system in per_patient.keys() - {ANY_CODE, MEASURED, *self.codes} if self.codes else ():
+            doubts[f"codes in {system}, of which training had none"] = per_patient[system] > 0
+        for system, mean in self.mean_codes.items():
+            own = per_patient.get(system, np.zeros(len(new)))
+            error = max(own.std(), mean**0.5) / len(new) ** 0.5
+            is_apart = not mean / 2 < own.mean() < 2 * mean and abs(own.mean() - mean) > 4 * error
+            if len(new) >= _ENOUGH and is_apart:
+                word = "more" if own.mean() > mean else "fewer"
+                doubts[f"these patients have far {word} codes in {system} than in training"] = (
+                    everyone
+                )
+        for name, share in self.known.items():
+            if new.has(name) and share > 0.5 and len(new) >= _ENOUGH:
+                if (has_value := _has_value(new, name)).mean() < share / 5:
+                    doubts[f"{name} is missing far more often than in training"] = ~has_value
+        for name in filter(new.has, self.spreads):
+            doubts |= _unusual_values(new, name, self.spreads[name])
+        return doubts
+
+
+def _unusual_values(new: Cohort, name: str, spread: Spread) -> dict[str, np.ndarray]:
+    values = as_numbers(new.column(name))
+    is_known, width = ~np.isnan(values), spread.high - spread.low
+    # Another unit multiplies values, which a wide range would hide at its low end.
+    floor = spread.low / 2 if spread.low >= 0 else spread.low - width / 2
+    ceiling = spread.high + max(width / 2, 1 if spread.low == spread.high else 0)
+    masks = {f"{name} is far outside its training range": (values < floor) | (values > ceiling)}
+    is_varied = spread.usual_low < spread.usual_high and name != new.age_column
+    if is_varied and is_known.sum() >= _ENOUGH:
+        if not spread.usual_low <= np.nanmedian(values) <= spread.usual_high:
+            masks = {f"{name} is mostly outside the training range: check its unit": is_known}
+    if new.is_measured(name):
+        return {why: new.per_patient(own.astype(float), "max") == 1 for why, own in masks.items()}
+    return masks
+
+
+def _has_value(cohort: Cohort, name: str) -> np.ndarray:
+    is_known = cohort.column(name).notna().to_numpy()
+    if cohort.is_measured(name):
+        return np.bincount(cohort.measured_rows[is_known], minlength=len(cohort)) > 0
+    return is_known
+
+
+def _entries(cohort: Cohort) -> dict[str, np.ndarray]:
+    """Count each patient's codes, in all and by system, and their rows of measurements."""
+    matrix, systems = cohort.codes.matrix, cohort.codes.vocabulary["system"]
+    counts = {ANY_CODE: np.diff(cohort.codes.indptr)} if cohort.spec.events else {}
+    counts |= {s: matrix @ (systems == s).to_numpy(np.float32) for s in systems.unique()}
+    if cohort.spec.measurements and cohort.measurements.shape[1]:
+        counts[MEASURED] = np.bincount(cohort.measured_rows, minlength=len(cohort))
+    return counts
