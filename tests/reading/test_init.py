@@ -104,7 +104,10 @@ def test_follow_up_codes_and_stray_words(starter, tmp_path):
     columns = {
         name: RNG.integers(0, 9, 40) for name in (*later, "admission_type_id", "prior_readmissions")
     }
-    strays = {"sbp": ["??", "unable", *RNG.integers(100, 120, 38)], "protein": ["trace", "lots", *range(38)]}
+    strays = {
+        "sbp": ["??", "unable", *RNG.integers(100, 120, 38)],
+        "protein": ["trace", "lots", *range(38)],
+    }
     _, config = starter(people=PEOPLE | columns | strays)
     cohort, exclude = read_cohort(config.cohorts["main"]), config.analyses["first_look"].exclude
     features = feature_columns(cohort, None, exclude, [])

@@ -29,15 +29,12 @@ from cohortatlas.pipeline.devices import gpus_in_use
 from cohortatlas.pipeline.folders import SUBSET_MARK
 from cohortatlas.pipeline.joining import joined
 from cohortatlas.pipeline.labelling import categorical_columns, glossary_of
-from cohortatlas.pipeline.result import Fit, Result
-from cohortatlas.pipeline.runner import run_steps
-from cohortatlas.pipeline.staging import Provenance
-from cohortatlas.settings.outcomes import Describing
 from cohortatlas.pipeline.notices import find_notices
 from cohortatlas.pipeline.result import Fit, Result
 from cohortatlas.pipeline.runner import run_steps
 from cohortatlas.pipeline.staging import Provenance
 from cohortatlas.pipeline.tables import with_notices
+from cohortatlas.settings.outcomes import Describing
 from cohortatlas.settings.shared import Analysis, Grouping
 from cohortatlas.simulate.files import with_simulated_tables, write_simulated
 
