@@ -49,7 +49,7 @@ def test_one_persons_many_visits_are_not_shown(read_noted, tmp_path):
     assert rows["e.csv", "dropped: id matches no patient"] == "≤10 people"
     assert rows["e.csv", "dropped: not a well-formed code"] == "≤10 people"
     columns = printed(public.frames()["columns"]).set_index("column")["missing"]
-    assert columns.to_dict() == {"x": "≤10 people", "y": 35, "sodium": "≤10"}
+    assert columns.to_dict() == {"x": "≤10 people", "y": 35, "sodium": "≤10 people"}
     private = text_of(complete(data_findings(notes, private=True)))
     for secret in ("Jane Doe", "viral load", "icd10cm", "103"):
         assert secret in private

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _REPEAT = "Repeat it for each such table of the training cohort, in the config's order."
 _INDEX_DATE = "These patients' index date, or its column. Needed if training used a fixed date."
 ACCEPT_FLAG = "--accept-differences"
-ACCEPT_HELP = "Score, with a warning, files whose codes or measurements are unlike training's."
+ACCEPT_HELP = "Go on, with a warning, though the codes or measurements are unlike training's."
 
 
 def apply(

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+from cohortatlas.cli.apply import ACCEPT_FLAG, ACCEPT_HELP
 from cohortatlas.errors import InputError
 
 _REPEAT = "Repeat it for each such table of the training cohort, in the config's order."
@@ -23,6 +24,8 @@ def validate(
         list[Path] | None, typer.Option(help=f"Measurements. {_REPEAT}")
     ] = None,
     index_date: Annotated[str | None, typer.Option(help=_INDEX_DATE)] = None,
+    join: Annotated[list[Path] | None, typer.Option(help=f"Joined columns. {_REPEAT}")] = None,
+    accept_differences: Annotated[bool, typer.Option(ACCEPT_FLAG, help=ACCEPT_HELP)] = False,
     follow_up_end: Annotated[list[str] | None, typer.Option(help=_END)] = None,
     name: Annotated[str, typer.Option(help="What the report calls this cohort.")] = "new",
     where: Annotated[str | None, typer.Option(help="In place of the analysis's `where`.")] = None,
@@ -44,6 +47,8 @@ def validate(
         events or [],
         measurements or [],
         index_date,
+        join=join or [],
+        accept_differences=accept_differences,
         follow_up_end=follow_up_end or [],
         name=name,
         where=where,

@@ -143,9 +143,9 @@ class TrainingProfile:
                     everyone
                 )
         for name, share in self.known.items():
-            if new.has(name) and share > 0.5 and len(new) >= _ENOUGH:
-                if (has_value := _has_value(new, name)).mean() < share / 5:
-                    doubts[f"{name} is missing far more often than in training"] = ~has_value
+            is_telling = new.has(name) and share > 0.5 and len(new) >= _ENOUGH
+            if is_telling and (has_value := _has_value(new, name)).mean() < share / 5:
+                doubts[f"{name} is missing far more often than in training"] = ~has_value
         for name in filter(new.has, self.spreads):
             doubts |= _unusual_values(new, name, self.spreads[name])
         return doubts
@@ -159,9 +159,9 @@ def _unusual_values(new: Cohort, name: str, spread: Spread) -> dict[str, np.ndar
     ceiling = spread.high + max(width / 2, 1 if spread.low == spread.high else 0)
     masks = {f"{name} is far outside its training range": (values < floor) | (values > ceiling)}
     is_varied = spread.usual_low < spread.usual_high and name != new.age_column
-    if is_varied and is_known.sum() >= _ENOUGH:
-        if not spread.usual_low <= np.nanmedian(values) <= spread.usual_high:
-            masks = {f"{name} is mostly outside the training range: check its unit": is_known}
+    is_telling = is_varied and is_known.sum() >= _ENOUGH
+    if is_telling and not spread.usual_low <= np.nanmedian(values) <= spread.usual_high:
+        masks = {f"{name} is mostly outside the training range: check its unit": is_known}
     if new.is_measured(name):
         return {why: new.per_patient(own.astype(float), "max") == 1 for why, own in masks.items()}
     return masks

@@ -63,7 +63,7 @@ def inspect_cohort(spec: CohortSpec) -> tuple[Contents | None, list[str]]:
         if not complete:
             return None, mistakes
 
-    age = spec.patients and spec.patients.age_column()
+    age = spec.patients.age_column() if spec.patients else None
     present = {
         "age": age,
         "sex": spec.patients and spec.patients.sex,

@@ -2,7 +2,6 @@
 
 import re
 from itertools import takewhile
-from os.path import commonprefix
 from pathlib import Path
 from typing import Any
 
@@ -140,8 +139,8 @@ def _omop_tables(folder: Path) -> dict[str, Path]:
     for table in shards.keys() & _OMOP_TABLES:
         files = sorted(shards[table].values())
         names = [file.name for file in files]
-        stem = re.sub(r"\d+$", "", commonprefix(names))
-        ending = re.sub(r"^\d+", "", commonprefix([name[::-1] for name in names])[::-1])
+        stem = re.sub(r"\d+$", "", _shared_start(names))
+        ending = re.sub(r"^\d+", "", _shared_start([name[::-1] for name in names])[::-1])
         patterns = [files[0], folder / f"{stem}[0-9]*{ending}", folder / f"{stem}*{ending}"]
         fitting = [p for p in patterns if len(files) == 1 or files_at(p) == files]
         if not fitting:
@@ -151,6 +150,11 @@ def _omop_tables(folder: Path) -> dict[str, Path]:
             )
         tables[table] = fitting[0]
     return tables
+
+
+def _shared_start(names: list[str]) -> str:
+    columns = zip(*names, strict=False)
+    return "".join(own[0] for own in takewhile(lambda own: len(set(own)) == 1, columns))
 
 
 def _omop(folder: Path, spec: CohortSpec) -> dict[str, Any]:

@@ -37,9 +37,10 @@ def read_new_patients(
 ) -> Iterator[Cohort]:
     """Yield consecutive patients, some at a time, with the `wanted` columns and flags.
 
-    The files stand for the training tables, in order, and no others are read. `spec` is the training `Cohort.spec`.
-    Columns may be absent, and the flags derived from them are then absent too. Outcomes are
-    derived only given `follow_up_end`, which may be empty, and then everyone comes in one part.
+    The files stand for the training tables, in order, and no others are read. `spec` is the
+    training `Cohort.spec`. Columns may be absent, and the flags derived from them are then absent
+    too. Outcomes are derived only given `follow_up_end`, which may be empty, and then everyone
+    comes in one part.
     """
     spec = _dated(spec, index_date, [*filter(None, [patients]), *events, *measurements])
     trained = [spec.patients] if spec.patients else []

@@ -15,6 +15,8 @@ from pydantic import BaseModel, ValidationError
 from cohortatlas.cohort.conditions import evaluate
 from cohortatlas.cohort.targets import timed_target
 from cohortatlas.describe.findings import Findings
+from cohortatlas.describe.marks import counted, named
+from cohortatlas.stats.counting import people_in
 from cohortatlas.disclosure.findings import complete, disclose
 from cohortatlas.disclosure.policy import Policy, PolicyOrNone
 from cohortatlas.errors import InputError
@@ -143,6 +145,8 @@ def validate(
     measurements: Table | Sequence[Table] = (),
     index_date: str | None = None,
     *,
+    join: Table | Sequence[Table] = (),
+    accept_differences: bool = False,
     follow_up_end: str | Sequence[str] = (),
     name: str = "new",
     where: str | None = None,
@@ -160,6 +164,8 @@ def validate(
         events: The tables of coded events, in the config's order.
         measurements: The tables of measurements, in the config's order.
         index_date: A date or a column, in place of the training cohort's `index_date`.
+        join: The tables that were joined to the patients, unless `patients` has their columns.
+        accept_differences: Go on, with a warning, although the files look like the wrong ones.
         follow_up_end: Dates or columns, in place of the fixed dates in its `follow_up_end`.
         name: What the report calls these patients' cohort.
         where: Selects the rows, in place of the analysis's `where`.
@@ -212,7 +218,7 @@ def validate(
     death = spec.death if any(target.time for target in targets) else None
     also += [*design.adjust, *filter(None, [design.group, death])]
     also += list(before.questions.coding.levels) if before else []
-    parts = saved.read(patients, events, measurements, index_date, also, options.follow_up_end)
+    parts = saved.read(patients, events, measurements, index_date, also, options.follow_up_end, join=join, accept_differences=accept_differences)
     with closing(parts):
         cohort = next(parts)
     if where and not (evaluate(where, cohort) == 1).any():
@@ -229,7 +235,12 @@ def validate(
             "This model folder holds nothing of its development patients, so these are not compared "
             "with them, nor are clusters fitted afresh. Fit the model again to have that."
         )
-    validation.add(name, validation.selected(name, cohort))
+    chosen = validation.selected(name, cohort)
+    for reason, applies in chosen.doubts.items():
+        if people := people_in(applies, chosen.people):
+            count = counted(applies.sum(), people)
+            validation.notes.append(f"For {count} rows of cohort {name}: {named(reason, people)}.")
+    validation.add(name, chosen)
     if not validation.cohorts:
         raise InputError(validation.notes[-1])
     about = {"method": fitted.method, "cohort": name, "simulated": bool(spec.simulate)}

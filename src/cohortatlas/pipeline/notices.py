@@ -59,9 +59,9 @@ def _giveaways(training: Cohort, columns: list[str], uses: Uses) -> Iterator[str
             names = ", ".join(telling[:_SHOWN]) + " and others" * (len(telling) > _SHOWN)
             best = scored(aucs[telling[0]], min(size for size in sizes if size >= _MIN_PEOPLE))
             yield (
-                f"A single feature all but gives away {target}: {names} (AUC {best} on its own). If "
-                "it was recorded with or after the outcome, these results predict nothing. Leave it "
-                "out, with `never_features` or `exclude`, and run again."
+                f"A single feature all but gives away {target}: {names} (AUC {best} on its own). "
+                "If it was recorded with or after the outcome, these results predict nothing: leave "
+                "it out, with `never_features` or `exclude`, and run again."
             )
 
 

@@ -21,8 +21,9 @@ _TIME = r"(.*[\W_])?(day|time|week|month|hour|doi|visit|t)"
 _DAYS = r"days?|time|.*offset|days?.(since|from).*"
 _OUTCOME = (
     r"died|deaths?|dead|deceased|alive|mort\w*|expired?|outcomes?|follow ?up\w*|fu|futime|fustat"
-    r"|surv(?!ey|eil)\w*|censor\w*|tte|(time|days|months|years) to|(os|pfs|dfs|rfs)( \w+)?|permth|u?cod|dod"
-    r"|vital status|disposition|discharge\w*|readmi\w*|los|length of stay|relapse\w*"
+    r"|surv(?!ey|eil)\w*|censor\w*|tte|(time|days|months|years) to|(os|pfs|dfs|rfs)( \w+)?"
+    r"|permth|u?cod|dod|vital status|disposition|discharge\w*|readmi\w*|los"
+    r"|length of stay|relapse\w*"
 )
 _EARLIER = r"\b(prior|previous|prev|past|history|hx|family|fam|father|mother|vaginal|nipple)\b"
 _THING = r".*(name|test|variable|item|analyte|param(eter)?|label|code|measure(ment)?|lab)"

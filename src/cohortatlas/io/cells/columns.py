@@ -132,8 +132,8 @@ def _yes_or_no(cells: Cells, yes: str, no: str) -> pd.Series:
     if (is_other := cells.given & ~is_yes & ~is_no).any():
         cells.refuse(
             is_other,
-            f"{{value}} is neither {yes} nor {no or 'blank'}, as `yes_no` has it. If it means that there is no "
-            "value, list it under `missing`.",
+            f"{{value}} is neither {yes} nor {no or 'blank'}, as `yes_no` has it. If it means "
+            "that there is no value, list it under `missing`.",
         )
     return compact(cells.spread(np.where(cells.given, is_yes, np.nan if no else 0)))
 

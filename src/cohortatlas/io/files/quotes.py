@@ -94,10 +94,10 @@ def _is_stray(below: list[bytes], separator: str, width: int, line: bytes) -> bo
     taken = [other for other in below[: None if quoted is None else quoted + 1] if other.strip()]
     mark = separator.encode()
     closing = rb'(?:[^"]|"")*+"(?:%b|\s*$)' % re.escape(mark)
-    if quoted is not None and re.match(closing, below[quoted]):
-        # It may be a note on several lines. Notes hold commas, but seldom tabs or bars.
-        if width < 2 or line.count(mark) != width - 1 or (len(taken) < 3 and separator in ",;"):
-            return False
+    # It may be a note on several lines. Notes hold commas, but seldom tabs or bars.
+    is_note = line.count(mark) != width - 1 or (len(taken) < 3 and separator in ",;")
+    if quoted is not None and re.match(closing, below[quoted]) and (is_note or width < 2):
+        return False
     return all(width in (row.count(mark) + 1, _n_cells(row, separator)) for row in taken)
 
 

@@ -81,7 +81,7 @@ def _flattened(frame: _Frame, spec: TableSpec, stem: str = "") -> Iterator[tuple
             yield name, labelled(column.values.rename(name), labels, spec)
         elif isinstance(column, list | dict):
             cells = column.values() if isinstance(column, dict) else column
-            items = ([] if cell is None else np.ravel(cell).tolist() for cell in cells)
+            items = (np.ravel(() if cell is None else cell).tolist() for cell in cells)
             yield name, pa.array(["; ".join(map(str, own)) for own in items], "string")
         elif np.ndim(column) == 2:
             matrix = _floats(column).T
@@ -122,7 +122,7 @@ def _haven_labelled(values: Any, attributes: Attributes) -> _Labelled:
     column = column.mask(column.isin(np.ravel(attributes.get("na_values", []))))
     if (ends := attributes.get("na_range")) is not None:
         column = column.mask(column.between(*ends))
-    named = attributes.get("labels")
+    named: Any = attributes.get("labels", ())
     if not hasattr(named, "coords"):
         return _Labelled(column, {})
     words = map(str, named.coords[named.dims[0]].data)

@@ -98,7 +98,7 @@ def _meant_as_words(
     name = setting_for(name, spec.rename) or name
     bare = [value for value in values if value not in labels]
     declared = setting_for(name, spec.types)
-    if declared not in (None, "number") or setting_for(name, spec.yes_no):
+    if declared not in (None, "number") or setting_for(name, spec.yes_no) is not None:
         return labels
     has_ends_only = bare and not any(bare[0] < value < bare[-1] for value in labels)
     is_between = bare and min(labels) < bare[0] and bare[-1] < max(labels)

@@ -93,7 +93,7 @@ def read_code_cells(table: Table, spec: EventsSpec, not_codes: list[str]) -> Cod
             )
             for layer in range(places.shape[1]):
                 places[:, layer] = [
-                    fates[p[layer]] if layer < len(p) else BLANK for p in map(pieces.get, own)
+                    fates[p[layer]] if layer < len(p) else BLANK for p in map(pieces.__getitem__, own)
                 ]
             column.parts.append((rows, cells, places))
             if len(bad := np.flatnonzero((places == MALFORMED).any(axis=1))):
@@ -148,7 +148,7 @@ def _pieces(cell: str, system: str, spec: EventsSpec) -> list[str]:
     # A spreadsheet may have put a comma or a space for the dot.
     if re.fullmatch(r"\w+[, ]\d+", cell) and is_code(cell):
         return [cell]
-    pieces = []
+    pieces: list[str] = []
     for piece in filter(None, map(str.strip, re.split(r"""[,;|/&\[\]{}'"\n]""", cell))):
         words = [word for word in re.split(r"[\s+†]+", piece) if word]
         pieces += words if all(is_code(word, either) for word in words) else [piece]

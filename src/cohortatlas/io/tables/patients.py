@@ -291,7 +291,7 @@ def _with_ages(
     if spec.edition > 1 and (is_masked := _is_masked(ages, births)).any():
         ages[is_masked] = MASKED_AGE
         notes.cautions.append(
-            f"Dates of birth that were shifted by centuries, to mask the oldest ages, give age {MASKED_AGE}."
+            f"Births that were shifted by centuries, to mask the oldest ages, give age {MASKED_AGE}."
         )
     if (ages > OLDEST).any():
         notes.cautions.append(
