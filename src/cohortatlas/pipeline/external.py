@@ -16,7 +16,6 @@ from cohortatlas.cohort.conditions import evaluate
 from cohortatlas.cohort.targets import timed_target
 from cohortatlas.describe.findings import Findings
 from cohortatlas.describe.marks import counted, named
-from cohortatlas.stats.counting import people_in
 from cohortatlas.disclosure.findings import complete, disclose
 from cohortatlas.disclosure.policy import Policy, PolicyOrNone
 from cohortatlas.errors import InputError
@@ -30,6 +29,7 @@ from cohortatlas.report.page import Section, Site, private_pictures, public_pict
 from cohortatlas.settings.expressions import Condition, names_in
 from cohortatlas.settings.outcomes import Describing
 from cohortatlas.settings.shared import Name, Names
+from cohortatlas.stats.counting import people_in
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -218,7 +218,16 @@ def validate(
     death = spec.death if any(target.time for target in targets) else None
     also += [*design.adjust, *filter(None, [design.group, death])]
     also += list(before.questions.coding.levels) if before else []
-    parts = saved.read(patients, events, measurements, index_date, also, options.follow_up_end, join=join, accept_differences=accept_differences)
+    parts = saved.read(
+        patients,
+        events,
+        measurements,
+        index_date,
+        also,
+        options.follow_up_end,
+        join=join,
+        accept_differences=accept_differences,
+    )
     with closing(parts):
         cohort = next(parts)
     if where and not (evaluate(where, cohort) == 1).any():

@@ -93,7 +93,8 @@ def read_code_cells(table: Table, spec: EventsSpec, not_codes: list[str]) -> Cod
             )
             for layer in range(places.shape[1]):
                 places[:, layer] = [
-                    fates[p[layer]] if layer < len(p) else BLANK for p in map(pieces.__getitem__, own)
+                    fates[p[layer]] if layer < len(p) else BLANK
+                    for p in map(pieces.__getitem__, own)
                 ]
             column.parts.append((rows, cells, places))
             if len(bad := np.flatnonzero((places == MALFORMED).any(axis=1))):
