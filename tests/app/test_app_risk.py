@@ -30,6 +30,11 @@ def test_the_calculator_gives_a_patient_the_pipelines_risk(visit, site):
     assert len(steps) > len(death.groups) > 0
     assert visit.texts(".path strong") == [f"{step.risk.value:.1%}" for step in steps]
     assert "without <script>" in visit.texts(".contrasts th")
+    assert death.horizon in visit.text("#risks h2")
+    contrasts = death.contributions + death.lower_levels
+    for contrast, cell in zip(contrasts, visit.texts(".contrasts td:last-child"), strict=True):
+        assert ("no clear difference" in cell) != contrast.is_clear
+        assert f"{100 * contrast.change_low:+.1f} to ".replace("-", "−") in cell
 
     visit.enter("[name=measure1]", "7,5")
     assert not visit.count("output")

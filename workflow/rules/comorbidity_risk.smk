@@ -5,7 +5,7 @@ step = Wiring(plan, "comorbidity_risk", "search_groups")
 
 
 rule search_groups:
-    """Count every combination of diseases, and keep those that fare worse than their parents."""
+    """Test every combination of diseases, and keep those that fare worse than their parents."""
     input:
         unpack(step.inputs),
     output:
@@ -47,7 +47,7 @@ step = Wiring(plan, "comorbidity_risk", "combine_groups")
 
 
 rule combine_groups:
-    """Calibrate each way of combining a patient's groups, and choose one on validation rows."""
+    """Fit the smooth risk that combines a patient's age, diseases and measures."""
     input:
         unpack(step.inputs),
     output:
@@ -68,7 +68,7 @@ step = Wiring(plan, "comorbidity_risk", "evaluate_comorbidity_risk")
 
 
 rule evaluate_comorbidity_risk:
-    """Score the risks on test rows beside two baselines, and confirm the groups."""
+    """Estimate effects, score the risks on test rows beside two baselines, and confirm the groups."""
     input:
         unpack(step.inputs),
     output:

@@ -30,3 +30,10 @@ def matching(patterns: Iterable[str], among: Iterable[str]) -> list[str]:
     keys = {key(pattern) for pattern in patterns}
     globs = [pattern.replace("[", "[[]") for pattern in keys if "*" in pattern]
     return [n for n in among if key(n) in keys or any(fnmatchcase(key(n), g) for g in globs)]
+
+
+def means_death(name: str) -> bool:
+    """Return whether a name is that of a death or its date, as `died_on` and `DateOfDeath` are."""
+    when = "(date|dt|days?|time|of|to|on|at)*"
+    letters = re.sub("[^a-z]", "", name.lower())
+    return bool(re.fullmatch(f"{when}(death|died|dead|deceased|dod|dth){when}", letters))

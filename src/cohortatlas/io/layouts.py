@@ -10,7 +10,7 @@ import pandas as pd
 from pydantic import ValidationError
 
 from cohortatlas.cohort.code_systems import DIAGNOSES
-from cohortatlas.cohort.names import matching, words_in
+from cohortatlas.cohort.names import matching, means_death, words_in
 from cohortatlas.cohort.spec import CohortSpec, files_at
 from cohortatlas.cohort.table_specs import MeasurementsSpec, TableSpec
 from cohortatlas.errors import InputError
@@ -50,8 +50,6 @@ _SHARD = re.compile(
     re.IGNORECASE,
 )
 _REDCAP_REPEAT = re.compile("(redcap )?repeat (instrument|instance)")
-_WHEN = "(date|dt|days?|time|of|to|on|at)*"
-_DEATH = re.compile(f"{_WHEN}(death|died|dead|deceased|dod|dth){_WHEN}")
 
 
 def with_layout(spec: CohortSpec) -> CohortSpec:
@@ -79,7 +77,7 @@ def _evident_death(spec: CohortSpec) -> str | None:
     for name, outcome in spec.outcomes.items():
         named += [(name, outcome.date), (outcome.date, outcome.date)] if outcome.date else []
     for name, column in named:
-        if _DEATH.fullmatch(re.sub("[^a-z]", "", str(name).lower())):
+        if means_death(str(name)):
             return column
     return None
 

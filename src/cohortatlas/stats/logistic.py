@@ -1,15 +1,22 @@
-"""Weighted logistic regression with an offset and a normal prior on each coefficient.
+"""Logistic regression with a normal prior on each coefficient, for prediction.
 
-scikit-learn has neither, nor the covariance that the intervals need.
+Neither scikit-learn nor statsmodels gives a penalised fit with the covariance that intervals need.
+Unpenalised effects are in regression.py.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 from scipy.special import expit
 
+from cohortatlas.stats.batches import in_batches
+
 MAX_STEPS = 50
+BATCH_ROWS = 10_000
+
+Loss = Callable[[np.ndarray], tuple[float, np.ndarray, np.ndarray]]
+"""Gives the negative log-likelihood of some coefficients, with its gradient and Hessian."""
 
 
 @dataclass(frozen=True)
@@ -18,6 +25,7 @@ class Logistic:
 
     coefficients: np.ndarray
     covariance: np.ndarray
+    converged: bool = True
 
     def variance(self, design: np.ndarray) -> np.ndarray:
         """Return the variance of each row's log-odds."""
@@ -25,32 +33,44 @@ class Logistic:
 
 
 def fit_logistic(
-    design: np.ndarray | sparse.csr_array,
+    design: np.ndarray,
     event: np.ndarray,
     weight: np.ndarray,
     prior_sd: np.ndarray,
-    offset: np.ndarray | float = 0,
     start: np.ndarray | None = None,
 ) -> Logistic:
-    """Fit by Newton's method, with the weights scaled to a mean of 1."""
-    weight, penalty = weight / weight.mean(), prior_sd**-2.0
+    """Fit a weighted logistic regression, with the weights scaled to a mean of 1."""
+    weight, size = weight / weight.mean(), len(prior_sd)
 
-    def loss(coefficients: np.ndarray) -> float:
-        log_odds = design @ coefficients + offset
-        return (
-            weight @ (np.logaddexp(0, log_odds) - event * log_odds) + penalty @ coefficients**2 / 2
-        )
+    def loss(coefficients: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        value, gradient, hessian = 0.0, np.zeros(size), np.zeros((size, size))
+        for rows in in_batches(np.arange(len(event)), BATCH_ROWS):
+            x, y, w = design[rows].astype(float), event[rows], weight[rows]
+            log_odds = x @ coefficients
+            risk = expit(log_odds)
+            value += w @ (np.logaddexp(0, log_odds) - y * log_odds)
+            gradient += (w * (risk - y)) @ x
+            hessian += (x.T * (w * risk * (1 - risk))) @ x
+        return value, gradient, hessian
 
-    coefficients = np.zeros(len(penalty)) if start is None else start
+    return posterior_mode(loss, prior_sd, np.zeros(size) if start is None else start)
+
+
+def posterior_mode(loss: Loss, prior_sd: np.ndarray, start: np.ndarray) -> Logistic:
+    """Minimise a convex loss plus the priors' penalty by Newton's method, halving long steps."""
+    penalty = prior_sd**-2.0
+    coefficients, step, best = start, np.zeros(len(start)), np.inf
+    covariance = np.full((len(start), len(start)), np.nan)
     for _ in range(MAX_STEPS):
-        risk = expit(design @ coefficients + offset)
-        gradient = design.T @ (weight * (risk - event)) + penalty * coefficients
-        hessian = design.T @ (sparse.diags_array(weight * risk * (1 - risk)) @ design)
-        hessian = hessian + np.diag(penalty)
-        step, before = np.linalg.solve(hessian, gradient), loss(coefficients)
-        while loss(coefficients - step) > before + 1e-6:
-            step /= 2
-        coefficients = coefficients - step
-        if gradient @ step < 1e-3:
-            break
-    return Logistic(coefficients, np.linalg.inv(hessian))
+        value, gradient, hessian = loss(trial := coefficients - step)
+        value += penalty @ trial**2 / 2
+        if not value <= best + 1e-6:
+            step = step / 2
+            continue
+        coefficients, best, gradient = trial, value, gradient + penalty * trial
+        covariance = np.linalg.inv(hessian + np.diag(penalty))
+        step = covariance @ gradient
+        # The squared length of the step, in standard errors.
+        if gradient @ step < 1e-2:
+            return Logistic(coefficients - step, covariance)
+    return Logistic(coefficients, covariance, converged=False)

@@ -1,7 +1,8 @@
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
-from support import products_of, simulated_cohort, study_of
+from support import cohort_of, products_of, simulated_cohort, study_of
 
 from cohortatlas.disclosure.findings import complete
 from cohortatlas.simulate.population import INTERACTIONS, UNRELATED
@@ -16,6 +17,17 @@ def _analyse(study, report=True, **settings):
 @pytest.fixture(scope="session")
 def analyse():
     return _analyse
+
+
+@pytest.fixture(scope="session")
+def mortal():
+    """Makes a cohort of a table whose `died` is its competing death."""
+
+    def make(table):
+        cohort = cohort_of(table)
+        return replace(cohort, spec=cohort.spec.model_copy(update={"death": "died"}))
+
+    return make
 
 
 @pytest.fixture(scope="session")

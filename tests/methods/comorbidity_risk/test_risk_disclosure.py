@@ -87,7 +87,8 @@ def test_a_larger_threshold_hides_more(rare):
     usual, strict = (disclose(rare.findings, Policy(threshold=n)) for n in (11, 100))
     for name, rows in usual.frames().items():
         numbers = [t.select_dtypes("number").count().sum() for t in (rows, strict.frames()[name])]
-        assert numbers[1] < numbers[0] or name in ("grid", "factors", "characteristics"), name
+        is_ample = name in ("grid", "factors", "characteristics", "risks", "model")
+        assert numbers[1] < numbers[0] or is_ample, name
         assert numbers[1] <= numbers[0]
     assert set(usual.frames()["groups"]["diseases"]) >= {"a", "b"}
     assert set(strict.frames()["groups"]["diseases"]) == {"a"}
@@ -103,7 +104,7 @@ def test_a_leaf_with_few_events_is_drawn_with_what_is_known_of_it(rare):
     leaf = printed(public.frames()["trees"]).set_index("rule").loc["x < 1"]
     assert (leaf["events"], leaf["rate"][0]) == ("≤10", "<")
     drawn = drawn_words(public)
-    assert f"{leaf['rate']} of {leaf['n']}\n(≤10 events)" in drawn["tree_death"]
+    assert f"risk {leaf['rate']}, n = {leaf['n']}\n(≤10 events)" in drawn["tree_death"]
     assert f"lowest {leaf['rate']}" in drawn["prediction_ranges"]
 
 

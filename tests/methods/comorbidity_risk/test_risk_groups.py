@@ -15,15 +15,15 @@ from cohortatlas.methods.comorbidity_risk.settings import GroupSettings
 from cohortatlas.simulate.population import INTERACTIONS, UNRELATED
 
 
-def search(has, causes, **given):
+def search(has, causes, age=None, **given):
     """In one stratum, all of it training rows."""
     n, names = len(has), [f"d{number}" for number in range(has.shape[1])]
-    zeros, ones = np.zeros(n, np.int8), np.ones(n)
-    people = People(ones, zeros, zeros, has @ (1 << np.arange(len(names))), np.empty((n, 0)))
-    outcomes = {"o": FollowUp((causes != 0).astype(np.int8), causes, ones, ones, ones)}
-    sample = Sample(
-        PredictorCoding(names, {}, ["F"], [0], 0, 0), people, outcomes, zeros, zeros, {}, {}
-    )
+    zeros, ones, nothing = np.zeros(n, np.int8), np.ones(n), np.empty((n, 0))
+    sets, status = has @ (1 << np.arange(len(names))), (causes != 0).astype(np.int8)
+    people = People(ones if age is None else age, zeros, zeros, sets, nothing, nothing)
+    coding = PredictorCoding(names, {}, ["F"], [0], 0, 0)
+    outcomes = {"o": FollowUp(status, causes, ones, ones, status)}
+    sample = Sample(coding, people, outcomes, zeros, zeros, {}, {}, [["o"]])
     settings = GroupSettings(diseases=names, outcomes={"o": "event"}, **given)
     return search_groups(sample, settings)["o"].set_index("diseases")
 
@@ -40,7 +40,9 @@ def test_every_group_is_tested_against_every_parent():
             p = max(stats.fisher_exact(table, "greater").pvalue for table in tables)
             expected[sum(1 << d for d in group)] = p
     found = search(has, -event.astype(np.int64))
-    assert found["p"].to_dict() == pytest.approx(expected, rel=1e-6, abs=0)
+    assert found["p"].notna().equals(found["n"] >= 51)
+    logarithms = {group: np.log(p) for group, p in expected.items()}
+    assert np.log(found["p"].dropna()).to_dict() == pytest.approx(logarithms, rel=0.03, abs=0.05)
     assert set(found.index[found["kept"]]) == {
         g for g, p in expected.items() if p <= 0.05 / len(expected)
     }
@@ -56,6 +58,20 @@ def test_an_unrelated_disease_appears_no_more_often_than_the_error_rate():
         true_finds += found["kept"][3]
     assert false_finds <= 10
     assert true_finds >= 190
+
+
+def test_a_group_is_not_kept_because_its_members_are_older():
+    rng, n = np.random.default_rng(4), 40_000
+    age = rng.uniform(70, 85, n)
+    has = rng.random((n, 2)) < expit((age[:, None] - 80) / 3)
+    event = rng.random(n) < expit((age - 85) / 7 + 0.4 * has[:, 1])
+    assert event[has[:, 0]].mean() > 1.4 * event[~has[:, 0]].mean()
+    found = search(has, -event.astype(np.int64), age)
+    assert found.index[found["kept"]].tolist() == [2]
+    real = found.loc[2]
+    assert real["adjusted_ratio_low"] < np.exp(0.4) < real["adjusted_ratio_high"]
+    assert real["adjusted_ratio_high"] < real["crude_ratio_low"]
+    assert real["comparator_rate"] == pytest.approx(event[~has[:, 1]].mean())
 
 
 def test_a_diseases_own_admissions_do_not_make_it_worsen_a_group():
@@ -94,6 +110,16 @@ def test_counts_are_those_of_the_training_rows(region):
         columns = [f"admitted_{name}" for name in names] if group.outcome == "own" else ["admitted"]
         assert (group.n, group.events) == (len(members), members[columns].any(axis=1).sum())
         assert group.rate == pytest.approx(group.events / group.n, abs=1e-6)
+
+
+def test_a_groups_held_out_risk_is_that_of_everyone_else(region):
+    table = region.study.cohort.table[region.study.split > 0]
+    groups = region.exact.frames()["groups"].query("outcome == 'admission' and age_band == '85+'")
+    assert len(groups)
+    for group in groups.itertuples():
+        has = table[group.diseases.split("+")].all(axis=1)
+        members = table[has & (table["sex"] == group.sex) & (table["age"] >= 85)]
+        assert group.held_out_rate == pytest.approx(members["admitted"].mean())
 
 
 def test_a_models_range_runs_from_its_lowest_leaf_to_its_highest(region):

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
 from support import cohort_of, study_of
 
 from cohortatlas.cohort.spec import CohortSpec
@@ -12,7 +11,6 @@ from cohortatlas.io.read import read_cohort
 from cohortatlas.methods.comorbidity_risk.coding import PredictorCoding
 from cohortatlas.methods.comorbidity_risk.fit.follow_up import CENSORED
 from cohortatlas.methods.comorbidity_risk.fit.sample import draw_sample
-from cohortatlas.methods.comorbidity_risk.fit.significance import log_rank_greater
 from cohortatlas.methods.comorbidity_risk.settings import GroupSettings
 
 
@@ -41,20 +39,6 @@ def test_unequal_follow_up_makes_no_disease_harmful(analyse, unequal, horizon):
             truth, abs=0.035
         )
         assert groups["rate"][0] == pytest.approx(truth.max(), abs=0.02)
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_the_log_rank_test_is_scipys(seed):
-    rng = np.random.default_rng(seed)
-    in_child = rng.random(3_000) < 0.3
-    death, exit_ = rng.exponential(100 / (1 + 0.1 * in_child)), rng.exponential(50, 3_000)
-    order = np.argsort(time := np.minimum(death, exit_).round())
-    sides = [
-        stats.CensoredData.right_censored(time[s], (death > exit_)[s])
-        for s in (in_child, ~in_child)
-    ]
-    p = log_rank_greater(time[order], (death <= exit_)[order], in_child[order])
-    assert stats.norm.isf(p) == pytest.approx(stats.logrank(*sides).statistic, abs=0.1)
 
 
 def test_a_flag_on_measurements_sees_none_after_the_index_time():

@@ -26,6 +26,7 @@ class Calculator:
     def __init__(self, analysis: Analysis) -> None:
         self.model: Model = analysis.model()
         coding = self.coding = self.model.coding
+        self.unconverged = self.model.unconverged
         self.yes_no = [name for name, cuts in coding.measures.items() if cuts == [1]]
         if self.yes_no:
             cohort = analysis.work(Study, "study").cohort
@@ -50,5 +51,6 @@ class Calculator:
         sex = form.get("sex") or None
         return {
             "explanations": explain(self.model, sex, age, form.getlist("disease"), measures),
-            "unknown": [name for name, value in [("sex", sex), *measures.items()] if value is None],
+            "unknown": [name for name, value in measures.items() if value is None],
+            "lacks_sex": sex is None,
         }

@@ -26,6 +26,7 @@ class Dashboard:
     def __init__(self, analysis: Analysis) -> None:
         model: Model = analysis.model()
         self.coding = model.coding
+        self.horizons = {name: own.outcome.horizon_in_words for name, own in model.outcomes.items()}
         self.groups = {
             name: fitted.groups.assign(
                 set=fitted.forest.diseases, name=[f"g{place}-{n}" for n in fitted.groups.index]

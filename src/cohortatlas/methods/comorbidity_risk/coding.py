@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.conditions import evaluate
@@ -28,6 +29,8 @@ class People:
     """A set as an integer, with a bit for each disease."""
     levels: np.ndarray
     """(n_people, n_measures)"""
+    values: np.ndarray
+    """(n_people, n_measures), NaN where missing."""
 
     def __len__(self) -> int:
         return len(self.age)
@@ -105,6 +108,20 @@ class PredictorCoding:
         """Return the names of a set's diseases."""
         return [self.diseases[position] for position in positions_in(diseases)]
 
+    def joined_names(self, sets: Iterable[int]) -> list[str]:
+        """Return each set's diseases, joined by +."""
+        return ["+".join(self.names_in(diseases)) for diseases in sets]
+
+    def named_groups(self, groups: pd.DataFrame) -> pd.DataFrame:
+        """Return the `sex`, `age_band` and `diseases` of numbered groups, in words."""
+        bands = self.band_names
+        names = {
+            "sex": [self.sexes[sex] for sex in groups["sex"]],
+            "age_band": [bands[band] for band in groups["band"]],
+            "diseases": self.joined_names(groups["diseases"]),
+        }
+        return pd.DataFrame(names, groups.index, dtype="str")
+
     def level_name(self, measure: str, level: int) -> str:
         """Return a level's name, such as `100 to below 140`."""
         cuts = self.measures[measure]
@@ -129,10 +146,12 @@ class PredictorCoding:
     ) -> People:
         """Code patients from their ages, sex numbers, sets of diseases and each measure's values."""
         levels = np.empty((len(age), len(self.measures)), np.int8)
+        numbers = np.empty(levels.shape, np.float32)
         for column, (cuts, value) in enumerate(zip(self.measures.values(), values, strict=True)):
             levels[:, column] = np.where(np.isnan(value), UNKNOWN, np.digitize(value, cuts))
+            numbers[:, column] = value
         band = np.where(np.isnan(age), UNKNOWN, np.digitize(age, self.age_bands) - 1)
-        return People(age, band.astype(np.int8), sex, diseases, levels)
+        return People(age, band.astype(np.int8), sex, diseases, levels, numbers)
 
     def sex_number(self, sex: str) -> int:
         """Return a sex's position in `sexes`, or UNKNOWN."""

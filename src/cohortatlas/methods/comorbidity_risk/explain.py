@@ -1,16 +1,18 @@
 """One patient's risks and what goes with them, from plain values."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
+from scipy.special import ndtri
 
 from cohortatlas.cohort.names import find
 from cohortatlas.errors import InputError, did_you_mean
 from cohortatlas.methods.comorbidity_risk.coding import UNKNOWN, People, PredictorCoding
 from cohortatlas.methods.comorbidity_risk.imputation import levels_of
 from cohortatlas.methods.comorbidity_risk.model import Model, OutcomeModel
+from cohortatlas.stats.intervals import Z_95
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,8 @@ class GroupRisk:
     group: Risk
     personal: Risk
     path: list[Step]
+    sex: str
+    """Someone of unknown sex is given the groups of each sex."""
 
 
 @dataclass(frozen=True)
@@ -54,14 +58,16 @@ class Contrast:
     risk: Risk
     change: float
     """Their risk, less the patient's."""
+    change_low: float
+    change_high: float
+    """The ends of the change's 95% interval."""
+    sentence: str
+    """The contrast, worded as an association."""
 
     @property
-    def sentence(self) -> str:
-        """Word the contrast as an association."""
-        return (
-            f"Similar people {self.difference_in} have a risk of {self.risk.value:.1%}, against "
-            f"{self.risk.value - self.change:.1%}. This is an association, not an effect."
-        )
+    def is_clear(self) -> bool:
+        """Return whether the interval rules out no change."""
+        return self.change_low > 0 or self.change_high < 0
 
 
 @dataclass(frozen=True)
@@ -73,9 +79,11 @@ class Explanation:
     contributions: list[Contrast]
     """Without each of the patient's diseases, the largest fall first."""
     lower_levels: list[Contrast]
-    """For each known measure, the level that goes with the lowest risk, if lower than theirs."""
+    """For each known measure, the level that goes with the lowest risk, if clearly below theirs."""
     further_diseases: list[Contrast]
     """With each disease that they lack, the largest rise first."""
+    horizon: str
+    """The time that the risk covers, such as `within 5 years`."""
 
 
 def explain(
@@ -135,45 +143,83 @@ def _position(name: str, among: list[str], kind: str) -> int:
 
 
 def _explain(model: OutcomeModel, coding: PredictorCoding, patient: People) -> Explanation:
-    # One batch holds the patient, then each disease switched, then each level of each measure.
-    n_diseases, names = len(coding.diseases), list(coding.measures)
-    known = np.flatnonzero(patient.levels[0] != UNKNOWN)
-    levels = [(measure, level) for measure in known for level in range(coding.n_levels[measure])]
-    others = patient.take(np.zeros(1 + n_diseases + len(levels), int))
-    others.diseases[1 : 1 + n_diseases] ^= 1 << np.arange(n_diseases)
-    for row, (measure, level) in enumerate(levels, start=1 + n_diseases):
-        others.levels[row, measure] = level
-    own, *risks = _as_risks(model.risk_with_interval(others))
-
-    def contrast(name: str, difference: str, risk: Risk) -> Contrast:
-        return Contrast(name, difference, risk, risk.value - own.value)
-
-    has, without, further = coding.names_in(patient.diseases[0]), [], []
-    for name, risk in zip(coding.diseases, risks, strict=False):
-        if name in has:
-            without.append(contrast(name, f"without {name}", risk))
-        else:
-            further.append(contrast(name, f"who also have {name}", risk))
+    others, labels = _similar_people(model, coding, patient)
+    risks, changes = model.intervals(others)
+    own, *theirs = (Risk(*row) for row in risks.tolist())
+    contrasts = [
+        _contrast(*label, risk, change, is_format_1=not model.smooth)
+        for label, risk, change in zip(labels, theirs, changes[1:].tolist(), strict=True)
+    ]
+    has, n_diseases = coding.names_in(patient.diseases[0]), len(coding.diseases)
     lower: dict[str, Contrast] = {}
-    for (measure, level), risk in sorted(
-        zip(levels, risks[n_diseases:], strict=True), key=lambda pair: pair[1].value
-    ):
-        if risk.value < own.value:
-            name = names[measure]
-            lower.setdefault(
-                name, contrast(name, f"with {name} {coding.level_name(name, level)}", risk)
-            )
+    # Among many levels one would seem lower by chance, so the interval is widened for their number.
+    widening = -ndtri(0.025 / max(len(contrasts) - n_diseases, 1)) / Z_95
+    for contrast in sorted(contrasts[n_diseases:], key=lambda contrast: contrast.change):
+        margin = widening * (contrast.change_high - contrast.change)
+        # A format 1 model lists every lower level, as it always has.
+        if contrast.change + (margin if model.smooth else 0) < 0:
+            lower.setdefault(contrast.name, contrast)
+    sexes = patient.sex
+    if model.smooth and sexes[0] == UNKNOWN:
+        sexes = np.arange(len(coding.sexes), dtype=np.int8)
+    groups = [
+        group
+        for sex in sexes[:, None]
+        for group in _groups(model, coding, replace(patient, sex=sex))
+    ]
     return Explanation(
         own,
-        _groups(model, coding, patient),
-        sorted(without, key=lambda contrast: contrast.change),
+        sorted(groups, key=lambda group: -group.personal.value),
+        sorted((c for c in contrasts[:n_diseases] if c.name in has), key=lambda c: c.change),
         list(lower.values()),
-        sorted(further, key=lambda contrast: -contrast.change),
+        sorted((c for c in contrasts[:n_diseases] if c.name not in has), key=lambda c: -c.change),
+        model.outcome.horizon_in_words,
     )
 
 
+def _similar_people(
+    model: OutcomeModel, coding: PredictorCoding, patient: People
+) -> tuple[People, list[tuple[str, str]]]:
+    """Return the patient, then with each disease switched, then in each other level of a measure.
+
+    All but the first have a name, and words for how they differ.
+    """
+    has, n_diseases = coding.names_in(patient.diseases[0]), len(coding.diseases)
+    labels = [(d, f"without {d}" if d in has else f"who also have {d}") for d in coding.diseases]
+    moves = []
+    for measure, (name, cuts) in enumerate(coding.measures.items()):
+        own = patient.levels[0, measure]
+        for level in np.delete(range(len(cuts) + 1), own) if own != UNKNOWN else ():
+            value, words = np.nan, f"with {name} {coding.level_name(name, level)}"
+            if model.smooth:
+                if np.isnan(value := model.smooth.terms.typical[measure][level]):
+                    continue
+                is_flag = model.smooth.terms.curves[1 + measure].knots.tolist() == [0, 1]
+                words += "" if is_flag else f" (typically {value:.3g})"
+            moves.append((measure, level, value))
+            labels.append((name, words))
+    others = patient.take(np.zeros(1 + len(labels), int))
+    others.diseases[1 : 1 + n_diseases] ^= 1 << np.arange(n_diseases)
+    for row, (measure, level, value) in enumerate(moves, start=1 + n_diseases):
+        others.levels[row, measure], others.values[row, measure] = level, value
+    return others, labels
+
+
+def _contrast(
+    name: str, words: str, risk: Risk, changes: list[float], *, is_format_1: bool
+) -> Contrast:
+    change, low, high = changes
+    verdict = "no clear difference" if low <= 0 <= high else f"{100 * change:+.1f} points"
+    size = f": {verdict} (95% interval {100 * low:+.1f} to {100 * high:+.1f} points)"
+    sentence = (
+        f"Similar people {words} have a risk of {risk.value:.1%}, against "
+        f"{risk.value - change:.1%}{'' if is_format_1 else size}. This is an association, not an effect."
+    )
+    return Contrast(name, words, risk, change, low, high, sentence)
+
+
 def _groups(model: OutcomeModel, coding: PredictorCoding, patient: People) -> list[GroupRisk]:
-    """Return the patient's groups, the highest personal risk first."""
+    """Return the patient's groups, with the path through each one's tree."""
     forest, nodes, n_levels = model.forest, model.forest.nodes, coding.n_levels
     person, groups = forest.memberships(patient)
     filled = levels_of(forest.imputers.fill(patient.levels, person, groups, n_levels), n_levels)
@@ -189,8 +235,12 @@ def _groups(model: OutcomeModel, coding: PredictorCoding, patient: People) -> li
             imputed = missing[nodes.splits[node, 0]]
             steps.append(Step(nodes.rule(node, child, coding), imputed, next(risks)))
         names = coding.names_in(int(forest.diseases[group]))
-        found.append(GroupRisk(group, names, steps[0].risk, steps[-1].risk, steps))
-    return sorted(found, key=lambda group: -group.personal.value)
+        found.append(
+            GroupRisk(
+                group, names, steps[0].risk, steps[-1].risk, steps, coding.sexes[patient.sex[0]]
+            )
+        )
+    return found
 
 
 def _as_risks(columns: tuple[np.ndarray, ...]) -> list[Risk]:

@@ -24,6 +24,8 @@ class Nodes:
     further on the left child is. The right child follows it."""
     counts: np.ndarray
     """(n_nodes, 3): people, events, and events weighted for censoring."""
+    estimates: np.ndarray | None = None
+    """(n_nodes, 3): the cumulative incidence and its 95% interval. Format 1 has only the counts."""
 
     def children(self, node: int) -> tuple[int, ...]:
         """Return a node's left and right child, or nothing for a leaf."""
@@ -46,6 +48,8 @@ class Nodes:
 
     def risks(self, nodes: np.ndarray | slice) -> tuple[np.ndarray, ...]:
         """Return the nodes' risks, and the two ends of their 95% intervals."""
+        if self.estimates is not None:
+            return tuple(self.estimates[nodes].T)
         return risk_with_interval(*self.counts[nodes].T)
 
     def log_odds(self, nodes: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:

@@ -1,88 +1,76 @@
-"""The saved model: for each outcome, the groups' trees, a pooled model, and how they combine."""
+"""The saved model: for each outcome, the combined risk, and the groups' trees that explain it."""
 
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.targets import Target
 from cohortatlas.methods.answers import FAR_OUTSIDE, Answer, Needs, reasons
 from cohortatlas.methods.comorbidity_risk.coding import UNKNOWN, People, PredictorCoding
-from cohortatlas.methods.comorbidity_risk.forest import SMALLEST_ERROR, WEIGHTED_MEAN, Forest
-from cohortatlas.methods.comorbidity_risk.pooled import BATCH_ROWS, Terms
+from cohortatlas.methods.comorbidity_risk.forest import Forest
+from cohortatlas.methods.comorbidity_risk.pooled import PooledRisk, Terms
 from cohortatlas.methods.comorbidity_risk.settings import Outcome
+from cohortatlas.methods.comorbidity_risk.smooth import SmoothRisk
 from cohortatlas.stats.batches import in_batches
 from cohortatlas.stats.intervals import Z_95
-from cohortatlas.stats.logistic import Logistic
+from cohortatlas.stats.logistic import BATCH_ROWS, Logistic
 
-STACKING = "stacking"
-WAYS = {STACKING: WEIGHTED_MEAN, "smallest error": SMALLEST_ERROR, "weighted mean": WEIGHTED_MEAN}
-
-
-def calibration_terms(
-    way: str, pooled: np.ndarray, trees: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the uncalibrated log-odds, and the design matrix of the model that corrects them.
-
-    `pooled` and `trees` are log-odds. `trees` is NaN for someone in no group, who then gets the
-    pooled model's.
-    """
-    grouped = ~np.isnan(trees)
-    ones, trees = np.ones(len(pooled)), np.where(grouped, trees, pooled)
-    if way == STACKING:
-        return pooled, np.column_stack([ones, grouped, pooled, trees - pooled])
-    return trees, np.column_stack([ones, grouped, pooled * ~grouped, trees * grouped])
+SMOOTH = "smooth"
 
 
 @dataclass(frozen=True)
 class OutcomeModel:
-    """One outcome's trees and pooled model, with the calibration that combines them."""
+    """One outcome's combined risk and trees."""
 
     outcome: Outcome
     groups: pd.DataFrame
     """A row for each of the forest's groups. Its counts have not passed disclosure control."""
     forest: Forest
-    terms: Terms
-    pooled: Logistic
-    way: str
-    calibration: Logistic
+    smooth: SmoothRisk | None = None
+    # A format 1 model has these in place of `smooth`.
+    terms: Terms | None = None
+    pooled: Logistic | None = None
+    way: str = SMOOTH
+    calibration: Logistic | None = None
+
+    @property
+    def combined(self) -> SmoothRisk | PooledRisk:
+        """Return the model of the combined risk."""
+        if self.terms and self.pooled and self.calibration:
+            return PooledRisk(self.forest, self.terms, self.pooled, self.way, self.calibration)
+        assert self.smooth
+        return self.smooth
 
     def risk(self, people: People) -> np.ndarray:
-        """Return each person's combined risk."""
-        risk = np.empty(len(people))
-        # In the order of the strata, so that a batch meets few groups.
-        order = np.argsort(people.stratum, kind="stable")
-        for rows in in_batches(order, BATCH_ROWS):
-            batch = people.take(rows)
-            pooled = self.terms.dense(batch) @ self.pooled.coefficients
-            risk[rows] = expit(self.log_odds(pooled, self._trees(batch)[:, 0]))
+        """Return each person's combined risk, or NaN if they have no age band."""
+        risk, combined = np.full(len(people), np.nan), self.combined
+        for rows in in_batches(np.flatnonzero(people.band != UNKNOWN), BATCH_ROWS):
+            risk[rows] = combined.risk(people.take(rows))
         # Rounded past the digits in which matrix products vary with the batch.
         return risk.round(8)
 
-    def risk_with_interval(self, people: People) -> tuple[np.ndarray, ...]:
-        """Return the risks of a few people, and the two ends of their 95% intervals.
+    def intervals(self, people: People) -> tuple[np.ndarray, np.ndarray]:
+        """Return a few people's risks, and their differences from the first person's.
 
-        The errors of the pooled model and of the trees are added, as if fully correlated.
+        Each is (n_people, 3), with the two ends of a 95% interval.
         """
-        design, (trees, trees_error) = self.terms.dense(people), self._trees(people).T
-        pooled = design @ self.pooled.coefficients
-        centre = self.log_odds(pooled, trees)
-        error = abs(self.log_odds(pooled + np.sqrt(self.pooled.variance(design)), trees) - centre)
-        error += abs(self.log_odds(pooled, trees + trees_error) - centre)
-        terms = calibration_terms(self.way, pooled, trees)[1]
-        half = Z_95 * np.sqrt(error**2 + self.calibration.variance(terms))
-        return tuple(expit(centre + side * half).round(8) for side in (0, -1, 1))
-
-    def log_odds(self, pooled: np.ndarray, trees: np.ndarray) -> np.ndarray:
-        """Return the calibrated log-odds, from those of the pooled model and of the trees."""
-        uncalibrated, terms = calibration_terms(self.way, pooled, trees)
-        return uncalibrated + terms @ self.calibration.coefficients
-
-    def _trees(self, people: People) -> np.ndarray:
-        return self.forest.predictions(people, self.terms.coding.n_levels)[:, WAYS[self.way]]
+        combined, sides = self.combined, np.array([0, -1, 1])
+        risk = combined.risk(people).clip(1e-12, 1 - 1e-12)
+        slope = risk * (1 - risk)
+        if isinstance(combined, SmoothRisk):
+            covariance = combined.errors(people)
+        else:
+            # As if the risks were independent, which errs on the safe side for a difference.
+            covariance = np.diag((combined.half_widths(people) * slope / Z_95) ** 2)
+        variance = np.diag(covariance)
+        risks = expit(logit(risk)[:, None] + np.outer(Z_95 * np.sqrt(variance) / slope, sides))
+        risks = risks.round(8)
+        error = np.sqrt((variance + variance[0] - 2 * covariance[0]).clip(0))
+        return risks, risks[:, :1] - risks[0, 0] + np.outer(Z_95 * error, sides)
 
 
 @dataclass(frozen=True)
@@ -96,6 +84,12 @@ class Model:
     outcomes: dict[str, OutcomeModel]
     searched: dict[str, pd.DataFrame]
     """For each outcome, every group that was tested, kept or not, in the numbers of `coding`."""
+
+    @property
+    def unconverged(self) -> list[str]:
+        """Return the outcomes whose combined risk did not converge."""
+        smooth = {name: own.smooth for name, own in self.outcomes.items() if own.smooth}
+        return [name for name, own in smooth.items() if not all(c.converged for c in own.causes)]
 
     def needs(self) -> Needs:
         """Return the columns that `predict` reads, besides those in the roles of age and sex."""
@@ -120,10 +114,7 @@ class Model:
         """Return risk_<outcome>, why a patient is `excluded`, and a `warning`."""
         people = self.coding.people(cohort)
         included = people.band != UNKNOWN
-        of_age, answers = people.take(included), {}
-        for name, model in self.outcomes.items():
-            answers[f"risk_{name}"] = risk = np.full(len(people), np.nan)
-            risk[included] = model.risk(of_age)
+        answers = {f"risk_{name}": model.risk(people) for name, model in self.outcomes.items()}
         youngest = self.coding.age_bands[0]
         excluded = {
             f"younger than {youngest:g}": people.age < youngest,
@@ -133,6 +124,7 @@ class Model:
         doubts = {
             "sex unknown or unseen": included & (people.sex == UNKNOWN),
             "a disease unknown, and taken as absent": included & np.any(missing, axis=0),
+            "the model did not converge": included & bool(self.unconverged),
             FAR_OUTSIDE: included & self.coding.is_far_outside(cohort),
         }
         return pd.DataFrame(answers | {"excluded": reasons(excluded), "warning": reasons(doubts)})

@@ -11,6 +11,7 @@ from cohortatlas.settings.shared import Analysis, Closed, Name, Names, OneOrMany
 
 EACH_DISEASE = "{disease}"
 MAX_LEVEL_COMBINATIONS = 2**20
+IN_A_YEAR = {"days": 365.25, "weeks": 52.1, "months": 12, "years": 1, "hours": 8766}
 
 Imputer = Literal["multivariate", "hybrid90", "hybrid70", "univariate"]
 
@@ -37,6 +38,8 @@ class Outcome(Closed):
     horizon: FiniteFloat | None = Field(None, gt=0)
     """The time, in that column's unit, by which the event must happen. Without it, an event at
     any time counts."""
+    unit: Literal["hours", "days", "weeks", "months", "years"] | None = None
+    """The unit of the times, for wording the horizon; by default, the one in the column's name."""
 
     @model_validator(mode="before")
     @classmethod
@@ -55,6 +58,19 @@ class Outcome(Closed):
     def by_disease(self) -> bool:
         """Return whether the outcome has a column for each disease."""
         return EACH_DISEASE in self.event
+
+    @property
+    def horizon_in_words(self) -> str:
+        """Word the time that a risk covers, such as `within 5 years`."""
+        if not self.horizon:
+            return "during follow-up"
+        named = [unit for unit in IN_A_YEAR if unit[:-1] in str(self.time).lower()]
+        if not (unit := self.unit or "".join(named[:1])):
+            return f"within {self.horizon:g} units of {self.time}"
+        count, years = self.horizon, self.horizon / IN_A_YEAR[unit]
+        if round(years) and abs(years - round(years)) < 0.003 * years:
+            count, unit = round(years), "years"
+        return f"within {count:g} {unit[:-1] if count == 1 else unit}"
 
     def event_columns(self, diseases: list[str]) -> list[str]:
         """Return the columns that hold the events."""
@@ -79,7 +95,7 @@ class GroupSettings(Closed):
     max_diseases: int = Field(4, ge=1, le=4)
     """The most diseases in a group."""
     min_group: int = Field(51, ge=20)
-    """The fewest training patients with a known outcome in a group."""
+    """The fewest training patients in a group that is tested, however briefly they are followed."""
     error_rate: Share = 0.05
     """For each outcome, the chance of keeping any group that is no worse than a parent."""
 
@@ -125,14 +141,17 @@ class TreeSettings(Closed):
 
 
 class PoolSettings(Closed):
-    """How the groups' models are combined."""
+    """How the combined risk is fitted."""
 
     pooled_rows: int = Field(500_000, ge=1_000)
-    """The most training rows on which the pooled models and the calibration are fitted."""
+    """The most training rows on which the combined risk and the baselines are fitted."""
 
 
 class MethodSettings(GroupSettings, TreeSettings, PoolSettings):
     """All that the Methods paragraph reports."""
+
+    effect_rows: int = Field(200_000, ge=1_000)
+    """The most patients, drawn at random, from whom the diseases' effects are estimated."""
 
 
 class Settings(Analysis, MethodSettings):

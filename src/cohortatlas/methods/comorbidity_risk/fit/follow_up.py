@@ -1,6 +1,7 @@
-"""Outcomes at a horizon, with inverse probability of censoring weights."""
+"""Each person's outcome at its horizon, with a model of censoring for the tests and the scores."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -10,30 +11,40 @@ from cohortatlas.cohort.names import find
 from cohortatlas.cohort.study import PARTS
 from cohortatlas.errors import InputError
 from cohortatlas.methods.comorbidity_risk.coding import People, as_sets
+from cohortatlas.methods.comorbidity_risk.forest import holds
 from cohortatlas.methods.comorbidity_risk.settings import Outcome
+from cohortatlas.stats import survival
+from cohortatlas.stats.batches import in_batches
+from cohortatlas.stats.seeds import rng_for
 
-STATUSES = ("event-free", "event", "censored early", "not known")
-EVENT_FREE, EVENT, CENSORED, NOT_KNOWN = range(len(STATUSES))
+STATUSES = ("event-free", "event", "died first", "censored early", "not known", "had it already")
+EVENT_FREE, EVENT, DIED, CENSORED, NOT_KNOWN, PREVALENT = range(len(STATUSES))
 EVERY_DISEASE = -1
 MAX_WEIGHT = 100
-# A disease's hazard ratio is shrunk as if this many more people were censored as expected.
-PRIOR_CENSORED = 20
-ROUNDS, SWEEPS = 3, 10
+COX_ROWS = 100_000
+COX_PRIOR_SD = 0.5
+"""Shrinks the log hazard ratios of censoring, so that a rare disease gets no wild weights."""
 
 
 @dataclass(frozen=True)
 class FollowUp:
-    """One outcome at its horizon: each array has an entry for each person."""
+    """One outcome: each array has an entry for each person."""
 
     status: np.ndarray
+    """At the horizon."""
     causes: np.ndarray
-    """The set of diseases under which a person's event counts; empty without an event."""
+    """The set of diseases under which an event by the horizon counts; empty without one."""
     weight: np.ndarray
     """The inverse probability of remaining uncensored for as long; 0 if the outcome is unknown."""
-    event_weight: np.ndarray
-    """An event's weight, relative to the one that the person would have had without it."""
     time: np.ndarray
-    """Up to the horizon; 0 for all if the outcome has no times."""
+    """To the end of follow-up, even beyond the horizon; 0 for all if the outcome has no times."""
+    ending: np.ndarray
+    """How it ended then, as stats/survival.py numbers it."""
+    horizon: float | None = None
+    counted_until: np.ndarray | None = None
+    """With competing deaths: `time`, but for the dead a draw of when they would have left."""
+    leaving: np.ndarray | None = None
+    """With censoring: each person's relative hazard of it."""
 
     @property
     def event(self) -> np.ndarray:
@@ -42,12 +53,27 @@ class FollowUp:
 
     @property
     def known(self) -> np.ndarray:
-        """Return whose outcome is known, and so can be analysed."""
+        """Return whose outcome at the horizon is known, and so can be scored."""
         return self.weight > 0
 
-    def take(self, rows: np.ndarray) -> "FollowUp":
+    @property
+    def time_within(self) -> np.ndarray:
+        """Return the time followed up to the horizon."""
+        return np.minimum(self.time, self.horizon or np.inf)
+
+    @property
+    def share_followed(self) -> np.ndarray:
+        """Return the share of the horizon that the censored were followed for, and 1 for others."""
+        return np.where(self.status == CENSORED, self.time / (self.horizon or 1), 1)
+
+    def event_of(self, diseases: int) -> np.ndarray:
+        """Return who had, by the horizon, an event that counts for a group of these diseases."""
+        return self.causes & np.int64(diseases) != 0
+
+    def take(self, rows: np.ndarray | slice) -> "FollowUp":
         """Return these rows."""
-        return FollowUp(*(column[rows] for column in vars(self).values()))
+        fields = vars(self).values()
+        return FollowUp(*(own[rows] if np.ndim(own) else own for own in fields))
 
 
 def with_follow_up(outcome: Outcome, cohort: Cohort) -> Outcome:
@@ -55,7 +81,7 @@ def with_follow_up(outcome: Outcome, cohort: Cohort) -> Outcome:
     name = find(outcome.event, cohort.spec.outcomes)
     if name and (outcome.time is None or find(outcome.time, [f"{name}_days"])):
         horizon = outcome.horizon or cohort.spec.outcomes[name].within_days
-        return Outcome(event=name, time=f"{name}_days", horizon=horizon)
+        return Outcome(event=name, time=f"{name}_days", horizon=horizon, unit="days")
     return outcome
 
 
@@ -66,10 +92,11 @@ def follow_up(
     rows: np.ndarray,
     people: People,
     split: np.ndarray,
+    seed: int,
 ) -> FollowUp:
     """Return the outcome of these rows of the cohort, to which `people` and `split` belong."""
     flags = [cohort.flag(name)[rows] for name in outcome.event_columns(diseases)]
-    causes = as_sets(flags) if outcome.by_disease else np.where(flags[0] == 1, EVERY_DISEASE, 0)
+    causes = as_sets(flags) if outcome.by_disease else EVERY_DISEASE * (flags[0] == 1)
     time = cohort.numbers(outcome.time, "max")[rows] if outcome.time else np.zeros(len(rows))
     if (time < 0).any():
         raise InputError(
@@ -77,99 +104,93 @@ def follow_up(
             f'rows out with `where: "{outcome.time} >= 0"`.',
             public="An outcome's column of follow-up times holds negative values.",
         )
-    status = np.where(causes != 0, EVENT, EVENT_FREE).astype(np.int8)
-    status[np.any([np.isnan(column) for column in (*flags, time)], axis=0)] = NOT_KNOWN
+    ending = np.where(causes != 0, survival.EVENT, survival.CENSORED).astype(np.int8)
+    if outcome.time:
+        ending[cohort.competing_deaths(outcome.event, outcome.time)[rows]] = survival.COMPETING
+    status = np.array([EVENT_FREE, EVENT, DIED], np.int8)[ending]
     if outcome.horizon:
-        status[(status == EVENT) & (time > outcome.horizon)] = EVENT_FREE
         status[(status == EVENT_FREE) & (time < outcome.horizon)] = CENSORED
-        time = np.minimum(time, outcome.horizon)
-    weights = _weights(status, time, people, split)
-    return FollowUp(status, np.where(status == EVENT, causes, 0), *weights, time)
+        status[time > outcome.horizon] = EVENT_FREE
+    status[np.any([np.isnan(column) for column in (*flags, time)], axis=0)] = NOT_KNOWN
+    if name := find(outcome.event, cohort.prevalent):
+        status[cohort.prevalent[name][rows]] = PREVALENT
+    causes = np.where(status == EVENT, causes, 0).astype(
+        np.int64 if outcome.by_disease else np.int8
+    )
+    weight = (status < CENSORED).astype(np.float32)
+    plain = FollowUp(status, causes, weight, time, ending, outcome.horizon)
+    return _with_censoring(plain, people, split, seed)
 
 
-def _weights(
-    status: np.ndarray, time: np.ndarray, people: People, split: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    weight, event_weight = (status <= EVENT).astype(float), np.ones(len(status))
-    if np.any(status == CENSORED):
-        block, seen = people.stratum * len(PARTS) + split, np.flatnonzero(status != NOT_KNOWN)
-        censoring = Censoring(time, status == CENSORED, block).take(seen)
-        training = np.flatnonzero(split[seen] == PARTS.index("train"))
-        own, horizon = censoring_weights(censoring, people.diseases[seen], training)
-        weight[seen] *= own
-        event_weight[seen] = own / horizon
-        # Where nobody was seen to reach the horizon, the events alone would suggest a risk of 1.
-        unreached = np.setdiff1d(block[status == CENSORED], block[status == EVENT_FREE])
-        weight[np.isin(block, unreached)] = 0
-    return weight, event_weight
+def _with_censoring(plain: FollowUp, people: People, split: np.ndarray, seed: int) -> FollowUp:
+    """Add the weights, and the times until which the dead stay in the tests' risk sets."""
+    status, time = plain.status, plain.time_within
+    has_deaths = np.any(status == DIED)
+    if not (has_deaths or np.any(status == CENSORED)):
+        return plain
+    left = status == (CENSORED if plain.horizon else EVENT_FREE)
+    seen = np.flatnonzero(status < NOT_KNOWN)
+    training = seen[split[seen] == PARTS.index("train")][:COX_ROWS]
+    relative = _relative_hazards(time, left, people, training)
+    weight, until = plain.weight, time.copy() if has_deaths else None
+    for block, rows in _blocks(seen, people.stratum * len(PARTS) + split):
+        times, curve, own = censoring_curve(time[rows], left[rows], relative[rows])
+        if plain.horizon:
+            weight[rows] *= np.exp(np.minimum(own * relative[rows], np.log(MAX_WEIGHT)))
+            # Where nobody was seen to reach the horizon, the events alone would score a risk of 1.
+            weight[rows] *= np.any(status[rows] == EVENT_FREE) or not left[rows].any()
+        if until is not None:
+            dead = status[rows] == DIED
+            more = rng_for(seed, f"censoring {block}").exponential(size=dead.sum())
+            reached = np.searchsorted(curve[1:], own[dead] + more / relative[rows[dead]])
+            until[rows[dead]] = np.r_[times, plain.horizon or np.inf][reached]
+    return replace(plain, weight=weight, counted_until=until, leaving=relative.astype(np.float32))
 
 
-@dataclass(frozen=True)
-class Censoring:
-    """When each person's follow-up ended, and whether it was censored."""
-
-    time: np.ndarray
-    """The time of the event, of censoring or the horizon, whichever is first."""
-    censored: np.ndarray
-    block: np.ndarray
-    """Each block of people has its own baseline hazard of censoring."""
-
-    def take(self, rows: np.ndarray) -> "Censoring":
-        """Return these rows."""
-        return Censoring(self.time[rows], self.censored[rows], self.block[rows])
-
-    def hazards(self, relative_hazard: np.ndarray) -> np.ndarray:
-        """Return (2, n_people) cumulative hazards of censoring: at their own time and the horizon.
-
-        With the same relative hazard for all, these are Kaplan and Meier's. At a tie, an event
-        comes first.
-        """
-        hazards = np.empty((2, len(relative_hazard)))
-        for rows in pd.Series(self.block).groupby(self.block).indices.values():
-            time, censored = self.time[rows], self.censored[rows]
-            times, leaving = np.unique(time[censored], return_counts=True)
-            passed = np.searchsorted(times, time) + censored
-            n, total_hazard = (
-                np.bincount(passed, weights)[:0:-1].cumsum()[::-1]
-                for weights in (None, relative_hazard[rows])
-            )
-            steps = -np.log1p(-leaving / np.maximum(n, leaving + 0.5)) * n / total_hazard
-            curve = np.r_[0, steps.cumsum()]
-            hazards[0, rows], hazards[1, rows] = curve[passed], curve[-1]
-        return hazards * relative_hazard
+def _blocks(rows: np.ndarray, block: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    for number, inside in pd.Series(block[rows]).groupby(block[rows]).indices.items():
+        yield int(str(number)), rows[inside]
 
 
-def censoring_weights(
-    censoring: Censoring, diseases: np.ndarray, training: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the inverse probabilities of being uncensored at their own time and the horizon."""
-    relative_hazard = np.ones(len(diseases))
-    for bit, factor in enumerate(_hazard_ratios(censoring.take(training), diseases[training])):
-        relative_hazard[diseases & 1 << bit != 0] *= factor
-    own, horizon = np.exp(np.minimum(censoring.hazards(relative_hazard), np.log(MAX_WEIGHT)))
-    return own, horizon
+def censoring_curve(
+    time: np.ndarray, left: np.ndarray, relative: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the times of censoring, its baseline cumulative hazard from 0, and each person's.
+
+    With the same relative hazard for all, this is Kaplan and Meier's. At a tie, an event comes
+    before censoring, so that weighted events add up to the cumulative incidence.
+    """
+    times, leaving = np.unique(time[left], return_counts=True)
+    passed = np.searchsorted(times, time) + left
+    n, total = (np.bincount(passed, own)[:0:-1].cumsum()[::-1] for own in (None, relative))
+    steps = -np.log1p(-leaving / np.maximum(n, leaving + 0.5)) * n / total
+    curve = np.r_[0, steps.cumsum()]
+    return times, curve, curve[passed]
 
 
-def _hazard_ratios(censoring: Censoring, diseases: np.ndarray) -> np.ndarray:
-    """Return each disease's Cox hazard ratio for censoring, by iterative proportional fitting."""
-    pattern, sets = pd.factorize(diseases)
-    holders = [
-        np.flatnonzero(sets >> bit & 1) for bit in range(int(sets.max(initial=0)).bit_length())
-    ]
-    left = np.bincount(pattern, censoring.censored, len(sets))
-    relative_hazard, factors = np.ones(len(sets)), np.ones(len(holders))
-    for _ in range(ROUNDS if left.any() else 0):
-        exposure = (
-            np.bincount(pattern, censoring.hazards(relative_hazard[pattern])[0], len(sets))
-            / relative_hazard
-        )
-        for _ in range(SWEEPS):
-            exposure *= left.sum() / (exposure @ relative_hazard)
-            for disease, among in enumerate(holders):
-                relative_hazard[among] /= factors[disease]
-                expected = exposure[among] @ relative_hazard[among]
-                factors[disease] = (left[among].sum() + PRIOR_CENSORED) / (
-                    expected + PRIOR_CENSORED
-                )
-                relative_hazard[among] *= factors[disease]
-    return factors
+def _relative_hazards(
+    time: np.ndarray, left: np.ndarray, people: People, training: np.ndarray
+) -> np.ndarray:
+    """Return everyone's relative hazard of censoring, from a Cox model of the training rows."""
+    relative = np.ones(len(people))
+    if not left[training].any():
+        return relative
+    own = people.take(training)
+    numbers = pd.DataFrame(np.column_stack([own.age, own.values]))
+    low, middle, high = numbers.quantile([0.01, 0.5, 0.99]).to_numpy()
+    width = np.where(high > low, high - low, np.inf)
+    singles = 1 << np.arange(int(own.diseases.max()).bit_length())
+    sexes = np.unique(own.sex)[1:]
+
+    def design(some: People) -> np.ndarray:
+        values = (np.column_stack([some.age, some.values]).clip(low, high) - middle) / width
+        flags = holds(some.diseases, singles), some.sex[:, None] == sexes
+        return np.hstack([2 * np.nan_to_num(values), *flags])
+
+    fit = survival.cox_effects(
+        time[training], left[training], design(own), np.arange(len(training))
+    )
+    shrunk = np.nan_to_num(fit.coefficients / (1 + (fit.errors / COX_PRIOR_SD) ** 2))
+    for rows in in_batches(np.arange(len(people)), 20_000):
+        relative[rows] = np.exp(design(people.take(rows)) @ shrunk)
+    return relative

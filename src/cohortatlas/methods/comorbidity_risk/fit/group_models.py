@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 
 from cohortatlas.methods.comorbidity_risk.coding import members_by_set, stratum_number
+from cohortatlas.methods.comorbidity_risk.fit.follow_up import CENSORED, FollowUp
 from cohortatlas.methods.comorbidity_risk.fit.imputers import MIN_COLLINEARITY, fit_imputers
+from cohortatlas.methods.comorbidity_risk.fit.incidence import with_incidence
 from cohortatlas.methods.comorbidity_risk.fit.sample import Sample
 from cohortatlas.methods.comorbidity_risk.fit.trees import grow_trees, screening_p
-from cohortatlas.methods.comorbidity_risk.forest import Forest, Nodes, combine_leaves
+from cohortatlas.methods.comorbidity_risk.forest import Forest, Nodes
 from cohortatlas.methods.comorbidity_risk.imputation import Imputers, levels_of, place_values
 from cohortatlas.methods.comorbidity_risk.settings import TreeSettings
 
@@ -31,10 +33,6 @@ class BandFit:
     forest: Forest
     groups: pd.DataFrame
     """The search's row for each of the forest's groups, with its cross-validated GROUP_SCORES."""
-    rows: np.ndarray
-    """The band's training rows in the sample."""
-    predictions: np.ndarray
-    """Their out-of-fold `combine_leaves`."""
 
 
 def fit_age_band(
@@ -52,7 +50,7 @@ def fit_age_band(
 def _fit(
     sample: Sample, outcome: str, groups: pd.DataFrame, band: int, settings: TreeSettings
 ) -> BandFit:
-    rows = sample.rows(outcome, "train")
+    rows = sample.followed(outcome, "train")
     rows = rows[sample.people.band[rows] == band]
     people, follow_up = sample.people.take(rows), sample.outcomes[outcome].take(rows)
     n_levels = sample.coding.n_levels
@@ -61,16 +59,11 @@ def _fit(
     compared = np.linspace(0, len(groups) - 1, settings.compared_groups).round()
 
     imputers, trees, scores = [], [], []
-    person, log_odds, variance = [np.empty(0, np.int64)], [np.empty(0)], [np.empty(0)]
     for number, (sex, diseases) in enumerate(zip(groups["sex"], groups["diseases"], strict=True)):
         members = rows_of[sex][holders[sex](diseases)]
-        event = follow_up.causes[members] & diseases != 0
-        data = (
-            people.levels.take(members, axis=0),
-            event,
-            follow_up.event_weight[members],
-            n_levels,
-        )
+        own = follow_up.take(members)
+        event = own.event_of(diseases)
+        data = (people.levels.take(members, axis=0), event, own, n_levels)
         model = fit_group(*data, settings)
         accuracies = {settings.imputer: model.accuracy} if number in compared else {}
         for kind in MIN_COLLINEARITY.keys() - accuracies if accuracies else ():
@@ -81,16 +74,11 @@ def _fit(
         scores.append([model.screened.sum(), model.folds, model.accuracy, model.brier, *by_imputer])
         imputers.append(model.imputer)
         trees.append(model.tree)
-        person.append(members)
-        log_odds.append(model.log_odds)
-        variance.append(model.variance)
 
     strata = stratum_number(groups["band"].to_numpy(), groups["sex"].to_numpy())
     return BandFit(
         build_forest(strata, groups["diseases"].to_numpy(), imputers, trees, len(n_levels)),
         groups.reset_index(drop=True).join(pd.DataFrame(scores, columns=GROUP_SCORES, dtype=float)),
-        rows,
-        combine_leaves(len(rows), np.hstack(person), np.hstack(log_odds), np.hstack(variance)),
     )
 
 
@@ -104,43 +92,50 @@ class GroupModel:
     folds: int
     accuracy: float
     brier: float
-    log_odds: np.ndarray
-    """Each member's log-odds, from the tree that was grown without them."""
-    variance: np.ndarray
+    held_out: np.ndarray
+    """Each member's risk, from the tree that was grown without them."""
 
 
 def fit_group(
     levels: np.ndarray,
     event: np.ndarray,
-    event_weight: np.ndarray,
+    follow_up: FollowUp,
     n_levels: np.ndarray,
     settings: TreeSettings,
 ) -> GroupModel:
     """Fit and cross-validate one group's model. Its members must come in random order.
 
-    Count table k leaves out fold k, and the last table leaves out nobody.
+    Count table k leaves out fold k, and the last table leaves out nobody. As in a life table,
+    splits count a censored member as the share of the horizon for which they were followed.
     """
     n = len(levels)
     folds = min(settings.folds, n // MIN_FOLD)
     fold = np.arange(n) * folds // n
     imputers = fit_imputers(levels, fold, n_levels, settings.imputer)
-    cell_levels, counts, held_out = _count_tables(
-        levels, [np.ones(n), event.astype(float), event * event_weight], fold, imputers, n_levels
+    # Sixty-fourths add and subtract exactly, so a fold's table is as if counted afresh.
+    followed = np.ceil(64 * follow_up.share_followed).clip(1) / 64
+    cell_levels, counts, cell = _count_tables(
+        levels, [followed, event.astype(float)], fold, imputers, n_levels
     )
     screened = screening_p(cell_levels, counts, n_levels.max(initial=1)) < settings.screening_p
-    nodes, roots, leaves = grow_trees(cell_levels, counts, screened, settings.min_leaf)
-    leaf = leaves[fold, held_out]
-    share = (nodes.counts[:, 1] / nodes.counts[:, 0])[leaf]
-    log_odds, variance = nodes.log_odds(slice(None))
+    splits, totals, roots, leaves = grow_trees(cell_levels, counts, screened, settings.min_leaf)
+    share, known = (totals[:, 1] / totals[:, 0])[leaves[fold, cell]], follow_up.status != CENSORED
+    imputer = Imputers(*(part[-1:].copy() for part in vars(imputers).values()))
+    filled = imputer.fill(levels, np.arange(n), np.zeros(n, np.int64), n_levels)
+    cell, cells = pd.factorize(filled)
     return GroupModel(
-        Imputers(*(part[-1:].copy() for part in vars(imputers).values())),
+        imputer,
         screened[-1],
-        Nodes(nodes.splits[roots[-1] :].copy(), nodes.counts[roots[-1] :].copy()),
+        with_incidence(
+            splits[roots[-1] :].copy(),
+            levels_of(cells, n_levels).astype(np.int8)[cell],
+            follow_up,
+            event,
+        ),
         folds,
-        accuracy=float(np.mean((share > 0.5) == event)),
-        brier=float(np.mean((share - event) ** 2)),
-        log_odds=log_odds[leaf],
-        variance=variance[leaf],
+        accuracy=float(np.mean(((share > 0.5) == event)[known])),
+        brier=float(np.mean((share - event)[known] ** 2)),
+        held_out=share,
     )
 
 
@@ -210,7 +205,11 @@ def build_forest(
             stacked(imputers, "base", n_measures),
             stacked(imputers, "slopes", n_measures, n_measures),
         ),
-        Nodes(stacked(trees, "splits", 3, kind=np.int64), stacked(trees, "counts", 3)),
+        Nodes(
+            stacked(trees, "splits", 3, kind=np.int64),
+            stacked(trees, "counts", 3),
+            stacked(trees, "estimates", 3),
+        ),
     )
 
 

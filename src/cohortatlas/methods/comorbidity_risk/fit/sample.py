@@ -10,7 +10,17 @@ from cohortatlas.cohort.names import key, matching
 from cohortatlas.cohort.study import PARTS, Part, Study, person_lottery
 from cohortatlas.errors import InputError
 from cohortatlas.methods.comorbidity_risk.coding import UNKNOWN, People, PredictorCoding
-from cohortatlas.methods.comorbidity_risk.fit.follow_up import FollowUp, follow_up, with_follow_up
+from cohortatlas.methods.comorbidity_risk.fit.follow_up import (
+    CENSORED,
+    DIED,
+    EVENT,
+    EVENT_FREE,
+    NOT_KNOWN,
+    STATUSES,
+    FollowUp,
+    follow_up,
+    with_follow_up,
+)
 from cohortatlas.methods.comorbidity_risk.settings import GroupSettings, Outcome
 from cohortatlas.stats.counting import people_in
 
@@ -30,9 +40,15 @@ class Sample:
     definitions: dict[str, Outcome]
     left_out: dict[str, tuple[int, int]]
     """For each reason, the numbers of rows and of different people."""
+    same_event: list[list[str]]
+    """The outcomes, gathered where they differ only in their horizons. The last is followed longest."""
+
+    def followed(self, outcome: str, *parts: Part) -> np.ndarray:
+        """Return the rows in these parts that were followed for the outcome, however briefly."""
+        return np.flatnonzero(self.in_parts(*parts) & (self.outcomes[outcome].status < NOT_KNOWN))
 
     def rows(self, outcome: str, *parts: Part) -> np.ndarray:
-        """Return the rows in these parts whose outcome is known."""
+        """Return the rows in these parts whose outcome at the horizon is known."""
         return np.flatnonzero(self.in_parts(*parts) & self.outcomes[outcome].known)
 
     def in_parts(self, *parts: Part) -> np.ndarray:
@@ -59,10 +75,6 @@ def draw_sample(study: Study, settings: GroupSettings) -> Sample:
     _, first = np.unique(person_lottery(cohort, study.seed, "folds")[of_age], return_index=True)
     rows = of_age[first]
     people, split = everyone.take(rows), study.split[rows]
-    outcomes = {
-        name: follow_up(cohort, outcome, settings.diseases, rows, people, split)
-        for name, outcome in definitions.items()
-    }
     is_later = everyone.band != UNKNOWN
     is_later[rows] = False
     reasons = {
@@ -75,11 +87,30 @@ def draw_sample(study: Study, settings: GroupSettings) -> Sample:
         for why, mask in reasons.items()
         if mask.any()
     }
+    del everyone
+    outcomes = {
+        name: follow_up(cohort, outcome, settings.diseases, rows, people, split, study.seed)
+        for name, outcome in definitions.items()
+    }
     coding = replace(coding, spans=_spans(coding, cohort, rows[split == PARTS.index("train")]))
-    sample = Sample(coding, people, outcomes, split, rows, definitions, left_out)
+    same_event = _same_event(definitions, cohort)
+    sample = Sample(coding, people, outcomes, split, rows, definitions, left_out, same_event)
     for name in outcomes:
         _require_events(sample, name)
     return sample
+
+
+def _same_event(definitions: dict[str, Outcome], cohort: Cohort) -> list[list[str]]:
+    events: dict[object, list[tuple[float, str]]] = {}
+    for name, outcome in definitions.items():
+        event: object = (key(outcome.event), key(outcome.time or ""))
+        followed = np.inf
+        if outcome.time == f"{outcome.event}_days" and outcome.event in cohort.spec.outcomes:
+            derived = cohort.spec.outcomes[outcome.event]
+            event = derived.model_dump_json(exclude={"within_days"})
+            followed = derived.within_days or np.inf
+        events.setdefault(event if outcome.horizon else name, []).append((followed, name))
+    return [[name for _, name in sorted(own)] for own in events.values()]
 
 
 def _sexes(study: Study) -> list[str]:
@@ -107,6 +138,7 @@ def _refuse_outcome_predictors(cohort: Cohort, settings: GroupSettings) -> None:
     spec = cohort.spec
     future = [*settings.outcome_columns(), *spec.outcome_columns(), *map(str, spec.follow_up_end)]
     future += [outcome.date for outcome in spec.outcomes.values() if outcome.date]
+    future += [spec.death] if spec.death else []
     # An event may be defined by its own disease, or by age and sex, which are known at the start.
     events = [outcome.event for outcome in settings.outcomes.values() if not outcome.by_disease]
     behind = with_sources(events, cohort.spec)
@@ -122,8 +154,11 @@ def _refuse_outcome_predictors(cohort: Cohort, settings: GroupSettings) -> None:
 
 
 def _require_events(sample: Sample, outcome: str) -> None:
-    event = sample.outcomes[outcome].event[sample.rows(outcome, "train")]
-    if min(event.sum(), (~event).sum()) < MIN_EVENTS:
+    status = sample.outcomes[outcome].status[sample.in_parts("train")]
+    counts = np.bincount(status, minlength=len(STATUSES))
+    # Deaths do not show that follow-up reaches the horizon, unless nobody left before it.
+    without = counts[EVENT_FREE] + (0 if counts[CENSORED] else counts[DIED])
+    if min(counts[EVENT], without) < MIN_EVENTS:
         raise InputError(
             f"Outcome '{outcome}' needs at least {MIN_EVENTS} training patients with the event and "
             f"{MIN_EVENTS} without it, aged {sample.coding.age_bands[0]:g} or more. Check its "

@@ -1,24 +1,36 @@
-"""Counting every combination of diseases, and testing it against its parents."""
+"""Testing every combination of diseases against its parents, among people of the same age."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from cohortatlas.cohort.study import Part, Study
-from cohortatlas.methods.comorbidity_risk.coding import (
-    UNKNOWN,
-    members_by_set,
-    positions_in,
-    stratum_number,
-)
-from cohortatlas.methods.comorbidity_risk.fit.follow_up import NOT_KNOWN
+from cohortatlas.methods.comorbidity_risk.coding import UNKNOWN, members_by_set, positions_in
+from cohortatlas.methods.comorbidity_risk.fit.follow_up import EVERY_DISEASE, FollowUp
+from cohortatlas.methods.comorbidity_risk.fit.incidence import incidence
 from cohortatlas.methods.comorbidity_risk.fit.sample import Sample, draw_sample
-from cohortatlas.methods.comorbidity_risk.fit.significance import fisher_greater, log_rank_greater
+from cohortatlas.methods.comorbidity_risk.fit.significance import (
+    SUMS,
+    log_rank_sums,
+    p_greater,
+    pooled_ratio,
+)
 from cohortatlas.methods.comorbidity_risk.settings import GroupSettings
 
 KEYS = ["band", "sex", "diseases"]
-PAIR_COUNTS = ["n", "events", "parent_n", "parent_events"]
+PAIR = ["diseases", "parent", "parent_n"]
+COMPARISON = [
+    "comparator_n",
+    "comparator_events",
+    *(
+        name + end
+        for name in ("comparator_rate", "crude_ratio", "adjusted_ratio")
+        for end in ("", "_low", "_high")
+    ),
+]
+MAX_YEARS = 150
 
 
 def sample_and_search(
@@ -30,107 +42,132 @@ def sample_and_search(
 
 
 def search_groups(sample: Sample, settings: GroupSettings) -> dict[str, pd.DataFrame]:
-    """Return, for each outcome, every group that is large enough to test, and if it is `kept`."""
+    """Return, for each outcome, every group whose parents are large enough, and if it is `kept`.
+
+    A group that could not be tested has no `p`. A kept one has its COMPARISON with the other
+    members of the `parent` that it differs from least clearly.
+    """
     found = {}
     for outcome in sample.outcomes:
-        rows = sample.rows(outcome, "train")
-        pairs = count_pairs(sample, outcome, rows, settings.max_diseases, settings.min_group)
-        groups = against_parents(pairs)
+        strata = stratified(sample, outcome, "train")
+        groups = against_parents(strata, settings.max_diseases, settings.min_group)
         # A group must beat every parent, so it is one hypothesis however many parents it has.
-        level = settings.error_rate / max(len(groups), 1)
-        groups["p"] = with_log_rank(groups, level, sample, outcome, "train")
-        found[outcome] = groups.assign(kept=groups["p"] <= level)
+        groups["kept"] = groups["p"] <= settings.error_rate / max(groups["p"].count(), 1)
+        compared: dict[int, list[float]] = {}
+        for stratum in strata:
+            own = groups.query(f"kept and band == {stratum.band} and sex == {stratum.sex}")
+            compared |= dict(zip(own.index, stratum.comparisons(own), strict=True))
+        comparisons = pd.DataFrame(list(compared.values()), list(compared), COMPARISON, float)
+        found[outcome] = groups.join(comparisons)
     return found
 
 
-def against_parents(pairs: pd.DataFrame) -> pd.DataFrame:
-    """Return each group's `n`, its largest p-value, and whether its rate tops all its parents'."""
-    n, events, parent_n, parent_events = pairs[PAIR_COUNTS].to_numpy().T
-    tests = pairs.assign(
-        p=fisher_greater(n, events, parent_n, parent_events),
-        higher=events * parent_n > parent_events * n,
-    )
-    summary = tests.groupby(KEYS).agg(n=("n", "first"), p=("p", "max"), higher=("higher", "all"))
-    return summary.reset_index()
+@dataclass(frozen=True)
+class Stratum:
+    """The people of one age band and sex, in order of the time for which they count in a test."""
 
+    band: int
+    sex: int
+    n_diseases: int
+    sets: np.ndarray
+    year: np.ndarray
+    time: np.ndarray
+    follow_up: FollowUp
 
-def with_log_rank(
-    groups: pd.DataFrame, level: float, sample: Sample, outcome: str, *parts: Part
-) -> np.ndarray:
-    """Return the groups' p-values, raising those within the level to the log-rank test's.
+    def pairs(self, max_diseases: int, min_group: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield the PAIR columns and the SUMS, for every child of each parent that is large enough."""
+        singles = 1 << np.arange(self.n_diseases)
+        waiting = [(0, np.arange(len(self.sets)))]
+        while waiting:
+            parent, above = waiting.pop()
+            members = above[self.sets[above] & parent == parent]
+            sums = self._sums(parent, members, self.year)
+            added = np.flatnonzero((sums[:, 0] > 0) & (singles & parent == 0))
+            keys = np.full((len(added), len(PAIR)), [parent, parent, len(members)])
+            keys[:, 0] |= singles[added]
+            yield keys, sums[added]
+            if parent.bit_count() + 1 < max_diseases:
+                later = added[(singles[added] > parent) & (sums[added, 0] >= min_group)]
+                waiting += [(parent | int(singles[disease]), members) for disease in later]
 
-    Counts alone would blame a disease whose patients are merely followed for less time, or more.
-    """
-    p, follow_up = groups["p"].to_numpy(copy=True), sample.outcomes[outcome]
-    rows = np.flatnonzero(sample.in_parts(*parts) & (follow_up.status != NOT_KNOWN))
-    if len(pd.unique(follow_up.time[rows[~follow_up.event[rows]]])) < 2:
-        return p
-    strata, theirs = (
-        stratum_number(*groups[["band", "sex"]].to_numpy().T),
-        sample.people.stratum[rows],
-    )
-    for stratum in np.unique(strata[p <= level]):
-        inside = rows[theirs == stratum]
-        inside = inside[np.argsort(follow_up.time[inside])]
-        sets, time, event = (
-            sample.people.diseases[inside],
-            follow_up.time[inside],
-            follow_up.event[inside],
-        )
-        holders = members_by_set(sets)
-        for row in np.flatnonzero((strata == stratum) & (p <= level)):
-            child = int(groups["diseases"].iloc[row])
-            for added in positions_in(child):
-                parent = holders(child ^ 1 << added)
-                in_child = sets[parent] & child == child
-                p[row] = max(p[row], log_rank_greater(time[parent], event[parent], in_child))
-    return p
+    def comparisons(self, groups: pd.DataFrame) -> Iterator[list[float]]:
+        """Yield each group's COMPARISON with the other members of its `parent`."""
+        holders, all_alike = members_by_set(self.sets), np.zeros_like(self.year)
+        sums = {
+            parent: [self._sums(parent, holders(parent), year) for year in (all_alike, self.year)]
+            for parent in set(groups["parent"].tolist())
+        }
+        for child, parent in groups[["diseases", "parent"]].to_numpy().tolist():
+            members, (added,) = holders(parent), positions_in(child ^ parent)
+            others = self.follow_up.take(members[self.sets[members] >> added & 1 == 0])
+            ratios = [pooled_ratio(*own[added, [5, 6, 3]]) for own in sums[parent]]
+            yield [*incidence(others, others.event_of(parent or child)), *np.ravel(ratios)]
 
+    def risks(self, groups: np.ndarray) -> Iterator[list[float]]:
+        """Yield each group's people, events, and risk with its interval."""
+        holders = members_by_set(self.sets)
+        for diseases in groups.tolist():
+            own = self.follow_up.take(holders(diseases))
+            yield incidence(own, own.event_of(diseases))
 
-def count_pairs(
-    sample: Sample, outcome: str, rows: np.ndarray, max_diseases: int, min_group: int
-) -> pd.DataFrame:
-    """Return a row for each group and each of its parents, with the PAIR_COUNTS of both.
+    def _sums(self, parent: int, members: np.ndarray, year: np.ndarray) -> np.ndarray:
+        causes = self.follow_up.causes
 
-    Sets of people are bit strings, so a group is an AND and its size a population count.
-    """
-    people, causes = sample.people.take(rows), sample.outcomes[outcome].causes[rows]
-    n_diseases, strata = len(sample.coding.diseases), people.stratum
-    blocks = [np.empty((0, len(KEYS) + len(PAIR_COUNTS)), np.int64)]
-    for stratum in np.unique(strata[people.sex != UNKNOWN]):
-        inside = np.flatnonzero(strata == stratum)
-        has, had_event = (_bits(sets[inside], n_diseases) for sets in (people.diseases, causes))
-        pairs = np.concatenate(list(_walk(has, had_event, len(inside), max_diseases, min_group)))
-        where = [people.band[inside[0]], people.sex[inside[0]]]
-        blocks.append(np.hstack([np.tile(where, (len(pairs), 1)), pairs]))
-    return pd.DataFrame(np.concatenate(blocks), columns=KEYS + PAIR_COUNTS)
+        def counting(diseases: int) -> np.ndarray:
+            data = self.time, causes, diseases, self.sets, year
+            return log_rank_sums(members, *data, self.n_diseases)
 
-
-def _walk(
-    has: np.ndarray, had_event: np.ndarray, n_people: int, max_diseases: int, min_group: int
-) -> Iterator[np.ndarray]:
-    singles = 1 << np.arange(len(has))
-    waiting = [(0, np.full(has.shape[1], ~np.uint64(0)), n_people)]
-    while waiting:
-        parent, members, parent_n = waiting.pop()
-        n = _count(has & members)
-        added = np.flatnonzero((n >= min_group) & (singles & parent == 0))
         # Both sides count events of the parent's diseases; counting those of the added one would
         # favour the child by construction. The stratum has none, so there both count the child's.
-        own = positions_in(parent)
-        counted = members & (np.bitwise_or.reduce(had_event[own]) if own else had_event[added])
-        counts = (n[added], _count(has[added] & counted), parent_n, _count(counted))
-        yield np.column_stack(np.broadcast_arrays(parent | singles[added], *counts))
-        if len(own) + 1 < max_diseases:
-            later = added[singles[added] > parent]
-            waiting += [(parent | int(singles[d]), members & has[d], n[d]) for d in later]
+        if parent or not np.any(causes > 0):
+            return counting(parent or EVERY_DISEASE)
+        return np.array([counting(1 << added)[added] for added in range(self.n_diseases)])
 
 
-def _bits(sets: np.ndarray, n_diseases: int) -> np.ndarray:
-    """Return (n_diseases, n_words) bits that say who has each disease in their set."""
-    padded = np.pad(sets, (0, -len(sets) % 64))
-    return np.stack([np.packbits(padded & 1 << d != 0) for d in range(n_diseases)]).view(np.uint64)
+def stratified(sample: Sample, outcome: str, *parts: Part) -> list[Stratum]:
+    """Return the strata of those in these parts who were followed for the outcome."""
+    people, follow_up, rows = (
+        sample.people,
+        sample.outcomes[outcome],
+        sample.followed(outcome, *parts),
+    )
+    rows = rows[people.sex[rows] != UNKNOWN]
+    time = follow_up.time_within if follow_up.counted_until is None else follow_up.counted_until
+    numbers, strata = people.stratum[rows], []
+    for number in np.unique(numbers):
+        inside = rows[numbers == number]
+        inside = inside[np.argsort(time[inside], kind="stable")]
+        age = np.floor(people.age[inside])
+        year = np.minimum(age - age.min(), MAX_YEARS).astype(np.int16)
+        where = int(people.band[inside[0]]), int(people.sex[inside[0]])
+        own = people.diseases[inside], year, time[inside]
+        strata.append(Stratum(*where, len(sample.coding.diseases), *own, follow_up.take(inside)))
+    return strata
 
 
-def _count(bits: np.ndarray) -> np.ndarray:
-    return np.bitwise_count(bits).sum(axis=-1, dtype=np.int64)
+def against_parents(strata: list[Stratum], max_diseases: int, min_group: int) -> pd.DataFrame:
+    """Return each group's `n`, its largest `p` with that `parent`, and if it is `higher` than all."""
+    blocks = [pd.DataFrame(columns=[*KEYS[:2], *PAIR, *SUMS], dtype=np.int64)]
+    for stratum in strata:
+        keys, sums = map(np.concatenate, zip(*stratum.pairs(max_diseases, min_group), strict=True))
+        own = pd.DataFrame(keys, columns=PAIR).join(pd.DataFrame(sums, columns=SUMS))
+        blocks.append(own.assign(band=stratum.band, sex=stratum.sex))
+    pairs = pd.concat(blocks, ignore_index=True)
+    pairs["p"] = p_greater(*pairs[SUMS[1:5]].to_numpy(float).T)
+    pairs["higher"] = pairs["observed"] > pairs["expected"]
+    pairs["is_testable"] = (pairs["n"] >= min_group) & (pairs["n"] < pairs["parent_n"])
+    groups = (
+        pairs.sort_values("p", kind="stable")
+        .groupby(KEYS, as_index=False)
+        .agg(
+            n=("n", "last"),
+            p=("p", "last"),
+            parent=("parent", "last"),
+            higher=("higher", "all"),
+            is_testable=("is_testable", "all"),
+            parents=("p", "size"),
+        )
+    )
+    groups["p"] = groups["p"].where(groups.pop("is_testable"))
+    has_all = groups.pop("parents") == np.bitwise_count(groups["diseases"].to_numpy())
+    return groups[has_all].astype({"n": int}).reset_index(drop=True)

@@ -5,7 +5,7 @@ import math
 import numba
 import numpy as np
 
-from cohortatlas.methods.comorbidity_risk.forest import LEAF, Nodes
+from cohortatlas.methods.comorbidity_risk.forest import LEAF
 
 MAX_STEPS = 40
 LONGEST_STEP = 2.0
@@ -63,16 +63,16 @@ def _log_likelihood_gain(n: np.ndarray, events: np.ndarray) -> float:
 
 def grow_trees(
     levels: np.ndarray, counts: np.ndarray, allowed: np.ndarray, min_leaf: int
-) -> tuple[Nodes, np.ndarray, np.ndarray]:
-    """Grow a tree on each table. Return all nodes, the roots, and each table's leaf for each cell.
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Grow a tree on each table. Return the nodes' splits and counts, the roots, and cells' leaves.
 
-    `levels` is (n_cells, n_measures), `counts` (n_tables, n_cells, 3) and `allowed` (n_tables,
+    `levels` is (n_cells, n_measures), `counts` (n_tables, n_cells, 2) and `allowed` (n_tables,
     n_measures).
     """
     most_leaves = np.clip(counts[:, :, 0].sum(axis=1) // min_leaf, 1, len(levels))
     room, width = int(2 * most_leaves.sum()), int(levels.max(initial=0)) + 1
     splits, totals, roots, leaves, used = _grow(levels, counts, allowed, min_leaf, room, width)
-    return Nodes(splits[:used], totals[:used]), roots, leaves
+    return splits[:used], totals[:used], roots, leaves
 
 
 @numba.njit(cache=True)
@@ -85,7 +85,7 @@ def _grow(
     width: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, int]:
     n_tables, n_cells = counts.shape[:2]
-    splits, totals = np.zeros((room, 3), np.int64), np.zeros((room, 3))
+    splits, totals = np.zeros((room, 3), np.int64), np.zeros((room, 2))
     roots, leaves = np.empty(n_tables, np.int64), np.empty((n_tables, n_cells), np.int64)
     # A node owns a run of `cells`, which is partitioned in place as the tree grows.
     cells, runs = np.arange(n_cells), np.empty((room, 2), np.int64)
@@ -95,13 +95,12 @@ def _grow(
         used += 1
         while node < used:
             start, stop = runs[node, 0], runs[node, 1]
-            n = events = weighted = 0.0
+            n = events = 0.0
             for cell in cells[start:stop]:
                 leaves[table, cell] = node
                 n += counts[table, cell, 0]
                 events += counts[table, cell, 1]
-                weighted += counts[table, cell, 2]
-            totals[node, 0], totals[node, 1], totals[node, 2] = n, events, weighted
+            totals[node, 0], totals[node, 1] = n, events
             best, splits[node, 0] = 1e-12, LEAF
             may_split = n >= 2 * min_leaf and stop - start > 1
             if may_split:

@@ -1,4 +1,4 @@
-"""The model on held-out people, beside pooled logistic regression and gradient boosting."""
+"""The model on held-out people, beside logistic regression and gradient boosting."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,31 +8,30 @@ import pandas as pd
 from scipy.special import expit
 from sklearn.ensemble import HistGradientBoostingClassifier
 
-from cohortatlas.cohort.study import Study
 from cohortatlas.describe.risks import Outcomes
-from cohortatlas.methods.comorbidity_risk.coding import UNKNOWN, stratum_number
-from cohortatlas.methods.comorbidity_risk.fit.combination import Combination, fit_pooled, terms_for
+from cohortatlas.methods.comorbidity_risk.coding import UNKNOWN, People, stratum_number
 from cohortatlas.methods.comorbidity_risk.fit.follow_up import FollowUp
+from cohortatlas.methods.comorbidity_risk.fit.hazards import INTERCEPT_SD, MAIN_EFFECT_SD
 from cohortatlas.methods.comorbidity_risk.fit.sample import Sample
-from cohortatlas.methods.comorbidity_risk.fit.search import (
-    against_parents,
-    count_pairs,
-    with_log_rank,
-)
-from cohortatlas.methods.comorbidity_risk.forest import holds
-from cohortatlas.methods.comorbidity_risk.model import Model, OutcomeModel
+from cohortatlas.methods.comorbidity_risk.fit.search import against_parents, stratified
+from cohortatlas.methods.comorbidity_risk.forest import SMALLEST_ERROR, WEIGHTED_MEAN, holds
+from cohortatlas.methods.comorbidity_risk.model import SMOOTH, Model, OutcomeModel
 from cohortatlas.methods.comorbidity_risk.report.names import (
     BOOSTING,
     EVERYONE,
+    HELD_OUT,
     LOGISTIC,
     MISSING,
     OURS,
     TREAT_ALL,
 )
-from cohortatlas.methods.comorbidity_risk.settings import MethodSettings
+from cohortatlas.methods.comorbidity_risk.smooth import SmoothTerms
+from cohortatlas.stats.batches import in_batches
+from cohortatlas.stats.logistic import BATCH_ROWS, fit_logistic
 from cohortatlas.stats.seeds import seed_for
 
 CONFIRMATION_P = 0.05
+GRID_ROWS = 50_000
 MIN_CONFIRMING = 11
 """With fewer held-out members, a repeat of a group's test says next to nothing."""
 
@@ -49,24 +48,13 @@ class Evaluation:
     """For each outcome, a row for each of its kept groups."""
 
 
-def evaluate(
-    study: Study,
-    sample: Sample,
-    model: Model,
-    combinations: dict[str, list[Combination]],
-    settings: MethodSettings,
-) -> Evaluation:
+def evaluate(seed: int, sample: Sample, model: Model, pooled_rows: int) -> Evaluation:
     """Score the model and two baselines on test rows, overall and by sex and age band."""
     performance, calibration, decisions = [], [], []
     test = np.flatnonzero(sample.in_parts("test"))
     for name, fitted in model.outcomes.items():
         follow_up = sample.outcomes[name].take(test)
-        train = sample.rows(name, "train")[: settings.pooled_rows]
-        risks = {
-            OURS: fitted.risk(sample.people.take(test)),
-            LOGISTIC: logistic_risk(sample, name, train, test),
-            BOOSTING: boosting_risk(study, sample, name, train, test),
-        }
+        risks = _risks(seed, sample, name, fitted, sample.rows(name, "train")[:pooled_rows], test)
         for by, subgroup, members in subgroups(sample, test):
             known = members & follow_up.known
             truth = _outcomes(follow_up.take(known))
@@ -84,7 +72,7 @@ def evaluate(
         pd.DataFrame(performance),
         pd.concat(calibration, ignore_index=True),
         pd.concat(decisions, ignore_index=True),
-        _grid(sample, model, combinations),
+        _grid(sample, model),
         {name: confirm(sample, name, fitted) for name, fitted in model.outcomes.items()},
     )
 
@@ -94,17 +82,37 @@ def _outcomes(follow_up: FollowUp) -> Outcomes:
     return Outcomes(follow_up.event, follow_up.weight, np.arange(len(follow_up.weight)))
 
 
-def _grid(sample: Sample, model: Model, combinations: dict[str, list[Combination]]) -> pd.DataFrame:
-    rows = []
-    for name, tried in combinations.items():
-        truth = _outcomes(sample.outcomes[name].take(sample.rows(name, "validation")))
-        fewer = min(truth.event.sum(), (~truth.event).sum())
-        chosen = model.outcomes[name].way
-        rows += [
-            (name, c.way, c.brier, truth.auc(c.risk)[0], c.way == chosen, fewer) for c in tried
-        ]
+def _risks(
+    seed: int, sample: Sample, name: str, model: OutcomeModel, train: np.ndarray, test: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Return the test rows' risks by the model and by each baseline."""
+    assert model.smooth
+    training, new = sample.people.take(train), sample.people.take(test)
+    follow_up = sample.outcomes[name].take(train)
+    return {
+        OURS: model.risk(new),
+        LOGISTIC: logistic_risk(model.smooth.terms, training, follow_up, new),
+        BOOSTING: boosting_risk(seed, len(sample.coding.diseases), training, follow_up, new),
+    }
+
+
+def _grid(sample: Sample, model: Model) -> pd.DataFrame:
+    """Score the combined risk on validation rows, beside the trees' leaves for those in a group."""
+    table = []
+    for name, fitted in model.outcomes.items():
+        rows = sample.rows(name, "validation")[:GRID_ROWS]
+        truth, people = _outcomes(sample.outcomes[name].take(rows)), sample.people.take(rows)
+        fewer, risks = min(truth.event.sum(), (~truth.event).sum()), {SMOOTH: fitted.risk(people)}
+        leaves = expit(fitted.forest.predictions(people, sample.coding.n_levels))
+        for way, columns in (("smallest error", SMALLEST_ERROR), ("weighted mean", WEIGHTED_MEAN)):
+            own = leaves[:, columns.start]
+            risks[way] = np.where(np.isnan(own), risks[SMOOTH], own)
+        for way, risk in risks.items():
+            loss = (risk - truth.event) ** 2
+            brier = np.average(loss, weights=truth.weight) if len(rows) else np.nan
+            table.append((name, way, brier, truth.auc(risk)[0], way == SMOOTH, fewer))
     return pd.DataFrame(
-        rows, columns=["outcome", "combination", "brier", "auc", "chosen", "_people_scored"]
+        table, columns=["outcome", "combination", "brier", "auc", "chosen", "_people_scored"]
     )
 
 
@@ -121,13 +129,11 @@ def subgroups(sample: Sample, rows: np.ndarray) -> Iterator[tuple[str, str, np.n
 
 
 def confirm(sample: Sample, outcome: str, model: OutcomeModel) -> pd.DataFrame:
-    """Repeat each kept group's test on validation and test rows, and return the verdicts."""
-    rows, forest = sample.rows(outcome, "validation", "test"), model.forest
+    """Repeat each kept group's test on validation and test rows, and return its verdict and risk."""
+    forest = model.forest
     largest = int(np.bitwise_count(forest.diseases).max(initial=1))
-    pairs = count_pairs(sample, outcome, rows, largest, MIN_CONFIRMING)
-    pairs = pairs[pairs["diseases"].isin(forest.diseases)]
-    tests = against_parents(pairs)
-    tests["p"] = with_log_rank(tests, CONFIRMATION_P, sample, outcome, "validation", "test")
+    held_out = stratified(sample, outcome, "validation", "test")
+    tests = against_parents(held_out, largest, MIN_CONFIRMING)
     strata = stratum_number(tests["band"].to_numpy(), tests["sex"].to_numpy())
     kept = pd.MultiIndex.from_arrays([forest.stratum, forest.diseases])
     tests = tests.set_index([strata, "diseases"]).reindex(kept)
@@ -137,37 +143,43 @@ def confirm(sample: Sample, outcome: str, model: OutcomeModel) -> pd.DataFrame:
         "same direction": tests["higher"].eq(True),
     }
     verdict = np.select(list(verdicts.values()), list(verdicts), "not confirmed")
-    return pd.DataFrame({"held_out": pd.array(verdict, "str")})
+    risks = np.tile([0, 0, np.nan, np.nan, np.nan], (len(verdict), 1))
+    for stratum in held_out:
+        own = forest.stratum == stratum_number(np.array(stratum.band), np.array(stratum.sex))
+        risks[own] = np.reshape(list(stratum.risks(forest.diseases[own])), (-1, 5))
+    found = pd.DataFrame(risks, columns=HELD_OUT).astype(dict.fromkeys(HELD_OUT[:2], int))
+    return found.assign(held_out=pd.array(verdict, "str"))
 
 
-def logistic_risk(sample: Sample, outcome: str, train: np.ndarray, test: np.ndarray) -> np.ndarray:
-    """Return test risks from a logistic model of the method's inputs, without combinations."""
-    people = sample.people.take(train)
-    terms = terms_for(sample.coding, people, combinations=np.empty(0, np.int64))
-    fit = fit_pooled(terms, terms.matrix(people), sample.outcomes[outcome].take(train))
-    return expit(terms.matrix(sample.people.take(test)) @ fit.coefficients)
+def logistic_risk(
+    terms: SmoothTerms, training: People, follow_up: FollowUp, new: People
+) -> np.ndarray:
+    """Return risks from a logistic model of the same inputs, without bends or interactions."""
+
+    def design(people: People) -> np.ndarray:
+        matrix = np.ones((len(people), 1 + terms.n_plain), np.float32)
+        for rows in in_batches(np.arange(len(people)), BATCH_ROWS):
+            matrix[rows, 1:] = terms.dense(people.take(rows))[:, : terms.n_plain]
+        return matrix
+
+    prior_sd = np.r_[INTERCEPT_SD, np.full(terms.n_plain, MAIN_EFFECT_SD)]
+    fit = fit_logistic(design(training), follow_up.event, follow_up.weight, prior_sd)
+    return expit(design(new) @ fit.coefficients.astype(np.float32), dtype=float)
 
 
 def boosting_risk(
-    study: Study, sample: Sample, outcome: str, train: np.ndarray, test: np.ndarray
+    seed: int, n_diseases: int, training: People, follow_up: FollowUp, new: People
 ) -> np.ndarray:
-    """Return test risks from gradient boosting on the measures' raw values."""
-    rows, coding = np.r_[train, test], sample.coding
-    people = sample.people.take(rows)
-    columns = [
-        people.age,
-        people.sex,
-        holds(people.diseases, 1 << np.arange(len(coding.diseases))),
-        *(coding.measure(study.cohort, name)[sample.study_rows[rows]] for name in coding.measures),
-    ]
-    features = np.column_stack(columns)
-    features = features[:, ~np.isnan(features[: len(train)]).all(axis=0)]
-    follow_up = sample.outcomes[outcome].take(train)
+    """Return risks from gradient boosting on the measures' raw values."""
+    is_measured = ~np.isnan(training.values).all(axis=0)
+
+    def features(people: People) -> np.ndarray:
+        diseases = holds(people.diseases, 1 << np.arange(n_diseases))
+        return np.column_stack([people.age, people.sex, diseases, people.values[:, is_measured]])
+
     booster = HistGradientBoostingClassifier(
-        max_depth=4,
-        max_iter=200,
-        early_stopping=True,
-        random_state=seed_for(study.seed, "boosting"),
+        max_depth=4, max_iter=200, early_stopping=True, random_state=seed_for(seed, "boosting")
     )
-    booster.fit(features[: len(train)], follow_up.event, follow_up.weight)
-    return booster.predict_proba(features[len(train) :])[:, 1] if len(test) else np.empty(0)
+    booster.fit(features(training), follow_up.event, follow_up.weight)
+    batches = in_batches(np.arange(len(new)), 10 * BATCH_ROWS) if len(new) else []
+    return np.hstack([[], *(booster.predict_proba(features(new.take(b)))[:, 1] for b in batches)])

@@ -9,7 +9,11 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from cohortatlas.describe.findings import Findings, note_of
-from cohortatlas.methods.comorbidity_risk.report import accuracy_figures, group_figures
+from cohortatlas.methods.comorbidity_risk.report import (
+    accuracy_figures,
+    effect_figures,
+    group_figures,
+)
 from cohortatlas.methods.comorbidity_risk.report.names import (
     BOOSTING,
     EVERYONE,
@@ -35,6 +39,8 @@ def draw(findings: Findings) -> Iterator[Figure]:
             for name, rows in tables.items()
             if "outcome" in rows
         }
+        yield from effect_figures.forests(outcome, own["effects"])
+        yield from effect_figures.curves(outcome, own["model"])
         yield from _performance(outcome, own["performance"])
         yield from _calibration(outcome, own["calibration"], own["performance"])
         yield from _decisions(outcome, own["decision_curves"], own["performance"])

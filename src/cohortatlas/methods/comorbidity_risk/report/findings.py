@@ -7,55 +7,70 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cohortatlas.cohort.names import means_death
 from cohortatlas.cohort.study import Study
+from cohortatlas.describe.effects import quoted_effect
 from cohortatlas.describe.findings import Findings, Table
 from cohortatlas.describe.labels import Labels
 from cohortatlas.describe.marks import counted, quoted, quoted_with_interval
 from cohortatlas.describe.risks import SCORES
 from cohortatlas.methods.comorbidity_risk.coding import UNKNOWN
-from cohortatlas.methods.comorbidity_risk.fit.combination import Combination
-from cohortatlas.methods.comorbidity_risk.fit.follow_up import CENSORED, EVENT
+from cohortatlas.methods.comorbidity_risk.fit.follow_up import CENSORED, DIED, EVENT, PREVALENT
 from cohortatlas.methods.comorbidity_risk.fit.sample import Sample
 from cohortatlas.methods.comorbidity_risk.model import Model
-from cohortatlas.methods.comorbidity_risk.report.evaluation import (
-    CONFIRMATION_P,
-    evaluate,
-)
-from cohortatlas.methods.comorbidity_risk.report.group_tables import all_groups
+from cohortatlas.methods.comorbidity_risk.report.coefficients import model_table
+from cohortatlas.methods.comorbidity_risk.report.effects import effects, overall_risks
+from cohortatlas.methods.comorbidity_risk.report.evaluation import CONFIRMATION_P, evaluate
+from cohortatlas.methods.comorbidity_risk.report.group_tables import all_groups, untested_table
+from cohortatlas.methods.comorbidity_risk.report.methods_text import methods_paragraph
 from cohortatlas.methods.comorbidity_risk.report.names import BOOSTING, EVERYONE, LOGISTIC, OURS
 from cohortatlas.methods.comorbidity_risk.report.tables import tables
-from cohortatlas.methods.comorbidity_risk.settings import MethodSettings, Outcome
+from cohortatlas.methods.comorbidity_risk.settings import MethodSettings
+from cohortatlas.stats.regression import holm
 
 FEW_EVENTS = 100
+NAMED_DISEASES = 3
 
 
 def findings(
     study: Study,
     sample: Sample,
+    searched: dict[str, pd.DataFrame],
     model: Model,
-    combinations: dict[str, list[Combination]],
     settings: MethodSettings,
 ) -> Findings:
-    """Score the risks on test patients, confirm the groups, and describe both."""
-    evaluation = evaluate(study, sample, model, combinations, settings)
+    """Estimate the diseases' effects, score the risks on test patients, and confirm the groups."""
+    evaluation = evaluate(study.seed, sample, model, settings.pooled_rows)
     groups, labels = all_groups(model, evaluation.confirmation), Labels(study.cohort)
-    made = {table.name: table for table in tables(sample, model, groups, evaluation, labels)}
-    performance = made["performance"]
-    outcomes = {name: _headline(name, model, groups, performance) for name in model.outcomes}
+    listed = [
+        effects(sample, model, labels, settings.effect_rows),
+        overall_risks(sample, study.cohort),
+        *tables(sample, model, groups, evaluation, labels),
+        untested_table(searched, model.coding, settings.min_group),
+        model_table(sample, model, labels, settings.pooled_rows),
+    ]
+    made = {table.name: table for table in listed}
+    outcomes = {name: _headline(name, model, groups, made) for name in model.outcomes}
     summary = {
         "n_groups": len(groups),
         **{f"auc_{name}": numbers["auc"] for name, numbers in outcomes.items()},
         "outcomes": outcomes,
     }
-    trust = []
+    answer, trust = [], []
     for name, numbers in outcomes.items():
-        trust += [*_comparison(name, performance), *_trust(name, numbers, sample)]
+        answer += [*_diseases(name, numbers, made, labels), *_prediction(name, numbers, made)]
+        trust += [
+            *_convergence(name, model, made["effects"]),
+            *_comparison(name, made["performance"]),
+            *_about_groups(name, numbers, settings.min_group),
+            *_about_follow_up(name, sample, study),
+        ]
     return Findings(
-        " ".join(_answer(name, numbers, performance) for name, numbers in outcomes.items()),
+        " ".join(answer),
         [*trust, *_cautions(sample, labels)],
-        _methods(settings, sample.definitions, labels),
+        methods_paragraph(settings, sample),
         summary,
-        list(made.values()),
+        listed,
     )
 
 
@@ -65,33 +80,81 @@ def _row(performance: Table, outcome: str, model: str = OURS) -> int:
     return int((keys == [outcome, EVERYONE, model]).all(axis=1).argmax())
 
 
-def _headline(name: str, model: Model, groups: pd.DataFrame, performance: Table) -> dict[str, Any]:
+def _headline(
+    name: str, model: Model, groups: pd.DataFrame, made: dict[str, Table]
+) -> dict[str, Any]:
+    performance, fitted = made["performance"], model.outcomes[name]
     held_out, row = groups.loc[groups["outcome"] == name, "held_out"], _row(performance, name)
     return {
+        "horizon": fitted.outcome.horizon_in_words,
+        "risk": quoted(made["risks"], list(model.outcomes).index(name), "risk", ".1%"),
         "groups_tested": len(model.searched[name]),
         "groups_kept": len(held_out),
         "groups_confirmed": int((held_out == "confirmed").sum()),
         "groups_same_direction": int((held_out == "same direction").sum()),
-        "combination": model.outcomes[name].way,
+        "combination": fitted.way,
         **{score: quoted(performance, row, score) for score in SCORES},
         "logistic_auc": quoted(performance, _row(performance, name, LOGISTIC), "auc"),
         "boosting_auc": quoted(performance, _row(performance, name, BOOSTING), "auc"),
     }
 
 
-def _answer(name: str, numbers: dict[str, Any], performance: Table) -> str:
-    found = (
-        f"For {name}, {numbers['groups_kept']:,} of {numbers['groups_tested']:,} groups of diseases "
-        "fare worse, within a sex and age band, than each group with one disease fewer."
+def _diseases(
+    name: str, numbers: dict[str, Any], made: dict[str, Table], labels: Labels
+) -> Iterator[str]:
+    """Name the diseases whose adjusted ratios are most surely high, allowing for their number."""
+    table, outcome = made["effects"], f"{name} {numbers['horizon']}"
+    rows = table.rows[(table.rows["outcome"] == name) & table.rows["adjusted"]]
+    rows = rows[~rows["term"].str.contains("+", regex=False)]
+    raised = rows[(holm(rows["p"].to_numpy()) < 0.05) & (rows["estimate"] > 1)]
+    named = raised.nlargest(NAMED_DISEASES, "low") if len(raised) else rows.dropna(subset="low")
+    named = named if len(raised) else named.nlargest(1, "low")
+    details = "; ".join(
+        f"{labels.column(term)}, {quoted_effect(table, row)}, with a crude risk of "
+        f"{quoted(table, row, 'risk', '.1%')} against {quoted(table, row, 'comparator_risk', '.1%')}"
+        for row, term in named.sort_values("estimate", ascending=False)["term"].items()
     )
+    alike = "at the same age and sex and with the same other diseases"
+    if len(raised):
+        verb, lead = (
+            "goes" if len(raised) == 1 else "go",
+            ", above all" * (len(raised) > len(named)),
+        )
+        yield (
+            f"{alike.capitalize()}, {len(raised)} of {len(rows)} diseases {verb} with more "
+            f"{outcome}{lead}: {details}."
+        )
+    else:
+        nearest = f" The nearest is {details}." if details else ""
+        yield f"No single disease clearly goes with more {outcome}, {alike}.{nearest}"
+    yield (
+        f"The risk in everyone is {numbers['risk']}. Within a sex and age band, "
+        f"{numbers['groups_kept']:,} of {numbers['groups_tested']:,} groups of diseases fare worse "
+        "than each group with one disease fewer."
+    )
+
+
+def _prediction(name: str, numbers: dict[str, Any], made: dict[str, Table]) -> Iterator[str]:
+    performance = made["performance"]
     row = _row(performance, name)
     if np.isnan(performance.rows.at[row, "auc"]):
-        return f"{found} The test patients are too few to score the combined risk."
-    return (
-        f"{found} On test patients the combined risk has an AUC of "
+        yield "The test patients are too few to score the combined risk."
+        return
+    yield (
+        "On test patients the combined risk has an AUC of "
         f"{quoted_with_interval(performance, row, 'auc', '.3f')}, a Brier skill of "
         f"{numbers['brier_skill']} and a calibration slope of {numbers['slope']}."
     )
+
+
+def _convergence(name: str, model: Model, effects: Table) -> Iterator[str]:
+    if name in model.unconverged:
+        yield f"The combined risk of {name} did not converge. Do not use it, or its scores."
+    if not effects.rows.loc[effects.rows["outcome"] == name, "converged"].all():
+        yield (
+            f"Some ratios for {name} did not converge, and are left blank: one side has no events, "
+            "or the other diseases determine who is in it."
+        )
 
 
 def _comparison(name: str, performance: Table) -> Iterator[str]:
@@ -114,34 +177,57 @@ def _comparison(name: str, performance: Table) -> Iterator[str]:
         yield f"Risks of {name} are too {spread}: the calibration slope is {slope}."
 
 
-def _trust(name: str, numbers: dict[str, Any], sample: Sample) -> Iterator[str]:
-    follow_up, outcome = sample.outcomes[name], sample.definitions[name]
-    if follow_up.event[sample.rows(name, "test")].sum() < FEW_EVENTS:
-        yield f"With under {FEW_EVENTS} test events, the scores for {name} are imprecise."
+def _about_groups(name: str, numbers: dict[str, Any], min_group: int) -> Iterator[str]:
     if numbers["groups_kept"]:
         yield (
             f"On held-out patients, {numbers['groups_confirmed']:,} of the groups for {name} pass the "
             f"test again (p < {CONFIRMATION_P}), and {numbers['groups_same_direction']:,} more point "
-            "the same way. Groups were kept for their high rates, so those of small ones run high."
+            "the same way. Groups were kept for their high risks, so those of small ones run high; "
+            "quote `held_out_rate`, which does not. "
+            f"Groups of under {min_group} training patients were not tested; see `untested`."
         )
     else:
-        yield f"No group was kept for {name}, so every risk comes from the pooled logistic model."
+        yield (
+            f"No group was kept for {name}. Those of under {min_group} training patients were not "
+            "tested; see `untested`."
+        )
+
+
+def _about_follow_up(name: str, sample: Sample, study: Study) -> Iterator[str]:
+    follow_up, outcome = sample.outcomes[name], sample.definitions[name]
+    if follow_up.event[sample.rows(name, "test")].sum() < FEW_EVENTS:
+        yield f"With under {FEW_EVENTS} test events, the scores for {name} are imprecise."
+    if had_it := np.sum(follow_up.status == PREVALENT):
+        yield (
+            f"Left out of {name}, for having had it by the index date: {counted(had_it, had_it)} "
+            "patients. To count recurrences, give the cohort's outcome `recurrences: true`."
+        )
+    if np.any(follow_up.status == DIED):
+        yield (
+            f"Death competes with {name}. Risks are cumulative incidences, which an early death "
+            "lowers; the effects' hazard ratios are among those still alive."
+        )
     if np.any(follow_up.status == CENSORED):
         yield (
-            f"Follow-up for {name} ended early for some patients. Weighting makes "
-            "up for them if, given sex, age band and diseases, censoring is unrelated to risk."
+            f"Follow-up for {name} ended early for some patients. They count for as long as they "
+            "were followed, which is sound if, given the predictors, leaving is unrelated to risk."
         )
+        if not (study.cohort.spec.death or means_death(name) or means_death(outcome.event)):
+            yield (
+                f"If death ended some patients' follow-up, the risks of {name} are too high. Add "
+                "`death: <its column>` to the cohort."
+            )
     if outcome.time and not outcome.horizon:
         yield (
             f"Outcome {name} has no `horizon`, so a risk is that of an event during follow-up as long "
             "as these patients had. Set one for risks that compare across patients and cohorts."
         )
     if np.any((follow_up.status == EVENT) & ~follow_up.known):
-        yield f"Where nobody of a sex and age band reached the horizon for {name}, none were used."
+        yield f"Where nobody of a sex and age band reached the horizon for {name}, none were scored."
     if outcome.by_disease:
         yield (
             f"A patient's risk of {name} is that of an event for any listed disease. It rises with "
-            "their diseases by construction, which flatters every AUC and the single diseases' tests."
+            "their diseases by construction, which flatters every AUC, effect and single disease's test."
         )
 
 
@@ -152,38 +238,4 @@ def _cautions(sample: Sample, labels: Labels) -> Iterator[str]:
     if never.any():
         names = ", ".join(map(labels.column, compress(sample.coding.measures, never)))
         yield f"Nobody has a value of {names}. For measurements, check `index_time` and `window`."
-    yield (
-        "These are associations: changing a measure or preventing a disease need not change the "
-        "risk. Within an age band, people with more diseases also tend to be older."
-    )
-
-
-def _methods(settings: MethodSettings, definitions: dict[str, Outcome], labels: Labels) -> str:
-    outcomes = ", ".join(
-        f"{name} (by {labels.column(str(outcome.time))} {outcome.horizon:g}, with inverse "
-        "probability of censoring weights from a stratified Cox model on the diseases)"
-        if outcome.horizon
-        else name
-        for name, outcome in definitions.items()
-    )
-    bands = ", ".join(f"{age:g}" for age in settings.age_bands)
-    return (
-        f"Patients were split into training, validation and test sets. The outcomes were {outcomes}. "
-        f"In each stratum of sex and age band (from {bands} years), every group of up to "
-        f"{settings.max_diseases} of {len(settings.diseases)} diseases with at least "
-        f"{settings.min_group} training patients was compared with the other members of each parent "
-        "group by Fisher's one-sided exact test (and by the log-rank test too, where follow-up was "
-        "unequal), and kept if worse than all of them under Bonferroni "
-        f"control ({settings.error_rate:g} for each outcome across strata and sizes). In each kept "
-        f"group, {len(settings.measures)} measures were cut into levels, completed by a "
-        f"{settings.imputer} imputer, screened by univariate logistic regression (p < "
-        f"{settings.screening_p:g}) and given to a Gini tree with at least {settings.min_leaf} "
-        f"patients in a leaf; all three steps were repeated in up to {settings.folds} folds. A "
-        "ridge-penalised logistic model of age, sex, diseases, levels and kept combinations was "
-        f"fitted across strata to at most {settings.pooled_rows:,} training patients. Three ways of "
-        "combining a patient's groups (smallest error, inverse-variance weighted mean, and stacking "
-        "on the pooled model) were calibrated on out-of-fold predictions; stacking was used unless "
-        "another had a validation Brier score lower by two standard errors. Results are for test "
-        "patients, beside logistic regression on the same inputs and gradient boosting on raw "
-        "values, after Navarro-Cerdán et al. (2023)."
-    )
+    yield "These are associations: changing a measure or preventing a disease need not change the risk."

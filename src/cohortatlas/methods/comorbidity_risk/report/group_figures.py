@@ -26,10 +26,10 @@ def cell(row: pd.Series, column: str, style: str) -> str:
 
 
 def _rate_of(row: pd.Series) -> str:
-    """Word a rate with its denominator, such as `12.5% of 240` or `<20% of 55`."""
+    """Word a risk, such as `risk 12.5%, n = 240`. With censoring it is no share of n."""
     if pd.isna(row["rate"]) and not note_of(row, "rate"):
         return f"{cell(row, 'events', ',')} of {cell(row, 'n', ',')}"
-    return f"{cell(row, 'rate', '.1%')} of {cell(row, 'n', ',')}"
+    return f"risk {cell(row, 'rate', '.1%')}, n = {cell(row, 'n', ',')}"
 
 
 def _box(ax: Axes, x: float, y: float, text: str, rate: float) -> None:
@@ -74,7 +74,7 @@ def hierarchy(outcome: str, groups: pd.DataFrame) -> Iterator[Figure]:
     ax.set(xlim=(-0.3, max(columns) + 0.5), ylim=(1, 0))
     ax.set_axis_off()
     caption = (
-        f"Groups kept for {outcome} in the stratum that has most, with their rates; darker is "
+        f"Groups kept for {outcome} in the stratum that has most, with their risks; darker is "
         "higher. Lines join a group to those of its parents that are shown; a column shows its "
         f"{MAX_IN_A_COLUMN} most significant groups at most."
     )
@@ -144,7 +144,7 @@ def ranges(groups: pd.DataFrame) -> Iterator[Figure]:
         ax.xaxis.set_major_formatter(percent)
     caption = (
         "The models with the widest ranges of predictions, from the lowest leaf to the highest. Dots "
-        "are the groups' rates; a lone dot is a tree with no split. Where a leaf's risk is "
+        "are the groups' risks; a lone dot is a tree with no split. Where a leaf's risk is "
         "suppressed, the line stops at the dot or at a bound, and what is known of that risk is "
         "written beside it."
     )

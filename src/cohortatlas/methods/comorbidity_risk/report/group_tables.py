@@ -11,8 +11,11 @@ import pandas as pd
 from cohortatlas.describe.findings import Count, Estimate, Table
 from cohortatlas.describe.labels import Labels
 from cohortatlas.describe.marks import named
+from cohortatlas.methods.comorbidity_risk.coding import PredictorCoding
+from cohortatlas.methods.comorbidity_risk.fit.search import COMPARISON
 from cohortatlas.methods.comorbidity_risk.forest import LEAF, Forest, Nodes
 from cohortatlas.methods.comorbidity_risk.model import Model
+from cohortatlas.methods.comorbidity_risk.report.names import HELD_OUT
 from cohortatlas.stats.intervals import RATE_COLUMNS
 
 DRAWN_DEPTH = 3
@@ -59,23 +62,70 @@ def _counts(n: str, events: str, others: str, *rates: str) -> tuple[Count, Count
 def groups_table(groups: pd.DataFrame) -> Table:
     """Return the table of the rows from `all_groups`."""
     rows = groups.assign(p_below=10 ** np.ceil(np.log10(groups["p"].clip(SMALLEST_P))))
-    columns = [*NAMES, *RATES, "p", "p_below", "held_out", "n_diseases", *MODEL_SCORES]
+    rest = rows["comparator_n"] - rows["comparator_events"]
+    fewest = np.minimum(rows["_people_scored"], np.minimum(rows["comparator_events"], rest))
+    rows = rows.assign(
+        _comparator_others=rest,
+        _fewest=fewest,
+        _held_out_others=rows["held_out_n"] - rows["held_out_events"],
+        _spread=1.0,
+    )
+    columns = [
+        *NAMES,
+        *RATES,
+        "comparator",
+        *COMPARISON,
+        "p",
+        "p_below",
+        "held_out",
+        *HELD_OUT,
+        "n_diseases",
+        *MODEL_SCORES,
+    ]
     return Table(
         "groups",
-        "The kept groups, on training patients whose outcome is known. Rates allow for censoring. "
-        "`held_out` repeats the test on everyone else, and accuracy and brier are cross-validated.",
+        "The kept groups, on training patients, beside the rest of the parent that each differs from "
+        "least. A rate is the risk at the horizon. Ratios are of hazards, or of odds without times, "
+        "and the adjusted one compares people of the same age. `held_out` repeats the test and the "
+        "risk on everyone else, and accuracy and brier are cross-validated.",
         rows[[*columns, *rows.filter(regex="^_")]],
         (
             *_counts("n", "events", "_others", *RATE_COLUMNS),
+            *_counts(*COMPARISON[:2], "_comparator_others", *COMPARISON[2:5]),
+            *_counts(*HELD_OUT[:2], "_held_out_others", *HELD_OUT[2:]),
             *_counts("_lowest_n", "_lowest_events", "_lowest_others", "lowest_risk"),
             *_counts("_highest_n", "_highest_events", "_highest_others", "highest_risk"),
         ),
-        (Estimate(("accuracy", "brier"), "_people_scored"),),
+        (
+            Estimate(("accuracy", "brier"), "_people_scored"),
+            Estimate(tuple(COMPARISON[5:]), "_fewest", "_spread"),
+        ),
         # A row names a sex and a combination of diseases that all its members have.
         rows_rest_on="n",
         # Both are functions of the exact counts.
         private=("p", "folds"),
         paper="Figure 1 and Appendix S1",
+    )
+
+
+def untested_table(
+    searched: dict[str, pd.DataFrame], coding: PredictorCoding, min_group: int
+) -> Table:
+    """Return the groups that could not be tested although each of their parents is large enough."""
+    parts = []
+    for name, groups in searched.items():
+        own = groups[groups["p"].isna()]
+        reason = np.where(own["n"] < min_group, "too few patients", "nobody to compare with")
+        parts.append(coding.named_groups(own).assign(outcome=name, n=own["n"], reason=reason))
+    return Table(
+        "untested",
+        f"Groups that were not tested, which says nothing of their risk: those of under {min_group} "
+        "training patients, and those that make up the whole of a parent. Groups within a small "
+        "one were not tested either.",
+        pd.concat(parts, ignore_index=True)[[*NAMES, "n", "reason"]].astype({"reason": "str"}),
+        (Count("n", "n"),),
+        rows_rest_on="n",
+        on_page=False,
     )
 
 

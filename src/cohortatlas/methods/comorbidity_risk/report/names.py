@@ -6,3 +6,5 @@ BOOSTING = "gradient boosting"
 TREAT_ALL = "treat everyone"
 EVERYONE = "all"
 MISSING = "not known"
+INTERVAL, CURVE, LOG_CURVE, YES_NO = "interval", "curve", "log curve", "yes/no"
+HELD_OUT = [f"held_out_{name}" for name in ("n", "events", "rate", "rate_low", "rate_high")]

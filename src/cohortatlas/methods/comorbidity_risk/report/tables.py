@@ -11,7 +11,7 @@ from cohortatlas.describe.labels import Labels
 from cohortatlas.describe.risks import SCORE_ESTIMATE, calibration_table, decision_table
 from cohortatlas.describe.table_one import QUARTILES, characteristics
 from cohortatlas.methods.comorbidity_risk.coding import UNKNOWN
-from cohortatlas.methods.comorbidity_risk.fit.follow_up import CENSORED, EVENT, NOT_KNOWN, STATUSES
+from cohortatlas.methods.comorbidity_risk.fit.follow_up import EVENT, STATUSES
 from cohortatlas.methods.comorbidity_risk.fit.sample import Sample
 from cohortatlas.methods.comorbidity_risk.model import Model
 from cohortatlas.methods.comorbidity_risk.report import accuracy
@@ -28,7 +28,8 @@ def tables(
     yield groups_table(groups)
     yield Table(
         "grid",
-        "The ways of combining a patient's groups, on validation patients.",
+        "The combined risk on validation patients, beside two ways of taking it from the leaves of "
+        "a patient's trees.",
         evaluation.grid,
         estimates=(Estimate(("brier", "auc"), "_people_scored"),),
     )
@@ -75,7 +76,7 @@ def _characteristics(sample: Sample, labels: Labels) -> Table:
         columns |= own
         holders |= dict.fromkeys(own, labels.holders_of_column(name))
     for name, follow_up in sample.outcomes.items():
-        for status in (EVENT, CENSORED, NOT_KNOWN):
+        for status in range(EVENT, len(STATUSES)):
             if (rows := follow_up.status == status).any():
                 columns[f"{name} ({STATUSES[status]})"] = rows
     behind_labels = np.array([holders.get(name, len(people)) for name in columns])
