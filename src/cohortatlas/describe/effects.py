@@ -99,20 +99,24 @@ def effect_rows(
     fitted = outcome.regress(design[used], people)
     with np.errstate(over="ignore"):
         estimates = np.exp(fitted.intervals()) if measure in RATIOS else fitted.intervals()
-    rows = pd.DataFrame({"outcome": outcome.name, "term": list(terms), "measure": measure})
-    rows["adjusted"] = adjusters is not None
-    rows[list(ESTIMATE)] = estimates[: len(terms)]
-    rows["p"], rows["converged"] = fitted.p_values()[: len(terms)], fitted.converged[: len(terms)]
-    sides = [
-        (inside[used], (~inside if reference is None else reference)[used])
-        for inside in (np.asarray(mask) == 1 for mask in terms.values())
-    ]
-    rows = rows.join(pd.DataFrame([who_is_behind(outcome, *pair, people) for pair in sides]))
     # Only then is the odds ratio a function of the four counts.
     is_plain = adjusters is None and (reference is not None or len(terms) == 1)
-    return rows.assign(
-        _from_counts=is_plain and measure == ODDS_RATIO, _has_repeats=has_repeats(people)
-    )
+    facts = {
+        "_from_counts": is_plain and measure == ODDS_RATIO,
+        "_has_repeats": has_repeats(people),
+    }
+    p_values, rows = fitted.p_values(), []
+    for at, (term, mask) in enumerate(terms.items()):
+        inside = np.asarray(mask) == 1
+        sides = inside[used], (~inside if reference is None else reference)[used]
+        rows.append(
+            {"outcome": outcome.name, "term": term, "measure": measure}
+            | {"adjusted": adjusters is not None, **dict(zip(ESTIMATE, estimates[at], strict=True))}
+            | {"p": p_values[at], "converged": fitted.converged[at]}
+            | who_is_behind(outcome, *sides, people)
+            | facts
+        )
+    return pd.DataFrame(rows)
 
 
 def who_is_behind(

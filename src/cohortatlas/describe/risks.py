@@ -126,7 +126,7 @@ class Outcomes:
 
     def _calibration_bins(self, risk: np.ndarray) -> list[np.ndarray]:
         """Return each bin's rows. Equal risks share a bin, so the order of the file has no say."""
-        order = np.argsort(risk, kind="stable")
+        order = np.argsort(risk)
         ordered, events = risk[order], np.r_[0, self.event[order].cumsum()]
         tops = [tenth[-1] for tenth in np.array_split(ordered, CALIBRATION_BINS) if len(tenth)]
         ends = [0]

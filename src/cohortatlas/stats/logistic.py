@@ -8,9 +8,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
-
-from cohortatlas.stats.batches import in_batches
 
 MAX_STEPS = 50
 BATCH_ROWS = 10_000
@@ -44,11 +41,13 @@ def fit_logistic(
 
     def loss(coefficients: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         value, gradient, hessian = 0.0, np.zeros(size), np.zeros((size, size))
-        for rows in in_batches(np.arange(len(event)), BATCH_ROWS):
+        for first in range(0, len(event), BATCH_ROWS):
+            rows = slice(first, first + BATCH_ROWS)
             x, y, w = design[rows].astype(float), event[rows], weight[rows]
             log_odds = x @ coefficients
-            risk = expit(log_odds)
-            value += w @ (np.logaddexp(0, log_odds) - y * log_odds)
+            small = np.exp(-np.abs(log_odds))
+            risk = np.where(log_odds > 0, 1, small) / (1 + small)
+            value += w @ (np.log1p(small) + np.maximum(log_odds, 0) - y * log_odds)
             gradient += (w * (risk - y)) @ x
             hessian += (x.T * (w * risk * (1 - risk))) @ x
         return value, gradient, hessian

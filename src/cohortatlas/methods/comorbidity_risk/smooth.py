@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from scipy.interpolate import CubicSpline
 from scipy.special import expit
@@ -33,11 +34,15 @@ class Curve:
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         """Return (n_values, n_splines), which is 0 for a missing value."""
-        splines, known = np.zeros((len(values), self.heights.shape[1])), ~np.isnan(values)
+        splines = np.zeros((self.heights.shape[1], len(values)))
         if len(self.knots) > 1:
-            inside = values[known].astype(float).clip(self.knots[0], self.knots[-1])
-            splines[known] = self._spline(self._scaled(inside))
-        return splines
+            # Measures repeat a few hundred values, so each is worked out once. NaN is -1.
+            which, distinct = pd.factorize(values)
+            inside = distinct.astype(float).clip(self.knots[0], self.knots[-1])
+            splines = np.c_[self._spline(self._scaled(inside)).T, splines[:, :1]].take(
+                which, axis=1
+            )
+        return splines.T
 
     def _scaled(self, values: np.ndarray) -> np.ndarray:
         return np.log(values) if self.is_logged else values
@@ -85,17 +90,14 @@ class SmoothTerms:
     def dense(self, people: People) -> np.ndarray:
         """Return all columns but the combinations'."""
         values = [people.age, *people.values.T]
-        splines = [curve(own) for curve, own in zip(self.curves, values, strict=True)]
+        # Stacked a term at a time, which copies whole rows.
+        splines = [curve(own).T for curve, own in zip(self.curves, values, strict=True)]
         sex, others = people.sex[:, None], np.arange(1, len(self.sex_shares))
-        flags = np.hstack(
-            [
-                np.where(sex == UNKNOWN, self.sex_shares[1:], sex == others),
-                holds(people.diseases, 1 << np.arange(self.n_diseases)),
-            ]
-        )
+        has = people.diseases >> np.arange(self.n_diseases)[:, None] & 1
+        flags = np.vstack([np.where(sex == UNKNOWN, self.sex_shares[1:], sex == others).T, has])
         age = (np.minimum(people.age, self.curves[0].knots[-1]) - MIDDLE_AGE) / AGE_UNIT
-        slopes, bends = [s[:, :1] for s in splines], [s[:, 1:] for s in splines]
-        return np.hstack([*slopes, flags, np.isnan(people.values), *bends, flags * age[:, None]])
+        slopes, bends = [s[:1] for s in splines], [s[1:] for s in splines]
+        return np.vstack([*slopes, flags, np.isnan(people.values).T, *bends, flags * age]).T
 
     def combined(self, people: People) -> sparse.csr_array:
         """Return the combinations' columns, which are many and mostly 0."""

@@ -49,7 +49,7 @@ def fit_smooth(
     for start in range(0, len(people), BATCH_ROWS):
         rows = slice(start, start + BATCH_ROWS)
         own = people.take(rows)
-        dense = terms.dense(own).astype(np.float32)
+        dense = np.ascontiguousarray(terms.dense(own), np.float32)
         batches.append(_Batch(dense, terms.combined(own), time[rows], ending[rows]))
     causes = [EVENT, COMPETING] if np.any(ending == COMPETING) else [EVENT]
     fits = [_fit_cause(terms, layout, batches, cause) for cause in causes]
@@ -163,11 +163,12 @@ def _fit_cause(terms: SmoothTerms, layout: Layout, batches: list[_Batch], cause:
     start = np.zeros(len(prior_sd))
     at_risk, had_it = (counts.sum(axis=0) for counts in batches[0].trials(layout.ends, cause))
     start[:n_intervals] = logit((had_it + 0.5) / (at_risk + 1))
-    if len(batches) > 2 * (few := WARM_UP_ROWS // BATCH_ROWS):
+    if is_large := len(batches) > 2 * (few := WARM_UP_ROWS // BATCH_ROWS):
         start = posterior_mode(_Loss(layout, batches[:few], cause), prior_sd, start).coefficients
     loss = _Loss(layout, batches, cause)
     fit = posterior_mode(loss, prior_sd, start)
-    for _ in range(TUNING_ROUNDS if fit.converged else 0):
+    # Many rows make the likelihood so nearly normal that a second round would change nothing.
+    for _ in range((1 if is_large else TUNING_ROUNDS) * fit.converged):
         _, gradient, hessian = loss.found
         prior_sd = _tuned(prior_sd, blocks, hessian, hessian @ loss.at - gradient)
         fit = posterior_mode(loss, prior_sd, loss.at)

@@ -53,7 +53,7 @@ class Sample:
 
     def in_parts(self, *parts: Part) -> np.ndarray:
         """Return whether each row is in one of these parts."""
-        return np.isin(self.split, [PARTS.index(part) for part in parts])
+        return np.any([self.split == PARTS.index(part) for part in parts], axis=0)
 
 
 def draw_sample(study: Study, settings: GroupSettings) -> Sample:

@@ -29,16 +29,20 @@ COMPARATOR_RISK = tuple(f"comparator_{name}" for name in RISK)
 MIN_SIDE = 2_000
 """Combinations share `effect_rows`, but each side of a comparison may have this many people."""
 
+Compared = tuple[list[pd.DataFrame], dict[str, float]]
+"""A term's crude and adjusted rows, and the further columns that they share."""
+
 
 def effects(sample: Sample, model: Model, labels: Labels, most: int) -> Table:
     """Return effects.csv, from at most `most` people for each model."""
-    parts: list[pd.DataFrame] = []
+    parts: list[Compared] = []
     for name, fitted in model.outcomes.items():
         rows = np.flatnonzero(sample.outcomes[name].status < NOT_KNOWN)
         parts += _of_diseases(sample, name, rows[:most], labels)
         parts += _of_combinations(sample, name, rows, fitted.forest.diseases, most)
+    ratios = pd.concat([row for pair, _ in parts for row in pair], ignore_index=True)
     table = effects_table(
-        pd.concat(parts, ignore_index=True),
+        ratios.join(pd.DataFrame([shared for pair, shared in parts for _ in pair])),
         "Each disease against those without it, and each kept combination against those with none "
         "of its diseases, with 95% intervals. Adjusted ratios allow for age, sex and the other "
         "diseases. Risks are crude, at the horizon.",
@@ -48,21 +52,19 @@ def effects(sample: Sample, model: Model, labels: Labels, most: int) -> Table:
     return replace(table, counts=counts, rows_rest_on="_holders")
 
 
-def _of_diseases(
-    sample: Sample, name: str, rows: np.ndarray, labels: Labels
-) -> Iterator[pd.DataFrame]:
+def _of_diseases(sample: Sample, name: str, rows: np.ndarray, labels: Labels) -> Iterator[Compared]:
     people, follow_up = sample.people.take(rows), sample.outcomes[name].take(rows)
     outcome, numbers = _observed(sample, name, follow_up), np.arange(len(rows))
     has = {d: people.diseases >> bit & 1 == 1 for bit, d in enumerate(sample.coding.diseases)}
     adjusted = effect_rows(outcome, has, numbers, _age_and_sex(people))
     for at, (disease, inside) in enumerate(has.items()):
-        both = pd.concat([effect_rows(outcome, {disease: inside}, numbers), adjusted[at : at + 1]])
-        yield both.assign(**_risks(follow_up, inside), _holders=labels.holders_of_column(disease))
+        both = [effect_rows(outcome, {disease: inside}, numbers), adjusted[at : at + 1]]
+        yield both, _risks(follow_up, inside) | {"_holders": labels.holders_of_column(disease)}
 
 
 def _of_combinations(
     sample: Sample, name: str, followed: np.ndarray, kept: np.ndarray, most: int
-) -> Iterator[pd.DataFrame]:
+) -> Iterator[Compared]:
     combinations = np.unique(kept[np.bitwise_count(kept) > 1]).tolist()
     side, sets = max(most // max(len(combinations), 1), MIN_SIDE), sample.people.diseases[followed]
     holders, coding = members_by_set(sets), sample.coding
@@ -75,7 +77,7 @@ def _of_combinations(
         others = np.delete(1 << np.arange(len(coding.diseases)), positions_in(diseases))
         adjusters = np.column_stack([_age_and_sex(people), holds(people.diseases, others)])
         both = [effect_rows(outcome, {term: inside}, numbers, own) for own in (None, adjusters)]
-        yield pd.concat(both).assign(**_risks(follow_up, inside), _holders=len(members))
+        yield both, _risks(follow_up, inside) | {"_holders": len(members)}
 
 
 def _observed(sample: Sample, name: str, follow_up: FollowUp) -> Observed:

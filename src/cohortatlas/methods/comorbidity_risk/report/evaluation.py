@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+from scipy.special import expit, logit
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from cohortatlas.describe.risks import Outcomes
@@ -163,7 +163,8 @@ def logistic_risk(
         return matrix
 
     prior_sd = np.r_[INTERCEPT_SD, np.full(terms.n_plain, MAIN_EFFECT_SD)]
-    fit = fit_logistic(design(training), follow_up.event, follow_up.weight, prior_sd)
+    start = np.r_[logit(follow_up.event.mean().clip(1e-3, 1 - 1e-3)), np.zeros(terms.n_plain)]
+    fit = fit_logistic(design(training), follow_up.event, follow_up.weight, prior_sd, start)
     return expit(design(new) @ fit.coefficients.astype(np.float32), dtype=float)
 
 
