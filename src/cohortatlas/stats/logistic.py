@@ -34,17 +34,19 @@ def fit_logistic(
     event: np.ndarray,
     weight: np.ndarray,
     prior_sd: np.ndarray,
+    offset: np.ndarray | float = 0,
     start: np.ndarray | None = None,
 ) -> Logistic:
     """Fit a weighted logistic regression, with the weights scaled to a mean of 1."""
     weight, size = weight / weight.mean(), len(prior_sd)
+    offsets = np.broadcast_to(offset, len(event))
 
     def loss(coefficients: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         value, gradient, hessian = 0.0, np.zeros(size), np.zeros((size, size))
         for first in range(0, len(event), BATCH_ROWS):
             rows = slice(first, first + BATCH_ROWS)
             x, y, w = design[rows].astype(float), event[rows], weight[rows]
-            log_odds = x @ coefficients
+            log_odds = x @ coefficients + offsets[rows]
             small = np.exp(-np.abs(log_odds))
             risk = np.where(log_odds > 0, 1, small) / (1 + small)
             value += w @ (np.log1p(small) + np.maximum(log_odds, 0) - y * log_odds)

@@ -209,9 +209,9 @@ def test_statuses_at_the_horizon():
 
 def test_logistic_regression_agrees_with_statsmodels():
     levels, event = members(0, 2_000)
-    design = sm.add_constant(levels.astype(float))
-    stock = sm.GLM(event, design, sm.families.Binomial()).fit()
-    fit = fit_logistic(design, event, np.ones(2_000), np.full(6, 1e4))
+    design, offset = sm.add_constant(levels.astype(float)), np.linspace(-1, 1, 2_000)
+    stock = sm.GLM(event, design, sm.families.Binomial(), offset=offset).fit()
+    fit = fit_logistic(design, event, np.ones(2_000), np.full(6, 1e4), offset)
     assert fit.converged
     assert fit.coefficients == pytest.approx(stock.params, abs=1e-3)
     assert np.sqrt(np.diag(fit.covariance)) == pytest.approx(stock.bse, rel=1e-2)

@@ -164,7 +164,7 @@ def logistic_risk(
 
     prior_sd = np.r_[INTERCEPT_SD, np.full(terms.n_plain, MAIN_EFFECT_SD)]
     start = np.r_[logit(follow_up.event.mean().clip(1e-3, 1 - 1e-3)), np.zeros(terms.n_plain)]
-    fit = fit_logistic(design(training), follow_up.event, follow_up.weight, prior_sd, start)
+    fit = fit_logistic(design(training), follow_up.event, follow_up.weight, prior_sd, start=start)
     return expit(design(new) @ fit.coefficients.astype(np.float32), dtype=float)
 
 
