@@ -9,7 +9,7 @@ import pandas as pd
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.names import find
 from cohortatlas.cohort.study import PARTS
-from cohortatlas.errors import InputError
+from cohortatlas.cohort.targets import Target
 from cohortatlas.methods.comorbidity_risk.coding import People, as_sets
 from cohortatlas.methods.comorbidity_risk.forest import holds
 from cohortatlas.methods.comorbidity_risk.settings import Outcome
@@ -97,13 +97,8 @@ def follow_up(
     """Return the outcome of these rows of the cohort, to which `people` and `split` belong."""
     flags = [cohort.flag(name)[rows] for name in outcome.event_columns(diseases)]
     causes = as_sets(flags) if outcome.by_disease else EVERY_DISEASE * (flags[0] == 1)
-    time = cohort.numbers(outcome.time, "max")[rows] if outcome.time else np.zeros(len(rows))
-    if (time < 0).any():
-        raise InputError(
-            f"Column '{outcome.time}' holds negative follow-up times. Mend them, or leave those "
-            f'rows out with `where: "{outcome.time} >= 0"`.',
-            public="An outcome's column of follow-up times holds negative values.",
-        )
+    times = Target(outcome.event, time=outcome.time).times(cohort)
+    time = np.zeros(len(rows)) if times is None else times[rows]
     ending = np.where(causes != 0, survival.EVENT, survival.CENSORED).astype(np.int8)
     if outcome.time:
         ending[cohort.competing_deaths(outcome.event, outcome.time)[rows]] = survival.COMPETING
