@@ -36,3 +36,8 @@ def test_an_effect_needs_people_with_and_without_the_event(events):
     assert shown[["estimate", "low", "high", "p", "p_holm"]].notna().sum(axis=1).tolist() == [5, 0]
     assert shown["high"][0] / shown["low"][0] == pytest.approx(2.5, abs=0.1)
     assert disclose_table(table_of((4, 52, 30)), Policy()).rows["estimate"].isna().all()
+
+
+def test_no_events_look_the_same_as_a_few():
+    none, few = (disclose_table(table_of((41, 52, n)), Policy()).rows for n in (0, 3))
+    pd.testing.assert_frame_equal(none, few)

@@ -195,6 +195,7 @@ def test_a_trees_leaves_are_compared_among_test_patients_and_never_ask_of_an_out
     assert result.tables["outcome_means"]["mean"].tolist() == pytest.approx(means.tolist())
     assert not {"died", "months", "stay"} & set(result.model.fitted.coding.levels)
     assert result.summary["answer"].startswith("Test patients in leaf")
+    assert "(marker" in result.summary["answer"].partition(" had ")[0]
 
 
 @pytest.mark.parametrize(

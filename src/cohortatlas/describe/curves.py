@@ -8,15 +8,13 @@ import re
 import numpy as np
 import pandas as pd
 
-from cohortatlas.describe.effects import Observed
+from cohortatlas.describe.effects import STEADY_PEOPLE, Observed
 from cohortatlas.describe.rates import PEOPLE_COLUMNS, people_behind
 from cohortatlas.stats.counting import people_in
 from cohortatlas.stats.survival import CENSORED, COMPETING, EVENT, cumulative_incidence
 
 RISK = ("risk", "risk_low", "risk_high")
 MAX_INTERVALS = 12
-STEP_PEOPLE = 11
-"""With fewer people's events, a step is mostly noise, and it is merged with the next."""
 FINE_POINTS = 500
 _ROUND = np.outer(10.0 ** np.arange(-4, 10), [1, 2, 5]).ravel().tolist()
 _STEPS: dict[str, list[float]] = {
@@ -65,11 +63,11 @@ def curve_rows(outcome: Observed, people: np.ndarray, grid: np.ndarray) -> pd.Da
         return people_in((status == EVENT) & (time > start) & (time <= end), people)
 
     # While few are left at risk, a single event is a visible step.
-    is_followed = [people_in(time >= end, people) >= STEP_PEOPLE for end in grid[1:]]
+    is_followed = [people_in(time >= end, people) >= STEADY_PEOPLE for end in grid[1:]]
     reached = grid[1:] if not (status == CENSORED).any() else grid[1:][is_followed]
     ends = [-1.0]
     for end in reached:
-        if between(ends[-1], end) >= STEP_PEOPLE:
+        if between(ends[-1], end) >= STEADY_PEOPLE:
             ends.append(end)
     if len(reached):
         ends[max(len(ends) - 1, 1) :] = [reached[-1]]

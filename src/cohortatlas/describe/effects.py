@@ -28,6 +28,8 @@ P_CAPTION = (
     "P holm allows for the number of comparisons. In a report, p-values are rounded up, to at "
     "least 0.001."
 )
+STEADY_PEOPLE = 11
+"""With the events of fewer people, an estimate is mostly noise."""
 RATIO_SPREAD = 0.1
 """Stands for a ratio's standard deviation, so that the report gives it two or three decimals."""
 
@@ -192,7 +194,13 @@ def from_counts(least: pd.DataFrame, most: pd.DataFrame) -> pd.DataFrame:
         p = least[name].where(is_shown).clip(lower=0.001)
         unit = 10 ** np.floor(np.log10(p))
         shown[name] = (np.ceil(p / unit - 1e-9) * unit).round(3)
-    return shown
+    # Or a side with no events could be told from one with a few.
+    return shown.assign(converged=least["converged"].astype("boolean").where(is_shown))
+
+
+def is_steady(rows: pd.DataFrame) -> pd.Series:
+    """Return which effects have an estimate that rests on enough events to be worth a sentence."""
+    return rows["converged"] & (rows["_fewest"] >= STEADY_PEOPLE)
 
 
 def quoted_effect(table: Table, row: int) -> str:

@@ -10,7 +10,6 @@ import pandas as pd
 from cohortatlas.cohort.flags import codes_behind
 from cohortatlas.cohort.study import Study
 from cohortatlas.cohort.targets import find_targets
-from cohortatlas.describe.curves import STEP_PEOPLE
 from cohortatlas.describe.effects import (
     ESTIMATE,
     HAZARD_RATIO,
@@ -19,13 +18,14 @@ from cohortatlas.describe.effects import (
     P_CAPTION,
     RATIOS,
     effects_table,
+    is_steady,
     quoted_effect,
     style_within,
 )
 from cohortatlas.describe.findings import Findings, Table
 from cohortatlas.describe.groups import PLURALS, Groups
 from cohortatlas.describe.labels import Labels
-from cohortatlas.describe.marks import counted, quoted
+from cohortatlas.describe.marks import counted, named, quoted
 from cohortatlas.describe.outcomes import CERTAIN, SMALLEST_P, Comparison, marked_name
 from cohortatlas.settings.outcomes import Describing
 from cohortatlas.stats.counting import people_in
@@ -59,8 +59,8 @@ def outcome_findings(
     groups = Groups.of(answers)
     if groups is None or not targets:
         return Findings("", ["No outcome has any known values."], "", {})
-    named = {marked_name(target, labels): target for target in targets}
-    comparison = Comparison.of(cohort, groups, named, settings.adjust)
+    by_name = {marked_name(target, labels): target for target in targets}
+    comparison = Comparison.of(cohort, groups, by_name, settings.adjust)
     who = "the test patients" if is_tree else "all analysed patients"
     tables = [*comparison.levels(who), *comparison.curves()]
     probability = answers.get("probability", pd.Series(1.0, answers.index))
@@ -101,7 +101,7 @@ def main_row(effects: pd.DataFrame) -> int | None:
     That is the clearest effect on the first outcome that has one, allowing for their number.
     """
     rows = effects[(effects["adjusted"] == effects["adjusted"].max()) & effects["converged"]]
-    for is_preferred in (rows["_fewest"] >= STEP_PEOPLE, rows["p_holm"] < LEVEL):
+    for is_preferred in (is_steady(rows), rows["p_holm"] < LEVEL):
         rows = rows[is_preferred[rows.index]] if is_preferred[rows.index].any() else rows
     if rows.empty:
         return None
@@ -145,11 +145,13 @@ class _Words:
         if self.groups.column == "division":
             lead = "The patients form no distinct clusters, but were cut into groups. "
         if not row["p_holm"] < LEVEL:
+            none = "No" if is_steady(effects.rows).all() else "Where events were enough to tell, no"
             return (
-                f"{lead}No outcome differed clearly between the {plural}. The nearest was the "
+                f"{lead}{none} outcome differed clearly between the {plural}. The nearest was the "
                 f"{subject} in {own} against {largest}: {effect}."
             )
         direction = "higher" if row["estimate"] > (row["measure"] in RATIOS) else "lower"
+        direction = named(direction, row["_fewest"])
         patients = "Test patients" if self.groups.column == "leaf" else "Patients"
         levels = f"Their {'crude ' * bool(self.adjust)}{noun}s were {self._levels(row)}"
         return (
@@ -182,10 +184,10 @@ class _Words:
         sentence += (
             _adjusted_for(self.adjust, "adjusted only for {}.") or "not adjusted for anything."
         )
-        if (tested := last["p"].notna().sum()) > 1:
+        if len(last) > 1:
             sentence += (
-                f" Of {tested} comparisons, {(last['p_holm'] < LEVEL).sum()} stand at {LEVEL:.0%} "
-                "after allowing for their number; the intervals are for each alone."
+                f" Each interval stands alone, but a difference is called clear only if it holds at "
+                f"{LEVEL:.0%} after allowing for all {len(last)} comparisons."
             )
         yield sentence
         if self.groups.column == "division":
@@ -193,10 +195,10 @@ class _Words:
                 "Cutting one continuous population into groups also gives differences in outcome. "
                 "They are no evidence of subtypes."
             )
-        if not rows["converged"].all():
+        if not is_steady(rows).all():
             yield (
-                f"Some effects have no estimate: a {word} had no events or nothing else, or what is "
-                f"adjusted for determines the {word}."
+                f"An effect is rough, or has no estimate, where a {word} has very few people with or "
+                f"without the event, or where what is adjusted for determines the {word}."
             )
         yield from self._left_out()
         yield from self._changing_ratios()
@@ -243,8 +245,8 @@ class _Words:
             return sentence
         main, table = self.tables["effects"].rows.iloc[self.main], self.tables["effects_if_certain"]
         same = (table.rows[["outcome", "term"]] == main[["outcome", "term"]]).all(axis=1).idxmax()
-        if not table.rows["converged"][same]:
-            return f"{sentence} Without them, the main effect has no estimate."
+        if not is_steady(table.rows)[same]:
+            return f"{sentence} Without them, too few events are left to tell the main effect."
         return f"{sentence} Without them, the main effect is: {quoted_effect(table, same)}."
 
     def _count(self, rows: np.ndarray) -> str:

@@ -9,7 +9,7 @@ from scipy.special import expit, logit
 from scipy.stats import spearmanr
 
 from cohortatlas.clustering.agreement import adjusted_rand, match_clusters
-from cohortatlas.describe.effects import ESTIMATE, Observed
+from cohortatlas.describe.effects import ESTIMATE, STEADY_PEOPLE, Observed
 from cohortatlas.describe.findings import Count, Estimate, Table, formula_name
 from cohortatlas.describe.rates import PEOPLE_COLUMNS, people_behind
 from cohortatlas.describe.risks import Outcomes
@@ -66,7 +66,7 @@ def at_horizon(
         for rows in (strata == stratum for stratum in np.unique(strata)):
             weight[rows] = ~is_lost[rows] / uncensored_share(outcome.time[rows], is_lost[rows])
     known, event = weight > 0, outcome.values == 1
-    if event[known].all() or not event[known].any():
+    if min(people_behind(event[known], people[known])) < STEADY_PEOPLE:
         return None
     return Outcomes(event[known], weight[known], people[known]), risk[known]
 
@@ -138,9 +138,9 @@ def of_classes(
     balanced = np.clip(sensitivity[present].mean() + np.array([0, -Z_95, Z_95]) * error, 0, 1)
     rows = [
         share("sensitivity", is_right[classes == at], people[classes == at], group, names[at])
-        for at in present
+        for at in range(len(names))
     ]
-    fewest = min(own["_people"] for own in rows)
+    fewest = min(rows[at]["_people"] for at in present)
     overall = row("balanced_accuracy", list(balanced), fewest, group)
     return [overall, share("accuracy", is_right, people, group), *rows]
 

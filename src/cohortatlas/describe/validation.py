@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from cohortatlas.describe import scores
-from cohortatlas.describe.effects import ESTIMATE, quoted_effect
+from cohortatlas.describe.effects import ESTIMATE, is_steady, quoted_effect
 from cohortatlas.describe.findings import Findings, Table
 from cohortatlas.describe.groups import PLURALS
 from cohortatlas.describe.marks import counted, named, quoted, with_interval
-from cohortatlas.describe.outcome_findings import listed, main_row
+from cohortatlas.describe.outcome_findings import LEVEL, listed, main_row
 from cohortatlas.describe.portrait import Portrait
 from cohortatlas.describe.scores import DEVELOPMENT
 from cohortatlas.describe.table_one import flag_differences
@@ -140,6 +140,9 @@ class _Words:
     def score(self, row: int, style: str = ".2f", *, compared: bool = False) -> str:
         table = self.tables[SCORES]
         text = with_interval(quoted(table, row, name, style) for name in ESTIMATE)
+        if compared and self.cohort.name == "test":
+            # The method's own answer has just given the interval.
+            text = quoted(table, row, "estimate", style)
         if compared and pd.notna(table.rows[DEVELOPMENT][row]):
             text += f", against {quoted(table, row, DEVELOPMENT, style)} in development"
         return text
@@ -183,9 +186,11 @@ class _Words:
         if (main := main_row(before if len(before) else here)) is None:
             return
         table, keys = self.tables[name], ["outcome", "term", "adjusted"]
+        if not (table.rows["p_holm"][main] < LEVEL and is_steady(table.rows)[main]):
+            return
         outcome, term, adjusted = table.rows.loc[main, keys]
-        same = here.index[(here[keys] == [outcome, term, adjusted]).all(axis=1) & here["converged"]]
-        effect = quoted_effect(table, same[0]) if len(same) else "no estimate"
+        same = here.index[(here[keys] == [outcome, term, adjusted]).all(axis=1) & is_steady(here)]
+        effect = quoted_effect(table, same[0]) if len(same) else "too few events to tell"
         earlier = f", against {quoted(table, main, 'estimate')} in development" * bool(len(before))
         yield (
             f"There, the {'adjusted' if adjusted else 'crude'} effect of {groups.word} {term} on "
@@ -198,7 +203,7 @@ class _Words:
         scored = [table.rows["outcome"][row] for row in self.find("auc")]
         if lost := [t.name for t in self.cohort.portrait.questions.risks if t.name not in scored]:
             yield (
-                f"In {called}, {listed(lost)} could not be scored: nobody had it, everybody did, or "
+                f"In {called}, {listed(lost)} could not be scored: too few had it or escaped it, or "
                 "nobody was followed to the horizon."
             )
         rows = table.rows.loc[self.find("auc")]

@@ -43,7 +43,12 @@ def forest(
     if len(kinds) > 1:
         names = {False: "Crude", True: "Adjusted"} if series == "adjusted" else {}
         keys = [
-            Line2D([], [], label=names.get(kind, str(kind)), **_marker(at, len(kinds), INK))
+            Line2D(
+                [],
+                [],
+                label=names.get(kind, shorten(str(kind), 30)),
+                **_marker(at, len(kinds), INK),
+            )
             for at, kind in enumerate(kinds)
         ]
         add_legend(canvas, keys)
@@ -75,9 +80,9 @@ def _draw_panel(
         y = terms.index(row["term"]) + (at - (len(kinds) - 1) / 2) / (len(kinds) + 0.4)
         value, low, high = (float(row[name]) for name in ("estimate", "low", "high"))
         if np.isnan(value):
-            _write(
-                ax, y, "Too few people" if row.get("converged", True) else "No estimate", FAINT_INK
-            )
+            converged = row.get("converged", True)
+            words = "Too few people" if pd.isna(converged) or converged else "No estimate"
+            _write(ax, y, words, FAINT_INK)
             continue
         colour = shade(row["term"])
         ax.plot([max(low, 1e-3) if is_ratio else low, high], [y, y], color=colour, linewidth=1.1)

@@ -106,7 +106,8 @@ def _risks(calibration: pd.DataFrame, decisions: pd.DataFrame) -> Iterator[Figur
     )
     caption = (
         "Calibration, with 95% intervals, and decision curves in the validation patients. Recalibrated "
-        "risks have an intercept and slope fitted to other patients of the same cohort."
+        "risks have an intercept and slope fitted to other patients of the same cohort. Treating "
+        "nobody has a net benefit of 0."
     )
     yield Figure("validation_risks", caption, canvas, "validation_calibration")
 

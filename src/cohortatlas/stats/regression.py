@@ -106,13 +106,11 @@ def has_repeats(people: np.ndarray) -> bool:
 
 
 def holm(p_values: np.ndarray) -> np.ndarray:
-    """Adjust the known p-values for their number, by Holm's method."""
+    """Adjust p-values for their number by Holm's method. An unknown one counts, and stays NaN."""
     from statsmodels.stats.multitest import multipletests
 
-    adjusted, known = np.array(p_values, float), ~np.isnan(p_values)
-    if known.any():
-        adjusted[known] = multipletests(adjusted[known], method="holm")[1]
-    return adjusted
+    adjusted = multipletests(np.nan_to_num(p_values, nan=1), method="holm")[1]
+    return np.where(np.isnan(p_values), np.nan, adjusted)
 
 
 def _independent(correlations: np.ndarray) -> tuple[list[int], np.ndarray]:
