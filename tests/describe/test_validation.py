@@ -223,6 +223,28 @@ def test_intervals_cover_the_truth_with_censoring_competing_deaths_and_repeated_
     assert np.mean(covered, axis=0) == pytest.approx(0.95, abs=0.05)
 
 
+def test_the_interval_of_balanced_accuracy_covers_the_truth_with_a_small_class():
+    rng, classes, covered = np.random.default_rng(2), np.repeat([0, 1], [300, 15]), []
+    for _ in range(200):
+        is_right = rng.random(315) < np.where(classes, 0.9, 0.7)
+        row = scores.of_classes("", ["a", "b"], classes, is_right, np.arange(315))[0]
+        covered.append(row["low"] <= 0.8 <= row["high"])
+    assert np.mean(covered) == pytest.approx(0.95, abs=0.04)
+
+
+def test_a_map_is_not_credited_with_a_phenotype_that_its_features_define():
+    flags = {"flags": {"high": {"where": "sugar > 6"}}}
+    grid = {"layers": [[]], "learning_rate": 0.03, "epochs": 2, "batch_size": 32, "baselines": []}
+    options = {"features": ["sugar", "x1", "x2"], "phenotypes": ["high", "died"], "progress": False}
+    others = {"north": entry(NORTH[:600]) | flags}
+    result = fit("latent_map", entry(site(1, 800)) | flags, validate_on=others, **grid, **options)
+    assert result.tables["validation"].query("measure == 'auc'")["outcome"].tolist() == ["died"]
+    spearman = score(result.tables, "spearman")
+    assert (
+        spearman["low"] < spearman["estimate"] == pytest.approx(spearman["development"], abs=0.05)
+    )
+
+
 def test_outcomes_are_derived_from_the_new_files_dates(tmp_path):
     def dated(rows, year):
         days = np.random.default_rng(0).integers(1, 700, len(rows))

@@ -130,11 +130,7 @@ class _Words:
     def answer(self) -> str:
         if self.main is None:
             return ""
-        effects, word, plural = (
-            self.tables["effects"],
-            self.groups.word,
-            PLURALS[self.groups.column],
-        )
+        effects, word = self.tables["effects"], self.groups.word
         row = effects.rows.iloc[self.main]
         own, largest = f"{word} {row['term']}", f"{word} {row['reference']}, the largest"
         effect = quoted_effect(effects, self.main)
@@ -147,7 +143,7 @@ class _Words:
         if not row["p_holm"] < LEVEL:
             none = "No" if is_steady(effects.rows).all() else "Where events were enough to tell, no"
             return (
-                f"{lead}{none} outcome differed clearly between the {plural}. The nearest was the "
+                f"{lead}{none} outcome differed clearly from the largest {word}'s. The nearest was the "
                 f"{subject} in {own} against {largest}: {effect}."
             )
         direction = "higher" if row["estimate"] > (row["measure"] in RATIOS) else "lower"

@@ -13,7 +13,7 @@ from cohortatlas.describe.effects import ESTIMATE, STEADY_PEOPLE, Observed
 from cohortatlas.describe.findings import Count, Estimate, Table, formula_name
 from cohortatlas.describe.rates import PEOPLE_COLUMNS, people_behind
 from cohortatlas.describe.risks import Outcomes
-from cohortatlas.stats.counting import people_in, shares
+from cohortatlas.stats.counting import people_in
 from cohortatlas.stats.intervals import Z_95, bootstrap, design_effect, proportion, wilson
 from cohortatlas.stats.logistic import fit_logistic
 from cohortatlas.stats.seeds import at_most
@@ -131,17 +131,20 @@ def of_classes(
     if not known.any():
         return []
     classes, is_right, people = classes[known], is_right[known], people[known]
-    present, sizes = np.unique(classes), np.bincount(classes)
-    sensitivity = shares(np.bincount(classes, is_right), sizes)
-    influence = (is_right - sensitivity[classes]) / sizes[classes] / len(present)
-    error = np.linalg.norm(np.bincount(people, influence))
-    balanced = np.clip(sensitivity[present].mean() + np.array([0, -Z_95, Z_95]) * error, 0, 1)
     rows = [
         share("sensitivity", is_right[classes == at], people[classes == at], group, names[at])
         for at in range(len(names))
     ]
-    fewest = min(rows[at]["_people"] for at in present)
-    overall = row("balanced_accuracy", list(balanced), fewest, group)
+    present = pd.DataFrame(rows).query("_n > 0")
+    # The classes' own intervals are combined, since a variance is 0 where a small class is all right.
+    mean, reach = (
+        present["estimate"].mean(),
+        present[["low", "high"]].sub(present["estimate"], axis=0),
+    )
+    below, above = np.linalg.norm(reach, axis=0) / len(present)
+    overall = row(
+        "balanced_accuracy", [mean, mean - below, mean + above], present["_people"].min(), group
+    )
     return [overall, share("accuracy", is_right, people, group), *rows]
 
 

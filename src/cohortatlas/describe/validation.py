@@ -156,6 +156,9 @@ class _Words:
                 f"{plural} fitted afresh agree with the model's with an adjusted Rand index of "
                 f"{self.score(row)}, where 1 is full agreement and 0 is chance"
             )
+        if not said and (rows := self.find("profile_correlation")):
+            lowest = self.score(table.rows["estimate"][rows].idxmin())
+            said.append(f"profiles correlate with those in development by at least {lowest}")
         for row in self.find("balanced_accuracy"):
             said.append(f"balanced accuracy is {self.score(row, '.0%', compared=True)}")
         for row in self.find("spearman"):
@@ -225,12 +228,13 @@ class _Words:
                     f"{quoted(table, intercept, 'estimate')}."
                 )
         for measure, what in (
-            ("share_excluded", "gives no score to"),
+            ("share_excluded", "excludes"),
             ("share_warned", "warns of"),
         ):
             for row in self.find(measure):
                 if table.rows["low"][row] > np.fmax(table.rows[DEVELOPMENT][row], 0) + 0.02:
-                    yield f"In {called}, the model {what} {self.score(row, '.0%', compared=True)}."
+                    share = self.score(row, ".0%", compared=True)
+                    yield f"In {called}, the share of rows that the model {what} is {share}."
 
     def _differences(self) -> Iterator[str]:
         if POPULATION not in self.tables or (rows := self.rows(POPULATION))["smd"].isna().all():

@@ -10,6 +10,9 @@ import numpy as np
 import pandas as pd
 
 from cohortatlas.cohort.cohort import Cohort
+from cohortatlas.cohort.flags import with_sources
+from cohortatlas.cohort.names import matching
+from cohortatlas.cohort.spec import CohortSpec
 from cohortatlas.cohort.study import PARTS, Study
 from cohortatlas.cohort.targets import Target, find_targets
 from cohortatlas.describe import scores
@@ -92,7 +95,7 @@ def questions_of(
     return Questions(
         coding,
         labels.holders_of_features(coding),
-        risk_targets(model, design),
+        risk_targets(model, cohort.spec, design),
         group,
         {name: labels.holders_of_category(group or "", name) for name in classes},
         groups.take(np.arange(0)) if groups and groups.numbers else None,
@@ -106,15 +109,19 @@ def _outcomes(design: Design, cohort: Cohort) -> dict[str, Target]:
     return {marked_name(own, labels): own for own in find_targets(design.outcomes, cohort)}
 
 
-def risk_targets(model: Model, design: Design) -> list[Target]:
-    """Return what each of the model's risks is a risk of."""
+def risk_targets(model: Model, spec: CohortSpec, design: Design) -> list[Target]:
+    """Return what each of the model's risks is a risk of, unless its own inputs define that."""
     if "risk" not in model.gives:
         return []
-    targets = []
+    targets, inputs = [], with_sources(model.needs().required, spec)
     for target in model.targets():  # type: ignore[attr-defined]
         if condition := design.conditions.get(target.name):
             target = Target(target.name, condition=condition)
-        targets.append(target)
+        # A map's phenotype may be a rule on its features, which it would only be said to predict.
+        if not (
+            "position" in model.gives and matching(with_sources(target.columns(), spec), inputs)
+        ):
+            targets.append(target)
     return targets
 
 

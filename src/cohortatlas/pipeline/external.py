@@ -211,7 +211,7 @@ def validate(
     if options.outcomes and not {"cluster", "class"} & {*fitted.gives}:
         raise InputError("Only clusters and leaves take `outcomes`. Risks are scored by their own.")
 
-    targets = risk_targets(fitted, design)
+    targets = risk_targets(fitted, spec, design)
     targets += [timed_target(*pair, spec) for pair in design.outcomes.items()]
     also = [column for target in targets for column in target.columns()]
     also += [column for own in (design.where, design.subset) if own for column in names_in(own)]

@@ -38,11 +38,12 @@ def draw(findings: Findings) -> Iterator[Figure]:
 
 
 def _marks(rows: pd.DataFrame) -> dict[str, dict]:
-    """Return each cohort's marker: hollow for the development patients."""
+    """Return each cohort's marker: hollow for development, and shaped as in a forest plot."""
     others = [name for name in rows["cohort"].unique() if name != DEVELOPMENT]
     marks = {DEVELOPMENT: {"marker": "o", "color": INK, "markerfacecolor": "white"}}
     marks |= {
-        name: {"marker": "s^vD"[at % 4], "color": colour(at)} for at, name in enumerate(others)
+        name: {"marker": "s" if name == others[-1] else "^v<>"[at % 4], "color": colour(at)}
+        for at, name in enumerate(others)
     }
     common = {"markersize": 4.5, "markeredgewidth": 0.9, "linestyle": "none"}
     return {name: marks[name] | common for name in rows["cohort"].unique()}
