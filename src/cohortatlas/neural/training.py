@@ -5,8 +5,10 @@ them is trained as one stack, and one Lightning step covers an epoch.
 """
 
 import logging
+import sysconfig
 import warnings
 from abc import abstractmethod
+from pathlib import Path
 from typing import Any
 
 import pytorch_lightning as pl
@@ -70,8 +72,8 @@ def train(stack: Stack, max_epochs: int) -> None:
             torch.set_flush_denormal(False)
 
 
-def has_compiler() -> bool:
-    """Return whether torch.compile can find a C++ compiler."""
+def can_compile() -> bool:
+    """Return whether torch.compile has what it needs: a C++ compiler, and Python's headers."""
     # Imported here, since it is slow to load and short runs never compile.
     from torch._inductor.cpp_builder import get_cpp_compiler
     from torch._inductor.exc import InvalidCxxCompiler
@@ -80,7 +82,13 @@ def has_compiler() -> bool:
         get_cpp_compiler()
     except InvalidCxxCompiler:
         return False
-    return True
+    # The folders that torch gives the compiler; the last is that of a macOS framework build.
+    folders = [
+        Path(sysconfig.get_path("include")),
+        Path(sysconfig.get_path("include", scheme="posix_prefix")),
+        Path(sysconfig.get_path("stdlib")).parent.parent / "Headers",
+    ]
+    return any((folder / "Python.h").is_file() for folder in folders)
 
 
 def adam_step(

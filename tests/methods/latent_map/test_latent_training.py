@@ -1,6 +1,6 @@
 """The stack against plain PyTorch."""
 
-import shutil
+import sysconfig
 
 import numpy as np
 import pytest
@@ -101,8 +101,8 @@ def always_compiling(monkeypatch):
 
 
 def test_the_compiled_step_gives_the_same_weights(always_compiling):
-    if not shutil.which("g++"):
-        pytest.skip("needs a C++ compiler")
+    if not training.can_compile():
+        pytest.skip("needs a C++ compiler and Python.h")
     assert_as_if_alone(trained(layers=[[], [3]], batch_size=[16, 32]))
     assert counters["stats"]["unique_graphs"] >= 1
     assert not counters["graph_break"]
@@ -114,12 +114,23 @@ def test_without_a_compiler_the_step_runs_uncompiled(always_compiling):
     assert not counters["stats"]["unique_graphs"]
 
 
+def test_without_pythons_headers_the_step_runs_uncompiled(always_compiling, monkeypatch, tmp_path):
+    real = sysconfig.get_path
+
+    def without_headers(name, *arguments, **options):
+        return str(tmp_path) if name == "include" else real(name, *arguments, **options)
+
+    monkeypatch.setattr(sysconfig, "get_path", without_headers)
+    assert_as_if_alone(trained(layers=[[]]))
+    assert not counters["stats"]["unique_graphs"]
+
+
 def test_a_failure_to_compile_is_not_hidden(always_compiling, monkeypatch):
     def failing_backend(graph, inputs):
         raise RuntimeError("cannot compile")
 
     compile_step = torch.compile
-    monkeypatch.setattr(training, "has_compiler", lambda: True)
+    monkeypatch.setattr(training, "can_compile", lambda: True)
     monkeypatch.setattr(
         torch, "compile", lambda step, **_: compile_step(step, backend=failing_backend)
     )

@@ -14,7 +14,7 @@ from cohortatlas.methods.latent_map.fit.grid import Run, TrainedRun, runs_of
 from cohortatlas.methods.latent_map.fit.padding import frame_for, pad
 from cohortatlas.methods.latent_map.fit.profiles import Profiles
 from cohortatlas.methods.latent_map.settings import GridSettings
-from cohortatlas.neural.training import Stack, adam_corrections, adam_update, has_compiler, train
+from cohortatlas.neural.training import Stack, adam_corrections, adam_update, can_compile, train
 from cohortatlas.stats.seeds import at_most, rng_for
 
 LANES = 16
@@ -46,7 +46,7 @@ def train_slice(
     frame = frame_for(every_run, n_features)
     size = max(1, sum(rows * units for rows, units in frame) / PAPER_FRAME_WEIGHTS)
     is_long = size * epochs[-1] * len(points) / batch_size > STEPS_WORTH_COMPILING
-    stack = Autoencoders(points, runs, frame, epochs, seed, compiled=is_long and has_compiler())
+    stack = Autoencoders(points, runs, frame, epochs, seed, compiled=is_long and can_compile())
     train(stack, epochs[-1])
     return stack.trained_runs()
 
