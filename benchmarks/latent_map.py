@@ -13,7 +13,6 @@ from benchmarks.harness import Comparison, measure
 from cohortatlas.cohort.spec import CohortSpec, SimulationSpec
 from cohortatlas.cohort.study import select_study
 from cohortatlas.io.read import read_cohort
-from cohortatlas.methods.latent_map.features import worst_status
 from cohortatlas.methods.latent_map.fit.choice import CHOSEN
 from cohortatlas.methods.latent_map.fit.grid import PAPER_LAYERS, Run, networks
 from cohortatlas.methods.latent_map.fit.profiles import reduce_profiles
@@ -30,6 +29,7 @@ SETTINGS = Settings(
     features={"age": "first", "weight": "mean", "temp": "max", "plt": "min", "hct": "max"},
     phenotypes=["shock"],
     baselines=[],
+    rule="paper",
 )
 COMPARED = {
     "layers": [3],
@@ -154,7 +154,8 @@ def retrieval(study):
     """From typed-in values to the table of similar patients. The weights do not change the cost."""
     rng, profiles = np.random.default_rng(1), reduce_profiles(study, SETTINGS)
     space = profiles.space
-    values = worst_status(study.cohort.take(profiles.rows), space.rules)
+    values = space.values(study.cohort)
+    values = values[~np.isnan(values).any(axis=1)]
     values = rng.choice(values, PAST_PATIENTS + QUERIES)
     values *= rng.lognormal(0, 0.01, values.shape)
     queries, past = values[:QUERIES], values[QUERIES:]

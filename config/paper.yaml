@@ -53,6 +53,11 @@ analyses:
     cohort: febrile
     features: {age: first, weight: mean, temp: max, plt: min, hct: max}
     fence: {plt: 1.5}
+    log: []
+    limit: null
+    impute: false
+    carry_forward: 0
+    rule: paper
     phenotypes: [shock, dengue, vomiting, abdominal_pain, mucosal_bleeding, skin_bleeding, ascites]
     categories:
       A: shock or ascites or pleural_effusion or significant_bleeding or alt > 1000

@@ -23,7 +23,7 @@ QUICK = {
     | {"latent_size": 3, "repeats": 1, "map_sample": 100},
     "latent_map": {"variables": ["ward", "marker", "*test*"], "fence": None, "baselines": []}
     | {"phenotypes": ["disease", "subtype", "sign"], "exclude": ["died"], "layers": [[]]}
-    | {"learning_rate": 0.03, "epochs": 2, "batch_size": 32},
+    | {"learning_rate": 0.03, "epochs": 2, "batch_size": 32, "steps": 30},
 }
 
 

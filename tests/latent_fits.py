@@ -15,6 +15,7 @@ from cohortatlas.pipeline.runner import run_steps
 
 FEATURES = {"age": "first", "weight": "mean", "temp": "max", "plt": "min", "hct": "max"}
 QUICK = {"layers": [[], [3]], "learning_rate": [0.03, 1e-5], "epochs": [2, 12], "batch_size": 32}
+QUICK |= {"label_weights": [0, 1], "steps": 30}
 
 
 def settings_of(**changes):
@@ -44,6 +45,7 @@ def febrile_study():
 
 
 FEBRILE = {
+    "steps": 80,
     "phenotypes": ["shock"],
     "categories": {"severe": "shock or ascites", "low": "plt < 50", "mild": "none of the others"},
     "variables": ["alt", "sex"],

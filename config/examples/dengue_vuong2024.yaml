@@ -15,7 +15,8 @@ analyses:
     cohort: dengue
     features: {Age: first, PLT: min, vir: max}
     log: [Age, vir]
-    # Viraemia is often undetectable, which is no error of measurement.
-    fence: {Age: 3, PLT: 3}
     phenotypes: [Leakage, Severe_dengue]
     variables: [Enrol_DOI, Serology]
+    # To forecast from the third day of illness:
+    # as_of: 3
+    # onset: {Leakage: doi_leakage, Severe_dengue: doi_severe}

@@ -28,7 +28,7 @@ def model_of(method, study, **settings):
 
 def latent_map(study, **given):
     quick = {"layers": [[]], "learning_rate": 0.03, "epochs": 10, "batch_size": 32, "baselines": []}
-    return model_of("latent_map", study, **quick | given)
+    return model_of("latent_map", study, **quick | {"steps": 30} | given)
 
 
 def code_clusters(study, **given):

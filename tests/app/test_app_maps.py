@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from app.visiting import AWKWARD
 
+from cohortatlas.app.formats import percent
 from cohortatlas.app.maps.colours import shades
 from cohortatlas.plots.style import cluster_colour
 
@@ -86,6 +87,23 @@ def test_a_typed_patient_is_placed_as_the_model_places_them(visit, site):
     assert not visit.count(".warning")
     visit.enter("#value2", 3300)
     assert "far outside the training range" in visit.text(".warning")
+
+
+def test_the_map_shows_the_risk_that_predict_gives(visit, site):
+    model, answer = site.model("fever"), site.answers("fever").iloc[0]
+    visit.open("fever/map")
+    visit.enter("#id", answer.name)
+
+    def is_shown(row):
+        risk, low, high = map(percent, row.filter(like="risk_died"))
+        return visit.texts("#facts dd") == [risk] and f"{low} to {high}" in visit.text("#facts")
+
+    assert is_shown(answer)
+    visit.enter("#value1", "")
+    typed = {"age": float(visit.page.input_value("#value0"))}
+    typed["$x$"] = float(visit.page.input_value("#value2"))
+    assert is_shown(model.answer(typed))
+    assert "missing values filled in (sugar)" in visit.text(".warning")
 
 
 def test_a_patient_moves_with_each_code(visit, site):

@@ -1,11 +1,11 @@
-# latent_map: reduce profiles, train the grid in slices, score it, choose a map and describe it.
+# latent_map: reduce profiles, train and score networks, choose a map and describe it.
 # Each rule takes its inputs, outputs and settings from the method's steps.py.
 
 step = Wiring(plan, "latent_map", "reduce_profiles")
 
 
 rule reduce_profiles:
-    """Reduce each patient to a worst-status row, exclude the incomplete and outliers, and scale."""
+    """Reduce each patient to a worst-status row, scale it, and fill in missing features."""
     input:
         unpack(step.inputs),
     output:
@@ -91,11 +91,32 @@ rule score_latent_slice:
         "../../scripts/run_step.py"
 
 
+step = Wiring(plan, "latent_map", "train_latent_encoders")
+
+
+rule train_latent_encoders:
+    """Train a few encoders on distances and on the phenotype in focus."""
+    input:
+        unpack(step.inputs),
+    output:
+        **folders(step),
+    log:
+        step.log,
+    wildcard_constraints:
+        analysis=step.analyses,
+    resources:
+        **HEAVY,
+    params:
+        **step.params,
+    script:
+        "../../scripts/run_step.py"
+
+
 step = Wiring(plan, "latent_map", "choose_latent_map")
 
 
 rule choose_latent_map:
-    """Choose the tightest phenotype among the maps that keep distances well enough."""
+    """Choose the map that best shows the phenotype, among those that keep distances well enough."""
     input:
         unpack(step.inputs),
     output:
@@ -106,6 +127,27 @@ rule choose_latent_map:
         analysis=step.analyses,
     resources:
         **LIGHT,
+    params:
+        **step.params,
+    script:
+        "../../scripts/run_step.py"
+
+
+step = Wiring(plan, "latent_map", "build_latent_model")
+
+
+rule build_latent_model:
+    """Place the training patients on the chosen map, and choose each phenotype's risk model."""
+    input:
+        unpack(step.inputs),
+    output:
+        **folders(step),
+    log:
+        step.log,
+    wildcard_constraints:
+        analysis=step.analyses,
+    resources:
+        **HEAVY,
     params:
         **step.params,
     script:

@@ -17,10 +17,10 @@ from latent_fits import (
     settings_of,
 )
 from scipy.spatial.distance import cdist
-from support import cohort_of, study_of
+from support import ROOT, cohort_of, study_of
 
 from cohortatlas.errors import InputError
-from cohortatlas.methods.latent_map.fit.choice import CHOSEN, UNDERFITTED
+from cohortatlas.methods.latent_map.fit.choice import CHOSEN, PAPERS, UNDERFITTED, choose_map
 from cohortatlas.methods.latent_map.fit.scoring import Scorer
 from cohortatlas.methods.latent_map.report import figures
 from cohortatlas.models import load_model, save_model, score_patients
@@ -39,30 +39,45 @@ def test_test_patients_influence_nothing():
     pd.testing.assert_frame_equal(model.predict(study.cohort), other.predict(study.cohort))
 
 
-def test_the_rule_of_choice_and_its_overrides():
-    study, choice = itemgetter("study", "choice")(febrile())
+def chosen_again(**changes):
+    """The choice among the febrile fit's networks, under other settings."""
+    names = ("study", "profiles", "baselines", "trained", "scores", "encoders")
+    return choose_map(*itemgetter(*names)(febrile()), settings_of(**FEBRILE | changes))
+
+
+def test_the_papers_rule_and_its_overrides():
+    choice = chosen_again(rule="paper")
     grid = choice.grid[choice.grid["map"] == "autoencoder"]
     allowed = grid[(grid["spearman"] >= 0.83) & (grid["ruled_out"] != UNDERFITTED)]
     assert grid.index[grid["chosen"]].tolist() == [allowed["gmm_ratio"].idxmin()]
     assert (grid["ruled_out"][grid["learning_rate"] == 1e-5] == UNDERFITTED).all()
+    assert febrile()["choice"].rows[PAPERS] == choice.rows[CHOSEN]
 
-    def chosen(**changes):
-        grid = fit(study, "choice", phenotypes="shock", **changes)["choice"].grid
-        return grid[grid["chosen"]].iloc[0]
+    sliced = fit(febrile_study(), "choice", phenotypes="shock", rule="paper", slices=3)
+    assert sliced["choice"].rows == choice.rows
+    assert not sliced["encoders"]
+    assert chosen_again(rule="paper", min_spearman=1).rows[CHOSEN] == allowed["spearman"].idxmax()
+    fixed = chosen_again(choose={"layers": [3], "epochs": 2}).grid.query("chosen")
+    assert fixed[["layers", "epochs"]].to_numpy().tolist() == [["[3]", 2]]
 
-    assert chosen(slices=3).name == choice.rows[CHOSEN]
-    assert chosen(min_spearman=1).name == allowed["spearman"].idxmax()
-    assert chosen(choose={"layers": [3], "epochs": 2})[["layers", "epochs"]].tolist() == ["[3]", 2]
+
+def test_the_default_rule_takes_the_best_neighbours_among_maps_that_beat_pca():
+    grid = febrile()["choice"].grid
+    allowed = grid[grid["spearman"] > grid.set_index("map")["spearman"]["PCA"]]
+    assert grid.index[grid["chosen"]].tolist() == [allowed["auc"].idxmax()]
+    assert chosen_again(min_spearman=1).rows[CHOSEN] == grid["spearman"].idxmax()
 
 
 def test_a_network_with_several_roles_is_drawn_once():
     fitted = fit(
-        febrile_study(),
-        phenotypes="shock",
+        study_of(cohort_of(blobs(300).assign(ill=np.arange(300) % 2))),
+        features=["v*"],
+        phenotypes="ill",
         layers=[[]],
         activation="relu",
         learning_rate=0.03,
         epochs=2,
+        rule="paper",
     )
     assert figures.map_titles(fitted["findings"].frames()["comparison"]) == {
         "Chosen": "Chosen, best distances, tightest\nReLU, no hidden layer",
@@ -82,7 +97,7 @@ def test_a_saved_model_answers_alike_in_any_batch(tmp_path):
     study, model = itemgetter("study", "model")(febrile())
     save_model(model, study.cohort, tmp_path)
     everyone, loaded = model.predict(study.cohort), load_model(tmp_path)
-    assert {"x", "y", "risk_shock", "risk_mild"} < set(everyone)
+    assert {"x", "y", "risk_shock_low", "risk_shock_high", "risk_mild"} < set(everyone)
     for rows in ([7], [900, 3, 41]):
         some = loaded.predict(study.cohort.take(np.array(rows)))
         pd.testing.assert_frame_equal(
@@ -100,6 +115,10 @@ def test_similar_patients_are_the_nearest_training_patients():
     assert table["median"]["similar", "plt"] < table["median"]["the rest", "plt"] / 2
     with pytest.raises(InputError, match="temp, plt, hct"):
         model.place({"age": 10, "weight": 30, "temp": None})
+    known = {"age": 10, "weight": 30, "temp": 38, "plt": 30}
+    assert model.answer(known)["imputed"] == "hct"
+    with pytest.raises(InputError, match="give a number for hct"):
+        model.place(known | {"htc": 48})
 
 
 def test_the_model_needs_its_features():
@@ -111,10 +130,19 @@ def test_only_training_loads_torch_and_no_fitting_step_loads_the_report():
 import sys
 from cohortatlas.methods import declared
 for step in declared("latent_map").steps[:-1]:
-    if step.name != "train_latent_slice":
+    if not step.name.startswith("train_"):
         step.load()
 assert not [name for name in sys.modules if "latent_map.report" in name]
 declared("latent_map").steps[-1].load()
 assert "torch" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_a_format_1_model_gives_the_columns_that_it_gave():
+    model = load_model(ROOT / "tests/saved_models/format_1/latent_map/model")
+    cohort = febrile_study().cohort.take(np.arange(50))
+    assert list(model.predict(cohort)) == ["x", "y", "risk_shock", "excluded", "warning"]
+    assert list(model.trajectories(cohort)) == ["id", "time", "x", "y"]
+    with pytest.raises(InputError, match="give a number for hct"):
+        model.place({"age": 10, "weight": 30, "temp": 38, "plt": 30})

@@ -8,6 +8,7 @@ from support import cohort_of, study_of
 
 from cohortatlas.disclosure.findings import complete, disclose
 from cohortatlas.disclosure.policy import Policy
+from cohortatlas.methods.latent_map.report import figures
 from cohortatlas.methods.latent_map.report.cells import CellMap
 
 
@@ -41,7 +42,7 @@ def test_one_persons_many_visits_tell_nothing():
         features=["v0", "v1", "v2"],
         phenotypes=["ill", "on_prep"],
         variables=["ward", "viral_load"],
-        fence=None,
+        impute=False,
     )
     private, public = complete(made["findings"]), disclose(made["findings"], Policy())
     for text in ("transplant", "viral_load", "on_prep"):
@@ -57,7 +58,7 @@ def test_one_persons_many_visits_tell_nothing():
     assert "risk_maps" not in tables
     assert private.frames()["exclusions"]["n"].tolist() == [1180, 20]
     assert tables["exclusions"]["n"].isna().tolist() == [False, True]
-    assert "map" in drawn(made)
+    assert "map" in {figure.name for figure in figures.draw(public)}
 
 
 def test_scores_on_a_few_people_are_withheld_however_many_their_visits():

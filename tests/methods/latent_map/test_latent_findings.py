@@ -40,19 +40,22 @@ def test_the_auc_is_scikit_learns_on_test_patients():
     status, risk = tested.numbers("shock", "max"), made["model"].predict(tested)["risk_shock"]
     known = ~np.isnan(status)
     expected = roc_auc_score(status[known], risk[known])
+    assert complete(made["findings"]).summary["risk_auc"] == pytest.approx(expected)
+    near = made["model"].risks(made["model"].predict(tested)[["x", "y"]].to_numpy())["shock"]
+    expected = roc_auc_score(status[known], near[known])
     assert complete(made["findings"]).summary["auc"] == pytest.approx(expected)
+    assert made["findings"].frames()["comparison"]["auc"][0] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(
     ("table", "changes"),
     [
         (blobs(45), {"features": None}),
-        (blobs(200, 40), {"layers": None, "epochs": 1, "learning_rate": 0.01}),
         (blobs(200).assign(rare=np.arange(200) == 5, never=0), {"phenotypes": ["rare", "never"]}),
         (blobs(300, 2).gt(0).assign(ill=np.arange(300) % 2), {"phenotypes": "ill"}),
-        (blobs(100), {"baselines": "tsne"}),
+        (blobs(100, 7), {"baselines": "tsne", "layers": None, "epochs": 1, "learning_rate": 0.01}),
     ],
-    ids=["few", "wide", "no cases", "four profiles", "t-SNE"],
+    ids=["few", "no cases", "four profiles", "widened, with t-SNE"],
 )
 def test_awkward_cohorts_get_a_report(table, changes):
     made = fit(study_of(cohort_of(table)), **{"features": ["v*"]} | changes)

@@ -15,4 +15,5 @@ analyses:
     learning_rate: 0.01
     epochs: [5, 20]
     batch_size: 32
+    steps: 100
     baselines: []

@@ -27,6 +27,7 @@ groups:
   grow_tree: tree
   evaluate_guided_tree: tree
   choose_latent_map: map
+  build_latent_model: map
   evaluate_latent_map: map
   choose_stable_clusters: stable
   evaluate_stable_clusters: stable

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cohortatlas.app.formats import percent
 from cohortatlas.app.forms import Form
 from cohortatlas.app.maps.page import MapPage, Subject
-from cohortatlas.methods.answers import FAR_OUTSIDE
-from cohortatlas.methods.latent_map.features import worst_status
-from cohortatlas.methods.latent_map.model import Model
+from cohortatlas.methods.latent_map.model import FILLED_IN, INTERVAL, Model
 
 FOLLOWED = 5
 
@@ -38,10 +37,13 @@ class LatentMap(MapPage):
     def picked(self, row: int) -> Subject:
         """Return one of the study's patients, with their values and trajectory."""
         subject, patient = super().picked(row), self.cohort.take(np.array([row]))
-        values = worst_status(patient, self.model.space.rules)[0]
-        subject.entries = {f"value{place}": f"{value:.6g}" for place, value in enumerate(values)}
+        values = self.model.space.values(patient)[0]
+        subject.entries = {
+            f"value{place}": "" if np.isnan(value) else f"{value:.6g}"
+            for place, value in enumerate(values)
+        }
         days = self.model.trajectories(patient)
-        times = [f"{time:g}" for time in days["time"]]
+        times = [f"{time:.4g}" for time in days["time"]]
         subject.trail = list(zip(times, days[["x", "y"]].to_numpy(), strict=True))
         return subject
 
@@ -50,12 +52,23 @@ class LatentMap(MapPage):
         space = self.model.space
         fields = {name: form.number(f"value{n}", name) for n, name in enumerate(space.features)}
         values = {name: value for name, value in fields.items() if value is not None}
-        position = self.model.place(values)
-        risks = {f"risk_{name}": risk[0] for name, risk in self.model.risks(position[None]).items()}
-        row = np.array([list(values.values())])
-        is_far = space.is_far_outside(row)[0] or space.exclusions(row).notna()[0]
-        warning = FAR_OUTSIDE if is_far else None
-        return self.subject_of({"x": position[0], "y": position[1], "warning": warning} | risks)
+        return self.subject_of(self.model.answer(values).to_dict())
+
+    def subject_of(self, answer: Mapping[str, Any]) -> Subject:
+        """Return the patient of a row of `predict`, each risk with its interval."""
+        subject = super().subject_of(answer)
+        subject.facts = {}
+        for name in self.model.status:
+            risk, low, high = (answer.get(f"risk_{name}{end}", np.nan) for end in INTERVAL)
+            interval = "" if pd.isna(low) else f" (95% interval {percent(low)} to {percent(high)})"
+            is_decided = name in str(answer.get("decided")).split("; ")
+            text = "already decided" if is_decided else percent(risk)
+            subject.facts[f"Chance of {name}{interval}"] = text
+        if pd.notna(answer.get("imputed")):
+            subject.warning = subject.warning.replace(
+                FILLED_IN, f"{FILLED_IN} ({answer['imputed']})"
+            )
+        return subject
 
     def surroundings(
         self, subject: Subject, form: Form, category: Mapping[str, np.ndarray]

@@ -1,7 +1,7 @@
-"""The saved model: the chosen encoder, and the training patients on its map."""
+"""The saved model: the chosen network, and the training patients on its map."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import ClassVar
 
@@ -15,45 +15,15 @@ from cohortatlas.cohort.targets import Target
 from cohortatlas.describe.table_one import table_one
 from cohortatlas.errors import InputError
 from cohortatlas.methods.answers import FAR_OUTSIDE, Answer, Needs, reasons
-from cohortatlas.methods.latent_map.features import Scaling, daily_profiles, worst_status
-from cohortatlas.methods.latent_map.network import Network
+from cohortatlas.methods.latent_map.features import Scaling
+from cohortatlas.methods.latent_map.forecast import Forecast, known_by
+from cohortatlas.methods.latent_map.network import Encoder, Network
+from cohortatlas.methods.latent_map.risk import NeighbourRisk, RiskModel
+from cohortatlas.methods.latent_map.timeline import Timeline, complete_profiles
 
 SIMILAR = 50
-BLOCK_CELLS = 1_000_000
-
-
-class NeighbourRisk:
-    """Risk as the share of cases among the nearest past patients of known status.
-
-    Patients at one position all count, or none does.
-    """
-
-    def __init__(self, positions: np.ndarray, status: np.ndarray, neighbours: int) -> None:
-        known = ~np.isnan(status)
-        places, place_of = np.unique(positions[known] @ [1, 1j], return_inverse=True)
-        self.tree = KDTree(np.column_stack([places.real, places.imag]))
-        self.patients = np.bincount(place_of)
-        self.cases = np.bincount(place_of, status[known])
-        self.neighbours = neighbours
-
-    def at(self, positions: np.ndarray) -> np.ndarray:
-        """Return the risk at each of (n, 2) positions; NaN where a position is missing."""
-        risks = np.full(len(positions), np.nan)
-        placed = np.flatnonzero(np.isfinite(positions).all(axis=1))
-        block = BLOCK_CELLS // self.neighbours
-        for start in range(0, len(placed) if self.tree.n else 0, block):
-            rows = placed[start : start + block]
-            risks[rows] = self._among_nearest(positions[rows])
-        return risks
-
-    def _among_nearest(self, positions: np.ndarray) -> np.ndarray:
-        found = self.tree.query(positions, min(self.neighbours, self.tree.n))[1]
-        found = found.reshape(len(positions), -1)
-        patients = self.patients[found]
-        is_needed = patients.cumsum(axis=1) - patients < self.neighbours
-        # One imaginary patient of average risk keeps every estimate off 0 and 1.
-        cases = (self.cases[found] * is_needed).sum(axis=1) + self.cases.sum() / self.patients.sum()
-        return cases / ((patients * is_needed).sum(axis=1) + 1)
+FILLED_IN = "missing values filled in"
+INTERVAL = ("", "_low", "_high")
 
 
 @dataclass(frozen=True)
@@ -67,19 +37,26 @@ class Model:
     gives: ClassVar[tuple[Answer, ...]] = ("position", "risk")
 
     space: Scaling
-    network: Network
+    network: Network | Encoder
     neighbours: int
     past: pd.DataFrame
     """The column `id`."""
     positions: np.ndarray
     values: np.ndarray
-    """Each feature's worst status, in the files' units."""
+    """Each feature's worst status, in the files' units; NaN where it is missing."""
     status: pd.DataFrame
     """1, 0 or NaN for each phenotype and category."""
+    risk_models: dict[str, RiskModel] = field(default_factory=dict)
+    """A phenotype without one takes its risk from the neighbours, and has no interval."""
+    timeline: Timeline | None = None
+    """Without it, a trajectory has only the times at which every feature was measured."""
+    forecast: Forecast | None = None
 
     def needs(self) -> Needs:
         """Return the columns that `predict` reads."""
-        return Needs(tuple(self.space.features))
+        return Needs(
+            tuple(self.space.features), tuple(self.forecast.columns if self.forecast else ())
+        )
 
     def targets(self) -> list[Target]:
         """Return what each risk is a risk of. A category's condition is in the settings."""
@@ -87,7 +64,7 @@ class Model:
 
     def points(self, cohort: Cohort) -> np.ndarray:
         """Return the patients' scaled features, whose distances the map is meant to keep."""
-        return self.space.points(worst_status(cohort, self.space.rules))
+        return self.space.points(self.space.values(cohort))
 
     def predict(self, cohort: Cohort) -> pd.DataFrame:
         """Place patients on the map, and give their risks.
@@ -96,32 +73,40 @@ class Model:
             cohort: Patients with the model's features.
 
         Returns:
-            A row for each: `x`, `y`, every `risk_<phenotype>`, `excluded` and `warning`. Outliers
-            are excluded, but still get an answer, with a warning.
+            A row for each: `x`, `y`, every `risk_<phenotype>` with `_low` and `_high`, the features
+            that were `imputed`, `excluded` and `warning`. Those outside a fence are excluded, but
+            still get an answer, with a warning. A forecast has no risk of what is `decided`.
         """
-        values = worst_status(cohort, self.space.rules)
-        positions = self._encode(values)
-        excluded = self.space.exclusions(values)
-        is_fenced_off = excluded.notna().to_numpy() & ~np.isnan(positions[:, 0])
-        doubts = {FAR_OUTSIDE: is_fenced_off | self.space.is_far_outside(values)}
-        risks = {f"risk_{name}": risk for name, risk in self.risks(positions).items()}
-        answers = pd.DataFrame({"x": positions[:, 0], "y": positions[:, 1]} | risks)
-        return answers.assign(excluded=excluded, warning=reasons(doubts))
+        answers = self._answers(self.space.values(cohort))
+        if self.forecast and self.forecast.conditions:
+            decided = self.forecast.decided(cohort)
+            for name in decided:
+                answers.loc[decided[name], [f"risk_{name}{end}" for end in INTERVAL]] = np.nan
+            answers.insert(answers.columns.get_loc("excluded"), "decided", _names_where(decided))
+        return answers
 
-    def place(self, patient: Mapping[str, float]) -> np.ndarray:
+    def answer(self, patient: Mapping[str, float | None]) -> pd.Series:
+        """Give one patient's position and risks, as `predict` would.
+
+        Args:
+            patient: As for `place`.
+
+        Returns:
+            The patient's row of `predict`.
+        """
+        return self._answers(self._row(patient)).iloc[0]
+
+    def place(self, patient: Mapping[str, float | None]) -> np.ndarray:
         """Place one patient on the map.
 
         Args:
-            patient: A value for each feature, by name, in the files' units.
+            patient: The features' values, by name, in the files' units. If the model fills in
+                missing values, up to half may be left out or None.
 
         Returns:
             The x and y.
         """
-        values = [patient.get(find(name, patient) or name) for name in self.space.features]
-        row = np.array(values, float)
-        if absent := np.array(self.space.features)[~np.isfinite(row)].tolist():
-            raise InputError(f"To place a patient, give a number for {', '.join(absent)}.")
-        return self._encode(row[None])[0]
+        return self._encode(self._row(patient))[0]
 
     def risks(self, positions: np.ndarray) -> dict[str, np.ndarray]:
         """Return each phenotype's share among the past patients nearest to some positions.
@@ -178,18 +163,61 @@ class Model:
         return self.status.reindex(rows)
 
     def trajectories(self, cohort: Cohort) -> pd.DataFrame:
-        """Place each patient at every time at which all the features were measured.
+        """Place each patient in every bin of time in which they were measured, up to `as_of`.
 
         Args:
             cohort: Patients with the model's features.
 
         Returns:
-            The columns `id`, `time`, `x` and `y`, in order of patient and time.
+            The columns `id`, `time` (the bin's end), `x` and `y`, in order of patient and time, and
+            the features that were `carried` forward or `imputed`.
         """
-        days = daily_profiles(cohort, self.space.rules)
-        x, y = self._encode(days.to_numpy(float)).T
-        rows, times = (days.index.get_level_values(level) for level in ("row", "time"))
-        return pd.DataFrame({"id": cohort.ids.array[rows], "time": times, "x": x, "y": y})
+        marks = {}
+        if self.timeline is None:
+            profiles = complete_profiles(cohort, self.space.rules)
+        else:
+            known = known_by(cohort, self.space.as_of)
+            profiles, carried = self.timeline.profiles(known, self.space.rules)
+            marks = {"carried": _names_where(carried), "imputed": _names_where(profiles.isna())}
+        x, y = self._encode(profiles.to_numpy(float)).T
+        rows, times = (profiles.index.get_level_values(level) for level in ("row", "time"))
+        points = pd.DataFrame({"id": cohort.ids.array[rows], "time": times, "x": x, "y": y} | marks)
+        return points.dropna(subset="x", ignore_index=True)
+
+    def _answers(self, values: np.ndarray) -> pd.DataFrame:
+        points = self.space.points(values)
+        positions, excluded = self.network.encode(points), self.space.exclusions(values)
+        is_placed = ~np.isnan(positions[:, 0])
+        answers = {"x": positions[:, 0], "y": positions[:, 1]}
+        for name, near in self._risks.items():
+            if (chosen := self.risk_models.get(name)) is None:
+                risks = near.at(positions)[None]
+            elif chosen.regression is None:
+                risks = near.with_interval(positions, chosen.design_effect)
+            else:
+                risks = chosen.regression.with_interval(points, chosen.design_effect)
+            answers |= {
+                f"risk_{name}{end}": risk for end, risk in zip(INTERVAL, risks, strict=False)
+            }
+        is_fenced_off = excluded.notna().to_numpy() & is_placed
+        doubts = {FAR_OUTSIDE: is_fenced_off | self.space.is_far_outside(values)}
+        if self.space.imputer:
+            filled = np.isnan(values) & is_placed[:, None]
+            answers["imputed"] = _names_where(pd.DataFrame(filled, columns=self.space.features))
+            doubts[FILLED_IN] = filled.any(axis=1)
+        return pd.DataFrame(answers).assign(excluded=excluded, warning=reasons(doubts))
+
+    def _row(self, patient: Mapping[str, float | None]) -> np.ndarray:
+        features = self.space.features
+        row = np.array([patient.get(find(name, patient) or name) for name in features], float)
+        # Beside a feature that is left out, an unknown name is probably its misspelling.
+        is_misspelt = not all(find(n, patient) for n in features) and not all(
+            find(name, features) for name in patient
+        )
+        can_fill = self.space.imputer and np.isnan(row).mean() <= 0.5 and not is_misspelt
+        if absent := np.array(features)[np.isinf(row) if can_fill else ~np.isfinite(row)].tolist():
+            raise InputError(f"To place a patient, give a number for {', '.join(absent)}.")
+        return row[None]
 
     def _encode(self, values: np.ndarray) -> np.ndarray:
         return self.network.encode(self.space.points(values))
@@ -208,3 +236,12 @@ class Model:
             name: NeighbourRisk(self.positions, status.to_numpy(), self.neighbours)
             for name, status in self.status.items()
         }
+
+
+def _names_where(masks: pd.DataFrame) -> pd.Series:
+    """Join with semicolons, for each row, the columns that hold; missing if none does."""
+    matrix, names = masks.to_numpy(bool), masks.columns.to_numpy(str)
+    texts = np.full(len(masks), None)
+    for row in np.flatnonzero(matrix.any(axis=1)):
+        texts[row] = "; ".join(names[matrix[row]])
+    return pd.Series(texts, dtype="str")

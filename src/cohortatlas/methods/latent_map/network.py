@@ -1,4 +1,4 @@
-"""One autoencoder with a two-dimensional latent layer, in NumPy."""
+"""The networks that place patients on a two-dimensional map, in NumPy."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -58,3 +58,23 @@ class Network:
             terms = (np.outer(row, unit) for row, unit in zip(layer[:-1], units, strict=True))
             units = FUNCTIONS[function](sum(terms, layer[-1][:, None]))
         return np.ascontiguousarray(units.T)
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """A linear map plus one hidden layer. It has no decoder, since it is trained on distances."""
+
+    hidden: np.ndarray
+    """(n_features + 1, n_units); the last row is the bias."""
+    output: np.ndarray
+    """(n_features + n_units + 1, 2), from the features, the hidden units and the bias."""
+
+    def encode(self, points: np.ndarray) -> np.ndarray:
+        """Map (n, n_features) scaled features to (n, 2) positions."""
+        units = np.tanh(row_by_row(points, self.hidden[:-1]) + self.hidden[-1])
+        return row_by_row(np.hstack([points, units]), self.output[:-1]) + self.output[-1]
+
+
+def row_by_row(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """Return `rows @ matrix`, rounded alike whichever other rows there are."""
+    return (np.ascontiguousarray(rows)[:, None] @ np.ascontiguousarray(matrix))[:, 0]

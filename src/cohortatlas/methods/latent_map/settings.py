@@ -1,4 +1,4 @@
-"""Settings of latent_map; the defaults are the paper's grid."""
+"""Settings of latent_map; the default grid is the paper's."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -15,6 +15,7 @@ NONE_OF_THE_OTHERS = "none of the others"
 Activation = Literal["relu", "sigmoid"]
 Layers = Annotated[list[Annotated[int, Field(ge=1, le=128)]], OneOrMany, Field(max_length=6)]
 Rate = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Weight = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Reach = Annotated[float, Field(gt=0)]
 AveragedIfListed = BeforeValidator(
     lambda value: dict.fromkeys(map(str, value), "mean") if isinstance(value, list) else value
@@ -28,11 +29,19 @@ class FeatureSettings(Closed):
     well-filled column of numbers that is not behind a phenotype, category or variable."""
     exclude: Names = []
     """Columns or patterns that are not features."""
-    log: Names = []
-    """Skewed features to take as log(1 + value)."""
-    fence: Reach | dict[str, Reach] | None = 3.0
+    log: Names | None = None
+    """Features to take as log(1 + value); `[]` for none. By default, those that are skewed to the
+    right among training patients."""
+    limit: Reach | None = 3.0
+    """Beyond this many interquartile ranges from the training quartiles, a value pulls less and
+    less on a patient's position. `null` takes every value as it is."""
+    fence: Reach | dict[str, Reach] | None = None
     """Exclude patients with a value this many interquartile ranges beyond the training quartiles.
-    One number serves every feature, `{plt: 1.5}` fences only those named, and `null` none."""
+    One number serves every feature, and `{plt: 1.5}` fences only those named."""
+    impute: bool = True
+    """Fill in a missing feature from the patient's others; `false` excludes the patient."""
+    as_of: float | None = Field(None, allow_inf_nan=False)
+    """Forecast: use only measurements up to and including this `time`, for outcomes after it."""
 
 
 class GridSettings(Closed):
@@ -71,7 +80,10 @@ class PhenotypeSettings(Closed):
     """Further phenotypes, by which patients are also tabulated. Each is a condition, such as
     `shock or ascites`, or the words `none of the others`."""
     focus: str | None = None
-    """The phenotype or category that the map should gather tightly; the first by default."""
+    """The phenotype or category that the map should set apart; the first by default."""
+    onset: dict[str, str] = {}
+    """With `as_of`: for a yes/no column or flag that has no times of its own, the column of the
+    `time` at which it began, such as `{shock: day_of_shock}`."""
 
     @field_validator("categories")
     @classmethod
@@ -85,6 +97,10 @@ class PhenotypeSettings(Closed):
         names = self.labels()
         if len(set(map(key, names))) < len(names):
             raise ValueError("every phenotype and category needs a name of its own")
+        if matching([f"{name}{end}" for name in names for end in ("_low", "_high")], names):
+            raise ValueError(
+                "a name may not be another's with _low or _high, which mark its interval"
+            )
         if self.focus and not find(self.focus, names):
             raise ValueError("focus must be one of the phenotypes or categories")
         return self
@@ -96,6 +112,19 @@ class PhenotypeSettings(Closed):
     def focus_label(self) -> str | None:
         """Return the phenotype or category in focus, or None if there are none."""
         return find(self.focus, self.labels()) if self.focus else next(iter(self.labels()), None)
+
+
+class EncoderSettings(PhenotypeSettings):
+    rule: Literal["risk", "paper"] = "risk"
+    """`risk` chooses the map whose neighbours best predict the phenotype in focus. `paper` trains no
+    encoders, and chooses the autoencoder that gathers it most tightly."""
+    label_weights: Annotated[list[Weight], OneOrMany] = Field(
+        [0, 0.1, 0.25, 0.5, 0.75, 1, 1.5, 3], max_length=30
+    )
+    """An encoder is trained for each: how much the phenotype in focus counts beside distances.
+    With `0` alone, no map sees a label in training; `[]` trains no encoders."""
+    steps: int = Field(1_500, ge=1, le=100_000)
+    """The length of the encoders' training, in batches."""
 
 
 class Preference(Closed):
@@ -117,14 +146,26 @@ class Preference(Closed):
         return self.model_dump(exclude_none=True)
 
 
-class ChoiceSettings(PhenotypeSettings):
-    min_spearman: float | None = Field(None, ge=0, le=1)
-    """How well the chosen map must keep distances. By default 0.83, or nine tenths of the grid's
-    best if that is lower; 1 chooses the best."""
-    choose: Preference = Preference()
-    """Choose only among the settings that match, such as `{layers: [3], activation: sigmoid}`."""
+class NeighbourSettings(PhenotypeSettings):
     neighbours: int = Field(100, ge=5, le=1_000)
     """How many of the nearest training patients give a risk; at most a tenth of them are used."""
+
+
+class ChoiceSettings(EncoderSettings, NeighbourSettings):
+    min_spearman: float | None = Field(None, ge=0, le=1)
+    """How well the chosen map must keep distances. By default better than PCA; under the paper's
+    rule 0.83, or nine tenths of the best if that is lower. 1 chooses the best."""
+    choose: Preference = Preference()
+    """Choose by the paper's rule among the autoencoders that match, such as `{layers: [3]}`."""
+
+
+class ModelSettings(NeighbourSettings):
+    time_bin: float | None = Field(None, gt=0, allow_inf_nan=False)
+    """The length of a trajectory's bins, in the units of `time`, which are days for dates. By
+    default, the usual time between a feature's values."""
+    carry_forward: float | None = Field(None, ge=0)
+    """For how long a value stands in a trajectory, until it is measured again. By default, twice the
+    usual time between that feature's values."""
 
 
 class ProfileSettings(FeatureSettings, PhenotypeSettings):
@@ -135,7 +176,7 @@ class ProfileSettings(FeatureSettings, PhenotypeSettings):
 
     def outcomes(self) -> list[str]:
         """Return the columns behind the phenotypes and categories."""
-        return [*self.phenotypes, *_columns_behind(self.categories)]
+        return [*self.phenotypes, *_columns_behind(self.categories), *self.onset.values()]
 
 
 class DisplaySettings(Closed):
@@ -144,7 +185,7 @@ class DisplaySettings(Closed):
 
 
 class MethodSettings(
-    ProfileSettings, GridSettings, BaselineSettings, ChoiceSettings, DisplaySettings
+    ProfileSettings, GridSettings, BaselineSettings, ChoiceSettings, ModelSettings, DisplaySettings
 ):
     """All that the findings draw on."""
 
@@ -153,6 +194,8 @@ class MethodSettings(
         for name, value in self.choose.fixed().items():
             if (tried := getattr(self, name)) is not None and value not in tried:
                 raise ValueError(f"choose.{name} must be one of the grid's values, {tried}")
+        if self.onset and self.as_of is None:
+            raise ValueError("onset has no effect without as_of")
         return self
 
 
@@ -162,8 +205,8 @@ class Settings(Analysis, MethodSettings):
     def columns(self) -> list[str]:
         """Return the columns and patterns that the settings name."""
         fenced = self.fence if isinstance(self.fence, dict) else {}
-        named = [*(self.features or []), *self.exclude, *self.log, *fenced, *self.variables]
-        return named + self.outcomes()
+        named = [*(self.features or []), *self.exclude, *(self.log or []), *fenced]
+        return named + self.variables + list(self.onset) + self.outcomes()
 
     def compared_by(self) -> str | None:
         """Return the phenotype in focus, or else the first."""

@@ -1,11 +1,13 @@
-"""Reduce profiles, train and score the grid in slices, choose a map, and describe it."""
+"""Reduce profiles, train the grid and the encoders, choose a map, and describe it."""
 
 from cohortatlas.methods.declaration import FINDINGS, MODEL, STUDY, UNLABELLED_STUDY, Method, Step
 from cohortatlas.methods.latent_map.settings import (
     BaselineSettings,
     ChoiceSettings,
+    EncoderSettings,
     GridSettings,
     MethodSettings,
+    ModelSettings,
     PhenotypeSettings,
     Settings,
     slice_names,
@@ -44,11 +46,25 @@ METHOD = Method(
             parts=slice_names,
         ),
         Step(
+            "train_latent_encoders",
+            f"{__package__}.fit.encoders:train_encoders",
+            needs=(STUDY, "profiles"),
+            gives=("encoders",),
+            settings=EncoderSettings,
+        ),
+        Step(
             "choose_latent_map",
             f"{__package__}.fit.choice:choose_map",
-            needs=(STUDY, "profiles", "baselines", "trained", "scores"),
-            gives=("choice", MODEL),
+            needs=(STUDY, "profiles", "baselines", "trained", "scores", "encoders"),
+            gives=("choice",),
             settings=ChoiceSettings,
+        ),
+        Step(
+            "build_latent_model",
+            f"{__package__}.fit.building:build_model",
+            needs=(STUDY, "profiles", "choice"),
+            gives=(MODEL,),
+            settings=ModelSettings,
         ),
         Step(
             "evaluate_latent_map",

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from cohortatlas.methods.latent_map.fit.held_out import HELD_OUT, Baseline, scored_points
+from cohortatlas.cohort.study import PARTS
+from cohortatlas.methods.latent_map.fit.held_out import Baseline, scored_points
 from cohortatlas.methods.latent_map.fit.profiles import Profiles
 from cohortatlas.methods.latent_map.settings import BaselineSettings
 from cohortatlas.stats.seeds import at_most, rng_for, seed_for
@@ -14,12 +15,12 @@ UMAP_NEIGHBOURS, UMAP_MIN_DIST, UMAP_EPOCHS = 15, 0.1, 200
 
 
 def lay_out_baselines(profiles: Profiles, settings: BaselineSettings, seed: int) -> list[Baseline]:
-    """Fit PCA and the other baseline maps, and place the held-out patients on each."""
+    """Fit PCA and the other baseline maps, and place the scored patients on each."""
     training = profiles.points_of("train")
-    held_out = [scored_points(profiles, part, seed) for part in HELD_OUT]
+    scored = [scored_points(profiles, part, seed) for part in PARTS]
     centre = training.mean(axis=0)
-    axes = np.linalg.eigh(np.cov(training.T)).eigenvectors[:, :-3:-1]
-    baselines = [Baseline("PCA", *((points - centre) @ axes for points in held_out))]
+    axes = principal_axes(training)
+    baselines = [Baseline("PCA", *((points - centre) @ axes for points in scored))]
 
     distinct, multiplicity = np.unique(training, axis=0, return_counts=True)
     rows = at_most(MAX_ROWS, np.arange(len(distinct)), rng_for(seed, "baselines"))
@@ -30,9 +31,14 @@ def lay_out_baselines(profiles: Profiles, settings: BaselineSettings, seed: int)
             from cohortatlas.mapping.placement import Neighbourhoods
 
             layout = _lay_out(kind, anchors, (anchors - centre) @ axes, seed_for(seed, kind))
-            around = (Neighbourhoods.find(anchors, multiplicity[rows], part) for part in held_out)
+            around = (Neighbourhoods.find(anchors, multiplicity[rows], part) for part in scored)
             baselines.append(Baseline(name, *(patients.place(layout) for patients in around)))
     return baselines
+
+
+def principal_axes(points: np.ndarray) -> np.ndarray:
+    """Return the first two principal axes, (n_features, 2)."""
+    return np.linalg.eigh(np.cov(points.T)).eigenvectors[:, :-3:-1]
 
 
 def _lay_out(kind: str, anchors: np.ndarray, start: np.ndarray, seed: int) -> np.ndarray:

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from cohortatlas.methods.latent_map.network import Network, layer_shapes
+from cohortatlas.methods.latent_map.network import Encoder, Network, layer_shapes
 from cohortatlas.methods.latent_map.settings import GridSettings
 from cohortatlas.stats.seeds import rng_for
 
+AUTOENCODER, ENCODER = "autoencoder", "encoder"
 PAPER_FEATURES = 5
 PAPER_LAYERS = [[], [5], [4], [3], [5, 4], [5, 3], [4, 3], [5, 4, 3], [4, 4, 3, 3]]
 MAX_WIDENING = 3
@@ -43,6 +44,14 @@ class TrainedRun:
     epochs: list[int]
     weights: np.ndarray
     """(n_checkpoints, n_weights)"""
+
+
+@dataclass(frozen=True)
+class TrainedEncoder:
+    """An encoder, and how much the phenotype in focus counted in its training."""
+
+    label_weight: float
+    encoder: Encoder
 
 
 def default_layers(n_features: int) -> list[list[int]]:

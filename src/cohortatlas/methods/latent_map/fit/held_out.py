@@ -1,4 +1,4 @@
-"""The held-out patients on whom maps are scored: the same ones for every map."""
+"""The patients on whom maps are scored, and their neighbours: the same ones for every map."""
 
 from dataclasses import dataclass
 
@@ -8,8 +8,7 @@ from cohortatlas.cohort.study import Part
 from cohortatlas.methods.latent_map.fit.profiles import Profiles
 from cohortatlas.stats.seeds import at_most, rng_for
 
-HELD_OUT: tuple[Part, ...] = ("validation", "test")
-MAX_ROWS = {"validation": 2_000, "test": 3_000}
+MAX_ROWS = {"train": 20_000, "validation": 2_000, "test": 3_000}
 
 
 @dataclass(frozen=True)
@@ -17,6 +16,7 @@ class Baseline:
     """Where another kind of map puts the scored patients."""
 
     name: str
+    train: np.ndarray
     validation: np.ndarray
     test: np.ndarray
 

@@ -9,7 +9,9 @@ from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.conditions import evaluate
 from cohortatlas.cohort.flags import with_sources
 from cohortatlas.cohort.names import matching
-from cohortatlas.methods.latent_map.features import measurement_times
+from cohortatlas.cohort.study import Study
+from cohortatlas.methods.latent_map.fit.profiles import Profiles
+from cohortatlas.methods.latent_map.forecast import Forecast, tells_when
 from cohortatlas.methods.latent_map.settings import NONE_OF_THE_OTHERS, PhenotypeSettings
 from cohortatlas.settings.expressions import names_in
 
@@ -19,8 +21,44 @@ def patient_status(cohort: Cohort, settings: PhenotypeSettings) -> pd.DataFrame:
     return _status(cohort, settings, per_measurement=False)
 
 
-def daily_status(cohort: Cohort, settings: PhenotypeSettings) -> pd.DataFrame:
-    """Return a column for each phenotype and category, by patient `row` and `time`."""
+def open_status(
+    cohort: Cohort, settings: PhenotypeSettings, forecast: Forecast | None
+) -> pd.DataFrame:
+    """Return the `patient_status`, but unknown where it was decided before the forecast."""
+    status = patient_status(cohort, settings)
+    return status.mask(forecast.decided(cohort)) if forecast and settings.labels() else status
+
+
+def focus_status(
+    study: Study, profiles: Profiles, settings: PhenotypeSettings, rows: np.ndarray
+) -> np.ndarray:
+    """Return some patients' `open_status` for the phenotype in focus; unknown if there is none."""
+    if not (focus := settings.focus_label()):
+        return np.full(len(rows), np.nan)
+    forecast = fit_forecast(study, settings, profiles.space.as_of)
+    return open_status(study.cohort.take(rows), settings, forecast)[focus].to_numpy()
+
+
+def fit_forecast(study: Study, settings: PhenotypeSettings, as_of: float | None) -> Forecast | None:
+    """Learn from training patients which columns tell when a phenotype began."""
+    if as_of is None:
+        return None
+    training, conditions = study.part("train"), conditions_of(settings)
+    named = [name for condition in conditions.values() for name in names_in(condition)]
+    sources = matching(with_sources(named, training.spec), training.columns())
+    derived = {name: f"{name}_days" for name in matching(sources, training.spec.outcomes)}
+    timed = [name for name in sources if tells_when(training, name)]
+    flags = {
+        n: flag.where for n, flag in training.spec.flags.items() if flag.where and n in sources
+    }
+    onsets = derived | settings.onset
+    return Forecast(as_of, conditions, flags, [*sources, *onsets.values()], timed, onsets)
+
+
+def status_by_time(
+    cohort: Cohort, settings: PhenotypeSettings, times: pd.MultiIndex
+) -> pd.DataFrame:
+    """Return a column for each phenotype and category, by the measurement rows' `times`."""
     for name, flag in cohort.spec.flags.items():
         if flag.where:
             on_the_day = evaluate(flag.where, cohort, per_measurement=True)
@@ -29,23 +67,24 @@ def daily_status(cohort: Cohort, settings: PhenotypeSettings) -> pd.DataFrame:
                 cohort, table=cohort.table.drop(columns=name), measurements=measurements
             )
     status = _status(cohort, settings, per_measurement=True)
-    return status.set_axis(measurement_times(cohort)).groupby(level=["row", "time"]).max()
+    return status.set_axis(times).groupby(level=["row", "time"]).max()
 
 
-def defined_by_features(
-    cohort: Cohort, settings: PhenotypeSettings, features: list[str]
-) -> list[str]:
-    """Return the phenotypes and categories that derive from a feature, and so get no AUC."""
-    sources = {name: names_in(condition) for name, condition in _conditions(settings).items()}
-    of_others = [column for name in settings.categories for column in sources.get(name, [])]
+def derived_from(cohort: Cohort, settings: PhenotypeSettings, columns: list[str]) -> list[str]:
+    """Return the phenotypes and categories that share a source with any of the columns."""
+    sources = with_sources(columns, cohort.spec)
     return [
         name
-        for name in settings.labels()
-        if matching(
-            with_sources(sources.get(name, of_others), cohort.spec),
-            with_sources(features, cohort.spec),
-        )
+        for name, condition in conditions_of(settings).items()
+        if matching(with_sources(names_in(condition), cohort.spec), sources)
     ]
+
+
+def conditions_of(settings: PhenotypeSettings) -> dict[str, str]:
+    """Return the condition of each phenotype and category, with `none of the others` written out."""
+    defined = _conditions(settings)
+    others = " or ".join(f"({defined[name]})" for name in settings.categories if name in defined)
+    return {name: defined.get(name, f"not ({others})") for name in settings.labels()}
 
 
 def _conditions(settings: PhenotypeSettings) -> dict[str, str]:

@@ -1,6 +1,5 @@
 """Scoring every setting on validation patients."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,16 +7,23 @@ import numpy as np
 import pandas as pd
 
 from cohortatlas.cohort.study import Part, Study
-from cohortatlas.methods.latent_map.fit.grid import TrainedRun, networks
-from cohortatlas.methods.latent_map.fit.held_out import Baseline, scored_points, scored_rows
-from cohortatlas.methods.latent_map.fit.metrics import RATIOS, Reference, area_ratios
-from cohortatlas.methods.latent_map.fit.phenotypes import patient_status
+from cohortatlas.describe.risks import Outcomes
+from cohortatlas.methods.latent_map.fit.grid import AUTOENCODER, TrainedRun, networks
+from cohortatlas.methods.latent_map.fit.held_out import scored_points, scored_rows
+from cohortatlas.methods.latent_map.fit.metrics import (
+    RATIOS,
+    Reference,
+    area_ratios,
+    has_enough_cases,
+)
+from cohortatlas.methods.latent_map.fit.phenotypes import focus_status
 from cohortatlas.methods.latent_map.fit.profiles import Profiles
-from cohortatlas.methods.latent_map.settings import PhenotypeSettings
+from cohortatlas.methods.latent_map.network import Encoder, Network
+from cohortatlas.methods.latent_map.risk import NeighbourRisk
+from cohortatlas.methods.latent_map.settings import NeighbourSettings, PhenotypeSettings
 from cohortatlas.stats.counting import people_in
 from cohortatlas.stats.seeds import rng_for
 
-AUTOENCODER = "autoencoder"
 MAX_PAIRS = {"validation": 30_000, "test": 200_000}
 
 
@@ -35,12 +41,10 @@ class Scorer:
     def of(cls, study: Study, profiles: Profiles, settings: PhenotypeSettings, part: Part) -> Self:
         """Make the scorer of the validation or the test patients."""
         points = scored_points(profiles, part, study.seed)
-        patients = study.cohort.take(scored_rows(profiles, part, study.seed))
-        status = np.full(len(points), np.nan)
-        if focus := settings.focus_label():
-            status = patient_status(patients, settings)[focus].to_numpy()
+        rows = scored_rows(profiles, part, study.seed)
+        status = focus_status(study, profiles, settings, rows)
         reference = Reference.of(points, MAX_PAIRS[part], rng_for(study.seed, "pairs", part))
-        return cls(points, reference, status, patients.people)
+        return cls(points, reference, status, study.cohort.take(rows).people)
 
     @property
     def variance(self) -> float:
@@ -63,6 +67,45 @@ class Scorer:
         return self.reference.fidelity(positions) | dict(zip(RATIOS, ratios, strict=True))
 
 
+@dataclass(frozen=True)
+class NeighbourScorer:
+    """Scores how well the nearest training patients on a map predict the phenotype in focus."""
+
+    points: np.ndarray
+    """The training patients', as is the next."""
+    status: np.ndarray
+    neighbours: int
+    held_out: Scorer
+
+    @classmethod
+    def of(
+        cls, study: Study, profiles: Profiles, settings: NeighbourSettings, held_out: Scorer
+    ) -> Self:
+        """Make the scorer of the neighbours of these held-out patients."""
+        rows = scored_rows(profiles, "train", study.seed)
+        points = scored_points(profiles, "train", study.seed)
+        status = focus_status(study, profiles, settings, rows)
+        return cls(points, status, neighbour_count(len(rows), settings), held_out)
+
+    def auc(self, past: np.ndarray, positions: np.ndarray) -> float:
+        """Return the AUC, from where a map puts the training and the held-out patients."""
+        status, known = self.held_out.status, ~np.isnan(self.held_out.status)
+        if not (has_enough_cases(status) and has_enough_cases(self.status)):
+            return np.nan
+        risk = NeighbourRisk(past, self.status, self.neighbours).at(positions[known])
+        outcomes = Outcomes(status[known] == 1, np.ones(len(risk)), self.held_out.people[known])
+        return outcomes.auc(risk)[0]
+
+    def auc_of(self, network: Network | Encoder) -> float:
+        """Return the `auc` of a network's map."""
+        return self.auc(network.encode(self.points), network.encode(self.held_out.points))
+
+
+def neighbour_count(n_past: int, settings: NeighbourSettings) -> int:
+    """Return how many of so many training patients give a risk."""
+    return min(settings.neighbours, max(5, n_past // 10))
+
+
 def score_slice(
     study: Study, profiles: Profiles, trained: list[TrainedRun], settings: PhenotypeSettings
 ) -> pd.DataFrame:
@@ -77,8 +120,3 @@ def score_slice(
             scores = scorer.scores(positions) | {"variance_explained": 1 - error / scorer.variance}
             rows.append({"map": AUTOENCODER} | setting | scores)
     return pd.DataFrame(rows)
-
-
-def score_baselines(baselines: Iterable[Baseline], scorer: Scorer) -> pd.DataFrame:
-    """Score each baseline map on validation patients."""
-    return pd.DataFrame([{"map": b.name} | scorer.scores(b.validation) for b in baselines])

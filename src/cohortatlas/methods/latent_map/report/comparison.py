@@ -11,13 +11,15 @@ from cohortatlas.methods.latent_map.fit.choice import CHOSEN, Choice
 from cohortatlas.methods.latent_map.fit.grid import SETTING
 from cohortatlas.methods.latent_map.fit.held_out import Baseline
 from cohortatlas.methods.latent_map.fit.metrics import RATIOS, area_ratios, gmm_ratio, permuted
-from cohortatlas.methods.latent_map.fit.scoring import Scorer
+from cohortatlas.methods.latent_map.fit.scoring import NeighbourScorer, Scorer
 from cohortatlas.stats.intervals import bootstrap
 from cohortatlas.stats.seeds import rng_for
 
 PERMUTATIONS = 20
 SPEARMAN_DRAWS = 100
 SHEPARD_BINS = 20
+IDENTITY = [*SETTING, "label_weight"]
+"""The columns that tell networks apart."""
 
 
 def compared_maps(
@@ -28,14 +30,24 @@ def compared_maps(
     return maps | {baseline.name: baseline.test for baseline in baselines}
 
 
-def compare(maps: dict[str, np.ndarray], choice: Choice, scorer: Scorer, seed: int) -> pd.DataFrame:
+def neighbour_aucs(
+    choice: Choice, baselines: list[Baseline], scorer: NeighbourScorer
+) -> dict[str, float]:
+    """Return how well the nearest training patients on each map predict the phenotype in focus."""
+    aucs = {role: scorer.auc_of(network) for role, network in choice.networks.items()}
+    return aucs | {b.name: scorer.auc(b.train, b.test) for b in baselines}
+
+
+def compare(
+    maps: dict[str, np.ndarray], aucs: dict[str, float], choice: Choice, scorer: Scorer, seed: int
+) -> pd.DataFrame:
     """Score each map, with the area ratios that permuted labels give."""
     shuffled = permuted(scorer.status, PERMUTATIONS, rng_for(seed, "permutations"))
     rows = []
     for name, positions in maps.items():
-        setting = dict(choice.grid.loc[choice.rows[name], SETTING]) if name in choice.rows else {}
+        setting = dict(choice.grid.loc[choice.rows[name], IDENTITY]) if name in choice.rows else {}
         by_chance = area_ratios(positions, shuffled).mean(axis=0)
-        row = {"map": name} | setting | scorer.scores(positions)
+        row = {"map": name} | setting | {"auc": aucs.get(name, np.nan)} | scorer.scores(positions)
         row |= {f"{ratio}_permuted": mean for ratio, mean in zip(RATIOS, by_chance, strict=True)}
         if np.isfinite(row["gmm_ratio"]):
             ratio = partial(_resampled_ratio, positions, scorer.status)

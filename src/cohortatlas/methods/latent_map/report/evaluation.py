@@ -6,18 +6,18 @@ import numpy as np
 import pandas as pd
 
 from cohortatlas.cohort.cohort import Cohort
-from cohortatlas.cohort.study import Study
+from cohortatlas.cohort.study import PARTS, Study
 from cohortatlas.describe.labels import Labels
-from cohortatlas.methods.latent_map.features import worst_status
 from cohortatlas.methods.latent_map.fit.choice import Choice
 from cohortatlas.methods.latent_map.fit.held_out import Baseline, scored_rows
-from cohortatlas.methods.latent_map.fit.phenotypes import defined_by_features, patient_status
+from cohortatlas.methods.latent_map.fit.phenotypes import derived_from, focus_status, open_status
 from cohortatlas.methods.latent_map.fit.profiles import Profiles
-from cohortatlas.methods.latent_map.fit.scoring import Scorer
+from cohortatlas.methods.latent_map.fit.scoring import NeighbourScorer, Scorer
 from cohortatlas.methods.latent_map.model import Model
 from cohortatlas.methods.latent_map.report.comparison import (
     compare,
     compared_maps,
+    neighbour_aucs,
     shepard_bands,
     spearman_interval,
 )
@@ -44,8 +44,11 @@ class Evaluation:
     """The reason, if any, for everyone in the study."""
     validation: Scorer
     test: Scorer
+    cases_excluded: np.ndarray
+    """For everyone in the study: 1 for an excluded case of the focus, 0 for another case, or NaN."""
     patients: Cohort
-    """Those who are not excluded, as in the next two."""
+    """Those who are not excluded, as in the next three."""
+    is_held_out: np.ndarray
     positions: np.ndarray
     status: pd.DataFrame
     given_away: list[str]
@@ -75,22 +78,31 @@ def evaluate(
     scorer = Scorer.of(study, profiles, settings, "test")
     maps = compared_maps(choice, baselines, scorer)
     patients = study.cohort.take(profiles.rows)
-    status = patient_status(patients, settings)
-    given_away = defined_by_features(patients, settings, model.space.features)
+    status = open_status(patients, settings, model.forecast)
+    given_away = derived_from(patients, settings, model.space.features)
+    # Whether a feature will later cross a threshold is a fair question.
+    given_away = [n for n in given_away if not (model.forecast and model.forecast.is_dated(n))]
+    focus, aucs = settings.focus_label(), {}
+    if focus and focus not in given_away:
+        aucs = neighbour_aucs(
+            choice, baselines, NeighbourScorer.of(study, profiles, settings, scorer)
+        )
     tested = at_most(MAX_TEST_ROWS, profiles.rows_of("test"), rng_for(study.seed, "accuracy"))
     tested = profiles.rows.searchsorted(tested)
     statuses = status.iloc[tested].drop(columns=given_away)
-    people = patients.people[tested]
-    accuracy, calibration = risk_accuracy(model, profiles.points[tested], statuses, people)
+    accuracy, calibration = risk_accuracy(model, patients.take(tested), statuses)
     ids = study.cohort.ids.array[scored_rows(profiles, "test", study.seed)]
     private = examples(study, profiles, model, settings) | _points(maps, ids, scorer, study.seed)
-    values = worst_status(study.cohort, model.space.rules)
+    exclusions = model.space.exclusions(model.space.values(study.cohort))
+    is_case = focus_status(study, profiles, settings, np.arange(len(exclusions))) == 1
     return Evaluation(
         settings=settings,
         model=model,
         choice=choice,
         seed=study.seed,
-        exclusions=model.space.exclusions(values),
+        exclusions=exclusions,
+        cases_excluded=np.where(is_case, exclusions.notna(), np.nan),
+        is_held_out=profiles.split != PARTS.index("train"),
         labels=Labels(study.cohort),
         validation=Scorer.of(study, profiles, settings, "validation"),
         test=scorer,
@@ -98,7 +110,7 @@ def evaluate(
         positions=model.network.encode(profiles.points),
         status=status,
         given_away=given_away,
-        comparison=compare(maps, choice, scorer, study.seed),
+        comparison=compare(maps, aucs, choice, scorer, study.seed),
         spearman_interval=spearman_interval(maps, scorer, study.seed),
         shepard=pd.DataFrame(shepard_bands(maps, scorer)),
         accuracy=accuracy,

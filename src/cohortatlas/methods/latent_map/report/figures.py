@@ -9,14 +9,17 @@ from matplotlib.ticker import MaxNLocator
 
 from cohortatlas.describe.findings import Findings
 from cohortatlas.methods.latent_map.fit.choice import UNDERFITTED
-from cohortatlas.methods.latent_map.fit.grid import SETTING, layers_text
+from cohortatlas.methods.latent_map.fit.grid import AUTOENCODER, ENCODER, layers_text
 from cohortatlas.methods.latent_map.report import map_figures
+from cohortatlas.methods.latent_map.report.comparison import IDENTITY
+from cohortatlas.methods.latent_map.risk import INTERACTIONS, LOGISTIC, ON_THE_MAP, SPLINES
 from cohortatlas.plots.figure import Figure, add_legend, panels
 from cohortatlas.plots.maps import say_too_few
 from cohortatlas.plots.style import INK, NEUTRAL, colour, percent
 from cohortatlas.plots.text import shorten
 
 BASELINE_MARKERS = {"PCA": "s", "t-SNE": "^", "UMAP": "D"}
+RISK_SOURCES = [ON_THE_MAP, LOGISTIC, SPLINES, INTERACTIONS]
 ACTIVATIONS = {"relu": "ReLU", "sigmoid": "Sigmoid"}
 
 
@@ -33,19 +36,24 @@ def draw(findings: Findings) -> Iterator[Figure]:
     if len(tables.get("calibration", [])):
         yield _calibration(tables["calibration"], tables["risk"])
     yield _front(tables["grid"], findings.summary)
+    if tables["grid"]["auc"].notna().any():
+        yield _trade_off(tables["grid"], findings.summary)
     yield _shepard(tables["shepard"], tables["comparison"])
 
 
 def map_titles(comparison: pd.DataFrame) -> dict[str, str]:
     """Return each distinct map's title, by its first name; a network may have several roles."""
     titles = {}
-    setting = comparison.groupby(SETTING, dropna=False).ngroup()
-    identity = comparison["map"].where(comparison["layers"].isna(), setting)
+    comparison = comparison.reindex(columns=["map", *IDENTITY])
+    setting = comparison.groupby(IDENTITY, dropna=False).ngroup()
+    identity = comparison["map"].where(comparison[IDENTITY].isna().all(axis=1), setting)
     for _, same in comparison.groupby(identity, sort=False):
         row, title = same.iloc[0], ", ".join([same["map"].iloc[0], *same["map"][1:].str.lower()])
         if pd.notna(row["layers"]):
             layers = layers_text(row["layers"]).replace(", ", ",\N{NO-BREAK SPACE}")
             title += f"\n{ACTIVATIONS[row['activation']]}, {layers}"
+        elif pd.notna(row["label_weight"]):
+            title += f"\nEncoder, label weight {row['label_weight']:g}"
         titles[row["map"]] = title
     return titles
 
@@ -73,9 +81,12 @@ def _front(grid: pd.DataFrame, summary: dict[str, Any]) -> Figure:
     for position, (activation, label) in enumerate(ACTIVATIONS.items()):
         rows = grid[(grid["activation"] == activation) & ~is_untrained]
         mark(rows, 12, color=colour(position), alpha=0.6, linewidths=0, label=label)
+    mark(grid[grid["map"] == ENCODER], 22, color=colour(2), marker="P", label="Encoders", zorder=3)
     for name, marker in BASELINE_MARKERS.items():
         mark(grid[grid["map"] == name], 36, color=INK, marker=marker, label=name, zorder=3)
     mark(grid[grid["chosen"]], 130, color="none", edgecolors=INK, label="Chosen", zorder=4)
+    papers = grid[grid["by_papers_rule"] & ~grid["chosen"]]
+    mark(papers, 90, color="none", edgecolors=INK, marker="s", label="Paper's rule", zorder=4)
     if by_density:
         front = grid[grid["on_front"]].sort_values("spearman")
         ax.step(front["spearman"], front[score], color=INK, linewidth=0.8, label="Front")
@@ -88,8 +99,36 @@ def _front(grid: pd.DataFrame, summary: dict[str, Any]) -> Figure:
     add_legend(canvas, ax.get_legend_handles_labels()[0])
     caption = "The settings on validation patients, without those that are a line or undertrained."
     if by_density:
-        caption += " No setting is better than one on the front in both respects."
+        caption += " No autoencoder is better than one on the front in both respects."
     return Figure("front", caption, canvas, "grid")
+
+
+def _trade_off(grid: pd.DataFrame, summary: dict[str, Any]) -> Figure:
+    canvas, (ax,) = panels(height=4.4)
+    grid = grid.dropna(subset="auc")
+    encoders = grid[grid["map"] == ENCODER]
+    styles: dict[str, dict[str, Any]] = {
+        "Autoencoders": {"rows": grid["map"] == AUTOENCODER, "s": 12, "color": colour(0)},
+        "Encoders": {"rows": grid["map"] == ENCODER, "s": 22, "color": colour(2), "marker": "P"},
+        **{
+            name: {"rows": grid["map"] == name, "s": 36, "color": INK, "marker": marker}
+            for name, marker in BASELINE_MARKERS.items()
+        },
+        "Chosen": {"rows": grid["chosen"], "s": 130, "color": "none", "edgecolors": INK},
+    }
+    for label, style in styles.items():
+        if len(rows := grid[style.pop("rows")]):
+            ax.scatter(rows["spearman"], rows["auc"], label=label, zorder=3, **style)
+    ax.plot(encoders["spearman"], encoders["auc"], color=colour(2), linewidth=0.6)
+    ax.axvline(summary["min_spearman"], color=NEUTRAL, linestyle=":", label="Lowest allowed")
+    ax.set_xlabel("Spearman correlation of distances (higher is better)")
+    ax.set_ylabel(f"Neighbours' AUC for {shorten(str(summary['focus']), 24)}")
+    add_legend(canvas, ax.get_legend_handles_labels()[0])
+    caption = (
+        "The candidates for the map, on validation patients. The line joins the encoders in order "
+        "of how much the labels counted in their training."
+    )
+    return Figure("trade_off", caption, canvas, "grid")
 
 
 def _shepard(bands: pd.DataFrame, comparison: pd.DataFrame) -> Figure:
@@ -116,17 +155,21 @@ def _shepard(bands: pd.DataFrame, comparison: pd.DataFrame) -> Figure:
 
 def _calibration(groups: pd.DataFrame, scores: pd.DataFrame) -> Figure:
     by_phenotype = list(groups.groupby("phenotype", sort=False))[: map_figures.MAX_PANELS]
-    aucs = scores.set_index(["phenotype", "risk_from"])["auc"]
+    scores, keys = scores.set_index(["phenotype", "risk_from"]), dict[object, Any]()
     canvas, axes = map_figures.map_panels(len(by_phenotype))
     for ax, (name, both) in zip(axes, by_phenotype, strict=True):
-        for position, (source, rows) in enumerate(both.groupby("risk_from", sort=False)):
-            ink: dict[str, Any] = {"color": colour(position)}
-            ax.vlines(
-                rows["predicted"], rows["observed_low"], rows["observed_high"], linewidth=0.8, **ink
-            )
+        for source, rows in both.groupby("risk_from", sort=False):
+            ink: dict[str, Any] = {"color": colour(RISK_SOURCES.index(source))}
+            if scores.loc[(name, source), "shown"]:
+                ends = rows["observed_low"], rows["observed_high"]
+                ax.vlines(rows["predicted"], *ends, linewidth=0.8, **ink)
             ax.plot(rows["predicted"], rows["observed"], ".-", label=source.capitalize(), **ink)
         lines = ax.get_legend_handles_labels()[0]
-        texts = [f"AUC {_score_text(aucs[name, source])}" for source in both["risk_from"].unique()]
+        keys |= {line.get_label(): line for line in lines}
+        texts = [
+            f"AUC {_score_text(row['auc'])}{', shown' * bool(row['shown'])}"
+            for row in (scores.loc[name, source] for source in both["risk_from"].unique())
+        ]
         ax.legend(
             lines, texts, loc="lower right", handlelength=1, borderaxespad=0, labelspacing=0.2
         )
@@ -138,6 +181,9 @@ def _calibration(groups: pd.DataFrame, scores: pd.DataFrame) -> Figure:
             axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
             axis.set_major_formatter(percent)
     canvas.supylabel("Observed rate")
-    add_legend(canvas, axes[0].get_legend_handles_labels()[0])
-    caption = "Calibration among test patients, with 95% intervals. The dotted line is perfect."
+    add_legend(canvas, list(keys.values()))
+    caption = (
+        "Calibration among test patients, with 95% intervals for the risk that patients are shown. "
+        "The dotted line is perfect."
+    )
     return Figure("calibration", caption, canvas, "calibration")

@@ -3,22 +3,25 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from cohortatlas.cohort.study import Study
 from cohortatlas.describe.findings import Findings
-from cohortatlas.describe.marks import scored, with_interval
+from cohortatlas.describe.marks import counted, scored, with_interval
 from cohortatlas.methods.latent_map.fit.choice import CHOSEN, FAITHFUL, Choice
-from cohortatlas.methods.latent_map.fit.grid import SETTING, layers_text
+from cohortatlas.methods.latent_map.fit.grid import AUTOENCODER, ENCODER
 from cohortatlas.methods.latent_map.fit.held_out import Baseline
 from cohortatlas.methods.latent_map.fit.metrics import FIDELITY, MIN_CASES
 from cohortatlas.methods.latent_map.fit.profiles import Profiles
-from cohortatlas.methods.latent_map.fit.scoring import AUTOENCODER
 from cohortatlas.methods.latent_map.model import Model
+from cohortatlas.methods.latent_map.report.comparison import IDENTITY
 from cohortatlas.methods.latent_map.report.evaluation import Evaluation, evaluate
-from cohortatlas.methods.latent_map.report.risks import LOGISTIC, ON_THE_MAP
+from cohortatlas.methods.latent_map.report.procedure import methods_paragraph
 from cohortatlas.methods.latent_map.report.tables import tables
+from cohortatlas.methods.latent_map.risk import LOGISTIC, ON_THE_MAP
 from cohortatlas.methods.latent_map.settings import MethodSettings
+from cohortatlas.stats.counting import people_in
 
 MANY_EXCLUDED = 0.05
 
@@ -37,7 +40,7 @@ def findings(
     return Findings(
         _answer(summary),
         list(_trust(evaluation, summary)),
-        _methods(evaluation, summary),
+        methods_paragraph(evaluation, summary),
         summary,
         list(tables(evaluation)),
         evaluation.private,
@@ -51,11 +54,12 @@ def _summary(evaluation: Evaluation) -> dict[str, Any]:
         **chosen[FIDELITY],
         "spearman_low": evaluation.spearman_interval[0],
         "spearman_high": evaluation.spearman_interval[1],
-        "best_spearman": scores.loc[FAITHFUL, "spearman"],
+        "best_spearman": scores["spearman"].get(FAITHFUL),
         "pca_spearman": scores.loc["PCA", "spearman"],
     }
     ratios = {
         **chosen[["gmm_ratio", "gmm_ratio_permuted"]],
+        "pca_auc": scores.loc["PCA", "auc"],
         "pca_gmm_ratio": scores.loc["PCA", "gmm_ratio"],
     }
     aucs = {
@@ -63,15 +67,23 @@ def _summary(evaluation: Evaluation) -> dict[str, Any]:
         for row in evaluation.accuracy.to_dict("records")
         if row["phenotype"] == focus
     }
+    choice, kinds = evaluation.choice, evaluation.choice.grid["map"]
+    shown = evaluation.model.risk_models[focus].name if focus else None
     return {
-        "n_settings": int((evaluation.choice.grid["map"] == AUTOENCODER).sum()),
-        **chosen[SETTING],
+        "n_settings": int((kinds == AUTOENCODER).sum()),
+        "n_encoders": int((kinds == ENCODER).sum()),
+        "map": kinds[choice.rows[CHOSEN]],
+        "saw_labels": choice.saw_labels,
+        **{name: value if pd.notna(value) else None for name, value in chosen[IDENTITY].items()},
+        "as_of": evaluation.settings.as_of,
         **_marked(fidelity, evaluation.test.n_people),
         "min_spearman": scored(evaluation.choice.min_spearman, evaluation.validation.n_people),
         "focus": focus and evaluation.marked(focus),
         **_marked(ratios, evaluation.test.n_people_compared),
         "auc": aucs.get(ON_THE_MAP),
         "logistic_auc": aucs.get(LOGISTIC),
+        "risk_model": shown,
+        "risk_auc": aucs.get(shown),
     }
 
 
@@ -81,18 +93,26 @@ def _marked(scores: dict[str, Any], people: int) -> dict[str, str | None]:
 
 def _answer(summary: dict[str, Any]) -> str:
     sentences = []
-    if summary["gmm_ratio"]:
-        sentences.append(
-            "On the map, patients with {focus} cover {gmm_ratio} times the area that all patients "
-            "do (PCA {pca_gmm_ratio}; with permuted labels {gmm_ratio_permuted})."
-        )
+    if (as_of := summary["as_of"]) is not None:
+        sentences.append(f"The map and its risks use only what was known by time {as_of:g}.")
     if summary["auc"]:
         sentences.append(
-            "The share of {focus} among a patient's neighbours has an AUC of {auc}, against "
-            "{logistic_auc} for logistic regression on the features."
+            "Among test patients, the share of {focus} among a patient's neighbours on the map has "
+            "an AUC of {auc}, against {logistic_auc} for logistic regression on the features."
+        )
+        own = summary["risk_model"] not in (ON_THE_MAP, LOGISTIC)
+        sentences.append(
+            "The risk that a patient is shown comes from {risk_model}"
+            + own * " (AUC {risk_auc})"
+            + "."
+        )
+    if summary["gmm_ratio"]:
+        sentences.append(
+            "Test patients with {focus} cover {gmm_ratio} times the area that all do "
+            "(PCA {pca_gmm_ratio}; with permuted labels {gmm_ratio_permuted})."
         )
     sentences.append(
-        "Among test patients, distances on the map follow those between the features with a "
+        "Distances between test patients on the map follow those between their features with a "
         "Spearman correlation of {spearman}, against {pca_spearman} for PCA."
     )
     words = {name: value or "undefined" for name, value in summary.items()}
@@ -102,6 +122,13 @@ def _answer(summary: dict[str, Any]) -> str:
 
 def _trust(evaluation: Evaluation, summary: dict[str, Any]) -> Iterator[str]:
     settings, chosen = evaluation.settings, evaluation.comparison.iloc[0]
+    if summary["saw_labels"]:
+        yield (
+            f"The map has seen training patients' labels for {summary['focus']}, so they lie further "
+            "apart on it than new patients will. Every score is of test patients alone, and the "
+            "density and risk maps of this phenotype, and of those that share a column with it, "
+            "leave out the training patients."
+        )
     recall = scored(chosen["neighbour_recall"], evaluation.test.n_people, ".0%")
     yield (
         f"Of a test patient's nearest neighbours on the map, {recall} are "
@@ -115,21 +142,22 @@ def _trust(evaluation: Evaluation, summary: dict[str, Any]) -> Iterator[str]:
             f"The area ratio's 95% interval is {ends}, so {summary['focus']} is "
             f"{verdict} tightly gathered than by chance."
         )
-    if not evaluation.choice.is_plane:
+    if summary["map"] == AUTOENCODER and not evaluation.choice.is_plane:
         yield (
             "No eligible network explained clearly more variance than a straight line does, so the "
             "map may be a line or undertrained. Try more `epochs` or a higher `learning_rate`."
         )
-    if summary["focus"] and not evaluation.choice.by_density:
+    if summary["focus"] and evaluation.choice.decided_by == "spearman":
         yield (
-            f"The map was chosen by distances alone: the area of {summary['focus']} needs a map in two "
+            f"The map was chosen by distances alone: a score for {summary['focus']} needs a map in two "
             f"dimensions, and {MIN_CASES} validation patients with it and as many without."
         )
     if settings.labels():
         yield (
             "Density shows where cases are, and is high wherever patients are many; risk shows "
-            "their share. Both describe the status over the whole illness, and are no forecast."
+            "their share."
         )
+        yield from _timing(evaluation)
     if settings.features is None:
         yield (
             "No `features` were listed, so the map takes each well-filled column of "
@@ -141,48 +169,47 @@ def _trust(evaluation: Evaluation, summary: dict[str, Any]) -> Iterator[str]:
     explained = {*evaluation.accuracy["phenotype"], *evaluation.given_away}
     if unscored := [evaluation.marked(n) for n in settings.labels() if n not in explained]:
         yield f"Too few cases or non-cases to score the risk of: {', '.join(unscored)}."
-    if evaluation.exclusions.notna().mean() > MANY_EXCLUDED:
+    yield from _who_is_missing(evaluation, summary["focus"])
+
+
+def _timing(evaluation: Evaluation) -> Iterator[str]:
+    if (forecast := evaluation.model.forecast) is None:
         yield (
-            f"More than {MANY_EXCLUDED:.0%} of patients lack a feature or lie outside the fence. "
-            "They may be the sickest; `log` and `fence` can keep more of them."
+            "Features and phenotypes are taken over the whole illness, so a risk describes and is "
+            "no forecast. `as_of` makes one."
+        )
+        return
+    time = f"time {forecast.as_of:g}"
+    yield (
+        f"A patient whose outcome was already decided by {time} is on the map, but has no risk of "
+        "it and is left out of its scores. Columns of the patients table are taken as known by then."
+    )
+    if undated := [evaluation.marked(n) for n in forecast.conditions if not forecast.is_dated(n)]:
+        yield (
+            f"The records do not say when these began: {', '.join(undated)}. Their risks are "
+            f"forecasts only if they cannot begin by {time}; otherwise give their times under `onset`."
         )
 
 
-def _methods(evaluation: Evaluation, summary: dict[str, Any]) -> str:
-    settings, model = evaluation.settings, evaluation.model
-    features = ", ".join(
-        f"{evaluation.marked(name)} ({rule}{', logarithm' * int(logged)})"
-        for (name, rule), logged in zip(model.space.rules.items(), model.space.logged, strict=True)
-    )
-    aim = "with the highest Spearman correlation of pairwise distances"
-    if evaluation.choice.by_density:
-        aim = (
-            f"with the lowest GMM ratio for {summary['focus']}, among those with a Spearman "
-            f"correlation of pairwise distances of at least {summary['min_spearman']},"
+def _who_is_missing(evaluation: Evaluation, focus: str | None) -> Iterator[str]:
+    def count(rows: np.ndarray, people: np.ndarray) -> str:
+        return counted(rows.sum(), people_in(rows, people))
+
+    cases, everyone = evaluation.cases_excluded, evaluation.labels.cohort.people
+    advice = "They may be the sickest; see the table of exclusions, `fence` and `impute`."
+    if np.sum(cases == 1) > MANY_EXCLUDED * np.sum(cases >= 0):
+        yield f"Of the patients with {focus}, {count(cases == 1, everyone)} are excluded. {advice}"
+    elif evaluation.exclusions.notna().mean() > MANY_EXCLUDED:
+        yield f"More than {MANY_EXCLUDED:.0%} of patients are excluded. {advice}"
+    patients = evaluation.patients
+    if (lacking := np.isnan(evaluation.model.space.values(patients)).any(axis=1)).any():
+        yield (
+            f"A missing feature was filled in from the others for {count(lacking, patients.people)} "
+            "patients. Their positions and risks are less sure than their intervals say."
         )
-    needed = "nine tenths of the best"
-    if evaluation.choice.is_plane:
-        needed = "the mean of one- and two-component PCA"
-    fixed = ", ".join(f"{name} {value}" for name, value in settings.choose.fixed().items())
-    return (
-        f"Each patient was reduced to one row of {features}. Patients who lacked a feature"
-        f"{_fence(evaluation)} were excluded, and features were scaled to the training range. "
-        f"Autoencoders with a two-dimensional latent layer were trained with Adam on the squared "
-        f"error of up to {settings.sample:,} training patients, at {summary['n_settings']:,} settings. "
-        f"Those that explained less validation variance than {needed} were ruled out. "
-        f"The setting {aim} on validation patients was chosen{f', given {fixed}' * bool(fixed)}: "
-        f"{layers_text(summary['layers'])}, {summary['activation']}, learning rate "
-        f"{summary['learning_rate']:g}, batch size {summary['batch_size']}, {summary['epochs']} "
-        f"epochs. Risk is the share of cases among the {model.neighbours} nearest training patients "
-        "of known status. Scores are for test patients, with bootstrap intervals for the map and "
-        "DeLong's for the AUC; descriptive maps and tables use all parts of the split. "
-        "After Hernandez et al. (2023)."
-    )
-
-
-def _fence(evaluation: Evaluation) -> str:
-    if not (fence := evaluation.settings.fence):
-        return ""
-    each = fence.items() if isinstance(fence, dict) else [("any feature", fence)]
-    reach = " or ".join(f"{ranges:g} (in {evaluation.marked(name)})" for name, ranges in each)
-    return f" or lay more than {reach} interquartile ranges beyond the training quartiles"
+    has_charts = any(map(patients.is_measured, evaluation.model.space.features))
+    if has_charts and evaluation.private["trajectories"].empty:
+        yield (
+            "No trajectory is drawn: none of the patients looked at has enough features at two "
+            "times. See `time_bin` and `carry_forward`."
+        )

@@ -26,6 +26,7 @@ from cohortatlas.stats.seeds import at_most, rng_for
 MAX_POINTS = 5_000
 MAX_BARS = 12
 GRID_POINTS = 50
+OUTLINED: dict[str, Any] = {"edgecolors": INK, "linewidths": 0.6, "zorder": 3}
 
 
 def draw(
@@ -50,7 +51,7 @@ def draw(
 def _test_patients(points: pd.DataFrame, titles: dict[str, str], focus: str | None) -> Figure:
     canvas, axes = map_panels(len(titles))
     groups = {1: (colour(1), f"With {shorten(str(focus), 70)}"), 0: (colour(0), "Without")}
-    groups[-1] = (NEUTRAL, "Unknown")
+    groups[-1] = (NEUTRAL, "Unknown, or decided before a forecast")
     status = points["status"].fillna(-1)
     for ax, (name, title) in zip(axes, titles.items(), strict=True):
         rows = points[points["map"] == name]
@@ -110,10 +111,13 @@ def _trajectories(
         ax.contourf(*background, np.linspace(0.1, 1, 7), cmap="Blues", alpha=0.55)
         ax.plot(path["x"], path["y"], color=INK, linewidth=0.7)
         fills = np.where(path["status"] == 1, colour(1), "white")
-        ax.scatter(path["x"], path["y"], 16, fills, edgecolors=INK, linewidths=0.6, zorder=3)
+        is_whole = path[["carried", "imputed"]].isna().all(axis=1).to_numpy()
+        for rows, marker in ((is_whole, "o"), (~is_whole, "s")):
+            x, y = path[["x", "y"]].to_numpy()[rows].T
+            ax.scatter(x, y, 16, list(fills[rows]), marker=marker, **OUTLINED)
         # Where labels would overlap, those of the first and last times are kept.
         ends_first = path.iloc[list(dict.fromkeys([0, len(path) - 1, *range(len(path))]))]
-        label_points(ax, ends_first[["x", "y"]], map("{:g}".format, ends_first["time"]), size=7)
+        label_points(ax, ends_first[["x", "y"]], map("{:.4g}".format, ends_first["time"]), size=7)
         outcome = {1: f": {focus}", 0: f": no {focus}"}.get(ever[patient], "")
         ax.set_title(shorten(f"{patient}{outcome}", 48))
     if days["status"].notna().any():
@@ -121,8 +125,9 @@ def _trajectories(
         handles = [_dot(label, color=INK, markerfacecolor=fill) for label, fill in keys.items()]
         add_legend(canvas, handles)
     caption = (
-        "Patients' complete profiles, numbered by their time, over the density of training patients"
-        f"{'' if cases is None else f' with {focus}'}. A trajectory describes; it does not forecast."
+        "Patients' profiles, numbered by the end of their bin of time, over the density of training "
+        f"patients{'' if cases is None else f' with {focus}'}. Squares have a value that was carried "
+        "forward or filled in. A trajectory describes; it does not forecast."
     )
     return Figure("trajectories", caption, canvas, days, "Figures 7 and A3")
 

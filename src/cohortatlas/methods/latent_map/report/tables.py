@@ -16,16 +16,21 @@ from cohortatlas.describe.maps import map_table
 from cohortatlas.describe.risks import SCORE_ESTIMATE, calibration_table
 from cohortatlas.describe.table_one import BOX_QUANTILES, characteristics, quantile_estimates
 from cohortatlas.errors import InputError
-from cohortatlas.methods.latent_map.features import EXCLUSION_REASONS, signed_log, worst_status
+from cohortatlas.methods.latent_map.features import EXCLUSION_REASONS, signed_log
 from cohortatlas.methods.latent_map.fit.metrics import FIDELITY, RATIOS
+from cohortatlas.methods.latent_map.fit.phenotypes import conditions_of, derived_from
 from cohortatlas.methods.latent_map.fit.profiles import default_rule
 from cohortatlas.methods.latent_map.fit.scoring import Scorer
+from cohortatlas.methods.latent_map.forecast import known_by
 from cohortatlas.methods.latent_map.report.cells import CellMap
 from cohortatlas.methods.latent_map.report.evaluation import Evaluation
+from cohortatlas.settings.expressions import names_in
 from cohortatlas.stats.counting import people_in
 from cohortatlas.stats.seeds import at_most, rng_for
 
 MAX_MAPPED_ROWS = 50_000
+WIDE_RANGE = 30
+"""A feature is drawn as a logarithm if its 99th centile is so many times its median."""
 INCLUDED = "included"
 SIDES = ["yes", "no or unknown"]
 
@@ -44,9 +49,9 @@ class Column:
 def tables(evaluation: Evaluation) -> Iterator[Table]:
     """Yield the scores and descriptions, then the numbers behind the figures."""
     caption = (
-        "The chosen map and its rivals on test patients. Higher is better for the correlations, "
-        "trustworthiness and recall; lower for Procrustes and the area ratios, which are to be read "
-        "against their values with permuted labels."
+        "The chosen map and its rivals on test patients. Higher is better for the neighbours' AUC, "
+        "the correlations, trustworthiness and recall; lower for Procrustes and the area ratios, "
+        "which are to be read against their values with permuted labels."
     )
     rows = evaluation.comparison.dropna(axis=1, how="all")
     yield replace(_map_scores("comparison", caption, rows, evaluation.test), paper="Table 7")
@@ -74,7 +79,7 @@ def tables(evaluation: Evaluation) -> Iterator[Table]:
 
 
 def _map_scores(name: str, caption: str, rows: pd.DataFrame, scorer: Scorer) -> Table:
-    ratios = tuple(column for column in rows if column.startswith(tuple(RATIOS)))
+    ratios = tuple(column for column in rows if column.startswith((*RATIOS, "auc")))
     return Table(
         name,
         caption,
@@ -87,9 +92,9 @@ def _map_scores(name: str, caption: str, rows: pd.DataFrame, scorer: Scorer) -> 
 
 
 def _columns(evaluation: Evaluation) -> Iterator[Column]:
-    patients, space, settings = evaluation.patients, evaluation.model.space, evaluation.settings
-    labels = evaluation.labels
-    for name, values in zip(space.features, worst_status(patients, space.rules).T, strict=True):
+    space, settings, labels = evaluation.model.space, evaluation.settings, evaluation.labels
+    patients = known_by(evaluation.patients, space.as_of)
+    for name, values in zip(space.features, space.values(patients).T, strict=True):
         yield _numeric(evaluation, "feature", name, values)
     for name in matching(settings.variables, patients.columns()):
         if find(name, [*space.features, *settings.labels()]):
@@ -143,9 +148,9 @@ def _risk_tables(evaluation: Evaluation) -> Iterator[Table]:
     )
     yield Table(
         "risk",
-        "Risk from neighbours on the map beside logistic regression on the features, in test "
-        "patients, with 95% intervals. The AUC gain is over logistic regression. A calibration "
-        "slope and an observed-to-expected ratio of 1 are ideal.",
+        "The risk that patients are shown, beside that from neighbours on the map and logistic "
+        "regression on the features, in test patients, with 95% intervals. The AUC gain is over "
+        "logistic regression. A calibration slope and an observed-to-expected ratio of 1 are ideal.",
         scores,
         estimates=(SCORE_ESTIMATE,),
     )
@@ -198,21 +203,34 @@ def _characteristics(evaluation: Evaluation, columns: list[Column]) -> Iterator[
         yield replace(by_category, name=name, caption=caption, rows=rows, paper="Table 6")
 
 
+def _seen_in_training(evaluation: Evaluation) -> list[str]:
+    """Return the phenotypes whose training labels shaped the map, and would flatter it."""
+    settings, focus = evaluation.settings, evaluation.settings.focus_label()
+    if not (focus and evaluation.choice.saw_labels):
+        return []
+    sources = names_in(conditions_of(settings)[focus])
+    return derived_from(evaluation.patients, settings, sources)
+
+
 def _maps(evaluation: Evaluation, columns: list[Column]) -> Iterator[Table]:
     positions, model = evaluation.positions, evaluation.model
     rows = at_most(MAX_MAPPED_ROWS, np.arange(len(positions)), rng_for(evaluation.seed, "mapped"))
     cell_map = CellMap(positions[rows], evaluation.patients.people[rows])
     yield map_table("map", "Patients in each cell of the map.", cell_map.cells)
     logged = list(compress(model.space.features, model.space.logged))
+    seen = _seen_in_training(evaluation)
     means: list[pd.DataFrame] = []
     risks: list[pd.DataFrame] = []
     for column in columns:
         name, values = column.name, column.values[rows]
         if pd.Series(values).nunique() > 2:
-            if name in logged:
+            middle, top = np.nanquantile(values, [0.5, 0.99])
+            if name in logged and (evaluation.settings.log or top > WIDE_RANGE * middle):
                 name, values = f"log(1 + {name})", signed_log(values)
             parts, cells = means, cell_map.means(values)
         else:
+            if name in seen:
+                values = np.where(evaluation.is_held_out[rows], values, np.nan)
             parts, cells = risks, cell_map.phenotype(values, model.neighbours)
         if len(cells):
             # A row tells both of its cell and of its column's name.

@@ -1,0 +1,153 @@
+"""Training encoders on pairwise distances and on the phenotype in focus, as one stacked model."""
+
+import numpy as np
+import torch
+from torch.nn.functional import binary_cross_entropy_with_logits, cosine_similarity
+
+from cohortatlas.cohort.study import Study
+from cohortatlas.methods.latent_map.fit.baselines import principal_axes
+from cohortatlas.methods.latent_map.fit.grid import TrainedEncoder
+from cohortatlas.methods.latent_map.fit.metrics import has_enough_cases
+from cohortatlas.methods.latent_map.fit.phenotypes import focus_status
+from cohortatlas.methods.latent_map.fit.profiles import Profiles
+from cohortatlas.methods.latent_map.network import LATENT, Encoder
+from cohortatlas.methods.latent_map.settings import EncoderSettings
+from cohortatlas.neural.training import Stack, adam_step, train
+from cohortatlas.stats.seeds import rng_for
+
+UNITS = 32
+CLASSIFIER_UNITS = 8
+BATCH_SIZE = 256
+PARTNERS = 4
+"""Each patient of a batch is paired with this many others."""
+LEARNING_RATE = 0.02
+RANK_WEIGHT, STRESS_WEIGHT = 0.6, 0.1
+DECAY = 0.5
+"""The penalty on the hidden layer's squared output weights, times the cases of the rarer status."""
+
+
+def train_encoders(
+    study: Study, profiles: Profiles, settings: EncoderSettings
+) -> list[TrainedEncoder]:
+    """Train an encoder for each of `label_weights`, on the training patients."""
+    if settings.rule == "paper" or not settings.label_weights:
+        return []
+    status = focus_status(study, profiles, settings, profiles.rows_of("train"))
+    weights = sorted(set(settings.label_weights)) if has_enough_cases(status) else [0.0]
+    stack = Encoders(profiles.points_of("train"), status, weights, settings.steps, study.seed)
+    train(stack, 1)
+    return stack.encoders()
+
+
+class Encoders(Stack):
+    """Encoders that start as PCA, and differ only in how much the labels count.
+
+    The loss is the `_distortion` of pairwise distances, plus that weight times the log loss of a
+    small classifier on the map. Each is relative to a constant guess, so that a weight means the
+    same whatever the number of features or the phenotype's rate.
+    """
+
+    points: torch.Tensor
+    status: torch.Tensor
+    label_weights: torch.Tensor
+    state: torch.Tensor
+    """(3, n_members, n_weights): the weights, then Adam's two moments."""
+
+    def __init__(
+        self, points: np.ndarray, status: np.ndarray, weights: list[float], steps: int, seed: int
+    ) -> None:
+        super().__init__()
+        self.weights, self.steps, self.rng = weights, steps, rng_for(seed, "encoders")
+        n_features = points.shape[1]
+        # One scale for all features keeps their distances; the mean squared distance becomes 2.
+        self.centre, self.scale = points.mean(axis=0), np.sqrt(points.var(axis=0).sum())
+        known = status[~np.isnan(status)]
+        rarer = max(1, min(known.sum(), len(known) - known.sum()))
+        rate = (known.sum() + 1) / (len(known) + 2)
+        self.entropy = float(-rate * np.log(rate) - (1 - rate) * np.log1p(-rate))
+        self.decay = float(DECAY / rarer)
+        self.share_known = float(max(len(known), 1) / len(status))
+        first = [
+            self.rng.normal(0, 1, (n_features, UNITS)),
+            self.rng.normal(0, 0.5, (1, UNITS)),
+            np.zeros((UNITS, LATENT)),
+            principal_axes(points),
+            self.rng.normal(0, 1, (LATENT, CLASSIFIER_UNITS)),
+            self.rng.normal(0, 0.5, (1, CLASSIFIER_UNITS)),
+            np.zeros((CLASSIFIER_UNITS, 1)),
+            np.full((1, 1), np.log(rate / (1 - rate))),
+        ]
+        self.shapes = [part.shape for part in first]
+        state = np.zeros((3, len(weights), sum(part.size for part in first)))
+        state[0] = np.concatenate([part.ravel() for part in first])
+        buffers = {
+            "points": (points - self.centre) / self.scale,
+            "status": status,
+            "label_weights": weights,
+            "state": state,
+        }
+        for name, values in buffers.items():
+            self.register_buffer(name, torch.tensor(np.array(values, np.float32)))
+
+    def run_epoch(self, epoch: int) -> None:
+        """Take all the steps, on random batches, at a rate that falls to zero."""
+        weights, mean, square = (part.clone() for part in self.state)
+        drawn = self.rng.integers(len(self.points), size=(self.steps, BATCH_SIZE))
+        for step, rows in enumerate(torch.as_tensor(drawn, device=self.device)):
+            with torch.enable_grad():
+                free = weights.detach().requires_grad_()
+                [gradient] = torch.autograd.grad(self._loss(free, rows), free)
+            rate = LEARNING_RATE * (1 - step / self.steps)
+            adam_step(weights, gradient, (mean, square), rate, step + 1)
+        torch.stack([weights, mean, square], out=self.state)
+
+    def encoders(self) -> list[TrainedEncoder]:
+        """Return each member as an encoder of scaled features, in whose units its map is."""
+        trained = []
+        layers = [layer.double().numpy() for layer in self._layers(self.state[0])[:4]]
+        for weight, inner, bias, outer, linear in zip(self.weights, *layers, strict=True):
+            hidden = np.vstack([inner / self.scale, bias - self.centre @ inner / self.scale])
+            output = np.vstack([linear, outer * self.scale / UNITS**0.5, -self.centre @ linear])
+            trained.append(TrainedEncoder(weight, Encoder(hidden, output)))
+        return trained
+
+    def _layers(self, weights: torch.Tensor) -> list[torch.Tensor]:
+        parts = weights.split([rows * units for rows, units in self.shapes], dim=1)
+        return [part.view(-1, *shape) for part, shape in zip(parts, self.shapes, strict=True)]
+
+    def _loss(self, weights: torch.Tensor, rows: torch.Tensor) -> torch.Tensor:
+        inner, bias, outer, linear, *classifier = self._layers(weights)
+        points, status = self.points[rows], self.status[rows]
+        positions = points @ linear + (points @ inner + bias).tanh() @ outer / UNITS**0.5
+        distortion = _distortion(_distances(positions).flatten(1), _distances(points).flatten())
+        units = (positions @ classifier[0] + classifier[1]).tanh()
+        log_odds = (units @ classifier[2] + classifier[3])[..., 0]
+        target = status.nan_to_num().expand_as(log_odds)
+        errors = binary_cross_entropy_with_logits(log_odds, target, reduction="none")
+        log_loss = (errors * ~status.isnan()).mean(dim=1) / (self.entropy * self.share_known)
+        penalty = self.decay * outer.square().sum(dim=(1, 2))
+        return (distortion + self.label_weights * (log_loss + penalty)).sum()
+
+
+def _distortion(on_map: torch.Tensor, true: torch.Tensor) -> torch.Tensor:
+    """Return how badly each member's (n_members, n_pairs) distances follow the true ones.
+
+    Most of it is one minus a smooth stand-in for Spearman's correlation. Ranks have no scale, and
+    ignore how far away an outlier is, so the squared error is added.
+    """
+    ordered = true.sort().values
+    ranks = (
+        torch.searchsorted(ordered, true) + torch.searchsorted(ordered, true, right=True)
+    ).float()
+    # A log-logistic curve, which is close to the distribution function of most sets of distances.
+    soft_ranks = on_map**3 / (on_map**3 + true.mean() ** 3)
+    centred = soft_ranks - soft_ranks.mean(dim=1, keepdim=True)
+    correlation = cosine_similarity(centred, (ranks - ranks.mean())[None], dim=1)
+    return RANK_WEIGHT * (1 - correlation) + STRESS_WEIGHT * (on_map - true).square().mean(dim=1)
+
+
+def _distances(rows: torch.Tensor) -> torch.Tensor:
+    """Return the distances from each row to the next PARTNERS, along the last axis but one."""
+    partners = torch.stack([rows.roll(shift + 1, -2) for shift in range(PARTNERS)], -3)
+    # The root has no gradient at zero, where identical patients lie.
+    return ((rows.unsqueeze(-3) - partners).square().sum(-1) + 1e-8).sqrt()
