@@ -1,0 +1,268 @@
+"""Seeded cohorts with and without classes, on which stable_clusters and its rivals are judged.
+
+    python -m benchmarks.cluster_panel {free,planted,large,real} [--kept] [--rivals] [--no-umap]
+
+Even seeds are for tuning. Odd ones, under `--kept`, are for the published figures. `real` reads
+scikit-learn's tables and any under $COHORTATLAS_DATA/known_classes. StepMix joins the rivals if it
+is installed.
+"""
+
+import argparse
+import os
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from importlib.util import find_spec
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn import datasets
+from sklearn.cluster import KMeans
+from sklearn.metrics import adjusted_rand_score, silhouette_score
+from sklearn.mixture import GaussianMixture
+
+from cohortatlas.api import fit
+from cohortatlas.stats.seeds import rng_for
+
+Rng = np.random.Generator
+FREE_SHAPES = (
+    "stretched", "correlated", "skewed", "skewed_sources", "uniform", "turned_uniform",
+    "parabola", "horseshoe", "heavy_tailed", "mixed_types", "counts", "missing_panel", "scores",
+)  # fmt: skip
+FREE_SIZES, FREE_WIDTHS = (300, 600, 1_500, 3_000), (3, 6, 12, 20)
+
+
+@dataclass(frozen=True)
+class Case:
+    kind: str
+    table: pd.DataFrame
+    truth: np.ndarray | None = None
+
+
+def one_population(shape: str, n: int, width: int, rng: Rng) -> pd.DataFrame:
+    """Return a cohort without classes."""
+    normal, mixing = rng.normal(size=(n, width)), rng.normal(size=(width, width))
+    turn, along = np.linalg.qr(mixing)[0], rng.uniform(-1, 1, n)
+    box = rng.uniform(size=(n, width)) * np.r_[4, np.ones(width - 1)]
+    related = _correlated(n, width, rng)
+    match shape:
+        case "stretched":
+            values = (normal * np.r_[5, 2, np.ones(width - 2)]) @ turn
+        case "correlated":
+            values = normal @ mixing + 2 * rng.normal(size=(n, 1))
+        case "skewed":
+            values = np.exp(related * rng.uniform(0.3, 1, width))
+        case "skewed_sources":
+            values = rng.gamma(2, size=(n, width)) @ mixing
+        case "uniform":
+            values = box
+        case "turned_uniform":
+            values = box @ turn
+        case "parabola":
+            values = np.c_[normal[:, 0], normal[:, 0] ** 2 / 2 + 0.4 * normal[:, 1], normal[:, 2:]]
+        case "horseshoe":
+            arc = np.c_[np.cos(2 * along), np.sin(2 * along), np.zeros((n, width - 2))]
+            values = (arc + rng.uniform(0.1, 0.25) * normal) @ turn
+        case "heavy_tailed":
+            values = related / np.sqrt(rng.chisquare(4, (n, 1)) / 4)
+        case "mixed_types":
+            return _as_mixed_types(_correlated(n, width + 4, rng), rng)
+        case "counts":
+            values = rng.poisson(rng.gamma(2, 0.5, (n, 1)) * rng.uniform(0.2, 3, width))
+        case "missing_panel":
+            is_missing = (rng.random((n, 1)) < 0.35) & (np.arange(width) >= width // 3)
+            values = np.where(is_missing, np.nan, related)
+        case "scores":
+            values = np.digitize(related + rng.normal(0, 0.5, width), [-0.5, 0.3, 1, 1.6])
+    return pd.DataFrame(values).add_prefix("x")
+
+
+def planted_labs(n: int, k: int, distance: float, rng: Rng) -> tuple[pd.DataFrame, np.ndarray]:
+    """Return classes in 14 correlated labs, 5 of them log-normal, among noise and unrelated flags.
+
+    The nearest two centres are `distance` apart by Mahalanobis, and a tenth of values is missing.
+    """
+    truth = rng.choice(k, n, p=rng.dirichlet(np.full(k, 10)))
+    root = np.linalg.cholesky(np.corrcoef(_correlated(5_000, 14, rng).T))
+    labs = (_centres(k, 14, distance, rng)[truth] + rng.normal(size=(n, 14))) @ root.T
+    labs[:, :5] = np.exp(0.6 * labs[:, :5])
+    values = np.c_[labs, rng.normal(size=(n, 8))] * 10 ** rng.uniform(-1, 2, 22)
+    table = pd.DataFrame(np.where(rng.random(values.shape) < 0.1, np.nan, values)).add_prefix("x")
+    flags = {f"flag{i}": 1 * (rng.random(n) < rng.uniform(0.1, 0.5)) for i in range(4)}
+    return table.assign(sex=rng.choice(["F", "M"], n), **flags), truth
+
+
+def planted(kind: str, n: int, rng: Rng) -> Case:
+    """Return a cohort with classes."""
+    if kind.startswith("labs"):
+        distance = float(kind.split()[1])
+        return Case(kind, *planted_labs(n, 4 if distance == 5 else 3, distance, rng))
+    shares = {"rare class": [0.6, 0.35, 0.05], "many": [1 / 7] * 7}.get(kind, [0.5, 0.3, 0.2])
+    k = len(shares)
+    truth, normal = rng.choice(k, n, p=shares), rng.normal(size=(n, 12))
+    centres = _centres(k, 12, 6, rng)[truth]
+    match kind:
+        case "rare class" | "many":
+            values = centres + normal
+        case "unequal spreads":
+            values = centres + normal * rng.uniform(0.5, 1.6, (k, 12))[truth]
+        case "flags":
+            chances = np.where(np.arange(24) % 4 == np.arange(k)[:, None], 0.75, 0.1)
+            values = 1 * (rng.random((n, 24)) < chances[truth])
+        case "mixed types":
+            latent = centres + _correlated(n, 12, rng)
+            return Case(kind, _as_mixed_types(latent / latent.std(axis=0), rng), truth)
+    return Case(kind, pd.DataFrame(values).add_prefix("x"), truth)
+
+
+def cases(group: str, *, kept: bool) -> Iterator[Case]:
+    """Yield a group's cohorts: the kept ones, or those for tuning."""
+    seed = int(kept)
+    match group:
+        case "free":
+            for n, width, shape in product(FREE_SIZES, FREE_WIDTHS, FREE_SHAPES):
+                rng = rng_for(seed, shape, n, width)
+                yield Case(shape, one_population(shape, n, width, rng))
+        case "planted":
+            labs = ["labs 8", "labs 5", "labs 3.5"]
+            for repeat, kind in product((0, 2, 4, 6), labs):
+                yield planted(kind, 3_000, rng_for(seed + repeat, kind))
+            others = ["rare class", "many", "unequal spreads", "flags", "mixed types"]
+            for n, kind in product((300, 1_500), labs + others):
+                yield planted(kind, n, rng_for(seed, kind, n))
+        case "large":
+            yield planted("labs 5", 100_000, rng_for(seed, "large"))
+            for shape in ("mixed_types", "horseshoe"):
+                yield Case(shape, one_population(shape, 100_000, 12, rng_for(seed, shape)))
+        case "real":
+            yield from _real_tables()
+
+
+def _real_tables() -> Iterator[Case]:
+    for path in sorted(Path(os.environ.get("COHORTATLAS_DATA", "")).glob("known_classes/*.csv")):
+        table = pd.read_csv(path)
+        yield Case(path.stem, table.drop(columns="truth"), table["truth"].to_numpy())
+    iris, digits = datasets.load_iris(), datasets.load_digits()
+    yield Case("iris", pd.DataFrame(iris.data).add_prefix("x"), iris.target)
+    for chosen in ([0, 1, 2], [3, 5, 8, 9]):
+        rows = np.isin(digits.target, chosen)
+        table = pd.DataFrame(digits.data[rows]).add_prefix("x")
+        yield Case(f"digits {''.join(map(str, chosen))}", table, digits.target[rows])
+
+
+def _correlated(n: int, width: int, rng: Rng) -> np.ndarray:
+    """Standard normal columns that share up to three factors."""
+    loadings = rng.normal(size=(min(3, width // 3), width))
+    values = rng.normal(size=(n, len(loadings))) @ loadings + rng.normal(size=(n, width))
+    return values / np.sqrt(1 + np.square(loadings).sum(axis=0))
+
+
+def _centres(k: int, width: int, distance: float, rng: Rng) -> np.ndarray:
+    centres = rng.normal(size=(k, width))
+    apart = np.linalg.norm(centres[:, None] - centres, axis=2)
+    return (centres - centres.mean(axis=0)) * distance / apart[apart > 0].min()
+
+
+def _as_mixed_types(latent: np.ndarray, rng: Rng) -> pd.DataFrame:
+    """Record columns in turn as a vital sign, a lab, a flag, a score, a count and a category."""
+    kinds: list[Callable[[np.ndarray], Any]] = [
+        lambda z: (120 + 15 * z).round(),
+        lambda z: np.exp(0.7 * z).round(2),
+        lambda z: 1 * (z > rng.uniform(0, 1.2)),
+        lambda z: np.digitize(z, [-0.5, 0.4, 1.2]),
+        lambda z: rng.poisson(np.exp(0.7 * z)),
+        lambda z: np.array(["low", "usual", "high"])[np.digitize(z, [-0.6, 0.8])],
+    ]
+    table = pd.DataFrame({f"x{j}": kinds[j % 6](z) for j, z in enumerate(latent.T)})
+    return table.mask(rng.random(table.shape) < 0.05)
+
+
+def ours(case: Case, **settings: Any) -> dict[str, Any]:
+    """Return stable_clusters' verdict, and its division of every row."""
+    result = fit("stable_clusters", {"patients": {"data": case.table}}, progress=False, **settings)
+    labels = result.patients["division"].to_numpy()
+    return {"verdict": result.summary["verdict"], "labels": labels}
+
+
+def standardised(table: pd.DataFrame) -> np.ndarray:
+    """Return the columns one-hot coded, standardised and mean-imputed, as rivals are given them."""
+    coded = pd.get_dummies(table, drop_first=True).astype(float)
+    return ((coded - coded.mean()) / coded.std()).fillna(0).to_numpy()
+
+
+def k_means(case: Case) -> dict[str, Any]:
+    """Choose k from 2 to 8 by silhouette."""
+    points = standardised(case.table)
+    fits = [KMeans(k, n_init=5, random_state=0).fit_predict(points) for k in range(2, 9)]
+    scores = [silhouette_score(points, own, sample_size=2_000, random_state=0) for own in fits]
+    return {"labels": fits[int(np.argmax(scores))]}
+
+
+def mixture(case: Case) -> dict[str, Any]:
+    """Choose k from 1 to 8, and the kind of covariance, by BIC."""
+    points = standardised(case.table)
+    fits = [
+        GaussianMixture(k, covariance_type=kind, random_state=0).fit(points)
+        for k, kind in product(range(1, 9), ("diag", "tied", "full"))
+    ]
+    return {"labels": min(fits, key=lambda own: own.bic(points)).predict(points)}
+
+
+def stepmix(case: Case) -> dict[str, Any]:
+    """Choose k from 1 to 6 by BIC, on winsorised numbers and on flags."""
+    from stepmix.stepmix import StepMix
+    from stepmix.utils import get_mixed_descriptor
+
+    coded = pd.get_dummies(case.table, drop_first=True).astype(float)
+    flags = [name for name in coded if coded[name].dropna().isin([0, 1]).all()]
+    numbers = coded.drop(columns=flags)
+    coded[numbers.columns] = numbers.clip(numbers.quantile(0.01), numbers.quantile(0.99), axis=1)
+    kinds = {"continuous_nan": list(numbers), "binary_nan": flags}
+    data, measurement = get_mixed_descriptor(coded, **{k: v for k, v in kinds.items() if v})
+    fits = [
+        StepMix(k, measurement=measurement, random_state=0, progress_bar=0).fit(data)
+        for k in range(1, 7)
+    ]
+    return {"labels": min(fits, key=lambda own: own.bic(data)).predict(data)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("group", choices=["free", "planted", "large", "real"])
+    for flag in ("--kept", "--rivals", "--no-umap"):
+        parser.add_argument(flag, action="store_true")
+    parser.add_argument("--every", type=int, default=1, help="take only every nth cohort")
+    options = parser.parse_args()
+    settings: dict[str, Any] = {"n_neighbors": []} if options.no_umap else {}
+    methods: dict[str, Any] = {"stable_clusters": lambda case: ours(case, **settings)}
+    if options.rivals:
+        methods = {"k-means": k_means, "mixture": mixture}
+        methods |= {"StepMix": stepmix} if find_spec("stepmix") else {}
+        warnings.simplefilter("ignore")
+    rows = []
+    for case in list(cases(options.group, kept=options.kept))[:: options.every]:
+        for name, method in methods.items():
+            start = time.process_time()
+            found = method(case)
+            labels = found.pop("labels")
+            row = {"kind": case.kind, "rows": len(labels), "method": name, **found}
+            row |= {"k": len(set(labels)), "seconds": round(time.process_time() - start, 1)}
+            row["claims"] = found.get("verdict") != "none" and row["k"] > 1
+            if case.truth is not None:
+                row["right_k"] = row["k"] == len(set(case.truth))
+                row["ari"] = round(adjusted_rand_score(case.truth, labels), 3)
+            print(*row.values(), sep="\t", flush=True)
+            rows.append(row)
+    results = pd.DataFrame(rows).drop(columns=["rows", "k"])
+    for keys in (["method", "kind"], ["method"]):
+        print(results.groupby(keys, sort=False).mean(numeric_only=True).round(2).to_string())
+    if "verdict" in results:
+        print(results["verdict"].value_counts().to_string())
+
+
+if __name__ == "__main__":
+    main()
