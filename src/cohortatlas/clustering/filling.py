@@ -19,7 +19,7 @@ def fill_at_random(matrix: np.ndarray, n_training: int, rng: np.random.Generator
     if is_known.all():
         return
     recorded = [np.sort(column[~np.isnan(column)]) for column in matrix[:n_training].T]
-    scores = np.column_stack(list(map(_normal_scores, matrix.T, recorded)))
+    scores = np.column_stack(list(map(normal_scores, matrix.T, recorded)))
     loadings = _loadings(scores[:n_training], is_known[:n_training])
     draws = _conditional_draws(scores, is_known, loadings, rng)
     for column, known, drawn, values in zip(matrix.T, is_known.T, draws.T, recorded, strict=True):
@@ -27,8 +27,8 @@ def fill_at_random(matrix: np.ndarray, n_training: int, rng: np.random.Generator
         column[~known] = values[ranks] if len(values) else 0
 
 
-def _normal_scores(column: np.ndarray, recorded: np.ndarray) -> np.ndarray:
-    """Mid-ranks among the recorded values as standardised normal quantiles; 0 where missing."""
+def normal_scores(column: np.ndarray, recorded: np.ndarray) -> np.ndarray:
+    """Return mid-ranks among the recorded values as standardised normal quantiles; 0 where missing."""
     scores, known = np.zeros(len(column), np.float32), ~np.isnan(column)
     if len(recorded) and recorded[0] < recorded[-1]:
         values, counts = np.unique(recorded, return_counts=True)
