@@ -1,4 +1,4 @@
-# stable_clusters: lay out each fold, fit mixtures, choose by agreement, and test for gaps.
+# stable_clusters: lay out each fold, fit mixtures and latent classes, choose, and give a verdict.
 # Each rule takes its inputs, outputs and settings from the method's steps.py.
 
 step = Wiring(plan, "stable_clusters", "lay_out_fold")
@@ -44,11 +44,32 @@ rule fit_mixtures:
         "../../scripts/run_step.py"
 
 
+step = Wiring(plan, "stable_clusters", "fit_latent_classes")
+
+
+rule fit_latent_classes:
+    """Fit latent class and profile models of every size to a fold's features."""
+    input:
+        unpack(step.inputs),
+    output:
+        **folders(step),
+    log:
+        step.log,
+    wildcard_constraints:
+        analysis=step.analyses,
+    resources:
+        **HEAVY,
+    params:
+        **step.params,
+    script:
+        "../../scripts/run_step.py"
+
+
 step = Wiring(plan, "stable_clusters", "choose_stable_clusters")
 
 
 rule choose_stable_clusters:
-    """Choose the setting on which the folds agree, if its clusters are separated by gaps."""
+    """Choose a division on which the folds agree, and test whether it follows real classes."""
     input:
         unpack(step.inputs),
     output:

@@ -31,12 +31,19 @@ def ari_to_truth(classes: np.ndarray, labels: np.ndarray) -> float:
     return adjusted_rand(classes[known], labels[known]) if known.any() else np.nan
 
 
-def mean_agreement(labellings: np.ndarray) -> np.ndarray:
-    """Return each labelling's mean adjusted Rand index with the others, which are the other rows."""
-    total = np.zeros(len(labellings))
+def mean_agreement(labellings: np.ndarray, counts: np.ndarray | None = None) -> np.ndarray:
+    """Return each labelling's mean adjusted Rand index with the others.
+
+    Both arrays are (n_labellings, n_patients). Two labellings are compared on the patients for whom
+    both count, if there are any.
+    """
+    total, compared = np.zeros((2, len(labellings)))
     for i, j in combinations(range(len(labellings)), 2):
-        total[[i, j]] += adjusted_rand(labellings[i], labellings[j])
-    return total / (len(labellings) - 1)
+        rows = slice(None) if counts is None else counts[i] & counts[j]
+        if len(labels := labellings[i, rows]):
+            total[[i, j]] += adjusted_rand(labels, labellings[j, rows])
+            compared[[i, j]] += 1
+    return total / compared.clip(min=1)
 
 
 def match_clusters(

@@ -105,7 +105,9 @@ def from_posteriors(
     posteriors: np.ndarray, data: Observations, covariance: Covariance
 ) -> LatentClasses:
     """Return a model to start EM from, given posteriors (n, k)."""
-    return LatentClasses.from_sums(Sums(posteriors.T @ data.terms.T, data.products), data, covariance)
+    return LatentClasses.from_sums(
+        Sums(posteriors.T @ data.terms.T, data.products), data, covariance
+    )
 
 
 def completed(data: Observations) -> Observations:

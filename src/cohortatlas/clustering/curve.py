@@ -7,7 +7,7 @@ it can be stretched, skewed, flat or bent, but it cannot thin out between two cr
 import numpy as np
 from scipy.optimize import isotonic_regression
 
-from cohortatlas.clustering.class_search import from_posteriors
+from cohortatlas.clustering.class_search import ClassSearch, from_posteriors
 from cohortatlas.clustering.latent_classes import (
     Covariance,
     LatentClasses,
@@ -17,27 +17,65 @@ from cohortatlas.clustering.latent_classes import (
     variances,
 )
 
-NODES, DEGREE, STEPS = 20, 5, 20
+NODES, DEGREE, PIECES = 20, 5, 6
+TRIAL_STEPS, STEPS = 5, 15
+MAX_PEAKS = 4
 LEAST_CHANCE = 0.1
 """Of a level anywhere on the curve, as a share of its chance overall."""
 BASIS = np.polynomial.legendre.legvander(np.linspace(-1, 1, NODES), DEGREE)
 
 
-def fit_curve(data: Observations, along: np.ndarray, covariance: Covariance) -> LatentClasses:
-    """Fit the curve by EM, starting from each patient's rough position `along` it."""
-    ranks = along.argsort().argsort() / len(along)
-    span = np.ptp(along) or 1
-    # Ranks alone would leave no nodes for the tails, and values alone few for the crowd.
-    nodes = ((ranks + (along - along.min()) / span) / 2 * (NODES - 1)).round().astype(int)
-    posteriors = np.eye(NODES)[nodes]
-    model = _smoothed(Sums(posteriors.T @ data.terms.T, data.products), data, covariance)
+def fit_curve(
+    data: Observations, posteriors: np.ndarray, covariance: Covariance, rng: np.random.Generator
+) -> LatentClasses:
+    """Fit the curve by EM, from the best of three starts.
+
+    They run through these classes, through smaller pieces, and along a column that others bend on.
+    """
+    pieces = ClassSearch(data, "equal variances", rng).fit(PIECES, starts=4).probabilities(data)
+    starts = [
+        _along_classes(data, posteriors),
+        _along_classes(data, pieces),
+        *_bending_column(data),
+    ]
+    models = [_run(_start(data, along, covariance), data, TRIAL_STEPS) for along in starts]
+    return _run(max(models, key=lambda model: model.log_likelihoods(data).sum()), data, STEPS)
+
+
+def with_crowds(curve: LatentClasses, data: Observations) -> LatentClasses:
+    """Return the curve refitted with as many peaks of density as the patients call for."""
     for _ in range(STEPS):
-        model = _smoothed(model.expect(data)[2], data, covariance)
+        curve = _smoothed(curve.expect(data)[2], data, curve.covariance, one_peak=False)
+    return curve
+
+
+def _start(data: Observations, along: np.ndarray, covariance: Covariance) -> LatentClasses:
+    ranks = along.argsort().argsort() / len(along)
+    # Ranks alone would leave no nodes for the tails, and values alone few for the crowd.
+    places = (ranks + (along - along.min()) / (np.ptp(along) or 1)) / 2
+    posteriors = np.eye(NODES)[(places * (NODES - 1)).round().astype(int)]
+    return _smoothed(Sums(posteriors.T @ data.terms.T, data.products), data, covariance)
+
+
+def _run(model: LatentClasses, data: Observations, steps: int) -> LatentClasses:
+    for _ in range(steps):
+        model = _smoothed(model.expect(data)[2], data, model.covariance)
     return model
 
 
-def along_classes(data: Observations, posteriors: np.ndarray) -> np.ndarray:
-    """Return each patient's position along the shortest greedy path through the classes' centres."""
+def _bending_column(data: Observations) -> list[np.ndarray]:
+    """The number whose square says most about the others, if there are two numbers."""
+    values = data.values - data.values.mean(axis=0)
+    if values.shape[1] < 2:
+        return []
+    squares = np.square(values) - np.square(values).mean(axis=0)
+    squares -= values * (squares * values).sum(axis=0) / (np.square(values).sum(axis=0) + 1e-9)
+    told = np.square(values.T @ squares).sum(axis=0) / (np.square(squares).sum(axis=0) + 1e-9)
+    return [values[:, told.argmax()]]
+
+
+def _along_classes(data: Observations, posteriors: np.ndarray) -> np.ndarray:
+    """Each patient's position along the shortest greedy path through the classes' centres."""
     classes = from_posteriors(posteriors, data, "equal variances")
     centres, points = np.c_[classes.means, classes.chances], np.c_[data.values, data.indicators]
     apart = np.linalg.norm(centres[:, None] - centres, axis=2)
@@ -54,13 +92,17 @@ def along_classes(data: Observations, posteriors: np.ndarray) -> np.ndarray:
     return distances[place] + np.einsum("nd,nd->n", points - stops[place], headings[place])
 
 
-def _smoothed(sums: Sums, data: Observations, covariance: Covariance) -> LatentClasses:
+def _smoothed(
+    sums: Sums, data: Observations, covariance: Covariance, *, one_peak: bool = True
+) -> LatentClasses:
     """An M step under the curve's constraints."""
     sizes, known, firsts, squares, counts = sums.parts()
     if covariance == "shared covariance":
         means = _polynomial(firsts, np.broadcast_to(sizes, firsts.shape))
         cross = means.T @ firsts
-        spread = shared_covariance(sums.products - cross - cross.T + means.T @ (sizes * means), data)
+        spread = shared_covariance(
+            sums.products - cross - cross.T + means.T @ (sizes * means), data
+        )
         whitened = means @ np.linalg.cholesky(np.linalg.inv(spread))
     else:
         means = _polynomial(firsts, known)
@@ -72,8 +114,9 @@ def _smoothed(sums: Sums, data: Observations, covariance: Covariance) -> LatentC
     chances = data.as_probabilities(chances.clip(min=LEAST_CHANCE * data.level_shares))
     # Lengths are in standard deviations; twice the root of a chance has that unit too.
     lengths = np.linalg.norm(np.gradient(np.c_[whitened, 2 * np.sqrt(chances)], axis=0), axis=1)
-    lengths = lengths.clip(min=1e-6)
-    weights = lengths * _single_peaked((sizes[:, 0] + 0.1) / lengths, lengths)
+    lengths, weights = lengths.clip(min=1e-6), sizes[:, 0] + 0.1
+    if one_peak:
+        weights = lengths * single_peaked(weights / lengths, lengths)
     return LatentClasses(covariance, weights / weights.sum(), means, spread, chances)
 
 
@@ -83,10 +126,11 @@ def _polynomial(sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
     return BASIS @ np.linalg.solve(gram, (sums.T @ BASIS)[:, :, None])[:, :, 0].T
 
 
-def _single_peaked(densities: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """The likeliest densities that rise and then fall."""
+def single_peaked(densities: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Return the likeliest densities that rise and then fall."""
     padded = np.r_[0, densities, 0]
-    peaks = np.flatnonzero((densities >= padded[:-2]) & (densities >= padded[2:]))
+    peaks = np.flatnonzero((densities > padded[:-2]) & (densities >= padded[2:]))
+    peaks = peaks[np.argsort(-densities[peaks])[:MAX_PEAKS]]
     fits = [
         np.r_[
             isotonic_regression(densities[: peak + 1], weights=lengths[: peak + 1]).x[:-1],

@@ -109,19 +109,36 @@ class GapTest:
         labelling cuts through a group, but it is no evidence that groups exist.
         """
         p_values = 1 - np.eye(k)
+        for a, b, p_value in self._pairs(labels, k):
+            p_values[a, b] = p_values[b, a] = p_value
+        return p_values
+
+    def sets_all_apart(self, labels: np.ndarray, k: int) -> bool:
+        """Return whether every two of the k clusters have a gap, stopping at the first without."""
+        is_whole = len(np.unique(labels)) == k
+        return is_whole and all(p_value <= ERROR_RATE for *_, p_value in self._pairs(labels, k))
+
+    def _pairs(self, labels: np.ndarray, k: int) -> Iterator[tuple[int, int, float]]:
+        """Each two clusters and the p-value of a gap between them, the closest first."""
+        centres = {
+            c: self.points[: self.n_training][labels == c].mean(axis=0) for c in np.unique(labels)
+        }
+        pairs = sorted(
+            combinations(centres, 2),
+            key=lambda pair: np.linalg.norm(centres[pair[0]] - centres[pair[1]]),
+        )
         is_training = np.arange(len(self.points)) < self.n_training
         borders = list(self._depths(labels, k))
         # Flat borders let an overlapping third cluster take a pair's middle, and so fake a gap.
         home = borders[CURVED][0].min(axis=2).argmax(axis=1)
-        for a, b in combinations(np.unique(labels), 2):
+        for a, b in pairs:
             in_pair = (home == a) | (home == b)
             training, held_out = in_pair & is_training, in_pair & ~is_training
             smallest = min(
                 valley_p_value(depths[training, a, b], depths[held_out, a, b], thinness)
                 for depths, thinness in borders
             )
-            p_values[a, b] = p_values[b, a] = min(1, N_BORDERS * smallest)
-        return p_values
+            yield a, b, min(1, N_BORDERS * smallest)
 
     def _depths(self, labels: np.ndarray, k: int) -> Iterator[tuple[np.ndarray, float]]:
         """How far each patient lies on one cluster's side of its border with another.

@@ -23,7 +23,12 @@ def integrate_out(
     """
     (n, d), k = pulls.shape, len(class_pulls)
     expected, sums, scatter = np.zeros((n, d)), np.zeros((k, d)), np.zeros((d, d))
-    absent, block, fills, chance = np.empty(d, np.int64), np.empty((d, d)), np.empty((k, d)), np.empty(k)
+    absent, block, fills, chance = (
+        np.empty(d, np.int64),
+        np.empty((d, d)),
+        np.empty((k, d)),
+        np.empty(k),
+    )
     for row in range(n):
         m = 0
         for column in range(d):

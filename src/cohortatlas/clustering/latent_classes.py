@@ -17,7 +17,7 @@ Covariance = Literal["equal variances", "varying variances", "shared covariance"
 COVARIANCES: tuple[Covariance, ...] = ("equal variances", "varying variances", "shared covariance")
 PRIOR_PATIENTS = 1.0
 """Average patients added to each class, so that nothing is impossible in it."""
-RIDGE = 1e-3
+PRIOR_VARIANCE = 0.5
 ROWS_PER_NUMBER = 4
 MAX_INVERSION_COST = 5_000
 
@@ -195,9 +195,11 @@ class LatentClasses:
 
 def shared_covariance(scatter: np.ndarray, data: Observations) -> np.ndarray:
     """Return the covariance from a scatter matrix (..., d, d), with no variance below its least."""
-    spread = scatter / len(data)
+    n, identity = len(data), np.eye(scatter.shape[-1])
+    # As many independent patients as there are numbers steady a small cohort's correlations.
+    spread = (scatter + len(identity) * PRIOR_VARIANCE * identity) / (n + len(identity))
     shortfall = data.least_variances - np.diagonal(spread, axis1=-2, axis2=-1)
-    return spread + (shortfall.clip(min=0) + RIDGE)[..., None] * np.eye(spread.shape[-1])
+    return spread + shortfall.clip(min=0)[..., None] * identity
 
 
 def variances(

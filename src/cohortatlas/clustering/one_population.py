@@ -10,17 +10,27 @@ classes must win two contests, each between models fitted to the same training p
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import gammaln
+from scipy.special import gammaln, logsumexp
 
 from cohortatlas.clustering.class_search import from_posteriors, refined
 from cohortatlas.clustering.copula import latent_scores, ordered_columns
-from cohortatlas.clustering.curve import along_classes, fit_curve
-from cohortatlas.clustering.latent_classes import Covariance, Observations, normalise
+from cohortatlas.clustering.curve import fit_curve, with_crowds
+from cohortatlas.clustering.latent_classes import Covariance, LatentClasses, Observations, normalise
+from cohortatlas.clustering.sources import gain_over_gaussian
 
 MAX_SCORES, ROWS_PER_SCORE = 30, 8
 STEPS = 10
 """Of EM from the division. Many more could drift to another division."""
-DEGREES_OF_FREEDOM = (4, 8, 16, 32)
+PRIOR_ROWS = 2
+"""For each dimension, how many patients' worth of the pooled covariance steadies a class's own."""
+STACKING_STEPS = 20
+BLUR = 0.15
+"""Of normal scores. Ranks bend a near-exact sum of columns, which classes would seize on."""
+MAX_GAIN = 3
+"""Nats. A few outliers would otherwise decide a contest, for either side."""
+DEGREES_OF_FREEDOM = (4, 12)
+CLASSES, RIVALS = slice(0, 4), slice(4, 7)
+"""Where each side's models stand in a contest's results."""
 
 
 def contests(
@@ -29,42 +39,77 @@ def contests(
     posteriors: np.ndarray,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """Return held-out log-likelihoods by contest, side (classes first), model and patient.
-
-    `posteriors` (n_training, k) is the division.
-    """
+    """Return held-out log-likelihoods (contest, model, patient) for a division (n_training, k)."""
     scores = copula_contest(training, held_out, posteriors, rng)
-    return np.array([scores, curve_contest(training, held_out, posteriors)])
+    return np.array([scores, curve_contest(training, held_out, posteriors, rng)])
 
 
 def gains_by_contest(likelihoods: np.ndarray) -> np.ndarray:
-    """Return each patient's gain in each contest, between its best model on either side."""
-    best = likelihoods.mean(axis=-1).argmax(axis=-1)
-    sides = np.take_along_axis(likelihoods, best[..., None, None], axis=-2)[..., 0, :]
-    return sides[..., 0, :] - sides[..., 1, :]
+    """Return each patient's gain (contest, patient) of the classes over the single population."""
+    gains = _stacked(likelihoods[:, CLASSES]) - _stacked(likelihoods[:, RIVALS])
+    return gains.clip(-MAX_GAIN, MAX_GAIN)
+
+
+def _stacked(likelihoods: np.ndarray) -> np.ndarray:
+    """Log-likelihoods under the best weighted average of a side's models, which beats each."""
+    log_weights = np.zeros((*likelihoods.shape[:2], 1))
+    for _ in range(STACKING_STEPS):
+        posteriors = likelihoods + log_weights
+        stacked = normalise(posteriors)
+        shares = posteriors.sum(axis=-1, keepdims=True) + 1e-9
+        log_weights = np.log(shares / shares.sum(axis=1, keepdims=True))
+    return stacked
 
 
 def curve_contest(
-    training: Observations, held_out: Observations, posteriors: np.ndarray
+    training: Observations, held_out: Observations, posteriors: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """Return log-likelihoods (side, model, patient) of the columns themselves."""
+    """Return log-likelihoods (model, patient) of the columns themselves."""
     shared: Covariance = "shared covariance"
     shared = shared if training.allows(shared) else "equal variances"
     classes = [
         refined(from_posteriors(posteriors, training, covariance), training, STEPS)
         for covariance in (shared, "varying variances")
     ]
-    along = along_classes(training, posteriors)
-    curve = fit_curve(training, along, shared)
-    # Many numbers among few patients are better off without their covariances.
-    simpler = curve if shared == "equal variances" else fit_curve(training, along, "equal variances")
-    return np.array([[m.log_likelihoods(held_out) for m in side] for side in (classes, (curve, simpler))])
+    curve = fit_curve(training, posteriors, shared, rng)
+    # The curve also captures what varies within a class, so the classes are lent that too.
+    classes.append(with_crowds(curve, training))
+    single = refined(
+        from_posteriors(np.ones((len(training), 1)), training, shared), training, STEPS
+    )
+    likelihoods = [model.log_likelihoods(held_out) for model in (*classes, curve, single)]
+    likelihoods.append(likelihoods[-1])
+    if shared == "shared covariance":
+        numbers = single.expected_numbers(training), single.expected_numbers(held_out)
+        likelihoods[-1] = likelihoods[-1] + gain_over_gaussian(*numbers, int(rng.integers(2**31)))
+    return np.array([_with_own_covariances(classes[0], training, held_out), *likelihoods])
+
+
+def _with_own_covariances(
+    classes: LatentClasses, training: Observations, held_out: Observations
+) -> np.ndarray:
+    """Held-out log-likelihoods when each class's covariance moves from the shared one to its own."""
+    if classes.covariance != "shared covariance":
+        return classes.log_likelihoods(held_out)
+    posteriors, numbers = classes.probabilities(training), classes.expected_numbers(training)
+    centred = numbers - classes.means[:, None]
+    scatters = (centred * posteriors.T[:, :, None]).swapaxes(1, 2) @ centred
+    sizes, prior = posteriors.sum(axis=0)[:, None, None], PRIOR_ROWS * numbers.shape[1]
+    # What the shared covariance adds to the scatter, for its prior and for missing values.
+    added, axes = np.linalg.eigh(classes.spread - scatters.sum(axis=0) / len(training))
+    scatters += sizes * (axes * added.clip(min=0) @ axes.T)
+    spreads = (scatters + prior * classes.spread) / (sizes + prior)
+    parts = []
+    for c, spread in enumerate(spreads):
+        own = replace(classes.reordered(np.array([c])), spread=spread)
+        parts.append(own.log_likelihoods(held_out))
+    return logsumexp(parts, axis=0)
 
 
 def copula_contest(
     training: Observations, held_out: Observations, posteriors: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """Return log-likelihoods (side, model, patient) of the normal scores."""
+    """Return log-likelihoods (model, patient) of the normal scores."""
     n = len(training)
     everyone = replace(
         training,
@@ -75,9 +120,10 @@ def copula_contest(
     telling = np.argsort(-_explained(columns[:n], posteriors), kind="stable")
     width = int(np.clip(n // ROWS_PER_SCORE, 2, MAX_SCORES))
     scores = latent_scores(columns[:, telling[:width]], n, rng)
-    classes = [_mixture(scores, posteriors.T, own=own) for own in (False, True)]
-    rivals = [_mixture(scores, np.ones((1, n)), own=False), _student(scores, n)]
-    return np.array([classes, rivals])[:, :, n:]
+    scores += rng.normal(0, BLUR, scores.shape)
+    classes = [_mixture(scores, posteriors.T, own=own) for own in (0, 0.3, 0.6, 1)]
+    rivals = [_mixture(scores, np.ones((1, n)), own=0), *_students(scores, n)]
+    return np.array([*classes, *rivals])[:, n:]
 
 
 def _explained(columns: np.ndarray, posteriors: np.ndarray) -> np.ndarray:
@@ -89,8 +135,11 @@ def _explained(columns: np.ndarray, posteriors: np.ndarray) -> np.ndarray:
     return between / (np.square(centred).sum(axis=0) / counts + 1e-9)
 
 
-def _mixture(scores: np.ndarray, posteriors: np.ndarray, *, own: bool) -> np.ndarray:
-    """Everyone's log density under Gaussians fitted to the first rows, from posteriors (k, n)."""
+def _mixture(scores: np.ndarray, posteriors: np.ndarray, *, own: float) -> np.ndarray:
+    """Everyone's log density under Gaussians fitted to the first rows, from posteriors (k, n).
+
+    `own` is the weight of each class's own covariance, against the pooled one.
+    """
     (k, n), d = posteriors.shape, scores.shape[1]
     for _ in range(STEPS if k > 1 else 1):
         sizes = posteriors.sum(axis=1) + 1e-9
@@ -98,7 +147,8 @@ def _mixture(scores: np.ndarray, posteriors: np.ndarray, *, own: bool) -> np.nda
         centred = scores - means[:, None]
         scatters = (centred[:, :n] * posteriors[:, :, None]).swapaxes(1, 2) @ centred[:, :n]
         pooled = _steadied(scatters.sum(axis=0), n)
-        spreads = (scatters + 2 * d * pooled) / (sizes + 2 * d)[:, None, None] if own else pooled
+        spreads = (scatters + PRIOR_ROWS * d * pooled) / (sizes + PRIOR_ROWS * d)[:, None, None]
+        spreads = own * spreads + (1 - own) * pooled if own else pooled
         distances, log_volumes = _distances(centred, spreads)
         log_joint = (np.log(sizes / n) - log_volumes)[:, None] - distances / 2
         likelihoods = normalise(log_joint)
@@ -106,8 +156,8 @@ def _mixture(scores: np.ndarray, posteriors: np.ndarray, *, own: bool) -> np.nda
     return likelihoods - d / 2 * np.log(2 * np.pi)
 
 
-def _student(scores: np.ndarray, n: int) -> np.ndarray:
-    """Everyone's log density under the multivariate t that best fits the first n rows."""
+def _students(scores: np.ndarray, n: int) -> list[np.ndarray]:
+    """Everyone's log density under each multivariate t, fitted to the first n rows."""
     d, fits = scores.shape[1], []
     for freedom in DEGREES_OF_FREEDOM:
         weights = np.ones(n)
@@ -118,7 +168,7 @@ def _student(scores: np.ndarray, n: int) -> np.ndarray:
             weights = (freedom + d) / (freedom + distances[:n])
         peak = gammaln((freedom + d) / 2) - gammaln(freedom / 2) - d / 2 * np.log(freedom * np.pi)
         fits.append(peak - log_volume - (freedom + d) / 2 * np.log1p(distances / freedom))
-    return max(fits, key=lambda fit: fit[:n].sum())
+    return fits
 
 
 def _steadied(scatter: np.ndarray, n: int) -> np.ndarray:

@@ -110,7 +110,9 @@ def related_columns(matrix: np.ndarray, variables: np.ndarray) -> np.ndarray:
     is_related = np.minimum(strongest, together) * np.bincount(owners)[owners] < RELATED_P
     related = np.unique(owners[is_related])
     varies = scores.any(axis=0)
-    kept = np.isin(variables, related) if len(related) > 1 else np.isin(variables, variables[varies])
+    kept = (
+        np.isin(variables, related) if len(related) > 1 else np.isin(variables, variables[varies])
+    )
     return kept if kept.any() else is_known.any(axis=0)
 
 

@@ -1,8 +1,8 @@
 """Settings of stable_clusters; the defaults are the paper's grid."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from cohortatlas.settings.labels import Naming
 from cohortatlas.settings.outcomes import Describing
@@ -21,25 +21,31 @@ class MapSettings(Closed):
     """Columns or patterns that are not features."""
     max_codes: int = Field(500, ge=0, le=5_000)
     """How many of the commonest codes are features, when `features` is not given."""
-    scale: Literal["range", "standard", "none"] = "range"
-    """Divide each feature by its training range, by its standard deviation, or by nothing."""
+    scale: Literal["auto", "range", "standard", "none"] = "auto"
+    """How features are scaled for the maps. `auto` takes logs of skewed ones, draws in outliers,
+    standardises, and leaves out those unrelated to all others; latent classes always do this. The
+    rest divide each feature by its training range, by its standard deviation, or by nothing."""
     n_neighbors: Annotated[list[Annotated[int, Field(ge=2, le=500)]], OneOrMany] = Field(
-        [2, 15, 150], min_length=1, max_length=10
+        [2, 15, 150], max_length=10
     )
-    """UMAP's neighbourhood sizes."""
+    """UMAP's neighbourhood sizes. With none, the only map is PCA's, which is much quicker."""
     min_dist: Annotated[list[Annotated[float, Field(ge=0, le=1)]], OneOrMany] = Field(
         [0, 0.1, 0.25], min_length=1, max_length=10
     )
     """UMAP's minimum distances."""
     folds: int = Field(5, ge=2, le=20)
     """How many training folds are compared."""
+    cross_fit_below: int = Field(1_000, ge=0)
+    """A cohort of fewer people is not split: all are used, and each is scored by two folds that
+    left them out. That takes 4 folds or more. It is 0 by default where `split` is given."""
     sample: int = Field(10_000, ge=100, le=200_000)
     """The most rows of a fold that UMAP lays out; the rest are placed among them."""
 
 
 class MixtureSettings(Closed):
     k: Span = Span(min=2, max=20)
-    """The numbers of clusters tried."""
+    """The numbers of clusters tried; one number fixes that of the `division`. Latent classes go
+    up to 10, or to `min` if that is more."""
 
 
 class ChoiceSettings(Closed):
@@ -53,6 +59,12 @@ class MethodSettings(MapSettings, MixtureSettings, ChoiceSettings):
 
 class Settings(Describing, Analysis, MethodSettings, Naming):
     """Which clusters of these visits are reproducible, if any?"""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keeps_a_given_split(cls, given: Any) -> Any:
+        has_split = isinstance(given, dict) and "split" in given
+        return {"cross_fit_below": 0} | given if has_split else given
 
     def columns(self) -> list[str]:
         named = [*self.outcome_columns(), *self.adjust, *filter(None, [self.truth])]

@@ -1,12 +1,14 @@
 """The space in which a fold measures distances: coded, scaled, imputed and rotated."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from cohortatlas.clustering.cooccurrence import is_sparse_codes
 from cohortatlas.clustering.gaps import GapTest, resolution
+from cohortatlas.clustering.scaling import Scaling
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.features import Coding, feature_columns
 from cohortatlas.cohort.flags import codes_behind
@@ -18,6 +20,8 @@ MAX_COMPONENTS = 100
 
 @dataclass(frozen=True)
 class Space:
+    """From a cohort to the points that a fold maps."""
+
     coding: Coding
     means: np.ndarray
     scales: np.ndarray
@@ -25,9 +29,12 @@ class Space:
     """The training minimum and maximum of each feature, shape (2, n_features)."""
     axes: np.ndarray
     """Principal axes, shape (n_features, n_components). Up to 100 features, nothing is lost."""
+    scaling: Scaling | None = None
+    """Under `scale: auto`. It takes the place of `means` and `scales`, and drops some features."""
 
     @classmethod
     def fit(cls, training: Cohort, settings: MapSettings) -> Self:
+        """Learn the coding, scales and axes from a fold's training rows."""
         outcomes = [*settings.outcomes, *filter(None, [settings.truth])]
         columns = feature_columns(training, settings.features, settings.exclude, outcomes)
         codes = (
@@ -42,32 +49,56 @@ class Space:
                 scales = bounds[1] - bounds[0]
             case "standard":
                 scales = np.nanstd(matrix, axis=0)
-            case "none":
+            case _:
                 scales = np.ones_like(means)
-        scaled = np.nan_to_num((matrix - means) / scales, copy=False)
+        scaling = scaling_of(coding, matrix) if settings.scale == "auto" else None
+        unturned = cls(coding, means, scales, bounds, np.empty(0), scaling)
+        scaled = unturned._scaled(matrix)
         axes = np.linalg.eigh(scaled.T @ scaled).eigenvectors[:, ::-1][:, :MAX_COMPONENTS]
         # A map needs two axes even where there is one feature.
-        return cls(coding, means, scales, bounds, np.pad(axes, [(0, 0), (0, int(len(means) == 1))]))
+        return replace(unturned, axes=np.pad(axes, [(0, 0), (0, int(len(axes) == 1))]))
 
     def points(self, matrix: np.ndarray) -> np.ndarray:
-        """Principal components of a coded matrix; a gap takes the training mean."""
-        return np.nan_to_num((matrix - self.means) / self.scales, copy=False) @ self.axes
+        """Return the principal components of a coded matrix."""
+        return self._scaled(matrix) @ self.axes
+
+    def _scaled(self, matrix: np.ndarray) -> np.ndarray:
+        """A missing value takes the training mean."""
+        if self.scaling:
+            return np.nan_to_num(self.scaling.standardised(matrix), copy=False)
+        return np.nan_to_num((matrix - self.means) / self.scales, copy=False)
 
     def gap_test(self, training: Cohort, held_out: Cohort, rng: np.random.Generator) -> GapTest:
-        """A change of category moves two one-hot columns, so those are blurred twice as wide. Of two
-        categories, one column says it all."""
+        """Prepare the gap test, in which each value is blurred over its own resolution.
+
+        A change of category moves two one-hot columns, so those are blurred twice as wide. Of two
+        categories, one column says it all.
+        """
         by_variable = self.coding.features().groupby("variable")
         width, position = by_variable["label"].transform("size"), by_variable.cumcount()
         kept = ((width != 2) | (position == 0)).to_numpy()
-        matrices = [self.coding.matrix(cohort)[:, kept] for cohort in (training, held_out)]
+        matrix, n = np.r_[self.coding.matrix(training), self.coding.matrix(held_out)], len(training)
+        steps = resolution(matrix[:n]) * np.where(width > 2, 2, 1)
         # The test knows codes by their being 0 or 1.
-        if not all(map(is_sparse_codes, matrices)):
-            matrices = [matrix / self.scales[kept] for matrix in matrices]
-        steps = resolution(matrices[0]) * np.where(width > 2, 2, 1)[kept]
-        return GapTest.prepare(matrices[0], matrices[1], steps, rng)
+        if not is_sparse_codes(matrix[:, kept]):
+            if self.scaling:
+                # Logs make steps uneven, so the blur comes first.
+                columns = self.scaling.columns
+                blur = rng.uniform(-0.5, 0.5, (len(matrix), len(columns))) * steps[columns]
+                matrix, kept = self.scaling.standardised(matrix, blur), kept[columns]
+                steps = np.zeros(len(columns))
+            else:
+                matrix, steps = matrix / self.scales, steps / self.scales
+        return GapTest.prepare(matrix[:n, kept], matrix[n:, kept], steps[kept], rng)
 
     def is_far_outside(self, matrix: np.ndarray) -> np.ndarray:
+        """Return whether each row has a value far beyond the training range."""
         return np.asarray(is_far_outside(matrix, *self.bounds).any(axis=1))
+
+
+def scaling_of(coding: Coding, matrix: np.ndarray) -> Scaling:
+    """Fit the `auto` scaling to coded training rows."""
+    return Scaling.fit(matrix, pd.factorize(coding.features()["variable"])[0])
 
 
 def _commonest_codes(training: Cohort, outcomes: list[str], limit: int) -> list[str]:

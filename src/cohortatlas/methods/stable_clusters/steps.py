@@ -1,4 +1,4 @@
-"""Lay out each fold, fit mixtures to its maps, choose by agreement, and describe the clusters."""
+"""Lay out each fold, fit mixtures and latent classes, choose among them, and describe that."""
 
 from cohortatlas.methods.declaration import FINDINGS, MODEL, STUDY, Method, Step
 from cohortatlas.methods.stable_clusters.settings import (
@@ -28,16 +28,24 @@ METHOD = Method(
             parts=fold_numbers,
         ),
         Step(
+            "fit_latent_classes",
+            f"{__package__}.fit.classes:fit_latent_classes",
+            needs=(STUDY, "folds"),
+            gives=("classes",),
+            settings=MixtureSettings,
+            parts=fold_numbers,
+        ),
+        Step(
             "choose_stable_clusters",
             f"{__package__}.fit.choice:choose",
-            needs=(STUDY, "folds", "candidates"),
+            needs=(STUDY, "folds", "candidates", "classes"),
             gives=("choice", MODEL),
             settings=ChoiceSettings,
         ),
         Step(
             "evaluate_stable_clusters",
             f"{__package__}.report.findings:findings",
-            needs=(STUDY, "folds", "candidates", "choice"),
+            needs=(STUDY, "folds", "candidates", "classes", "choice"),
             gives=(FINDINGS,),
             settings=MethodSettings,
         ),

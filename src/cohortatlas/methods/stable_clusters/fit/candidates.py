@@ -1,6 +1,6 @@
 """Every clustering that one fold proposes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from cohortatlas.clustering.gaussians import Gaussians, learnable_dimensions
 from cohortatlas.methods.stable_clusters.fit.folds import Fold
 from cohortatlas.methods.stable_clusters.fit.mixture import Histogram
+from cohortatlas.methods.stable_clusters.model import ClassModel
 from cohortatlas.methods.stable_clusters.settings import MixtureSettings
 from cohortatlas.stats.seeds import seed_for
 
@@ -16,21 +17,28 @@ REFINEMENTS = 2
 
 @dataclass(frozen=True)
 class Candidate:
-    layout: int
+    """One fold's division of patients at one setting."""
+
+    layout: int | None
+    """The fold's map that was divided; None for latent classes."""
     k: int
-    assignment: Literal["map", "features"]
-    """Patients go to the likeliest component on the map, or to the class of a quadratic
-    discriminant that learned the map's labels from the features."""
-    mixture: Gaussians | None
-    """None if the fold has fewer than k distinct positions."""
+    assignment: Literal["map", "features", "latent classes"]
+    """Patients go to the likeliest component on the map, to the class of a quadratic discriminant
+    that learned the map's labels from the features, or to their likeliest latent class."""
+    mixture: Gaussians | ClassModel | None
+    """None if the fold has fewer than k distinct positions, or stopped at fewer latent classes."""
     row_labels: np.ndarray
     validation_labels: np.ndarray
+    covariance: str | None = None
+    scores: dict[str, float] = field(default_factory=dict)
+    """Both for latent classes only."""
 
     def size_order(self) -> np.ndarray:
-        """The clusters from largest to smallest, which is how the saved model numbers them."""
+        """Return the clusters from largest to smallest, as the saved model numbers them."""
         return np.argsort(-np.bincount(self.row_labels, minlength=self.k), kind="stable")
 
     def ranked_labels(self) -> np.ndarray:
+        """Return the fold's rows' clusters as its model numbers them, from 0."""
         return np.argsort(self.size_order())[self.row_labels]
 
 
@@ -48,26 +56,27 @@ def fit_mixtures(fold: Fold, settings: MixtureSettings, seed: int, part: int) ->
             if mixture:
                 labels = mixture.labels(layout.anchors)[fold.anchor_of_row]
                 held_out = mixture.labels(layout.validation)
-            candidates.append(Candidate(number, k, "map", mixture, *_compact(labels, held_out)))
+            candidates.append(Candidate(number, k, "map", mixture, *compact(labels, held_out)))
             if layout.n_neighbors is not None:
                 classes = refine(points, labels, k)
-                refined = _compact(classes.labels(points), classes.labels(validation))
+                refined = compact(classes.labels(points), classes.labels(validation))
                 candidates.append(Candidate(number, k, "features", mixture, *refined))
     return candidates
 
 
 def leading_components(fold: Fold) -> np.ndarray:
-    """The fold's rows in as many dimensions as a discriminant can learn from them."""
+    """Return the fold's rows in as many dimensions as a discriminant can learn from them."""
     return fold.anchors[fold.anchor_of_row, : learnable_dimensions(len(fold.rows))]
 
 
 def refine(points: np.ndarray, labels: np.ndarray, k: int) -> Gaussians:
-    """A discriminant of the labels, refitted to its own predictions to shed the map's mistakes."""
+    """Fit a discriminant to the labels, then to its own predictions to shed the map's mistakes."""
     classes = Gaussians.from_labels(points, labels, k)
     for _ in range(REFINEMENTS - 1):
         classes = Gaussians.from_labels(points, classes.labels(points), k)
     return classes
 
 
-def _compact(*labellings: np.ndarray) -> list[np.ndarray]:
+def compact(*labellings: np.ndarray) -> list[np.ndarray]:
+    """Return the labellings in a byte a patient."""
     return [labels.astype(np.int8) for labels in labellings]

@@ -1,88 +1,186 @@
-"""Choosing among the folds' candidates on validation rows, or choosing none."""
+"""Choosing a division among the folds' candidates, and the verdict on it."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 import pandas as pd
 
-from cohortatlas.clustering.agreement import mean_agreement
-from cohortatlas.clustering.gaps import ERROR_RATE
+from cohortatlas.clustering.agreement import adjusted_rand, contingency
+from cohortatlas.clustering.class_search import refined
 from cohortatlas.clustering.gaussians import Gaussians
+from cohortatlas.clustering.verdict import MIN_AGREEMENT, MIN_GAIN, Support, Verdict
 from cohortatlas.cohort.study import Study
 from cohortatlas.methods.stable_clusters.fit.candidates import Candidate, leading_components, refine
 from cohortatlas.methods.stable_clusters.fit.evidence import Evidence
 from cohortatlas.methods.stable_clusters.fit.folds import Fold
-from cohortatlas.methods.stable_clusters.model import Anchors, Model
+from cohortatlas.methods.stable_clusters.fit.grid import LOW_AGREEMENT, all_proposals, score_grid
+from cohortatlas.methods.stable_clusters.model import Anchors, ClassModel, Model
 from cohortatlas.methods.stable_clusters.settings import ChoiceSettings
+from cohortatlas.stats.counting import people_in
 
-MIN_AGREEMENT = 0.5
-AGREEMENT_TOLERANCE = 0.1
+GOOD_JACCARD, AGREEMENT_TOLERANCE = 0.75, 0.1
+MIN_SEPARATION = 3
+"""Standard deviations between the two closest latent classes."""
+HALVES = 2.75
+"""A little more than that between the halves of one Gaussian."""
 TESTS_PER_K = 2
-MIN_CLUSTER_ROWS = 5
-LOW_AGREEMENT = "low agreement"
+COARSER_TESTS = 6
+NESTED_SHARE = 0.9
+RESTATES, CUTS = "restates one column", "cuts one class in two"
 
 
 @dataclass(frozen=True)
 class Choice:
+    """The chosen division, and what supports it."""
+
     grid: pd.DataFrame
     """A row for each candidate, with its validation scores."""
     row: int
-    """The chosen candidate or, if there are no clusters, the one whose map is drawn."""
     fold: int
     """The fold that agrees best with the others."""
+    layout: int
+    """The map that is drawn."""
+    support: Support
     gap_p_values: list[float]
-    """For each cluster, of the gap to its least distinct neighbour; empty if there are none."""
+    """For each cluster, of the gap to its least distinct neighbour."""
+    numbering: list[int]
+    """The fold's clusters, in the order in which the saved model numbers them."""
 
 
 def choose(
-    study: Study, folds: list[Fold], proposals: list[list[Candidate]], settings: ChoiceSettings
+    study: Study,
+    folds: list[Fold],
+    mixtures: list[list[Candidate]],
+    classes: list[list[Candidate]],
+    settings: ChoiceSettings,
 ) -> tuple[Choice, Model]:
-    """Rank by agreement, see which clusters have gaps, and test whether there are any at all."""
-    by_setting = zip(*proposals, strict=True)
-    grid = pd.DataFrame([_score(across, folds[0], settings) for across in by_setting])
+    """Choose a division, test whether it follows real classes, and build the model to save."""
+    proposals = all_proposals(mixtures, classes)
+    grid = score_grid(folds, proposals, settings)
     evidence = Evidence(study, folds, proposals, grid)
-    allowed = grid[grid["ruled_out"].isna()]
-    # Among equals, wider neighbourhoods give the more legible map.
-    ranked = allowed.sort_values(["pairwise_ari", "n_neighbors"], ascending=False)
-    on_umap, on_pca = (ranked[ranked["map"] == name] for name in ("UMAP", "PCA"))
+    row, has_gap = _division(evidence)
+    support = _support(evidence, row, has_gap=has_gap)
 
-    # Sorting is stable, so PCA leads only with more clusters than UMAP.
-    complete = [*_most_set_apart(on_umap, evidence), *_most_set_apart(on_pca, evidence)]
-    complete.sort(key=lambda row: -grid.at[row, "k"])
-    by_missing_gaps = sorted(evidence.separation, key=lambda row: np.sum(~evidence.set_apart(row)))
-    proof, p_values = _first_with_clusters([*complete, *by_missing_gaps], evidence)
-
-    if proof is None:
-        row, separation = [*on_umap.index, len(grid) - 1][0], []
-    else:
-        row = complete[0] if complete else proof
-        separation = list(evidence.separation[row])
-    set_apart = {examined: evidence.set_apart(examined).sum() for examined in evidence.separation}
+    number = int(grid.at[row, "best_fold"])
+    fold, candidate = folds[number], proposals[number][row]
+    layout = _clearest_layout(fold, candidate)
+    if not fold.is_unseen.all():
+        candidate = _refitted_to_everyone(study, fold, candidate)
     grid = grid.assign(
-        ruled_out=grid["ruled_out"].fillna(_low_agreement(allowed)),
-        clusters_set_apart=pd.Series(set_apart, dtype=float),
-        gap_p=pd.Series(p_values, dtype=float),
-        chosen=(grid.index == row) & (proof is not None),
+        gap_p=pd.Series(evidence.gap_p_values, dtype=float),
+        chosen=grid.index == row,
     )
-    fold = int(grid.at[row, "best_fold"])
-    model = build_model(folds[fold], proposals[fold][row], clustered=bool(separation))
-    return Choice(grid, row, fold, separation), model
+    p_values, numbering = evidence.nearest_gaps(row).tolist(), candidate.size_order().tolist()
+    choice = Choice(grid, row, number, layout, support, p_values, numbering)
+    return choice, build_model(fold, candidate, layout, support.verdict)
 
 
-def _low_agreement(grid: pd.DataFrame) -> pd.Series:
-    return pd.Series(LOW_AGREEMENT, grid.index[grid["pairwise_ari"] < MIN_AGREEMENT])
+def _division(evidence: Evidence) -> tuple[int, bool]:
+    """The chosen row, and whether a gap supports it.
+
+    Latent classes stand if anything supports them, unless a map has clusters that are all set
+    apart and are more, or as many and more reproducible.
+    """
+    grid, latent = evidence.grid, _best_latent_classes(evidence)
+    has_gap = latent is not None and _follows_a_gap(evidence, latent)
+    # Among equals, wider neighbourhoods give the more legible map.
+    rivals = _allowed(grid).sort_values(["pairwise_ari", "n_neighbors"], ascending=False)
+    if latent is not None and _support(evidence, latent, has_gap=has_gap).verdict != "none":
+        k, agreement = grid.loc[latent, ["k", "pairwise_ari"]]
+        rivals = rivals.query(f"k > {k} or k == {k} and pairwise_ari > {agreement + 0.01}")
+    complete = [
+        row
+        for name in ("UMAP", "PCA")
+        for row in _most_set_apart(rivals[rivals["map"] == name], evidence)
+    ]
+    # Sorting is stable, so PCA leads only with more clusters than UMAP.
+    for row in sorted(complete, key=lambda row: -grid.at[row, "k"]):
+        if _follows_a_gap(evidence, row):
+            return row, True
+    if latent is not None:
+        return latent, has_gap
+    row = _most_reproducible(evidence)
+    return row, _follows_a_gap(evidence, row)
 
 
-def _first_with_clusters(
-    rows: list[int], evidence: Evidence
-) -> tuple[int | None, dict[int, float]]:
-    """The first row to prove that there are clusters, if any, and the p-values of those tried."""
-    p_values = {}
-    for row in dict.fromkeys(rows):
-        p_values[row] = evidence.corrected_p_value(row)
-        if p_values[row] <= ERROR_RATE:
-            return row, p_values
-    return None, p_values
+def _support(evidence: Evidence, row: int, *, has_gap: bool) -> Support:
+    grid, study = evidence.grid, evidence.study
+    rows = np.concatenate([np.r_[fold.rows, fold.unseen_rows] for fold in evidence.folds])
+    # Classes that lie on top of each other describe one population's tails.
+    is_allowed = pd.isna(grid.at[row, "ruled_out"]) and not grid.at[row, "separation"] < HALVES
+    return Support.of(
+        has_gap=has_gap,
+        agreement=grid.at[row, "pairwise_ari"],
+        # What was ruled out, and is drawn only for want of better, is no evidence of classes.
+        gains=evidence.gains(row) if is_allowed else np.empty(0),
+        people=people_in(rows, study.cohort.people),
+    )
+
+
+def _allowed(grid: pd.DataFrame) -> pd.DataFrame:
+    return grid[grid["ruled_out"].isna()]
+
+
+def _best_latent_classes(evidence: Evidence) -> int | None:
+    """The likeliest of the distinct and reproducible models; failing any, the most reproducible.
+
+    Rows that prove to restate a column, or to cut a class in two, are ruled out on the way.
+    """
+    grid, too_many = evidence.grid, np.inf
+    while len(rows := _allowed(grid).query(f"assignment == 'latent classes' and k < {too_many}")):
+        distinct = rows[rows["separation"] >= MIN_SEPARATION]
+        if len(distinct):
+            floor = min(GOOD_JACCARD, distinct["least_jaccard"].max() - AGREEMENT_TOLERANCE)
+            stable = distinct[distinct["least_jaccard"] >= floor]
+            likeliest = stable[
+                stable["log_likelihood"] >= stable["log_likelihood"].max() - MIN_GAIN
+            ]
+            row = likeliest.sort_values(["k", "log_likelihood"], ascending=[True, False]).index[0]
+        else:
+            row = rows["pairwise_ari"].idxmax()
+        if evidence.restates_one_column(row):
+            grid.at[row, "ruled_out"] = RESTATES
+        elif grid.at[row, "k"] > rows["k"].min() and evidence.cuts_a_class(row):
+            grid.at[row, "ruled_out"], too_many = CUTS, grid.at[row, "k"]
+        else:
+            return int(row)
+    return None
+
+
+def _most_reproducible(evidence: Evidence) -> int:
+    """The row on which folds agree best, of those with all their clusters if there are any."""
+    grid = evidence.grid
+    is_whole = grid["ruled_out"].isna() | (grid["ruled_out"] == LOW_AGREEMENT)
+    merit = grid["pairwise_ari"].fillna(-9) + 2 * is_whole
+    ranked = merit.sort_values(ascending=False, kind="stable").index
+    for row in ranked[: is_whole.sum()]:
+        if not evidence.restates_one_column(row):
+            return int(row)
+        grid.at[row, "ruled_out"] = RESTATES
+    return int(ranked[0])
+
+
+def _follows_a_gap(evidence: Evidence, row: int) -> bool:
+    """Whether the row, or another division that it refines, proves a gap."""
+    if pd.notna(evidence.grid.at[row, "ruled_out"]):
+        return False
+    rows = [row, *islice(_coarser(evidence, row), COARSER_TESTS)]
+    # There is a gap between the arms of one bent population too.
+    return any(map(evidence.has_gap, rows)) and evidence.beats_a_curve(row)
+
+
+def _coarser(evidence: Evidence, row: int) -> Iterator[int]:
+    """For each kind of model and k up to its own, the most reproducible row that this one refines."""
+    candidates, seen = evidence.proposals[0], set()
+    rows = _allowed(evidence.grid).drop(row).query(f"k <= {candidates[row].k}")
+    for other in rows.sort_values(["k", "pairwise_ari"], ascending=[True, False]).index:
+        kind = candidates[other].k, candidates[other].layout is None
+        shared = contingency(candidates[row].row_labels, candidates[other].row_labels)
+        if kind not in seen and shared.max(axis=1).sum() >= NESTED_SHARE * shared.sum():
+            seen.add(kind)
+            yield other
 
 
 def _most_set_apart(ranked: pd.DataFrame, evidence: Evidence) -> list[int]:
@@ -95,58 +193,52 @@ def _most_set_apart(ranked: pd.DataFrame, evidence: Evidence) -> list[int]:
     for row in ranked.groupby(["k", "assignment"]).head(TESTS_PER_K).index:
         k, agreement = ranked.loc[row, ["k", "pairwise_ari"]]
         could_win = agreement >= floor and all(k > ranked.at[other, "k"] for other in best)
-        if could_win and evidence.set_apart(row).all():
+        if could_win and evidence.sets_all_apart(row):
             best, floor = [row], max(floor, agreement - AGREEMENT_TOLERANCE)
     return best
 
 
-def _score(
-    across: tuple[Candidate, ...], fold: Fold, settings: ChoiceSettings
-) -> dict[str, object]:
-    first = across[0]
-    layout = fold.layouts[first.layout]
-    agreement = mean_agreement(np.stack([candidate.validation_labels for candidate in across]))
-    present = np.array([_clusters_present(candidate, settings) for candidate in across])
-    best_fold = max(range(len(across)), key=lambda f: (present[f] == first.k, agreement[f]))
-    ruled_out = None
-    if any(candidate.mixture is None for candidate in across):
-        ruled_out = "too few distinct patients"
-    elif present.mean() < first.k - 0.5:
-        ruled_out = "empty or tiny clusters"
-    return {
-        "map": "PCA" if layout.n_neighbors is None else "UMAP",
-        "n_neighbors": layout.n_neighbors,
-        "min_dist": layout.min_dist,
-        "k": first.k,
-        "assignment": first.assignment,
-        "pairwise_ari": np.nan if ruled_out == "too few distinct patients" else agreement.mean(),
-        "clusters_present": present.mean(),
-        "ruled_out": ruled_out,
-        "best_fold": best_fold,
-    }
+def _clearest_layout(fold: Fold, chosen: Candidate) -> int:
+    """The candidate's own map or, for latent classes, the one on which they overlap least."""
+    if chosen.layout is not None:
+        return chosen.layout
+    labels, scores = chosen.row_labels.astype(int), {}
+    for number, layout in list(enumerate(fold.layouts))[len(fold.layouts) > 1 :]:
+        positions = layout.anchors[fold.anchor_of_row]
+        on_map = Gaussians.from_labels(positions, labels, chosen.k).labels(positions)
+        scores[number] = round(adjusted_rand(labels, on_map), 2), layout.n_neighbors
+    return max(scores, key=scores.__getitem__)
 
 
-def _clusters_present(candidate: Candidate, settings: ChoiceSettings) -> int:
-    """Clusters that are not tiny, and not empty among validation rows unless chance allows it."""
-    sizes = np.bincount(candidate.row_labels, minlength=candidate.k)
-    held_out = np.bincount(candidate.validation_labels, minlength=candidate.k)
-    shares = sizes / sizes.sum()
-    is_large = (shares >= settings.min_cluster_share) & (sizes >= MIN_CLUSTER_ROWS)
-    return int(np.sum(is_large & ((held_out > 0) | (shares * held_out.sum() < 5))))
+def _refitted_to_everyone(study: Study, fold: Fold, candidate: Candidate) -> Candidate:
+    """Under cross-fitting, latent classes go on to learn from the patients whom the fold left out."""
+    if not isinstance(model := candidate.mixture, ClassModel):
+        return candidate
+    everyone = study.cohort.take(np.union1d(fold.rows, fold.unseen_rows))
+    data = model.scaling.observations(fold.space.coding.matrix(everyone))
+    classes = refined(model.classes, data)
+    labels = classes.probabilities(data).argmax(axis=1)
+    return replace(candidate, mixture=ClassModel(model.scaling, classes), row_labels=labels)
 
 
-def build_model(fold: Fold, candidate: Candidate, *, clustered: bool) -> Model:
-    """The fold's model for a candidate, with clusters numbered from the largest."""
-    layout = fold.layouts[candidate.layout].anchors
-    by_features = clustered and candidate.assignment == "features"
-    if not clustered or candidate.mixture is None:
-        clusters = Gaussians.from_labels(layout, np.zeros(len(layout), int), k=1)
+def build_model(
+    fold: Fold, candidate: Candidate, layout: int, verdict: Verdict = "overlapping"
+) -> Model:
+    """Return the fold's model for a candidate, with clusters numbered from the largest."""
+    positions, order = fold.layouts[layout].anchors, candidate.size_order()
+    clusters, by_features = candidate.mixture, candidate.assignment == "features"
+    if clusters is None:
+        clusters, by_features = (
+            Gaussians.from_labels(positions, np.zeros(len(positions), int), 1),
+            False,
+        )
+    elif isinstance(clusters, ClassModel):
+        clusters = ClassModel(clusters.scaling, clusters.classes.reordered(order))
     else:
-        clusters = candidate.mixture
         if by_features:
-            on_map = clusters.labels(layout)[fold.anchor_of_row]
+            on_map = clusters.labels(positions)[fold.anchor_of_row]
             clusters = refine(leading_components(fold).astype(np.float32), on_map, candidate.k)
-        clusters = clusters.reordered(candidate.size_order())
-    is_umap = fold.layouts[candidate.layout].n_neighbors is not None
-    anchors = Anchors(fold.anchors, fold.multiplicity, layout) if is_umap else None
-    return Model(fold.space, anchors, clusters, by_features)
+        clusters = clusters.reordered(order)
+    is_umap = fold.layouts[layout].n_neighbors is not None
+    anchors = Anchors(fold.anchors, fold.multiplicity, positions) if is_umap else None
+    return Model(fold.space, anchors, clusters, by_features, verdict)

@@ -1,42 +1,144 @@
-"""Gap tests of the grid's candidates. They are costly, so each is run only when asked for."""
+"""Tests of the grid's candidates. They are costly, so each is run only when asked for."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from cohortatlas.clustering.agreement import match_clusters
+from cohortatlas.clustering.explanation import Restatements
 from cohortatlas.clustering.gaps import GapTest, corrected, is_set_apart
+from cohortatlas.clustering.latent_classes import Observations
+from cohortatlas.clustering.one_population import RIVALS, contests, gains_by_contest
+from cohortatlas.clustering.verdict import MIN_GAIN
 from cohortatlas.cohort.study import Study
 from cohortatlas.methods.stable_clusters.fit.candidates import Candidate
+from cohortatlas.methods.stable_clusters.fit.classes import separations
 from cohortatlas.methods.stable_clusters.fit.folds import Fold
-from cohortatlas.stats.seeds import rng_for
+from cohortatlas.methods.stable_clusters.model import ClassModel
+from cohortatlas.methods.stable_clusters.space import scaling_of
+from cohortatlas.stats.seeds import at_most, rng_for
+
+CONTEST_ROWS = 2_500
+"""The most rows that a contest's models learn from, and enough people to judge them on."""
+MIN_CONTEST_ROWS = 10
+PLAINLY_APART = 4.5
+"""Standard deviations. Classes that differ so much in one column gain nothing over a copula."""
 
 
 @dataclass(frozen=True)
 class Evidence:
+    """What held-out patients say of any row of the grid."""
+
     study: Study
     folds: list[Fold]
     proposals: list[list[Candidate]]
     grid: pd.DataFrame
-    separation: dict[int, np.ndarray] = field(default_factory=dict)
-    """For the rows examined so far, each cluster's p-value against its least distinct neighbour."""
+    gap_p_values: dict[int, float] = field(default_factory=dict)
+    """For the rows examined so far, the corrected p-value of there being any gap."""
     _tests: dict[int, GapTest] = field(default_factory=dict)
+    _gains: dict[int, np.ndarray] = field(default_factory=dict)
 
-    def set_apart(self, row: int) -> np.ndarray:
-        """Which of the row's clusters have a gap to every other, in the fold that would be saved."""
-        if row not in self.separation:
-            test, candidate = self._test_of(row, int(self.grid.at[row, "best_fold"]))
-            self.separation[row] = test.pair_p_values(candidate.row_labels, candidate.k).max(axis=1)
-        return is_set_apart(self.separation[row])
+    def sets_all_apart(self, row: int) -> bool:
+        """Return whether every two of the row's clusters have a gap, in its best fold."""
+        test, candidate = self._test_of(row, int(self.grid.at[row, "best_fold"]))
+        return test.sets_all_apart(candidate.row_labels, candidate.k)
 
-    def corrected_p_value(self, row: int) -> float:
-        """For any clusters at all, corrected for every cluster and row, examined or not.
+    def nearest_gaps(self, row: int) -> np.ndarray:
+        """Return each cluster's p-value of a gap to its least distinct neighbour."""
+        test, candidate = self._test_of(row, int(self.grid.at[row, "best_fold"]))
+        return test.pair_p_values(candidate.row_labels, candidate.k).max(axis=1)
+
+    def has_gap(self, row: int) -> bool:
+        """Return whether any cluster has a gap, corrected for every row, examined or not.
 
         Any fold can prove it, so the first is asked: choosing among them would cost power.
         """
-        test, candidate = self._test_of(row, 0)
-        p_values = test.p_values(candidate.row_labels, candidate.k)
-        return corrected(p_values, 1 / error_shares(self.grid)[row])
+        if row not in self.gap_p_values:
+            test, candidate = self._test_of(row, 0)
+            p_values = test.p_values(candidate.row_labels, candidate.k)
+            self.gap_p_values[row] = corrected(p_values, 1 / error_shares(self.grid)[row])
+        return bool(is_set_apart(np.array(self.gap_p_values[row])))
+
+    def gains(self, row: int) -> np.ndarray:
+        """Return each held-out person's log-likelihood gain over the best single population."""
+        gains = self._gains_by_contest(row)
+        return gains[gains.sum(axis=1).argmin()]
+
+    def beats_a_curve(self, row: int) -> bool:
+        """Return whether the row's clusters explain patients better than one bent population."""
+        _, on_curve = self._gains_by_contest(row)
+        return bool(on_curve.sum() > MIN_GAIN * len(on_curve))
+
+    def cuts_a_class(self, row: int) -> bool:
+        """Return whether the row's two closest latent classes are shown to be one population."""
+        model = self.proposals[0][row].mixture
+        assert isinstance(model, ClassModel)
+        apart = separations(model.classes, model.scaling.observations(self._restatements.matrix))
+        pair = min(apart, key=apart.__getitem__)
+        if apart[pair] >= PLAINLY_APART or (gains := self._contests(row, pair)).shape[1] < 2:
+            return False
+        on_scores, on_curve = gains.mean(axis=1) + 2 * gains.std(axis=1) / np.sqrt(gains.shape[1])
+        return bool(on_scores < 2 * MIN_GAIN or on_curve < 0)
+
+    def restates_one_column(self, row: int) -> bool:
+        """Return whether the row's division is one variable by another name."""
+        return self._restatements.restates_one_column(self.proposals[0][row].row_labels.astype(int))
+
+    @cached_property
+    def _restatements(self) -> Restatements:
+        coding = self.folds[0].space.coding
+        return Restatements(
+            self._matrix(self.folds[0], self.folds[0].rows), coding.features()["variable"]
+        )
+
+    def _gains_by_contest(self, row: int) -> np.ndarray:
+        if row not in self._gains:
+            self._gains[row] = self._contests(row)
+        return self._gains[row]
+
+    def _contests(self, row: int, pair: tuple[int, int] | None = None) -> np.ndarray:
+        """Gains (contest, person), fold by fold. `pair` keeps to two of the first fold's classes."""
+        results, first = [np.empty((2, RIVALS.stop, 0))], self.proposals[0][row]
+        for number, fold in enumerate(self.folds):
+            candidate, rng = self.proposals[number][row], rng_for(self.study.seed, "rivals", number)
+            training, labels, held_out = self._contestants(fold, candidate, rng)
+            kept = np.unique(labels)
+            if pair and isinstance(candidate.mixture, ClassModel):
+                both = first.validation_labels, candidate.validation_labels
+                kept = np.intersect1d(kept, match_clusters(*both, first.k)[0][list(pair)])
+                classes = candidate.mixture.classes.probabilities(held_out).argmax(axis=1)
+                held_out = held_out.take(np.isin(classes, kept))
+                training, labels = (
+                    training.take(np.isin(labels, kept)),
+                    labels[np.isin(labels, kept)],
+                )
+            if len(kept) > 1 and len(held_out) and len(training) >= MIN_CONTEST_ROWS:
+                results.append(contests(training, held_out, 1.0 * (labels[:, None] == kept), rng))
+            if sum(result.shape[-1] for result in results) >= CONTEST_ROWS:
+                break
+        return gains_by_contest(np.concatenate(results, axis=-1))
+
+    def _contestants(
+        self, fold: Fold, candidate: Candidate, rng: np.random.Generator
+    ) -> tuple[Observations, np.ndarray, Observations]:
+        """Training patients with their labels, and one row of each of the fold's left-out people."""
+        people = self.study.cohort.people
+        is_spare = fold.is_unseen & ~np.isin(people[fold.validation_rows], people[fold.left_out])
+        rows = np.r_[fold.rows, fold.validation_rows[is_spare]]
+        labels = np.r_[candidate.row_labels, candidate.validation_labels[is_spare]]
+        sample = at_most(CONTEST_ROWS, np.arange(len(rows)), rng)
+        training = self._matrix(fold, rows[sample])
+        held_out = self._matrix(fold, _one_row_each(self.study, fold.left_out, rng))
+        if isinstance(candidate.mixture, ClassModel):
+            scaling = candidate.mixture.scaling
+        else:
+            scaling = fold.space.scaling or scaling_of(fold.space.coding, training)
+        return scaling.observations(training), labels[sample], scaling.observations(held_out)
+
+    def _matrix(self, fold: Fold, rows: np.ndarray) -> np.ndarray:
+        return fold.space.coding.matrix(self.study.cohort.take(rows))
 
     def _test_of(self, row: int, number: int) -> tuple[GapTest, Candidate]:
         if number not in self._tests:
@@ -45,16 +147,23 @@ class Evidence:
 
 
 def error_shares(grid: pd.DataFrame) -> pd.Series:
-    """Each row's part of the error rate, fixed before any data are seen. PCA and UMAP get half each,
-    and few clusters more than many, since a coarse division is enough to show that there are some."""
-    weights = 1 / grid["k"] ** 2
-    return weights / weights.groupby(grid["map"]).transform("sum") / grid["map"].nunique()
+    """Return each row's part of the error rate, fixed before any data are seen.
+
+    Latent classes and each kind of map get equal parts. Few clusters get more than many, since a
+    coarse division is enough to show that there are some.
+    """
+    weights, kinds = 1 / grid["k"] ** 2, grid["map"].fillna("")
+    return weights / weights.groupby(kinds).transform("sum") / kinds.nunique()
 
 
 def gap_test_of(study: Study, fold: Fold, number: int) -> GapTest:
-    """A person's visits are not independent evidence, so each held-out person counts once."""
+    """Prepare a fold's gap test on the people whom it has not seen."""
     rng = rng_for(study.seed, "gaps", number)
-    rows = rng.permutation(np.concatenate([fold.validation_rows, fold.left_out]))
-    is_repeat = study.cohort.identity["person"].iloc[rows].duplicated().to_numpy()
-    held_out = study.cohort.take(np.sort(rows[~is_repeat]))
+    held_out = study.cohort.take(_one_row_each(study, fold.unseen_rows, rng))
     return fold.space.gap_test(study.cohort.take(fold.rows), held_out, rng)
+
+
+def _one_row_each(study: Study, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A person's visits are not independent evidence, so each held-out person counts once."""
+    rows = rng.permutation(rows)
+    return np.sort(rows[np.unique(study.cohort.people[rows], return_index=True)[1]])

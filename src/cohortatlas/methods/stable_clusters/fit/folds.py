@@ -24,6 +24,7 @@ MAX_SCALING_ROWS = 50_000
 MAX_VALIDATION_ROWS = 5_000
 MIN_ANCHORS_FOR_UMAP = 20
 MAX_CLASSES = 100
+MIN_CROSS_FOLDS = 4
 
 
 @dataclass(frozen=True)
@@ -40,31 +41,67 @@ class Layout:
 
 @dataclass(frozen=True)
 class Fold:
+    """One fold's patients and maps."""
+
     space: Space
     rows: np.ndarray
     """The study's rows that were laid out."""
     left_out: np.ndarray
-    """Training rows of patients who had no part in this fold."""
+    """Rows of patients who had no part in this fold. No two folds list the same patient."""
     anchors: np.ndarray
     """The distinct points among `rows`: identical patients are laid out once."""
     anchor_of_row: np.ndarray
     validation_rows: np.ndarray
+    """The same in every fold. Under cross-fitting, they are everyone's."""
+    is_unseen: np.ndarray
+    """Which of `validation_rows` had no part in this fold."""
     validation_points: np.ndarray
     layouts: list[Layout]
 
     @property
     def multiplicity(self) -> np.ndarray:
+        """Return how many rows each anchor stands for."""
         return np.bincount(self.anchor_of_row)
+
+    @property
+    def unseen_rows(self) -> np.ndarray:
+        """Return the left-out and validation rows that had no part in this fold."""
+        return np.union1d(self.left_out, self.validation_rows[self.is_unseen])
+
+
+def is_cross_fitted(study: Study, settings: MapSettings) -> bool:
+    """Return whether the cohort is small enough for all its patients to be used."""
+    people = study.cohort.people.max() + 1
+    return bool(people < settings.cross_fit_below and settings.folds >= MIN_CROSS_FOLDS)
+
+
+def folds_without(study: Study, settings: MapSettings) -> np.ndarray:
+    """Return the two folds that leave out each row under cross-fitting, (2, n_rows).
+
+    Two, so that agreement between folds can be measured on patients whom neither has seen.
+    """
+    first = (person_lottery(study.cohort, study.seed, "folds") * settings.folds).astype(int)
+    return np.stack([first, (first + 1) % settings.folds])
+
+
+def _deal(study: Study, part: int, settings: MapSettings) -> tuple[np.ndarray, ...]:
+    """The fold's own rows, its left-out rows, and the validation rows."""
+    if is_cross_fitted(study, settings):
+        is_out = folds_without(study, settings) == part
+        everyone = np.arange(len(study.cohort))
+        return everyone[~is_out.any(axis=0)], everyone[is_out[0]], everyone
+    training = study.rows("train")
+    lottery = person_lottery(study.part("train"), study.seed, "folds")
+    is_out = (lottery * settings.folds).astype(int) == part
+    return training[~is_out], training[is_out], study.rows("validation")
 
 
 def lay_out_fold(study: Study, part: int, settings: MapSettings) -> Fold:
     """Code, scale and map the training patients who are not in this part."""
     _check_study(study, settings)
-    training = study.rows("train")
-    lottery = person_lottery(study.part("train"), study.seed, "folds")
-    is_left_out = (lottery * settings.folds).astype(int) == part
+    own, left_out, validation_rows = _deal(study, part, settings)
     rng = rng_for(study.seed, "fold", part)
-    fitted = at_most(max(MAX_SCALING_ROWS, settings.sample), training[~is_left_out], rng)
+    fitted = at_most(max(MAX_SCALING_ROWS, settings.sample), own, rng)
     space = Space.fit(study.cohort.take(fitted), settings)
 
     def points_of(rows: np.ndarray) -> np.ndarray:
@@ -75,7 +112,7 @@ def lay_out_fold(study: Study, part: int, settings: MapSettings) -> Fold:
     _, first, anchor_of_row = np.unique(profiles, axis=0, return_index=True, return_inverse=True)
     anchors = points_of(rows[first])
     validation_rows = at_most(
-        MAX_VALIDATION_ROWS, study.rows("validation"), rng_for(study.seed, "validation")
+        MAX_VALIDATION_ROWS, validation_rows, rng_for(study.seed, "validation")
     )
     validation = points_of(validation_rows)
     around = Neighbourhoods.find(anchors, np.bincount(anchor_of_row), validation)
@@ -84,14 +121,27 @@ def lay_out_fold(study: Study, part: int, settings: MapSettings) -> Fold:
     seed = seed_for(study.seed, "umap", part)
     for n_neighbors, min_dist, layout in umap_layouts(anchors, settings, seed):
         layouts.append(Layout(n_neighbors, min_dist, layout, around.place(layout)))
-    left_out = at_most(MAX_VALIDATION_ROWS, training[is_left_out], rng)
-    return Fold(space, rows, left_out, anchors, anchor_of_row, validation_rows, validation, layouts)
+    left_out = at_most(MAX_VALIDATION_ROWS, left_out, rng)
+    is_unseen = ~np.isin(validation_rows, own)
+    return Fold(
+        space,
+        rows,
+        left_out,
+        anchors,
+        anchor_of_row,
+        validation_rows,
+        is_unseen,
+        validation,
+        layouts,
+    )
 
 
 def umap_layouts(
     points: np.ndarray, settings: MapSettings, seed: int
 ) -> Iterator[tuple[int, float, np.ndarray]]:
     """Yield `n_neighbors`, `min_dist` and the layout, for every setting."""
+    if not settings.n_neighbors:
+        return
     distances, neighbours = nearest(points, points, min(max(settings.n_neighbors), len(points) - 1))
     for n_neighbors in sorted(set(settings.n_neighbors)):
         graph = neighbours[:, :n_neighbors], distances[:, :n_neighbors]
@@ -106,7 +156,8 @@ def umap_layouts(
 
 def _check_study(study: Study, settings: MapSettings) -> None:
     """Refuse, before anything is fitted, what could not be reported afterwards."""
-    if min(len(study.rows("validation")), len(study.rows("test"))) < 2:
+    held_out = min(len(study.rows("validation")), len(study.rows("test")))
+    if held_out < 2 and not is_cross_fitted(study, settings):
         raise InputError(
             "stable_clusters needs at least 2 validation and 2 test patients. Raise the shares "
             "under `split`.",
