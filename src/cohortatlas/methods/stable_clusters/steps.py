@@ -45,7 +45,7 @@ METHOD = Method(
         Step(
             "evaluate_stable_clusters",
             f"{__package__}.report.findings:findings",
-            needs=(STUDY, "folds", "candidates", "classes", "choice"),
+            needs=(STUDY, "folds", "candidates", "classes", "choice", MODEL),
             gives=(FINDINGS,),
             settings=MethodSettings,
         ),

@@ -15,7 +15,7 @@ from cohortatlas.cohort.study import Study
 from cohortatlas.methods.stable_clusters.fit.candidates import Candidate, leading_components, refine
 from cohortatlas.methods.stable_clusters.fit.evidence import Evidence
 from cohortatlas.methods.stable_clusters.fit.folds import Fold
-from cohortatlas.methods.stable_clusters.fit.grid import LOW_AGREEMENT, all_proposals, score_grid
+from cohortatlas.methods.stable_clusters.fit.grid import all_proposals, has_all_clusters, score_grid
 from cohortatlas.methods.stable_clusters.model import Anchors, ClassModel, Model
 from cohortatlas.methods.stable_clusters.settings import ChoiceSettings
 from cohortatlas.stats.counting import people_in
@@ -152,7 +152,7 @@ def _best_latent_classes(evidence: Evidence) -> int | None:
 def _most_reproducible(evidence: Evidence) -> int:
     """The row on which folds agree best, of those with all their clusters if there are any."""
     grid = evidence.grid
-    is_whole = grid["ruled_out"].isna() | (grid["ruled_out"] == LOW_AGREEMENT)
+    is_whole = has_all_clusters(grid)
     merit = grid["pairwise_ari"].fillna(-9) + 2 * is_whole
     ranked = merit.sort_values(ascending=False, kind="stable").index
     for row in ranked[: is_whole.sum()]:

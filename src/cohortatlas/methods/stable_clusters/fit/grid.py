@@ -11,7 +11,7 @@ from cohortatlas.methods.stable_clusters.settings import ChoiceSettings
 
 MIN_CLUSTER_ROWS = 5
 LOW_AGREEMENT, TINY = "low agreement", "empty or tiny clusters"
-CLASS_SCORES = ("least_jaccard", "bic", "log_likelihood", "entropy", "mean_posterior", "separation")
+CLASS_SCORES = ("bic", "log_likelihood", "entropy", "mean_posterior", "separation", "least_jaccard")
 
 
 def all_proposals(
@@ -28,6 +28,11 @@ def score_grid(
     return pd.DataFrame(
         [_score(across, folds, settings) for across in zip(*proposals, strict=True)]
     )
+
+
+def has_all_clusters(grid: pd.DataFrame) -> pd.Series:
+    """Return whether each setting was fitted, and leaves no cluster empty or tiny."""
+    return grid["ruled_out"].isna() | (grid["ruled_out"] == LOW_AGREEMENT)
 
 
 def _score(

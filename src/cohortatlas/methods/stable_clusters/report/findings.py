@@ -4,57 +4,76 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from cohortatlas.clustering.cooccurrence import is_sparse_codes
+from cohortatlas.clustering import verdict
 from cohortatlas.clustering.gaps import ERROR_RATE, is_set_apart
 from cohortatlas.cohort.study import Study
 from cohortatlas.describe.clusters import agreement_text, cluster_list, unstable_clusters
-from cohortatlas.describe.findings import Findings, Table
-from cohortatlas.describe.marks import counted, quoted, scored
+from cohortatlas.describe.findings import Findings
+from cohortatlas.describe.marks import counted, scored
 from cohortatlas.methods.stable_clusters.fit.candidates import Candidate
 from cohortatlas.methods.stable_clusters.fit.choice import (
-    AGREEMENT_TOLERANCE,
-    LOW_AGREEMENT,
-    MIN_AGREEMENT,
+    GOOD_JACCARD,
+    MIN_SEPARATION,
+    RESTATES,
     Choice,
 )
 from cohortatlas.methods.stable_clusters.fit.folds import Fold
+from cohortatlas.methods.stable_clusters.fit.grid import all_proposals
+from cohortatlas.methods.stable_clusters.model import ClassModel, Model
 from cohortatlas.methods.stable_clusters.report.evaluation import Evaluation
 from cohortatlas.methods.stable_clusters.report.tables import tables
 from cohortatlas.methods.stable_clusters.settings import MethodSettings
 from cohortatlas.methods.stable_clusters.space import MAX_COMPONENTS
 
-FEW_TEST_PATIENTS = 60
+MAX_NAMED = 8
+SCALINGS = {
+    "auto": "scaled in the same way",
+    "range": "scaled to unit range",
+    "standard": "standardised",
+    "none": "centred",
+}
 
 
 def findings(
     study: Study,
     folds: list[Fold],
-    proposals: list[list[Candidate]],
+    mixtures: list[list[Candidate]],
+    classes: list[list[Candidate]],
     choice: Choice,
+    model: Model,
     settings: MethodSettings,
 ) -> Findings:
-    """Score the chosen setting on test patients, and describe its clusters."""
-    evaluation = Evaluation(study, folds, proposals, choice, settings.truth)
-    chosen = evaluation.grid.loc[choice.row]
-    summary = {
-        "n_clusters": evaluation.k,
-        "map": chosen["map"],
-        "n_neighbors": int(chosen["n_neighbors"]) if chosen["map"] == "UMAP" else None,
-        "min_dist": chosen["min_dist"],
-        "assignment": chosen["assignment"] if evaluation.k > 1 else None,
+    """Score the chosen division on test patients, and describe its parts."""
+    evaluation = Evaluation(study, folds, all_proposals(mixtures, classes), choice, model, settings)
+    return Findings(
+        _answer(evaluation),
+        list(_trust(evaluation)),
+        _methods(evaluation, settings),
+        _summary(evaluation),
+        list(tables(evaluation, settings.outcomes)),
+        private={"maps": evaluation.maps.drop(columns="person")},
+    )
+
+
+def _summary(evaluation: Evaluation) -> dict[str, object]:
+    choice, chosen = evaluation.choice, evaluation.grid.loc[evaluation.choice.row]
+    layout = evaluation.folds[choice.fold].layouts[choice.layout]
+    fit = chosen[["bic", "entropy", "mean_posterior"]].dropna()
+    return {
+        **choice.support.summary(scored),
+        "n_clusters": evaluation.model.n_clusters,
+        "n_parts": evaluation.k,
+        "map": "PCA" if layout.n_neighbors is None else "UMAP",
+        "n_neighbors": layout.n_neighbors,
+        "min_dist": layout.min_dist,
+        "assignment": chosen["assignment"],
+        "covariance": evaluation.candidate.covariance,
+        **{name: scored(value, choice.support.people) for name, value in fit.items()},
+        "cross_fitted": evaluation.is_cross_fitted,
         "saved_fold": choice.fold + 1,
         "gap_p": evaluation.grid["gap_p"].min(),
         **_marked_scores(evaluation),
     }
-    described = {table.name: table for table in tables(evaluation, settings.outcomes)}
-    return Findings(
-        _answer(evaluation),
-        list(_trust(evaluation, described["grid"])),
-        _methods(evaluation, settings),
-        summary,
-        list(described.values()),
-        private={"maps": evaluation.maps.drop(columns="person")},
-    )
 
 
 def _marked_scores(evaluation: Evaluation) -> dict[str, str]:
@@ -62,58 +81,45 @@ def _marked_scores(evaluation: Evaluation) -> dict[str, str]:
 
 
 def _test_rows(evaluation: Evaluation) -> str:
-    return f"{counted(len(evaluation.test), evaluation.test_people)} test rows"
+    kind = "rows that they had not seen" if evaluation.is_cross_fitted else "test rows"
+    return f"{counted(len(evaluation.test), evaluation.test_people)} {kind}"
 
 
 def _answer(evaluation: Evaluation) -> str:
+    answer = evaluation.choice.support.answer(evaluation.k)
     if evaluation.k == 1:
-        answer = (
-            "No clusters were found: no reproducible division of these patients follows a gap between "
-            "them."
-        )
-        if variables := _restated(evaluation):
-            return f"{answer} The map's clearest division is largely a matter of {variables}."
-        return f"{answer} The map is best read as one continuous population."
+        return answer
     return (
-        f"The patients fall into {evaluation.k} clusters. On {_test_rows(evaluation)}, "
-        "separately trained folds agree with "
+        f"{answer} On {_test_rows(evaluation)}, separately trained folds agree with "
         f"{agreement_text(evaluation.scores, 'pairwise_ari', evaluation.test_people)}."
     )
 
 
-def _restated(evaluation: Evaluation) -> str:
-    return " and ".join(sorted(set(evaluation.explained_by.values())))
-
-
-def _trust(evaluation: Evaluation, grid: Table) -> Iterator[str]:
-    scores, row = _marked_scores(evaluation), evaluation.choice.row
-    clusters, chosen = pd.DataFrame(evaluation.cluster_details), grid.rows.loc[row]
-    if evaluation.k > 1:
+def _trust(evaluation: Evaluation) -> Iterator[str]:
+    scores, support = _marked_scores(evaluation), evaluation.choice.support
+    clusters = pd.DataFrame(evaluation.cluster_details)
+    if support.verdict == "separated":
         yield (
-            f"Held-out patients {_proof(evaluation)}. One cloud of patients would show this less "
-            f"than {ERROR_RATE:.0%} of the time, after the search over settings, unless it is bent "
-            "like a horseshoe."
+            "Held-out patients are scarce along a border between clusters or, where all features "
+            "are codes, have a cluster's codes together more often than chance allows. One cloud of "
+            f"patients would show this less than {ERROR_RATE:.0%} of the time, after the search "
+            "over settings."
         )
-        if chosen["map"] == "PCA":
-            yield "The PCA map was chosen, because gaps support its clusters better than UMAP's."
         if vague := _numbers(clusters, ~is_set_apart(clusters["gap_p"].to_numpy())):
-            yield f"Not set apart by a gap, and so possibly parts of one group: {vague}."
-        yield from unstable_clusters(clusters["jaccard"].to_numpy())
-        for variable in clusters["explained_by"].dropna().unique():
-            which = _numbers(clusters, clusters["explained_by"] == variable)
-            yield f"Explained largely by {variable}: {which}."
-    else:
-        if pd.isna(chosen["ruled_out"]) or chosen["ruled_out"] == LOW_AGREEMENT:
-            yield (
-                f"UMAP's most reproducible division, into {chosen['k']}, has a validation ARI of "
-                f"{quoted(grid, row, 'pairwise_ari')}. One stretched cloud can score as high, so "
-                "agreement alone is not evidence of clusters."
-            )
-            if variables := _restated(evaluation):
-                yield f"Parts of that division merely restate {variables}."
-        yield "Groups that overlap heavily, or that are very small, would not be detected."
-    if evaluation.test_people < FEW_TEST_PATIENTS:
-        yield "With so few patients, only very distinct clusters could be confirmed."
+            yield f"Not shown to be set apart from every other cluster by a gap: {vague}."
+    yield from support.trust(scored)
+    yield from unstable_clusters(clusters["jaccard"].to_numpy())
+    for variable in clusters["explained_by"].dropna().unique():
+        which = _numbers(clusters, clusters["explained_by"] == variable)
+        yield f"Explained largely by {variable}: {which}."
+    if (evaluation.grid["ruled_out"] == RESTATES).any():
+        yield "Divisions that merely restate one column were set aside."
+    yield from _unrelated(evaluation)
+    if evaluation.is_cross_fitted:
+        yield (
+            "The cohort is small, so none of it was kept for testing. Each patient is scored by "
+            "folds that left them out, but all took part in choosing the model."
+        )
     yield (
         "For comparison, the best mixture on a PCA map has a test ARI of "
         f"{scores['pca_pairwise_ari']} between folds."
@@ -125,11 +131,20 @@ def _trust(evaluation: Evaluation, grid: Table) -> Iterator[str]:
         )
 
 
-def _proof(evaluation: Evaluation) -> str:
-    gap = "are scarce along a border between clusters"
-    if is_sparse_codes(evaluation.coding.matrix(evaluation.test)):
-        return f"{gap}, or have a cluster's codes together more often than chance allows"
-    return gap
+def _unrelated(evaluation: Evaluation) -> Iterator[str]:
+    model, labels = evaluation.model, evaluation.labels
+    scaling = (
+        model.clusters.scaling if isinstance(model.clusters, ClassModel) else model.space.scaling
+    )
+    variables = evaluation.coding.features()["variable"]
+    if scaling and (left := list(variables[~variables.isin(variables[scaling.columns])].unique())):
+        codes = evaluation.coding.codes
+        names = [labels.code(v, codes[v]) if v in codes else labels.column(v) for v in left]
+        more = f" and {len(left) - MAX_NAMED} more" * (len(left) > MAX_NAMED)
+        yield (
+            "Unrelated to every other feature, and so not used to divide patients: "
+            f"{', '.join(names[:MAX_NAMED])}{more}."
+        )
 
 
 def _numbers(clusters: pd.DataFrame, which: object) -> str:
@@ -137,27 +152,41 @@ def _numbers(clusters: pd.DataFrame, which: object) -> str:
 
 
 def _methods(evaluation: Evaluation, settings: MethodSettings) -> str:
-    coding = evaluation.coding
-    scaling = {"range": "scaled to unit range", "standard": "standardised", "none": "centred"}
-    return (
-        f"Patients were split into training, validation and test sets. In each of {settings.folds} "
-        f"training folds, {len(coding.levels)} variables and {len(coding.codes)} codes were one-hot "
-        f"coded, {scaling[settings.scale]}, mean-imputed and reduced to at most {MAX_COMPONENTS} "
-        f"principal components. Up to {settings.sample:,} rows were laid out with UMAP (neighbours "
+    coding, split = evaluation.coding, "Patients were split into training, validation and test sets"
+    if evaluation.is_cross_fitted:
+        split = "All patients were used, by cross-fitting: each was left out of two folds"
+    umap = (
+        f" Up to {settings.sample:,} rows were laid out with UMAP (neighbours "
         f"{_listed(settings.n_neighbors)}; minimum distance {_listed(settings.min_dist)}), and other "
-        "patients were placed at the weighted geometric median of their nearest laid-out patients. "
-        f"Full-covariance Gaussian mixtures with {settings.k.min} to {settings.k.max} components were "
-        "fitted to each map; patients were assigned on the map, or by a quadratic discriminant trained "
-        f"on the map's labels. Settings leaving clusters below {settings.min_cluster_share:.1%} of "
-        f"patients, or with a mean pairwise ARI between folds below {MIN_AGREEMENT} on validation "
-        "patients, were ruled out. Clusters were accepted only on evidence that held-out patients "
-        f"{_proof(evaluation)} "
-        f"(binomial test, Bonferroni-corrected over all settings at {ERROR_RATE:.0%}). Among "
-        "settings with a gap around every cluster, the one with most clusters and an ARI within "
-        f"{AGREEMENT_TOLERANCE} of the best was chosen; a PCA map was preferred only if it "
-        "gave more such clusters. Results are for "
-        f"{_test_rows(evaluation)}, after Hurley et al. (2019)."
+        "patients were placed at the weighted geometric median of their nearest laid-out patients."
     )
+    return (
+        f"{split}. In each of {settings.folds} folds, {len(coding.levels)} variables and "
+        f"{len(coding.codes)} codes were considered. For latent class models, those unrelated to all "
+        "others were left out, and numbers were logged if skewed, winsorised and standardised. "
+        "Classes had Gaussian numbers (with equal variances, varying variances or a shared "
+        "covariance) and independent categories, and were fitted by EM from several starts with "
+        "missing values integrated out. After Hurley et al. (2019), features were also one-hot "
+        f"coded, {SCALINGS[settings.scale]}, mean-imputed and reduced to at most {MAX_COMPONENTS} "
+        f"principal components, the first two of which made a map.{umap * bool(settings.n_neighbors)} "
+        f"Full-covariance Gaussian mixtures with {settings.k.min} to {settings.k.max} components were "
+        f"fitted to each map. Settings leaving clusters below {settings.min_cluster_share:.1%} of "
+        "patients, or restating one column, were ruled out. Among latent class models whose classes "
+        f"all reproduced (Jaccard index {GOOD_JACCARD}, or near the best) and lay {MIN_SEPARATION} "
+        "standard deviations apart, that with the best held-out likelihood was chosen, unless a map "
+        f"had more clusters with gaps between all of them. {verdict.METHODS} The single populations "
+        "were a Gaussian copula, a t distribution, a smooth curve and independent sources, each with "
+        f"one peak. The division reported is that of {_origin(evaluation)}."
+    )
+
+
+def _origin(evaluation: Evaluation) -> str:
+    candidate = evaluation.candidate
+    if candidate.covariance:
+        return f"{candidate.k} latent classes with {candidate.covariance}"
+    kind = evaluation.grid.at[evaluation.choice.row, "map"]
+    learned = ", as a quadratic discriminant learned it" * (candidate.assignment == "features")
+    return f"a mixture of {candidate.k} on a {kind} map{learned}"
 
 
 def _listed(values: list[int] | list[float]) -> str:

@@ -9,11 +9,7 @@ from scipy.optimize import linear_sum_assignment
 
 from cohortatlas.cohort.study import Study
 from cohortatlas.describe.findings import Findings
-from cohortatlas.methods.stable_clusters.report.figures import (
-    NO_CLUSTERS,
-    fold_caption,
-    fold_panels,
-)
+from cohortatlas.methods.stable_clusters.report.figures import Parts, fold_panels
 from cohortatlas.plots.figure import Figure, panels
 from cohortatlas.plots.maps import cluster_legend, draw_cluster_points, draw_points
 from cohortatlas.plots.text import shorten
@@ -22,19 +18,26 @@ from cohortatlas.plots.text import shorten
 def draw(
     findings: Findings, study: Study, model: object, patients: pd.DataFrame
 ) -> Iterator[Figure]:
+    """Yield the saved map, PCA's and every fold's, with a point for each patient."""
     maps = findings.private["maps"]
     is_pca = maps["panel"] == "PCA, test"
     saved = maps[maps["panel"] == f"Fold {findings.summary['saved_fold']}, test"]
-    k, kind = findings.summary["n_clusters"], findings.summary["map"]
-    caption = f"Test patients on the saved {kind} map." + f" {NO_CLUSTERS}" * (k == 1)
-    yield Figure("points", caption, _test_patients(saved, "Clusters"), saved, "Figure 3")
+    parts, kind = Parts.of(findings), findings.summary["map"]
+    caption = f"Test patients on the saved {kind} map.{parts.caution}"
+    yield Figure(
+        "points",
+        caption,
+        _test_patients(saved, "Strata" if parts.are_strata else "Clusters"),
+        saved,
+        "Figure 3",
+    )
     caption = (
         "Test patients on the PCA map, with the mixture on which its folds agree best. Its parts "
         "are for comparison, and their numbers and colours are not those of the clusters."
     )
     canvas = _test_patients(maps[is_pca], "Parts of PCA's mixture")
     yield Figure("pca_points", caption, canvas, maps[is_pca], "Figure 2")
-    yield _folds(maps[~is_pca], k)
+    yield _folds(maps[~is_pca], parts)
 
 
 def _test_patients(rows: pd.DataFrame, title: str) -> Canvas:
@@ -64,9 +67,9 @@ def _matching_colours(rows: pd.DataFrame) -> dict[str, int]:
     return dict(zip(shared.index, numbers[matched], strict=True))
 
 
-def _folds(maps: pd.DataFrame, k: int) -> Figure:
+def _folds(maps: pd.DataFrame, parts: Parts) -> Figure:
     by_panel = dict(list(maps.groupby("panel", sort=False)))
-    canvas, axes = fold_panels(list(by_panel), k)
+    canvas, axes = fold_panels(list(by_panel), parts)
     for ax, rows in zip(axes, by_panel.values(), strict=True):
         draw_cluster_points(ax, rows, ink=3000)
-    return Figure("fold_points", fold_caption(k), canvas, maps, "Figures 6 to 10")
+    return Figure("fold_points", parts.fold_caption, canvas, maps, "Figures 6 to 10")
