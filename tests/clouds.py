@@ -18,6 +18,11 @@ def cluster_free(shape, n, width, rng):
             return np.exp(normal)
         case "uniform":
             return rng.uniform(size=(n, width)) * np.r_[4, np.ones(width - 1)]
+        case "turned_uniform":
+            return cluster_free("uniform", n, width, rng) @ np.linalg.qr(mixing)[0]
+        case "bent":
+            angle = rng.uniform(-2, 2, n)
+            return np.c_[np.cos(angle), np.sin(angle)] @ mixing[:2] + 0.3 * normal
         case "heavy_tailed":
             return rng.standard_t(2.5, size=(n, width))
         case "skewed_and_correlated":

@@ -8,7 +8,8 @@ from support import cohort_of, products_of, study_of
 from cohortatlas.disclosure.findings import disclose
 from cohortatlas.disclosure.policy import EXACT
 
-QUICK = {"n_neighbors": [15], "min_dist": [0.1], "folds": 3, "k": {"min": 2, "max": 6}}
+QUICK = {"n_neighbors": [], "min_dist": [0.1], "folds": 3, "k": {"min": 2, "max": 6}}
+"""Without UMAP, which only the tests that are about it ask for."""
 
 
 def fit(study, policy=EXACT, **options):

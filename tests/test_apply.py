@@ -18,7 +18,7 @@ from cohortatlas.methods import METHODS
 from cohortatlas.models import FORMAT_VERSION, save_model
 
 SAVED = ROOT / "tests/saved_models"
-CURRENT = SAVED / f"format_{FORMAT_VERSION}"
+NEWEST = {folder.name: folder for folder in sorted(SAVED.glob("format_*/*/"))}
 every_method = pytest.mark.parametrize("method", METHODS)
 
 
@@ -31,7 +31,7 @@ def tables_of(folder):
 
 
 def opened(method):
-    return api.load(CURRENT / method / "model"), *tables_of(CURRENT / method)
+    return api.load(NEWEST[method] / "model"), *tables_of(NEWEST[method])
 
 
 @pytest.fixture
@@ -54,7 +54,7 @@ def command(monkeypatch):
 
 @pytest.fixture
 def folder(tmp_path):
-    return shutil.copytree(CURRENT / "guided_tree", tmp_path / "a folder")
+    return shutil.copytree(NEWEST["guided_tree"], tmp_path / "a folder")
 
 
 @pytest.mark.parametrize(
@@ -164,7 +164,7 @@ def test_inputs_are_never_overwritten(folder, command, out):
 @pytest.mark.parametrize("out", ["answers.csv", "answers.parquet"])
 def test_a_file_written_in_parts_is_the_same(method, out, command, tmp_path, monkeypatch, capsys):
     def written():
-        assert not command(CURRENT / method, tmp_path / out)
+        assert not command(NEWEST[method], tmp_path / out)
         read = pd.read_csv if out.endswith("csv") else pd.read_parquet
         return read(tmp_path / out), sorted(capsys.readouterr().err.splitlines())
 
@@ -177,7 +177,7 @@ def test_a_file_written_in_parts_is_the_same(method, out, command, tmp_path, mon
 
 def test_a_mistake_in_the_last_part_leaves_the_old_file(command, tmp_path, monkeypatch):
     monkeypatch.setattr(parts, "PART_PATIENTS", 9)
-    folder = shutil.copytree(CURRENT / "stable_clusters", tmp_path / "copy")
+    folder = shutil.copytree(NEWEST["stable_clusters"], tmp_path / "copy")
     patients = pd.read_csv(folder / "patients_1.csv", dtype=str)
     patients.loc[2, "history_1"] = "a column that the model does not use"
     patients.loc[24, "sbp"] = "high"

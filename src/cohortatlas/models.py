@@ -23,7 +23,7 @@ from cohortatlas.errors import InputError
 from cohortatlas.methods import METHODS, method_module
 from cohortatlas.methods.answers import Answer, Needs
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "model.json"
 PROFILE = "training.json"
 _PROFILES: TypeAdapter[TrainingProfile | None] = TypeAdapter(TrainingProfile | None)

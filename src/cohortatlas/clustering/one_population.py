@@ -23,6 +23,7 @@ STEPS = 10
 """Of EM from the division. Many more could drift to another division."""
 PRIOR_ROWS = 2
 """For each dimension, how many patients' worth of the pooled covariance steadies a class's own."""
+SMOOTH_VARIANCE = 0.01
 STACKING_STEPS = 20
 BLUR = 0.15
 """Of normal scores. Ranks bend a near-exact sum of columns, which classes would seize on."""
@@ -80,8 +81,10 @@ def curve_contest(
     likelihoods = [model.log_likelihoods(held_out) for model in (*classes, curve, single)]
     likelihoods.append(likelihoods[-1])
     if shared == "shared covariance":
-        numbers = single.expected_numbers(training), single.expected_numbers(held_out)
-        likelihoods[-1] = likelihoods[-1] + gain_over_gaussian(*numbers, int(rng.integers(2**31)))
+        # A source would win on a heap of equal values, which no class is allowed to do.
+        is_smooth = training.least_variances <= SMOOTH_VARIANCE
+        own, new = (single.expected_numbers(data)[:, is_smooth] for data in (training, held_out))
+        likelihoods[-1] = likelihoods[-1] + gain_over_gaussian(own, new, int(rng.integers(2**31)))
     return np.array([_with_own_covariances(classes[0], training, held_out), *likelihoods])
 
 

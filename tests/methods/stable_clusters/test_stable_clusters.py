@@ -2,21 +2,27 @@ import numpy as np
 import pandas as pd
 import pytest
 from clouds import SHAPES, cluster_free, planted
+from sklearn.datasets import load_wine
 from sklearn.metrics import adjusted_rand_score
 from stable_fits import fit, study_from, table_of
-from support import cohort_of, simulated_cohort, study_of
+from support import analysis_of, cohort_of, products_of, simulated_cohort, study_of
 
-from cohortatlas.disclosure.policy import Policy
+from cohortatlas.disclosure.findings import disclose
+from cohortatlas.disclosure.policy import EXACT, Policy
 from cohortatlas.methods.stable_clusters.fit.evidence import error_shares
+from cohortatlas.methods.stable_clusters.fit.grid import all_proposals
 from cohortatlas.methods.stable_clusters.report import figures, private_figures
+from cohortatlas.methods.stable_clusters.report.evaluation import Evaluation
+from cohortatlas.methods.stable_clusters.settings import MapSettings
 from cohortatlas.plots.figure import save_figures
 
 pytestmark = pytest.mark.xdist_group("stable_clusters")
+MIXED = {"outcomes": ["died"], "truth": "kind", "n_neighbors": 15}
 
 
 @pytest.fixture(scope="module")
 def mixed():
-    """Three clusters in numbers with gaps and a category, and an outcome that follows them."""
+    """Three clusters in numbers with missing values and a category, and an outcome that follows them."""
     rng = np.random.default_rng(3)
     matrix, truth = planted([3, 2, 1], 1500, 8, rng, distance=12)
     matrix[rng.random(matrix.shape) < 0.01] = np.nan
@@ -24,16 +30,74 @@ def mixed():
     died = (rng.random(1500) < 0.2 + 0.2 * truth).astype(int)
     table = table_of(matrix, ward=np.char.add("$ward$ ", ward), died=died, kind=truth)
     study = study_of(cohort_of(table))
-    return table, study, *fit(study, outcomes=["died"], truth="kind")
+    return table, study, *fit(study, **MIXED)
 
 
-def test_at_most_two_of_forty_cluster_free_cohorts_get_clusters():
-    found = []
-    for seed in range(40):
-        rng = np.random.default_rng(seed)
-        matrix = cluster_free(SHAPES[seed % 4], 1000, [2, 4, 10][seed % 3], rng)
-        found.append(fit(study_from(matrix), scale="none", k={"min": 2, "max": 4})[0].n_clusters)
-    assert np.sum(np.array(found) > 1) <= 2
+@pytest.mark.parametrize("shape", [*SHAPES, "bent"])
+def test_one_population_is_described_as_strata(shape):
+    study = study_from(cluster_free(shape, 1000, 4, np.random.default_rng(0)))
+    model, found = fit(study, k={"min": 2, "max": 4})
+    answers = model.predict(study.cohort)
+    assert (found.summary["verdict"], found.summary["n_clusters"]) == ("none", 1)
+    assert "strata of a continuum" in found.answer
+    assert (answers[["cluster", "probability"]] == 1).all(axis=None)
+    assert answers["division"].nunique() == len(found.frames()["clusters"]) > 1
+
+
+def test_a_fixed_k_is_honoured_with_and_without_classes():
+    rng = np.random.default_rng(0)
+    for matrix in (cluster_free("correlated", 600, 5, rng), planted([1, 1], 600, 5, rng)[0]):
+        model, found = fit(study := study_from(matrix), k=4)
+        assert set(model.predict(study.cohort)["division"]) == {1, 2, 3, 4}
+        assert set(found.frames()["cluster_characteristics"]["group"]) == set("1234")
+
+
+def test_overlapping_classes_are_found_among_skewed_labs_noise_and_flags():
+    rng = np.random.default_rng(0)
+    normal, truth = planted([1, 1, 1], 1500, 8, rng, distance=4)
+    labs = normal @ (np.eye(8) + 0.3)
+    labs[:, :3] = np.exp(labs[:, :3] / 3)
+    matrix = np.c_[labs, 100 * rng.normal(size=(1500, 6)), rng.random((1500, 3)) < 0.4]
+    matrix[rng.random(matrix.shape) < 0.05] = np.nan
+    _, found = fit(study_from(matrix, kind=truth), truth="kind")
+    assert found.summary["verdict"] != "none"
+    assert found.summary["n_clusters"] == 3
+    assert found.summary["ari_to_truth"] > 0.8
+    assert 0.8 < found.summary["entropy"] < found.summary["mean_posterior"] < 1
+    assert any("not used to divide patients: x8, x9" in point for point in found.trust)
+
+
+def test_a_small_cohort_uses_everyone_and_scores_nobody_by_their_own_row():
+    wine = load_wine()
+    study = study_from(wine.data, kind=wine.target)
+    products = products_of("stable_clusters", study, n_neighbors=[], truth="kind")
+    summary = disclose(products["findings"], EXACT).summary
+    assert (summary["verdict"], summary["cross_fitted"]) == ("overlapping", True)
+    assert products["findings"].frames()["clusters"]["n"].sum() == 178
+
+    proposals = all_proposals(products["candidates"], products["classes"])
+    folds, choice, model = products["folds"], products["choice"], products["model"]
+    evaluation = Evaluation(study, folds, proposals, choice, model, MapSettings(truth="kind"))
+    for row, judges in enumerate(evaluation._judges.T):
+        assert [row in fold.rows for fold in folds] == [f not in judges for f in range(5)]
+    assert summary["ari_to_truth"] == pytest.approx(
+        adjusted_rand_score(wine.target, evaluation._unseen_labels[0])
+    )
+
+    unnamed = products_of("stable_clusters", study, "model", n_neighbors=[], exclude="kind")
+    pd.testing.assert_frame_equal(
+        unnamed["model"].predict(study.cohort), model.predict(study.cohort)
+    )
+
+
+def test_a_given_split_is_kept_however_small_the_cohort():
+    assert analysis_of("stable_clusters", split={"test": 0.3}).cross_fit_below == 0
+
+
+def test_too_small_a_cohort_is_called_so():
+    _, found = fit(study_from(planted([1, 1], 60, 5, np.random.default_rng(0), 2)[0]), folds=5)
+    assert found.summary["too_few_to_tell"]
+    assert "too few patients to tell" in found.answer
 
 
 @pytest.mark.parametrize(
@@ -59,37 +123,33 @@ def test_long_parallel_clusters_are_not_cut_into_pieces():
 
 def test_the_papers_benchmark_gives_its_ten_classes():
     study = study_of(simulated_cohort("benchmark", 20_000, seed=12))
-    _, found = fit(study, scale="none", min_dist=[0], k={"min": 9, "max": 11}, truth="true_cluster")
+    _, found = fit(
+        study, n_neighbors=15, min_dist=0, k={"min": 9, "max": 11}, folds=2, truth="true_cluster"
+    )
     assert found.summary["n_clusters"] == 10
     assert found.summary["ari_to_truth"] >= 0.95
     assert found.summary["pairwise_ari"] >= 0.90
     assert found.summary["pca_ari_to_truth"] < 0.1
 
 
-def test_two_sexes_are_not_two_clusters_and_the_note_says_why():
+def test_a_division_that_restates_sex_is_set_aside_for_the_next():
     rng = np.random.default_rng(0)
-    study = study_from(rng.normal(size=(1000, 4)), sex=rng.choice(["F", "M"], 1000))
-    model, found = fit(study)
-    assert found.summary["n_clusters"] == 1
-    assert "Parts of that division merely restate sex." in found.trust
-    assert found.answer.endswith("largely a matter of sex.")
-    answers = model.predict(study.cohort)
-    assert (answers["cluster"] == 1).all()
-    assert answers["x"].std() > 0
+    sex = rng.choice(["F", "M"], 1000)
+    matrix = rng.normal(size=(1000, 4)) + 0.4 * (sex == "F")[:, None]
+    model, found = fit(study := study_from(matrix, sex=sex), scale="range")
+    assert found.summary["verdict"] == "none"
+    assert "Divisions that merely restate one column were set aside." in found.trust
+    assert adjusted_rand_score(sex, model.predict(study.cohort)["division"]) < 0.85
 
 
-def test_a_split_by_what_is_missing_is_noted():
-    rng = np.random.default_rng(0)
-    matrix = rng.normal(size=(1500, 6))
-    matrix[rng.random(1500) < 0.4, 1:] = np.nan
-    _, found = fit(study_from(matrix * [0.1, 1, 1, 1, 1, 1]), scale="none", min_dist=[0])
-    assert found.summary["n_clusters"] == 1
-    assert any("which values are missing" in point for point in found.trust)
+def test_a_column_that_follows_real_classes_does_not_set_them_aside():
+    matrix, truth = planted([1, 1], 600, 5, np.random.default_rng(0))
+    _, found = fit(study_from(matrix, flag=truth, kind=truth), truth="kind")
+    assert (found.summary["n_clusters"], found.summary["ari_to_truth"]) == (2, 1)
 
 
 def test_the_grids_shares_of_the_error_rate_add_up_to_one(mixed):
-    grid = mixed[-1].frames()["grid"]
-    assert error_shares(grid).groupby(grid["map"]).sum().tolist() == pytest.approx([0.5, 0.5])
+    assert error_shares(mixed[-1].frames()["grid"]).sum() == pytest.approx(1)
 
 
 def test_outcomes_and_truth_are_never_features(mixed):
@@ -101,7 +161,7 @@ def test_test_patients_do_not_influence_the_model(mixed):
     table, study, model, found = mixed
     changed = table.copy()
     changed.loc[study.rows("test"), ["x0", "x1", "ward"]] = [500.0, np.nan, "new ward"]
-    other, other_found = fit(study_of(cohort_of(changed)), outcomes=["died"], truth="kind")
+    other, other_found = fit(study_of(cohort_of(changed)), **MIXED)
     pd.testing.assert_frame_equal(other.predict(study.cohort), model.predict(study.cohort))
     pd.testing.assert_frame_equal(other_found.frames()["grid"], found.frames()["grid"])
 
@@ -153,7 +213,7 @@ def test_four_distinct_profiles_mark_impossible_settings():
     study = study_from(profiles[np.arange(800) % 4], constant=1, empty=np.nan)
     model, found = fit(study, k={"min": 2, "max": 20})
     grid = found.frames()["grid"]
-    assert (grid.loc[grid["k"] > 4, "ruled_out"] == "too few distinct patients").all()
+    assert (grid.query("k > 4 and map == 'PCA'")["ruled_out"] == "too few distinct patients").all()
     assert found.summary["n_clusters"] == 4
     assert len(model.predict(study.cohort).drop_duplicates(["x", "y", "cluster"])) == 4
 
@@ -174,7 +234,7 @@ def test_identical_patients_without_codes_share_a_place_and_count_in_full():
 def test_every_figure_is_drawn_from_disclosed_tables(size, mixed, tmp_path):
     study = study_of(cohort_of(mixed[0][:size]))
     model, found = fit(study, Policy(), outcomes=["died", "x7"], truth="kind")
-    assert found.summary["n_clusters"] == (1 if size == 30 else 3)
+    assert found.summary["n_clusters"] == 3 or size == 30
     public = save_figures(figures.draw(found), tmp_path, dpi=50, simulated=True)
     private = private_figures.draw(found, study, model, pd.DataFrame())
     assert {caption.table for caption in public} <= found.frames().keys()

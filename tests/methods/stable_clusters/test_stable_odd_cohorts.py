@@ -51,7 +51,7 @@ def test_an_odd_cohort_gets_a_map_and_no_clusters(kind):
     model, found = fit(study_of(cohort), Policy(), n_neighbors=[2, 150], **FEW)
     assert model.n_clusters == 1
     assert np.isfinite(model.predict(cohort)[["x", "y", "probability"]]).all(axis=None)
-    assert len(list(figures.draw(found))) == 3
+    assert len(list(figures.draw(found))) == 5
 
 
 def test_constant_and_empty_outcomes_are_reported_as_such():
@@ -90,8 +90,8 @@ def test_a_missing_panel_of_correlated_tests_is_not_a_cluster(always_known):
 def test_the_gap_test_counts_each_held_out_person_once():
     person = np.repeat(np.arange(60), 5)
     study = study_from(np.random.default_rng(0).normal(size=(300, 2)), id=range(300), person=person)
-    fold = lay_out_fold(study, 0, MapSettings(n_neighbors=15, min_dist=0))
-    held_out = {*person[fold.validation_rows], *person[fold.left_out]}
+    fold = lay_out_fold(study, 0, MapSettings(n_neighbors=[]))
+    held_out = set(person[fold.unseen_rows])
     test = gap_test_of(study, fold, 0)
     assert held_out.isdisjoint(person[fold.rows])
     assert len(test.points) - test.n_training == len(held_out)

@@ -83,8 +83,9 @@ class Evidence:
         return bool(on_scores < 2 * MIN_GAIN or on_curve < 0)
 
     def restates_one_column(self, row: int) -> bool:
-        """Return whether the row's division is one variable by another name."""
-        return self._restatements.restates_one_column(self.proposals[0][row].row_labels.astype(int))
+        """Return whether the row's division is one variable by another name, and has no gap."""
+        labels = self.proposals[0][row].row_labels.astype(int)
+        return self._restatements.restates_one_column(labels) and not self.has_gap(row)
 
     @cached_property
     def _restatements(self) -> Restatements:

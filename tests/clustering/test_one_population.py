@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+from clouds import cluster_free, planted
+from scipy.stats import kstest
+
+from cohortatlas.clustering.class_search import ClassSearch
+from cohortatlas.clustering.copula import latent_scores
+from cohortatlas.clustering.one_population import contests, gains_by_contest
+from cohortatlas.clustering.scaling import Scaling
+from cohortatlas.clustering.verdict import Support
+
+
+def beats_one_population(matrix, k):
+    rng, (training, held_out) = np.random.default_rng(0), np.split(matrix, 2)
+    scaling = Scaling.fit(training, np.arange(matrix.shape[1]))
+    own, new = scaling.observations(training), scaling.observations(held_out)
+    posteriors = ClassSearch(own, "equal variances", rng).fit(k).probabilities(own)
+    gains = min(gains_by_contest(contests(own, new, posteriors, rng)), key=sum)
+    return Support.of(has_gap=False, agreement=1, gains=gains, people=0).beats_one_population
+
+
+@pytest.mark.parametrize(
+    "shape",
+    ["correlated", "uniform", "turned_uniform", "skewed_and_correlated", "counts", "gappy", "bent"],
+)
+def test_classes_do_not_beat_one_population_of_any_shape(shape):
+    assert not beats_one_population(1.0 * cluster_free(shape, 2000, 5, np.random.default_rng(1)), 3)
+
+
+def test_classes_without_a_gap_do():
+    assert beats_one_population(planted([1, 1, 1], 3000, 8, np.random.default_rng(0), 3.8)[0], 3)
+
+
+def test_scores_behind_flags_ties_and_missing_values_are_the_gaussian_that_made_them():
+    rng = np.random.default_rng(0)
+    normal = rng.multivariate_normal(np.zeros(3), 0.4 * np.eye(3) + 0.6, 4000)
+    columns = np.c_[normal[:, 0] > 0.8, np.exp(normal[:, 1]).round(), normal[:, 2]]
+    columns[rng.random(columns.shape) < 0.2] = np.nan
+    scores = latent_scores(columns, 3000, rng)
+    assert np.allclose(np.cov(scores.T), 0.4 * np.eye(3) + 0.6, atol=0.07)
+    assert kstest(scores[3000:].sum(axis=1) / np.sqrt(6.6), "norm").pvalue > 0.01
