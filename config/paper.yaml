@@ -37,7 +37,6 @@ analyses:
   benchmark:
     method: stable_clusters
     cohort: benchmark
-    scale: none
     truth: true_cluster
   complaints:
     method: stable_clusters
