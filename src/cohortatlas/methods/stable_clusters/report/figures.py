@@ -86,9 +86,9 @@ def _map(cells: pd.DataFrame, parts: Parts, fold: int, kind: str) -> Figure:
         ax.set_title(f"{part.capitalize()} patients")
     cluster_legend(canvas, parts.names)
     caption = (
-        f"The saved map.{parts.caution} Each cell has the colour of its commonest {parts.word}. "
-        "Paler cells hold fewer patients, and those with too few are left out. Test patients are "
-        "fewer, so their cells are larger."
+        f"The saved map.{parts.caution} Each place has the colour of its commonest {parts.word}, and "
+        "is paler where patients are fewer. Places with too few are left out. Test patients are "
+        "fewer, so their map is coarser."
     )
     if kind != "PCA":
         caption += (
