@@ -12,6 +12,8 @@ from support import ROOT, cohortatlas
 from cohortatlas.api import InputError, fit, validate
 from cohortatlas.describe import scores
 from cohortatlas.describe.effects import Observed
+from cohortatlas.disclosure.policy import Policy
+from cohortatlas.disclosure.tables import disclose_table
 
 RISK = {"diseases": ["diabetes", "copd"], "age_bands": [18], "folds": 2, "compared_groups": 0}
 TREE = {"group": "status", "features": ["sugar", "weight"], "max_leaves": 2, "resamples": 1}
@@ -230,6 +232,19 @@ def test_the_interval_of_balanced_accuracy_covers_the_truth_with_a_small_class()
         row = scores.of_classes("", ["a", "b"], classes, is_right, np.arange(315))[0]
         covered.append(row["low"] <= 0.8 <= row["high"])
     assert np.mean(covered) == pytest.approx(0.95, abs=0.04)
+
+
+def test_the_reports_accuracies_do_not_change_with_one_patient():
+    def shown(right):
+        is_right = np.r_[np.arange(60) < right, np.arange(40) < 37]
+        rows = scores.of_classes(
+            "g", ["a", "b"], np.repeat([0, 1], [60, 40]), is_right, np.arange(100)
+        )
+        table = scores.scores_table(scores.scores_frame(rows).assign(cohort="c"), pd.DataFrame())
+        return disclose_table(table, Policy()).rows
+
+    pd.testing.assert_frame_equal(shown(41), shown(42))
+    assert shown(41)["low"][0] < (41 / 60 + 37 / 40) / 2 < shown(41)["high"][0]
 
 
 def test_a_map_is_not_credited_with_a_phenotype_that_its_features_define():

@@ -19,21 +19,27 @@ if TYPE_CHECKING:
 
 _REPEAT = "Repeat it for each such table of the training cohort, in the config's order."
 _INDEX_DATE = "These patients' index date, or its column. Needed if training used a fixed date."
-ACCEPT_FLAG = "--accept-differences"
-ACCEPT_HELP = "Go on, with a warning, though the codes or measurements are unlike training's."
+_ACCEPT = "Go on, with a warning, though the codes or measurements are unlike training's."
+
+# `validate` takes the same files.
+ModelDir = Annotated[Path, typer.Argument(help="Such as results/private/NAME/model.")]
+Patients = Annotated[Path | None, typer.Option(help="One row for each patient.")]
+Events = Annotated[list[Path] | None, typer.Option(help=f"Coded events. {_REPEAT}")]
+Measurements = Annotated[list[Path] | None, typer.Option(help=f"Measurements. {_REPEAT}")]
+IndexDate = Annotated[str | None, typer.Option(help=_INDEX_DATE)]
+Joins = Annotated[list[Path] | None, typer.Option(help=f"Joined columns. {_REPEAT}")]
+Accept = Annotated[bool, typer.Option("--accept-differences", help=_ACCEPT)]
 
 
 def apply(
-    model_dir: Annotated[Path, typer.Argument(help="Such as results/private/NAME/model.")],
+    model_dir: ModelDir,
     out: Annotated[Path, typer.Option(help="The CSV or Parquet file to write.")],
-    patients: Annotated[Path | None, typer.Option(help="One row for each patient.")] = None,
-    events: Annotated[list[Path] | None, typer.Option(help=f"Coded events. {_REPEAT}")] = None,
-    measurements: Annotated[
-        list[Path] | None, typer.Option(help=f"Measurements. {_REPEAT}")
-    ] = None,
-    index_date: Annotated[str | None, typer.Option(help=_INDEX_DATE)] = None,
-    join: Annotated[list[Path] | None, typer.Option(help=f"Joined columns. {_REPEAT}")] = None,
-    accept_differences: Annotated[bool, typer.Option(ACCEPT_FLAG, help=ACCEPT_HELP)] = False,
+    patients: Patients = None,
+    events: Events = None,
+    measurements: Measurements = None,
+    index_date: IndexDate = None,
+    join: Joins = None,
+    accept_differences: Accept = False,
 ) -> None:
     """Score new patients with a saved model. Their files are laid out like the training files."""
     from cohortatlas.api import load

@@ -5,27 +5,23 @@ from typing import Annotated, Any
 
 import typer
 
-from cohortatlas.cli.apply import ACCEPT_FLAG, ACCEPT_HELP
+from cohortatlas.cli.apply import Accept, Events, IndexDate, Joins, Measurements, ModelDir, Patients
 from cohortatlas.errors import InputError
 
-_REPEAT = "Repeat it for each such table of the training cohort, in the config's order."
-_INDEX_DATE = "These patients' index date, or its column. Needed if training used a fixed date."
 _END = "When their follow-up ends: a date, or its column. Needed if training used a fixed date."
 _OUTCOMES = "As in a config, such as 'died' or '{death: {event: died, time: months}}'."
 _DISCLOSURE = "As in a config, such as '{threshold: 20}' or 'none'."
 
 
 def validate(
-    model_dir: Annotated[Path, typer.Argument(help="Such as results/private/NAME/model.")],
+    model_dir: ModelDir,
     out: Annotated[Path, typer.Option(help="The folder to write.")] = Path("validation"),
-    patients: Annotated[Path | None, typer.Option(help="One row for each patient.")] = None,
-    events: Annotated[list[Path] | None, typer.Option(help=f"Coded events. {_REPEAT}")] = None,
-    measurements: Annotated[
-        list[Path] | None, typer.Option(help=f"Measurements. {_REPEAT}")
-    ] = None,
-    index_date: Annotated[str | None, typer.Option(help=_INDEX_DATE)] = None,
-    join: Annotated[list[Path] | None, typer.Option(help=f"Joined columns. {_REPEAT}")] = None,
-    accept_differences: Annotated[bool, typer.Option(ACCEPT_FLAG, help=ACCEPT_HELP)] = False,
+    patients: Patients = None,
+    events: Events = None,
+    measurements: Measurements = None,
+    index_date: IndexDate = None,
+    join: Joins = None,
+    accept_differences: Accept = False,
     follow_up_end: Annotated[list[str] | None, typer.Option(help=_END)] = None,
     name: Annotated[str, typer.Option(help="What the report calls this cohort.")] = "new",
     where: Annotated[str | None, typer.Option(help="In place of the analysis's `where`.")] = None,

@@ -136,16 +136,19 @@ def of_classes(
         for at in range(len(names))
     ]
     present = pd.DataFrame(rows).query("_n > 0")
-    # The classes' own intervals are combined, since a variance is 0 where a small class is all right.
-    mean, reach = (
-        present["estimate"].mean(),
-        present[["low", "high"]].sub(present["estimate"], axis=0),
-    )
-    below, above = np.linalg.norm(reach, axis=0) / len(present)
-    overall = row(
-        "balanced_accuracy", [mean, mean - below, mean + above], present["_people"].min(), group
-    )
+    overall = row("balanced_accuracy", _mean_share(present), present["_people"].min(), group)
     return [overall, share("accuracy", is_right, people, group), *rows]
+
+
+def _mean_share(rows: pd.DataFrame) -> list[float]:
+    """Return the mean of some shares, with an interval that combines theirs.
+
+    One from variances would be too narrow where a small class is all right.
+    """
+    values = rows[list(ESTIMATE)].to_numpy(float)
+    mean = values[:, 0].mean()
+    below, above = np.linalg.norm(values[:, 1:] - values[:, :1], axis=0) / len(values)
+    return [mean, mean - below, mean + above]
 
 
 def of_map(
@@ -235,4 +238,13 @@ def from_counts(least: pd.DataFrame, most: pd.DataFrame) -> pd.DataFrame:
     low, high = wilson(hits, n, least["_design_effect"].round(1))
     shown = pd.DataFrame({"estimate": hits / n, "low": low, "high": high})
     shown = shown.fillna({"low": least["_hits"] / n, "high": most["_hits"] / n}).clip(0, 1)
+    # Balanced accuracy follows from the sensitivities, and would give their exact counts back.
+    middle = ((least["_hits"] + most["_hits"]) / 2).clip(upper=n)
+    bounds = wilson(least["_hits"].clip(upper=n), n)[0], wilson(most["_hits"].clip(upper=n), n)[1]
+    filled = shown.fillna({"estimate": middle / n}).assign(
+        low=np.fmin(low, bounds[0]), high=np.fmax(high, bounds[1])
+    )
+    for at in least.index[least["measure"] == "balanced_accuracy"]:
+        is_class = (least["measure"] == "sensitivity") & (least["cohort"] == least["cohort"][at])
+        shown.loc[at] = _mean_share(filled[is_class])
     return shown.assign(**{DEVELOPMENT: exact["_own_hits"] / exact["_own_n"]}).round(3)

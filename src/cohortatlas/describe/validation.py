@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cohortatlas.describe import scores
-from cohortatlas.describe.effects import ESTIMATE, is_steady, quoted_effect
+from cohortatlas.describe.effects import ESTIMATE, STEADY_PEOPLE, is_steady, quoted_effect
 from cohortatlas.describe.findings import Findings, Table
 from cohortatlas.describe.groups import PLURALS
 from cohortatlas.describe.marks import counted, named, quoted, with_interval
@@ -143,12 +143,17 @@ class _Words:
         if compared and self.cohort.name == "test":
             # The method's own answer has just given the interval.
             text = quoted(table, row, "estimate", style)
-        if compared and pd.notna(table.rows[DEVELOPMENT][row]):
+        if compared and table.rows["_own_fewest"][row] >= STEADY_PEOPLE:
             text += f", against {quoted(table, row, DEVELOPMENT, style)} in development"
         return text
 
     def answer(self) -> Iterator[str]:
         cohort, table = self.cohort.portrait.cohort, self.tables[SCORES]
+        if self.cohort.name == "test" and (rows := self.find("balanced_accuracy")):
+            # The tree's own answer has just given the test patients'.
+            if table.rows["_own_fewest"][rows[0]] >= STEADY_PEOPLE:
+                yield f"In development, its balanced accuracy was {quoted(table, rows[0], DEVELOPMENT)}."
+            return
         said = []
         for row in self.find("ari"):
             plural = PLURALS[getattr(self.cohort.portrait.groups, "column", "cluster")]
