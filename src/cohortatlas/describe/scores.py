@@ -229,22 +229,19 @@ def scores_table(rows: pd.DataFrame, development: pd.DataFrame) -> Table:
 
 
 def from_counts(least: pd.DataFrame, most: pd.DataFrame) -> pd.DataFrame:
-    """Work out shares from the published counts. Of a suppressed count, the interval is its bounds."""
-    exact = {
-        name: least[name].where(least[name] == most[name])
-        for name in ("_hits", "_n", "_own_hits", "_own_n")
-    }
-    hits, n = exact["_hits"], exact["_n"]
-    low, high = wilson(hits, n, least["_design_effect"].round(1))
-    shown = pd.DataFrame({"estimate": hits / n, "low": low, "high": high})
-    shown = shown.fillna({"low": least["_hits"] / n, "high": most["_hits"] / n}).clip(0, 1)
+    """Work out shares from the published counts. A suppressed count gives only an interval."""
+    shown, before = (_shares(least, most, own) for own in ("", "_own"))
+    return shown.assign(**{DEVELOPMENT: before["estimate"]}).round(3)
+
+
+def _shares(least: pd.DataFrame, most: pd.DataFrame, own: str) -> pd.DataFrame:
+    n = least[f"{own}_n"].where(least[f"{own}_n"] == most[f"{own}_n"])
+    fewest, fullest = (bound[f"{own}_hits"].clip(upper=n) for bound in (least, most))
+    effect = least[f"{own}_design_effect"].round(1)
+    shown = pd.DataFrame({"estimate": (fewest + fullest) / 2 / n})
+    shown = shown.assign(low=wilson(fewest, n, effect)[0], high=wilson(fullest, n, effect)[1])
     # Balanced accuracy follows from the sensitivities, and would give their exact counts back.
-    middle = ((least["_hits"] + most["_hits"]) / 2).clip(upper=n)
-    bounds = wilson(least["_hits"].clip(upper=n), n)[0], wilson(most["_hits"].clip(upper=n), n)[1]
-    filled = shown.fillna({"estimate": middle / n}).assign(
-        low=np.fmin(low, bounds[0]), high=np.fmax(high, bounds[1])
-    )
     for at in least.index[least["measure"] == "balanced_accuracy"]:
         is_class = (least["measure"] == "sensitivity") & (least["cohort"] == least["cohort"][at])
-        shown.loc[at] = _mean_share(filled[is_class])
-    return shown.assign(**{DEVELOPMENT: exact["_own_hits"] / exact["_own_n"]}).round(3)
+        shown.loc[at] = _mean_share(shown[is_class])
+    return shown.assign(estimate=shown["estimate"].mask(fewest < fullest))
