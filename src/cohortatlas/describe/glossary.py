@@ -184,11 +184,8 @@ class Glossary:
 
 def _cluster_columns(table: Table) -> tuple[str, ...]:
     """Return the columns that hold clusters' numbers, in a table of a clustering method."""
-    return (
-        ("cluster", "term", "group")
-        if table.name == "cluster_characteristics"
-        else ("cluster", "term")
-    )
+    of_any_table = ("cluster", "division", "term", "reference")
+    return (*of_any_table, "group") if table.name == "cluster_characteristics" else of_any_table
 
 
 def as_labelled(rows: pd.DataFrame, *, numbers: bool = True) -> pd.DataFrame:

@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-WORDS = {"cluster": "cluster", "division": "group", "leaf": "leaf"}
+WORDS = {"cluster": "cluster", "division": "stratum", "leaf": "leaf"}
 """What a sentence calls one group, by the column of patients.parquet that holds it."""
-PLURALS = {"cluster": "clusters", "division": "groups", "leaf": "leaves"}
+PLURALS = {"cluster": "clusters", "division": "strata", "leaf": "leaves"}
 
 
 @dataclass(frozen=True)
