@@ -19,10 +19,13 @@ from cohortatlas.settings.labels import ColumnLabel
 LABEL = "_label"
 # A column's name counts only as an item of a list or a rule, so that the title of a code such as
 # `E11 Type 2 diabetes` is left alone.
-_BEFORE = r"(?P<before>^|[(+]\s?|[,;:] |\b(?i:and|or|no|not|with|without|of|for|by|from|on|than) )"
+_BEFORE = (
+    r"(?P<before>^|[(+]\s?|[,;:] "
+    r"|\b(?i:and|or|no|not|with|without|of|for|by|from|on|than|more|less|mean|about) )"
+)
 _AFTER = r"(?=$|[),;.+:]| [=≥≤<>+(\d]| (?:and|or|is|are|has|have|than|with|by|in|at|within)\b)"
 _PROSE = frozenset({"age", "class", "cluster", "death", "group", "outcome", "risk", "sex", "time"})
-"""Words of the report's own sentences, which are not replaced in them."""
+"""Words of the report's own sentences, which are not replaced in them; nor is a single letter."""
 _OF_THE_GROUP = ("true", "predicted", "class", "group")
 _OF_SEX = ("sex", "subgroup")
 _STRUCTURAL = ("by", "kind", "code", "measure", "model", "system", "panel", "definition")
@@ -69,7 +72,8 @@ class Glossary:
         """Return a cell, rule or sentence with the labels of the columns and clusters in it."""
 
         def column(found: re.Match[str]) -> str:
-            if is_prose and found["name"].lower() in _PROSE and not found["value"]:
+            is_ours = found["name"].lower() in _PROSE or len(found["name"]) == 1
+            if is_prose and is_ours and not found["value"]:
                 return found[0]
             title = self.title(found["name"], unit=not is_prose)
             if found["value"]:

@@ -139,7 +139,7 @@ class _Words:
         subject = f"{noun} {'of ' * (noun != 'mean')}{row['outcome']}"
         lead = ""
         if self.groups.column == "division":
-            lead = "The patients form no distinct clusters, but were cut into groups. "
+            lead = "The patients form no distinct clusters, but were cut into strata. "
         if not row["p_holm"] < LEVEL:
             none = "No" if is_steady(effects.rows).all() else "Where events were enough to tell, no"
             return (
@@ -188,7 +188,7 @@ class _Words:
         yield sentence
         if self.groups.column == "division":
             yield (
-                "Cutting one continuous population into groups also gives differences in outcome. "
+                "Cutting one continuous population into strata also gives differences in outcome. "
                 "They are no evidence of subtypes."
             )
         if not is_steady(rows).all():
