@@ -185,9 +185,9 @@ def test_clusters_hold_where_they_exist_and_not_where_they_do_not():
     result = fit("stable_clusters", entry(site(1, 800)), validate_on=others, **CLUSTERS, **features)
     assert score(result.tables, "ari")["low"] > 0.95
     assert score(result.tables, "profile_correlation")["estimate"] > 0.95
-    assert score(result.tables, "ari", "flat")["estimate"] < 0.3 or "flat shows no distinct" in str(
-        result.summary
-    )
+    assert score(result.tables, "ari", "flat")[
+        "estimate"
+    ] < 0.3 or "flat showed no distinct" in str(result.summary)
     sizes = result.tables["validation_sizes"].query("cohort == 'north'")["n"]
     assert sizes.tolist() == NORTH[:800]["status"].value_counts().tolist()
 

@@ -36,10 +36,13 @@ def validate_study(
     validation = Validation(model, development)
     if development.design.tests_elsewhere:
         validation.add("test", study.part("test"))
-        validation.notes.append(
-            "The test patients were chosen by `split.test_where`. Scores in development are those of "
-            "the validation patients, on whom settings were chosen, and so may flatter."
-        )
+        note = "The test patients were chosen by `split.test_where`."
+        if "cluster" not in model.gives:
+            note += (
+                " Scores in development are those of the validation patients, on whom settings were "
+                "chosen, and so may flatter."
+            )
+        validation.notes.append(note)
         if study.set_aside[0]:
             validation.notes.append(
                 f"The split left out {counted(*study.set_aside)} rows: test patients' other rows, and "
@@ -153,7 +156,9 @@ class Validation:
         )
         assert afresh is not None
         if afresh.column == "division" or not afresh.terms:
-            self.notes.append(f"On its own, cohort {name} shows no distinct clusters.")
+            self.notes.append(
+                f"Fitted afresh, {Validated(name, portrait).called} showed no distinct clusters."
+            )
         placed = (given.of_row > 0) & (afresh.of_row > 0)
         yield from scores.of_refit(
             given.of_row[placed], afresh.of_row[placed], cohort.people[placed], rng
