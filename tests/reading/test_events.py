@@ -203,7 +203,8 @@ def test_procedures_are_not_diagnoses(read):
     ],
 )
 def test_a_large_loss_stops_the_run_until_it_is_accepted(read_noted, spoil, message, remedy):
-    config = "patients: {path: p.csv, id: id}\nevents: {path: e.csv, id: id, code: c, system: icd9cm, %s}"
+    config = "patients: {path: p.csv, id: id}\n"
+    config += "events: {path: e.csv, id: id, code: c, system: icd9cm, %s}"
     ids = [f"{n:04}" for n in range(1, 101)]
 
     def files(n_spoilt):

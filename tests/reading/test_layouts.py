@@ -142,12 +142,14 @@ def test_omop_tables_in_several_files(read, codes_by_id, tmp_path, name):
 def test_omop_measurements_keep_their_units_results_and_order(read, tmp_path):
     header = "person_id,measurement_concept_id,measurement_date,measurement_datetime,"
     header += "value_as_number,value_as_concept_id,unit_concept_id,unit_source_value\n"
-    rows = "1,5,2019-01-01,2019-01-01 20:00:00,82,0,9529,kilos\n1,5,2019-01-01,2019-01-01 08:00:00,80,,9529,\n"
+    rows = "1,5,2019-01-01,2019-01-01 20:00:00,82,0,9529,kilos\n"
+    rows += "1,5,2019-01-01,2019-01-01 08:00:00,80,,9529,\n"
     rows += "2,5,2019-01-01,,176,,8739,\n1,6,2019-01-01,,,9191,0,\n2,6,2019-01-01,,,9189,,\n"
     concepts = (
         "concept_id,concept_name,vocabulary_id,concept_code\n5,Weight,LOINC,1\n6,Covid,LOINC,2\n"
     )
-    concepts += "9529,kilogram,UCUM,kg\n8739,pound,UCUM,lb\n9191,Positive,SNOMED,3\n9189,Negative,SNOMED,4\n"
+    concepts += "9529,kilogram,UCUM,kg\n8739,pound,UCUM,lb\n"
+    concepts += "9191,Positive,SNOMED,3\n9189,Negative,SNOMED,4\n"
     cohort = read("omop: .", **omop_with(MEASUREMENT=header + rows, CONCEPT=concepts))
     assert list(cohort.measurements) == ["Covid (result)", "Weight (kg)", "Weight (lb)"]
     assert cohort.numbers("Weight (kg)", "last")[0] == 82
