@@ -32,6 +32,8 @@ def normalise(code: str, system: str) -> str:
 
     The dot restores ICD-9's lost leading zeros.
     """
+    if system == "icd10cm" and (plain := code.replace(".", "", 1)).isalnum() and code[0] > "9":
+        return plain.upper()  # the quick way for most codes
     code = " ".join(code.upper().split())
     if not is_hierarchical(system):
         return code

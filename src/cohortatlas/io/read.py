@@ -159,6 +159,7 @@ def read_with_notes(
     cohort = with_flags(cohort, full, strict=is_checked)
     if is_checked:
         check_never_features(given, cohort, headers)
+    if is_checked and spec.code_lists():
         notes.cautions.extend(unmatched_codes(spec, coded.all_entries(events)))
     return cohort, notes
 

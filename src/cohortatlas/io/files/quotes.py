@@ -27,15 +27,15 @@ def blocks_of(
     rest = b""
     while more := stream.read(size):
         text, rest = rest + more, b""
-        for line in islice(_LINE.finditer(text), skipped_lines):
-            text = text[len(line[0]) :]
+        start = sum(len(line[0]) for line in islice(_LINE.finditer(text), skipped_lines))
         skipped_lines, end = 0, (text.rfind(b"\n") + 1) or (text.rfind(b"\r") + 1)
-        if b'"' in text and _has_unpaired_quote(memoryview(text)[:end]):
-            mended, end = _mended(text[:end], separator, width, is_last=False)
-            yield mended
-        else:
-            yield memoryview(text)[:end]
-        rest = text[end:]
+        rows = memoryview(text)[start : max(start, end)]
+        size_used = len(rows)
+        if b'"' in text and _has_unpaired_quote(rows):
+            mended, size_used = _mended(bytes(rows), separator, width, is_last=False)
+            rows = memoryview(mended)
+        yield rows
+        rest = text[start + size_used :]
     yield _mended(rest, separator, width, is_last=True)[0]
 
 

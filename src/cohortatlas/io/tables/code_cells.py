@@ -77,25 +77,20 @@ def read_code_cells(table: Table, spec: EventsSpec, not_codes: list[str]) -> Cod
     for system, rows in _rows_by_system(table, spec).items():
         parts = [cells if rows is None else cells.take(rows) for cells in columns]
         written = [[w or "" for w in cells.values.to_pylist()] for cells in parts]
-        pieces = {
-            w: _pieces(w, system, spec) for w in dict.fromkeys(w for ws in written for w in ws)
-        }
-        words = list(dict.fromkeys(word for own in pieces.values() for word in own))
-        fates: dict[str, int] = {}
-        for word, code in _codes(words, system, not_codes, parts, table, spec).items():
-            is_code = isinstance(code, str)
-            fates[word] = (
-                found.entries.setdefault((system, code), len(found.entries)) if is_code else code
-            )
+        distinct = dict.fromkeys(w for ws in written for w in ws)
+        odd = (w for w in distinct if spec.code_separator or not w.replace(".", "").isalnum())
+        pieces = {word: _pieces(word, system, spec) for word in odd}
+        words = [w for w in distinct if w not in pieces] + [w for ws in pieces.values() for w in ws]
+        fates = _codes(words, system, not_codes, parts, table, spec)
+        for word, code in fates.items():
+            if isinstance(code, str):
+                fates[word] = found.entries.setdefault((system, code), len(found.entries))
         for column, cells, own in zip(found.columns, parts, written, strict=True):
-            places = np.full(
-                (len(own), max((len(pieces[w]) for w in own), default=1)), BLANK, np.int32
-            )
-            for layer in range(places.shape[1]):
-                places[:, layer] = [
-                    fates[p[layer]] if layer < len(p) else BLANK
-                    for p in map(pieces.__getitem__, own)
-                ]
+            split = {n: pieces[word] for n, word in enumerate(own) if word in pieces}
+            places = np.full((len(own), max(map(len, split.values()), default=1)), BLANK, np.int32)
+            places[:, 0] = [fates.get(word, BLANK) for word in own]
+            for n, several in split.items():
+                places[n, : len(several)] = [fates[word] for word in several]
             column.parts.append((rows, cells, places))
             if len(bad := np.flatnonzero((places == MALFORMED).any(axis=1))):
                 counts = cells.counts()
@@ -124,8 +119,9 @@ def _codes(
         _refuse(_shifted(codes, system), columns, _ZEROS_LOST)
     elif not is_hierarchical(system):
         codes = {w: re.sub(r"^(\d+)\.0$", r"\1", code) for w, code in codes.items()}
+    is_lenient = spec.edition == 1 or system != "icd9cm"
     for word, code in codes.items():
-        is_code = is_well_formed(code, system) and (spec.edition == 1 or _fits(word, system))
+        is_code = is_well_formed(code, system) and (is_lenient or _fits(word, system))
         fates[word] = NO_SYSTEM if not system else code if is_code else MALFORMED
     return fates
 
@@ -139,7 +135,7 @@ def _pieces(cell: str, system: str, spec: EventsSpec) -> list[str]:
     """Return the codes in a cell. A code's twin in the other ICD version adds nothing to it."""
     if spec.code_separator:
         return [piece.strip() for piece in cell.split(spec.code_separator)]
-    if not is_hierarchical(system) or spec.edition == 1 or cell.replace(".", "").isalnum():
+    if not is_hierarchical(system) or spec.edition == 1:
         return [cell]
 
     def is_code(word: str, systems: tuple[str, ...] = (system,)) -> bool:
