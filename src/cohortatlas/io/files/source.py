@@ -39,18 +39,19 @@ def rarely_repeat(sample: Sequence[object]) -> bool:
 
 def filled(row: Sequence[str]) -> int:
     """Count the cells of a row that are not blank."""
-    return sum(bool(cell.strip()) for cell in row)
+    return sum(map(bool, map(str.strip, row)))
 
 
 def roles_in(row: Sequence[str], spec: TableSpec) -> int:
     """Count the columns with a role in the config that this row names."""
-    return len(set(matching([*spec.roles(), *spec.rename], row)))
+    # A row of data repeats a few values many times.
+    return len(matching([*spec.roles(), *spec.rename], set(row)))
 
 
 def header_position(rows: Rows, spec: TableSpec) -> int:
     """Find the header: the first row that best names the config's columns and is full."""
     if spec.header_row:
         return min(spec.header_row, len(rows)) - 1
-    widest = max(map(filled, rows))
-    ranks = [(roles_in(row, spec), filled(row) > widest / 2) for row in rows]
+    widest = max(sizes := list(map(filled, rows)))
+    ranks = [(roles_in(row, spec), n > widest / 2) for row, n in zip(rows, sizes, strict=True)]
     return ranks.index(max(ranks))
