@@ -90,7 +90,7 @@ def test_test_patients_have_no_say_in_the_model(analyse, tmp_path):
     for number, rows in enumerate((table, scrambled)):
         result = analyse(study_of(cohort_of(rows)), False, **SMALL | {"outcomes": outcomes})
         assert len(result.model.outcomes["death"].groups) > 3
-        save_model(result.model, result.study.cohort, folder := tmp_path / str(number))
+        save_model(result.model, result.study.part("train"), folder := tmp_path / str(number))
         saved.append({f.name: f.read_bytes() for f in folder.iterdir() if f.name != "model.json"})
     assert saved[0] == saved[1]
 

@@ -62,6 +62,8 @@ def test_held_out_patients_do_not_shape_the_tree(fit, patients):
     held_out = fitted.study.split > 0
     for column in ("age", "marker", "ward", "status"):
         patients.loc[held_out, column] = patients[column].to_numpy()[::-1][held_out]
+    # Exact copies of training rows would be moved to their side of the split.
+    patients.loc[held_out, "marker"] += 0.001
     again = fit(cohort_of(patients))
     assert again.model == fitted.model
     assert len(again.training.cohort) == (~held_out).sum()

@@ -47,7 +47,10 @@ def without_missing_codes(numbers: np.ndarray, cells: Cells, table: Table) -> np
         return numbers
     # -1 next to 0 or 1 may be a step on a scale.
     is_apart = values[0] <= -7 or (-1 in low and len(rest) >= 5 and rest[0] not in (0, 1))
-    codes = [*(low if is_apart and set(low) <= _LOW_CODES else []), *values[values > 3 * rest[-1]]]
+    has_negatives = not set(low) <= _LOW_CODES
+    # 99 is a code on a short scale of whole numbers, but an outlier among other values.
+    least = 3 * rest[-1] if np.array_equal(rest, np.round(rest)) else max(3 * rest[-1], 100)
+    codes = [] if has_negatives else [*(low if is_apart else []), *values[values > least]]
     codes = [code for code in codes if f"{code:.15g}" not in table.spec.not_missing]
     if not codes:
         return numbers

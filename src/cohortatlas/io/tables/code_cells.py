@@ -127,8 +127,8 @@ def _codes(
 
 
 def _fits(word: str, system: str) -> bool:
-    """Return False for ICD-10's E codes among ICD-9's, which run from E000 to E030 and from E800."""
-    return system != "icd9cm" or not re.match(r"(?i)E(\d\d[.,]|0[4-9]|[1-7])", word)
+    """Return False for an ICD-10 code such as E11.9, which without its dot would pass for ICD-9."""
+    return system != "icd9cm" or not re.match(r"(?i)E\d\d[.,]", word)
 
 
 def _pieces(cell: str, system: str, spec: EventsSpec) -> list[str]:
