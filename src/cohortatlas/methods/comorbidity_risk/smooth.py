@@ -201,6 +201,8 @@ class SmoothRisk:
         """Repeat those of unknown sex in each sex, and return the matrix that averages them."""
         shares = self.terms.sex_shares
         is_mixed = (people.sex == UNKNOWN) & (len(shares) > 0)
+        if not is_mixed.any():
+            return people, sparse.eye_array(len(people), format="csr")
         rows = np.arange(len(people)).repeat(np.where(is_mixed, len(shares), 1))
         each, weights = people.take(rows), np.ones(len(rows))
         sex = each.sex.copy()

@@ -26,6 +26,8 @@ from cohortatlas.methods.comorbidity_risk.smooth import AGE_UNIT, MIDDLE_AGE
 
 RISK = ("risk", "risk_low", "risk_high")
 COMPARATOR_RISK = tuple(f"comparator_{name}" for name in RISK)
+MAX_COMBINATIONS = 60
+"""The most significant ones. Every kept group has its own ratios in the table of groups."""
 MIN_SIDE = 2_000
 """Combinations share `effect_rows`, but each side of a comparison may have this many people."""
 
@@ -39,13 +41,15 @@ def effects(sample: Sample, model: Model, labels: Labels, most: int) -> Table:
     for name, fitted in model.outcomes.items():
         rows = np.flatnonzero(sample.outcomes[name].status < NOT_KNOWN)
         parts += _of_diseases(sample, name, rows[:most], labels)
-        parts += _of_combinations(sample, name, rows, fitted.forest.diseases, most)
+        strongest = fitted.forest.diseases[np.argsort(fitted.groups["p"].to_numpy(), kind="stable")]
+        parts += _of_combinations(sample, name, rows, strongest, most)
     ratios = pd.concat([row for pair, _ in parts for row in pair], ignore_index=True)
     table = effects_table(
         ratios.join(pd.DataFrame([shared for pair, shared in parts for _ in pair])),
         "Each disease against those without it, and each kept combination against those with none "
         "of its diseases, with 95% intervals. Adjusted ratios allow for age, sex and the other "
-        "diseases. Risks are crude, at the horizon.",
+        "diseases. Risks are crude, at the horizon. Of an outcome's combinations, the "
+        f"{MAX_COMBINATIONS} most significant are here, and all are in `groups`.",
     )
     rates = {"events": RISK, "_reference_events": COMPARATOR_RISK}
     counts = tuple(replace(count, rates=rates.get(count.column, ())) for count in table.counts)
@@ -65,7 +69,7 @@ def _of_diseases(sample: Sample, name: str, rows: np.ndarray, labels: Labels) ->
 def _of_combinations(
     sample: Sample, name: str, followed: np.ndarray, kept: np.ndarray, most: int
 ) -> Iterator[Compared]:
-    combinations = np.unique(kept[np.bitwise_count(kept) > 1]).tolist()
+    combinations = pd.unique(kept[np.bitwise_count(kept) > 1])[:MAX_COMBINATIONS].tolist()
     side, sets = max(most // max(len(combinations), 1), MIN_SIDE), sample.people.diseases[followed]
     holders, coding = members_by_set(sets), sample.coding
     for diseases, term in zip(combinations, coding.joined_names(combinations), strict=True):

@@ -120,10 +120,8 @@ def _diseases(
             "goes" if len(raised) == 1 else "go",
             ", above all" * (len(raised) > len(named)),
         )
-        yield (
-            f"{alike.capitalize()}, {len(raised)} of {len(rows)} diseases {verb} with more "
-            f"{outcome}{lead}: {details}."
-        )
+        some = f"{len(raised)} of {len(rows)} diseases" if len(rows) > 1 else "the disease"
+        yield (f"{alike.capitalize()}, {some} {verb} with more {outcome}{lead}: {details}.")
     else:
         nearest = f" The nearest is {details}." if details else ""
         yield f"No single disease clearly goes with more {outcome}, {alike}.{nearest}"
