@@ -41,7 +41,8 @@ def test_independent_codes_give_no_clusters_however_much_use_varies(use, uncoded
     coded = planted(1_000, 100, 1, seed=3, healthy=True, use=use).codes.matrix
     cohort = cohort_from(sparse.vstack([coded, sparse.csr_array((uncoded, 100))]))
     choice = Analysis(cohort, k={"max": 4}).choice
-    assert (choice.support.verdict, choice.support.too_few, choice.k) == ("none", False, 2)
+    assert (choice.support.verdict, choice.support.too_few) == ("none", False)
+    assert choice.k > 1
 
 
 def test_copied_records_are_no_evidence_of_clusters():
@@ -205,3 +206,11 @@ def test_a_trace_of_a_subtypes_codes_does_not_make_the_healthy_its_milder_form()
     chances = np.hstack([np.repeat([[0.006], [0.001], [0.8]], 4, axis=1), np.full((3, 20), 0.1)])
     mixture = Mixture.of(sizes * USE_WEIGHTS, sizes * chances, np.zeros(24))
     assert mixture.distinctness()[1] > 0.5
+
+
+def test_patients_without_codes_are_not_a_subtype_beside_everybody_else():
+    sizes, counts = (
+        np.array([[900], [1_100]]),
+        np.array([[9, 0, 0, 0, 0], [300, 400, 500, 600, 700]]),
+    )
+    assert Mixture.of(sizes * USE_WEIGHTS, counts * 1.0, np.zeros(5)).distinctness().tolist() == [0]

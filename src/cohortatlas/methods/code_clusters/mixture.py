@@ -25,6 +25,8 @@ MAX_SENSITIVITY = 1.3
 MARKER_RATIO = 3
 # Heavier use, or a graver case of one subtype, multiplies a rate by at most e to this power.
 MAX_LOG_FACTOR = 2
+# A cluster has practically no codes if its patients have fewer than this on average.
+UNCODED = 0.2
 # How many of two clusters' most telling codes do not count towards their distinctness. Clusters are
 # kin if two markers have at least this rate in both.
 CODES_ASIDE, CODES_ASIDE_AMONG_KIN, COMMON_RATE = 2, 4, 0.3
@@ -189,6 +191,9 @@ class Mixture:
         mark both. Nor do the most telling codes, since a diagnosis and its drugs can split any
         cluster without marking a subtype.
         """
+        if self.k == 2 and (self.counts.sum(axis=1) < UNCODED * self.sizes).any():
+            # Patients without codes have no profile, so they differ from the rest only in use.
+            return np.zeros(1)
         pairs = np.array(np.triu_indices(self.k, 1))
         totals = self.rates.sum(axis=1)[pairs]
         a, b = self.rates.astype(np.float32)[np.where(totals[0] < totals[1], pairs, pairs[::-1])]
