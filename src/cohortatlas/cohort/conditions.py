@@ -199,8 +199,13 @@ def _denies(node: ast.expr) -> bool:
     So `shock == 0`, `shock != 1` and `not shock` all mean that the patient never had shock.
     """
     match node:
-        case ast.Compare(ops=[ast.NotIn()]):
-            return True
+        case ast.Compare(
+            left=left,
+            ops=[ast.In() | ast.NotIn() as op],
+            comparators=[ast.List(elts=values) | ast.Tuple(elts=values)],
+        ):
+            are_no = all(_denies(ast.Compare(left, [ast.Eq()], [value])) for value in values)
+            return are_no == isinstance(op, ast.In)
         case ast.Compare(left=ast.Constant() as value, ops=[op], comparators=[ast.Name() as name]):
             return _denies(ast.Compare(name, [_MIRRORED.get(type(op), op)], [value]))
         case ast.Compare(ops=[op], comparators=[ast.Constant(value=value)]):

@@ -25,6 +25,7 @@ from cohortatlas.settings.shared import Closed, OneOrMany
 CodeLists = Annotated[
     dict[System, Annotated[list[StrictStr], OneOrMany]], AfterValidator(checked_stems)
 ]
+_COMPRESSED = {".gz", ".bz2", ".xz", ".zst", ".lz4", ".zip"}
 _READY_FLAGS: dict[str, dict[str, Any]] = {
     "chronic_diseases": {name: {"codes": codes} for name, codes in CHRONIC_DISEASES.items()},
     "charlson": CHARLSON,
@@ -120,6 +121,9 @@ class CohortSpec(Closed):
     index_date: ColumnOrDate | None = None
     """A date such as 2015-01-01, a number of days such as 0, or the patients' column of either.
     Nothing later is a predictor."""
+    index_has_time: bool | None = None
+    """Whether the column of index dates has times of day, so that 00:00 is midnight and not the
+    whole day; inferred."""
     before_index: bool = False
     """In place of `index_date`: states that every record precedes the outcomes."""
     look_back_days: float | None = Field(None, ge=0)
@@ -263,8 +267,15 @@ def files_at(path: Path) -> list[Path]:
     if not path.is_dir():
         is_pattern = "*" in path.name and not path.exists()
         return (sorted(path.parent.glob(path.name)) if is_pattern else []) or [path]
-    kinds: dict[str, list[Path]] = {}
-    for file in sorted(path.rglob("[!._]*")):
-        if file.is_file() and not file.name.lower().startswith(("readme", "license")):
-            kinds.setdefault(file.suffix.lower(), []).append(file)
+    kinds = files_by_kind(path)
     return kinds.get(".parquet") or max(kinds.values(), key=len, default=[path])
+
+
+def files_by_kind(folder: Path) -> dict[str, list[Path]]:
+    """Return a folder's files by their ending. One that is there compressed too counts once."""
+    kinds: dict[str, dict[Path, Path]] = {}
+    for file in sorted(folder.rglob("[!._]*")):
+        if file.is_file() and not file.name.lower().startswith(("readme", "license")):
+            plain = file.with_suffix("") if file.suffix.lower() in _COMPRESSED else file
+            kinds.setdefault(plain.suffix.lower(), {}).setdefault(plain, file)
+    return {kind: list(files.values()) for kind, files in kinds.items()}

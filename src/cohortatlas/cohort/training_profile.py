@@ -16,6 +16,7 @@ from cohortatlas.settings.expressions import names_in
 
 ANY_CODE, MEASURED = "any system", "measurements"
 _IMPLAUSIBLE = 1e-3
+_MORE_WITHOUT = 0.1
 _ENOUGH = 10
 """The patients, values or codes from which a batch is judged."""
 
@@ -103,12 +104,7 @@ class TrainingProfile:
                     f"Training saw only {share:.0%} of the codes given as {system}. Give the files "
                     "of events in the training config's order."
                 )
-        # A site may use only one of the systems that a file's column tells apart.
-        of_files = {ANY_CODE, MEASURED, *(table.system for table in new.spec.events)}
-        if len(told_apart := self.codes.keys() - of_files) == 1:
-            of_files |= told_apart
-        if not new.measurements.shape[1]:
-            of_files.remove(MEASURED)  # the model reads none of them
+        of_files = self._kinds_expected(new)
         for kind, share in self.coverage.items():
             is_absent = kind in of_files and not np.any(per_patient.get(kind, 0))
             if is_absent and (1 - min(share, 0.95)) ** len(new) < _IMPLAUSIBLE:
@@ -119,6 +115,31 @@ class TrainingProfile:
                 )
                 break
         return found
+
+    def _kinds_expected(self, new: Cohort) -> set[str]:
+        # A site may use only one of the systems that a file's column tells apart.
+        kinds = {ANY_CODE, MEASURED, *(table.system for table in new.spec.events)}
+        if len(told_apart := self.codes.keys() - kinds) == 1:
+            kinds |= told_apart
+        if not new.measurements.shape[1]:
+            kinds.remove(MEASURED)  # the model reads none of them
+        return kinds
+
+    def _without_records(
+        self, new: Cohort, per_patient: dict[str, np.ndarray]
+    ) -> dict[str, np.ndarray]:
+        """Return who has no records of a kind, where far more have none than in training."""
+        doubts, is_told = {}, np.zeros(len(new), bool)
+        kinds = self._kinds_expected(new) & per_patient.keys()
+        for kind in (kind for kind in self.coverage if kind in kinds):
+            share, has_none = self.coverage[kind], per_patient[kind] == 0
+            error = (max(share * (1 - share), 0.05) / len(new)) ** 0.5
+            if has_none.mean() - (1 - share) > max(_MORE_WITHOUT, 4 * error):
+                what = {ANY_CODE: "codes", MEASURED: MEASURED}.get(kind, f"codes in {kind}")
+                why = f"no {what}, far more often than in training: check that the file is whole"
+                doubts[why] = has_none & ~is_told
+                is_told |= has_none
+        return doubts
 
     def doubts(self, new: Cohort) -> dict[str, np.ndarray]:
         """Return each reason to doubt an answer, with the patients to whom it applies."""
@@ -133,6 +154,9 @@ class TrainingProfile:
         per_patient = _entries(new)
         for system in per_patient.keys() - {ANY_CODE, MEASURED, *self.codes} if self.codes else ():
             doubts[f"codes in {system}, of which training had none"] = per_patient[system] > 0
+        # An assumed profile has no shares to compare with.
+        if len(new) >= _ENOUGH and (self.codes or self.known):
+            doubts |= self._without_records(new, per_patient)
         for system, mean in self.mean_codes.items():
             own = per_patient.get(system, np.zeros(len(new)))
             error = max(own.std(), mean**0.5) / len(new) ** 0.5

@@ -8,7 +8,12 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, Field, ValidationError
 
 from cohortatlas.cohort.spec import CohortSpec
-from cohortatlas.config.preflight import analysis_mistakes, inspect_cohort, validation_mistakes
+from cohortatlas.config.preflight import (
+    analysis_mistakes,
+    inspect_cohort,
+    label_mistakes,
+    validation_mistakes,
+)
 from cohortatlas.disclosure.policy import Policy, PolicyOrNone
 from cohortatlas.errors import InputError, did_you_mean
 from cohortatlas.io.layouts import with_layout
@@ -93,6 +98,11 @@ def parse_config(raw: Mapping[str, Any], *, check_files: bool = True) -> Config:
                     found = validation_mistakes(analysis, other, known) if known else []
                 mistakes += [f"analyses.{name}.validate_on: {mistake}" for mistake in found]
 
+    for name, known in contents.items():
+        if known:
+            named = _names_in_analyses(raw)
+            mistakes += [f"cohorts.{name}.labels: {m}" for m in label_mistakes(known, named)]
+
     if mistakes or outline is None:
         count = "a mistake" if len(mistakes) == 1 else f"{len(mistakes)} mistakes"
         raise InputError("\n  - ".join([f"The config has {count}:", *mistakes]))
@@ -102,6 +112,12 @@ def parse_config(raw: Mapping[str, Any], *, check_files: bool = True) -> Config:
 def _section(raw: Mapping[str, Any], name: str) -> dict[str, Any]:
     section = raw.get(name)
     return {str(k): v for k, v in section.items()} if isinstance(section, Mapping) else {}
+
+
+def _names_in_analyses(raw: Mapping[str, Any]) -> list[str]:
+    """Return what the analyses call their outcomes and categories."""
+    entries = [entry for entry in _section(raw, "analyses").values() if isinstance(entry, Mapping)]
+    return [n for own in entries for key in ("outcomes", "categories") for n in _section(own, key)]
 
 
 def _validated(
@@ -122,7 +138,7 @@ def _in_plain_words(problem: Any, model: type[BaseModel], place: Sequence[str]) 
     path = [*place, *(str(step) for step in problem["loc"] if step != "[key]")]
     match problem["type"]:
         case "extra_forbidden":
-            text = f"unknown key.{did_you_mean(path[-1], _keys_of(model))}"
+            text = f"unknown key.{_hint(problem['loc'], model)}"
         case "missing":
             text = "is needed."
         case "value_error":
@@ -140,11 +156,30 @@ def _in_plain_words(problem: Any, model: type[BaseModel], place: Sequence[str]) 
     return f"{'.'.join(path)}: {text}"
 
 
-def _keys_of(annotation: Any) -> Iterator[str]:
-    """Every key at any depth under a settings class."""
+def _hint(location: Sequence[str | int], model: type[BaseModel]) -> str:
+    """Suggest a key that is allowed where the unknown one stands, or say where that one belongs."""
+    *above, unknown = map(str, location)
+    models = [model]
+    for step in above:
+        fields = [own.model_fields[step] for own in models if step in own.model_fields]
+        models = [own for field in fields for own in _models_in(field.annotation)] or models
+    keys = [name for own in models for name in own.model_fields]
+    meant = {"date": "time", "time": "date"}.get(unknown)
+    if meant not in keys and (section := next(_sections_with(unknown, model), None)):
+        return f" It belongs {section}."
+    return f" Did you mean '{meant}'?" if meant in keys else did_you_mean(unknown, keys)
+
+
+def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        for name, field in annotation.model_fields.items():
-            yield name
-            yield from _keys_of(field.annotation)
+        yield annotation
     for argument in get_args(annotation):
-        yield from _keys_of(argument)
+        yield from _models_in(argument)
+
+
+def _sections_with(key: str, model: type[BaseModel], place: str = "further out") -> Iterator[str]:
+    if key in model.model_fields:
+        yield place
+    for name, field in model.model_fields.items():
+        for inner in _models_in(field.annotation):
+            yield from _sections_with(key, inner, f"under `{name}`")

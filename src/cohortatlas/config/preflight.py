@@ -136,6 +136,15 @@ def _records_from_the_future(analysis: Analysis, contents: Contents) -> Iterator
         )
 
 
+def label_mistakes(contents: Contents, named_by_analyses: list[str]) -> list[str]:
+    """Return a sentence for each key under `labels` that nothing is called."""
+    if contents.columns is None:
+        return []
+    roles = [name for table in contents.spec.tables() for name in table.roles()]
+    known = [*contents.columns, *roles, *named_by_analyses]
+    return list(absent(list(contents.spec.labels), known, "the cohort"))
+
+
 def validation_mistakes(analysis: Analysis, name: str, contents: Contents) -> list[str]:
     """Return what a cohort lacks of the columns and tables that validation in it needs."""
     settings = dict(analysis)

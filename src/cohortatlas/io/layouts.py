@@ -60,7 +60,7 @@ def with_layout(spec: CohortSpec) -> CohortSpec:
         raise InputError(f"There is no folder {folder}.", public=True)
     tables = _omop(folder, spec) if spec.omop else _meds(folder, spec)
     try:
-        return CohortSpec(**spec.model_dump(exclude={"omop", "meds"}) | tables)
+        return CohortSpec(**spec.model_dump(exclude={"omop", "meds"}) | tables, labels=spec.labels)
     except ValidationError as error:
         raise InputError(
             f"{folder}: {error.errors()[0]['ctx']['error']}.",
@@ -104,18 +104,26 @@ def with_repeats_apart(spec: CohortSpec, table: Table) -> CohortSpec | None:
             "its `time` and the opposite `where`.",
             public=True,
         )
-    others = [
-        name for name in table.names if name not in (*marks, *matching(people.roles(), table.names))
-    ]
-    repeated = [name for name in others if is_filled(name)[repeats].any()]
-    moved = [name for name in repeated if not is_filled(name)[~repeats].any()]
+    fixed = [*marks, *matching([*people.roles(), *spec.date_columns(), "redcap_*"], table.names)]
     ids = table.raw(link).distinct()
+
+    def adds_values(name: str) -> bool:
+        """Return whether a repeating row says anything that its patient's own row does not."""
+        pairs = pd.MultiIndex.from_arrays([ids.index, table.column(name).distinct().index])
+        return not pairs[repeats & is_filled(name)].isin(pairs[~repeats]).all()
+
+    repeated = [
+        name for name in table.names if name not in fixed and is_filled(name)[repeats].any()
+    ]
+    moved = list(filter(adds_values, repeated))
     is_one_each = not pd.Series(ids.index)[~repeats].duplicated().any()
     roles = {"id": link, "person": None} if is_one_each and not people.id else {}
     where = f"missing(`{instance}`)"
     update = {"where": where, "ignore": [*people.ignore, *marks, *moved], **roles}
     cells = people.model_dump(include=set(TableSpec.model_fields))
-    measured = MeasurementsSpec(**cells | {"id": link, "only": moved, "where": f"not {where}"})
+    # A value on the patient's own row is one more measurement.
+    rows = None if any(is_filled(name)[~repeats].any() for name in moved) else f"not {where}"
+    measured = MeasurementsSpec(**cells | {"id": link, "only": moved, "where": rows})
     return spec.model_copy(
         update={
             "patients": people.model_copy(update=update),

@@ -11,7 +11,7 @@ from cohortatlas.cohort.codes import Codes
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.flags import with_flags
 from cohortatlas.cohort.names import key, matching
-from cohortatlas.cohort.spec import CohortSpec
+from cohortatlas.cohort.spec import CohortSpec, is_fixed_date
 from cohortatlas.cohort.table_specs import LinkedSpec, MeasurementsSpec, PatientsSpec, TableSpec
 from cohortatlas.errors import InputError
 from cohortatlas.io.cells.ids import read_ids
@@ -42,7 +42,12 @@ from cohortatlas.io.tables.outcomes import (
 )
 from cohortatlas.io.tables.patients import Patients, read_patients
 from cohortatlas.io.tables.selection import meets_where, selected
-from cohortatlas.io.unmatched import check_never_features, unmatched_codes, unmatched_words
+from cohortatlas.io.unmatched import (
+    check_never_features,
+    unmatched_codes,
+    unmatched_words,
+    without_descendants,
+)
 from cohortatlas.stats.counting import people_in
 
 _UNOBSERVED = "not under observation on the index date"
@@ -66,6 +71,7 @@ def read_with_notes(
     notes.files = short_names([*(table.path for table in spec.tables()), *titles])
     for path in dict.fromkeys(titles):
         notes.remarks.append(f"Titles of codes come from {notes.files[str(path)]}.")
+    notes.cautions.extend(() if new_patients else without_descendants(spec))
     spec = given = with_concepts(spec)
     headers: list[str] = []
 
@@ -104,6 +110,9 @@ def read_with_notes(
     if not spec.patients:
         opened = [(table, ids.distinct()) for table, ids in linked]
         patients, linked = everyone_in((ids for _, ids in opened), spec), iter(opened)
+    # A model that was saved without this setting takes every midnight for a whole day.
+    if spec.index_date and not (new_patients and spec.index_has_time is None):
+        spec = spec.model_copy(update={"index_has_time": _index_has_time(patients, spec)})
     roster = _roster(patients, spec, notes, everyone=new_patients)
     patients = patients.where(roster.included)
     notes.n_rows = len(patients.table)
@@ -213,6 +222,15 @@ def everyone_in(distinct_ids: Iterable[Cells], spec: CohortSpec) -> Patients:
     )
 
 
+def _index_has_time(patients: Patients, spec: CohortSpec) -> bool:
+    index = spec.index_date or ""
+    if is_fixed_date(index):
+        return ":" in index
+    if spec.index_has_time is not None:
+        return spec.index_has_time
+    return bool((patients.days(index) % 1 > 0).any())
+
+
 def _roster(patients: Patients, spec: CohortSpec, notes: Notes, *, everyone: bool) -> Roster:
     index = patients.days(spec.index_date) if spec.index_date else None
     reasons: dict[str, np.ndarray] = {}
@@ -255,6 +273,7 @@ def _roster(patients: Patients, spec: CohortSpec, notes: Notes, *, everyone: boo
         spec.look_back_days,
         patients.clock(spec.index_date) if spec.index_date else "empty",
         patients.left_out_ids(),
+        spec.index_has_time,
     )
 
 

@@ -86,6 +86,17 @@ def unmatched_codes(spec: CohortSpec, entries: pd.DataFrame) -> Iterator[str]:
         )
 
 
+def without_descendants(spec: CohortSpec) -> Iterator[str]:
+    """Yield a sentence if OMOP concepts are listed with no table of what lies under them."""
+    of_concepts = (table for table in spec.events if matching(["*_concept_id"], table.code))
+    systems = {table.system for table in of_concepts if not table.ancestors}
+    if owners := [owner for owner, lists in spec.code_lists().items() if systems & lists.keys()]:
+        yield (
+            f"Without a CONCEPT_ANCESTOR table, only the very concepts listed count for the "
+            f"{', '.join(owners)}. Patients with a more specific concept are missed."
+        )
+
+
 def _unmatched_stems(
     owner: str, system: str, stems: Sequence[str], codes: pd.DataFrame
 ) -> Iterator[str]:

@@ -21,6 +21,7 @@ from cohortatlas.stats.counting import people_in
 
 GIVES_AWAY = 0.95
 """The AUC from which a single feature is named."""
+_PURE, _LARGE, _TIMES_AS_COMMON = 0.98, 0.3, 50
 _MIN_PEOPLE, _MAX_CLASSES, _CLASS_ROWS, _SHOWN = 10, 20, 5_000, 5
 
 
@@ -46,26 +47,47 @@ def _giveaways(training: Cohort, columns: list[str], uses: Uses) -> Iterator[str
         if not 2 <= len(labels.categories) <= _MAX_CLASSES:
             continue
         members = [np.flatnonzero(labels.codes == n) for n in range(len(labels.categories))]
-        rows = np.sort(np.concatenate([own[:: len(own) // _CLASS_ROWS + 1] for own in members]))
+        steps = np.array([len(own) // _CLASS_ROWS + 1 for own in members])
+        rows = np.sort(np.concatenate([own[::n] for own, n in zip(members, steps, strict=True)]))
         sample, classes = training.take(rows), labels.codes[rows]
-        sides = [classes == n for n in range(len(members))][len(members) == 2 :]
+        # Of two classes, the rarer is the one to tell.
+        numbers = sorted(range(len(members)), key=lambda n: -len(members[n]))
+        sides = [classes == n for n in numbers[len(members) == 2 :]]
         sizes = [min(people_in(s, sample.people), people_in(~s, sample.people)) for s in sides]
         sides = [side for side, size in zip(sides, sizes, strict=True) if size >= _MIN_PEOPLE]
         if not sides:
             continue
-        aucs = _column_aucs(sample, columns, sides)
-        aucs |= _code_aucs(sample, target, sides) if uses.takes_codes else {}
+        aucs = _column_aucs(sample, columns, sides, steps[classes])
+        aucs |= _code_aucs(sample, target, sides, steps[classes]) if uses.takes_codes else {}
         if telling := sorted(aucs, key=aucs.__getitem__, reverse=True):
             names = ", ".join(telling[:_SHOWN]) + " and others" * (len(telling) > _SHOWN)
             best = scored(aucs[telling[0]], min(size for size in sizes if size >= _MIN_PEOPLE))
+            why = ", with a value that hardly occurs outside one class" * (
+                aucs[telling[0]] < GIVES_AWAY
+            )
             yield (
-                f"A single feature all but gives away {target}: {names} (AUC {best} on its own). "
+                f"A single feature all but gives away {target}: {names} (AUC {best} on its own{why}). "
                 "If it was recorded with or after the outcome, these results predict nothing: leave "
                 "it out, with `never_features` or `exclude`, and run again."
             )
 
 
-def _column_aucs(sample: Cohort, columns: list[str], sides: list[np.ndarray]) -> dict[str, float]:
+def _is_telltale(
+    inside: np.ndarray, outside: np.ndarray, side: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """Return which values mark much of a class and hardly anyone else, from their weighted counts.
+
+    Whole groups may honestly be spared a rare outcome, so the commonest class is not judged.
+    """
+    size, others = weights[side].sum(), weights[~side].sum()
+    is_large = (inside >= max(_LARGE * size, 2 * _MIN_PEOPLE)) & (size <= others)
+    is_beyond_chance = inside / size >= _TIMES_AS_COMMON * (outside + 1) / others
+    return is_large & is_beyond_chance & (inside >= _PURE * (inside + outside))
+
+
+def _column_aucs(
+    sample: Cohort, columns: list[str], sides: list[np.ndarray], weights: np.ndarray
+) -> dict[str, float]:
     """Return the AUC of each column that gives a class away, by its values or by their absence."""
     aucs, half = {}, sample.people % 2 == 0
     for name in columns:
@@ -73,7 +95,11 @@ def _column_aucs(sample: Cohort, columns: list[str], sides: list[np.ndarray]) ->
             bins = _binned(sample.numbers(name))
         else:
             bins = sample.labels(name).codes.astype(int) + 1
-        if (auc := max(_auc_of_bins(bins, side, half) for side in sides)) >= GIVES_AWAY:
+        auc = max(_auc_of_bins(bins, side, half) for side in sides)
+        counts = (
+            (np.bincount(bins, weights * s), np.bincount(bins, weights * ~s), s) for s in sides
+        )
+        if auc >= GIVES_AWAY or any(_is_telltale(*own, weights).any() for own in counts):
             is_from_data = sample.is_measured(name)
             aucs[named(name, people_in(bins > 0, sample.people)) if is_from_data else name] = auc
     return aucs
@@ -104,12 +130,18 @@ def _auc_of_bins(bins: np.ndarray, is_case: np.ndarray, half: np.ndarray) -> flo
     return max(by_rate, 0.5 + abs(auc(np.arange(size), *counts.sum(axis=0)) - 0.5))
 
 
-def _code_aucs(sample: Cohort, target: str, sides: list[np.ndarray]) -> dict[str, float]:
+def _code_aucs(
+    sample: Cohort, target: str, sides: list[np.ndarray], weights: np.ndarray
+) -> dict[str, float]:
     matrix, keys = sample.codes.matrix, sample.codes.vocabulary.index
     gaps = [abs(side / side.sum() @ matrix - ~side / (~side).sum() @ matrix) for side in sides]
-    aucs = pd.Series(0.5 + np.max(gaps, axis=0) / 2, keys).drop(codes_behind([target], sample))
+    aucs = pd.Series(0.5 + np.max(gaps, axis=0) / 2, keys)
+    pure = [
+        _is_telltale((weights * s) @ matrix, (weights * ~s) @ matrix, s, weights) for s in sides
+    ]
+    is_telling = (aucs >= GIVES_AWAY) | np.any(pure, axis=0)
     found = {}
-    for code, auc in aucs[aucs >= GIVES_AWAY].items():
+    for code, auc in aucs[is_telling & ~keys.isin(codes_behind([target], sample))].items():
         holders = people_in(sample.codes.select([code]).toarray()[:, 0] > 0, sample.people)
         found[named(sample.codes.labels([code])[0], holders)] = float(auc)
     return found

@@ -118,6 +118,12 @@ def _patients(file: Survey, files: Sequence[Survey]) -> Entry:
     repeated = [
         name for name in file.named(f"{PERSON}|p?id|record.?id", file.ids) if name not in unique
     ]
+    # A `hospital_number` may also number a few sites.
+    repeated = [
+        n
+        for n in repeated
+        if not file.named("hosp.*", [n]) or file.n_distinct(n) > file.table.n_rows / 20
+    ]
     is_per_person = bool(file.named(PERSON, unique))
     candidates = {
         "id": unique,

@@ -20,8 +20,8 @@ from cohortatlas.io.files.table import Table
 _NUMBER = r"(id|no|nr|nbr|num(ber)?|code|key)"
 PERSON = rf"(.*[\W_]|unique|u)?(pat(ient)?|pt|person|subj(ect)?|participant|member).?{_NUMBER}"
 PERSON += rf"|pat(ient)?|pt|person|subj(ect)?|participant|member|study.?{_NUMBER}|.*pers.?id"
-PERSON += rf"|(nhs|chart|(medical.?)?record).?(no|nr|nbr|num(ber)?)|(.*[\W_])?mrn(.?{_NUMBER})?"
-PERSON += "|seqn|empi|uniquepid"
+PERSON += r"|(nhs|hosp(ital)?|chart|(medical.?)?record).?(no|nr|nbr|num(ber)?)"
+PERSON += rf"|(.*[\W_])?mrn(.?{_NUMBER})?|seqn|empi|uniquepid"
 _PROCEDURE = r".*(proc|prox|prcdr|pcs|surg|operat).*|i10_pr\d*|pr\d+"
 _ANY_ID = r"(.*[\W_])?(id|key)|(visit|stay|encounter|admission|record|case).?(id|no|num(ber)?)"
 _ROW_COUNTER = r"unnamed: \d+|row.?(id|no|num(ber)?)?|index|seq.?(no|num)"
@@ -90,6 +90,10 @@ class Survey:
         """Return the columns of ICD or ATC codes, with their system."""
         found = {}
         unfit = {*self.named(rf"{PERSON}|.*[\W_](id|key)|id"), *self.dates}
+        # A serial number such as H00012 has the form of a code.
+        unfit |= {*self.named(r".*[\W_](no|nr|nbr|num(ber)?)")} - {
+            *self.named(f"{_DIAGNOSIS}|{_PROCEDURE}")
+        }
         for name in (name for name in self.cells if name not in unfit):
             cells = self.cells[name].values[:_SAMPLE].drop_null().to_pylist()
             words = [re.split(r"[,;| ]+(?=\w{3})", cell)[0] for cell in cells]

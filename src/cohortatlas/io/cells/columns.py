@@ -33,16 +33,16 @@ def typed(cells: Cells, table: Table) -> pd.Series:
     """
     spec, name = table.spec, cells.name
     if pair := setting_for(name, spec.yes_no):
-        return _yes_or_no(cells.as_text(), *pair)
+        return _yes_or_no(cells.as_text(), table, *pair)
     declared = setting_for(name, spec.types)
     if isinstance(spec, PatientsSpec) and spec.sex and key(spec.sex) == key(name):
         cells, declared = with_sexes_merged(cells, table), declared or "category"
     if setting_for(name, spec.order):
         declared = declared or "category"
     is_patients = isinstance(spec, PatientsSpec | JoinSpec)
-    if is_patients and not declared and (tick := tick_of(cells)):
+    if is_patients and not declared and (tick := tick_of(cells)) and _blanks(cells, table).any():
         table.infer("yes_no", name, (tick, ""))
-        return _yes_or_no(cells.as_text(), tick, "")
+        return _yes_or_no(cells.as_text(), table, tick, "")
     if declared in (None, "number"):
         cells = _with_words_as_numbers(cells, bool(declared))
     kind = declared or inferred_type(cells)
@@ -124,7 +124,13 @@ def compact(numbers: np.ndarray) -> pd.Series:
     return pd.Series(numbers)
 
 
-def _yes_or_no(cells: Cells, yes: str, no: str) -> pd.Series:
+def _blanks(cells: Cells, table: Table) -> np.ndarray:
+    """Return the rows in which nothing was written, not even a word such as NA."""
+    written = cells if cells.header else table.raw(cells.name)
+    return ~written.spread(written.given)
+
+
+def _yes_or_no(cells: Cells, table: Table, yes: str, no: str) -> pd.Series:
     # Beside a tick box's blank, other files may spell out their yes and no.
     usual = {n: [str(n), *(word for word in YES_NO if YES_NO[word] == n)] for n in (0, 1)}
     words = ([yes], [no]) if no else ([yes, *usual[1]], usual[0])
@@ -135,7 +141,8 @@ def _yes_or_no(cells: Cells, yes: str, no: str) -> pd.Series:
             f"{{value}} is neither {yes} nor {no or 'blank'}, as `yes_no` has it. If it means "
             "that there is no value, list it under `missing`.",
         )
-    return compact(cells.spread(np.where(cells.given, is_yes, np.nan if no else 0)))
+    answers = cells.spread(np.where(cells.given, is_yes, np.nan))
+    return compact(answers if no else np.where(_blanks(cells, table), 0, answers))
 
 
 def _with_words_as_numbers(cells: Cells, declared: bool) -> Cells:

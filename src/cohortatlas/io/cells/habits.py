@@ -24,6 +24,7 @@ _LOW_CODES = {
 }
 _HIGH_CODES = {d * (10**n - 1) // 9 for d in (7, 8, 9) for n in range(2, 10)}
 _HIGH_CODES |= {10**n - less for n in range(2, 10) for less in (2, 3, 0.1)}
+_STEPS, _SPIKE, _MANY = 4, 5, 20
 _SEXES = [("f", "female", "woman", "women", "w", "girl"), ("m", "male", "man", "men", "boy")]
 
 
@@ -41,16 +42,11 @@ def without_missing_codes(numbers: np.ndarray, cells: Cells, table: Table) -> np
         return numbers
     if np.fmin.reduce(numbers) not in _LOW_CODES and np.fmax.reduce(numbers) not in _HIGH_CODES:
         return numbers
-    values = np.unique(numbers[~np.isnan(numbers)])
-    low, rest = values[values < 0], values[(values >= 0) & ~np.isin(values, list(_HIGH_CODES))]
-    if len(rest) < 2:
-        return numbers
-    # -1 next to 0 or 1 may be a step on a scale.
-    is_apart = values[0] <= -7 or (-1 in low and len(rest) >= 5 and rest[0] not in (0, 1))
-    has_negatives = not set(low) <= _LOW_CODES
-    # 99 is a code on a short scale of whole numbers, but an outlier among other values.
-    least = 3 * rest[-1] if np.array_equal(rest, np.round(rest)) else max(3 * rest[-1], 100)
-    codes = [] if has_negatives else [*(low if is_apart else []), *values[values > least]]
+    is_known = ~np.isnan(numbers)
+    values, places = np.unique(numbers[is_known], return_inverse=True)
+    counts = np.bincount(places, cells.counts()[is_known])
+    low = max(_n_negative_codes(values, counts), _n_codes(-values[::-1], counts[::-1], -1))
+    codes = [*values[:low], *values[len(values) - _n_codes(values[low:], counts[low:], 1) :]]
     codes = [code for code in codes if f"{code:.15g}" not in table.spec.not_missing]
     if not codes:
         return numbers
@@ -58,6 +54,43 @@ def without_missing_codes(numbers: np.ndarray, cells: Cells, table: Table) -> np
     listed = table.spec.missing.get(cells.name, [])
     table.infer("missing", cells.name, [*listed, *(f"{code:.15g}" for code in codes)])
     return np.where(is_code, np.nan, numbers)
+
+
+def _n_negative_codes(values: np.ndarray, counts: np.ndarray) -> int:
+    """Count the negative values if they are all codes, in a column that has no other use for a sign."""
+    low, rest = values[values < 0], values[values >= 0]
+    if not len(low) or len(rest) < 2 or not set(low) <= {*_LOW_CODES, -4, -5, -6}:
+        return 0
+    is_apart = rest[0] - low[-1] > _STEPS * max(np.median(np.diff(rest[:5])), 1)
+    is_apart &= low[0] <= -7 or (-1 in low and len(rest) >= 5)
+    # A quantity that often reaches -7 is sometimes -4, -5 or -6.
+    is_heaped = counts[values <= -7].sum() >= _SPIKE and set(low) <= _LOW_CODES
+    is_alone = low[-1] <= -7 and counts[values >= 0].sum() >= _MANY
+    return len(low) if is_apart or is_heaped or is_alone else 0
+
+
+def _n_codes(values: np.ndarray, counts: np.ndarray, sign: int) -> int:
+    """Count the codes at the top of sorted values, which are negated if the sign is -1.
+
+    A code lies further out than the tail of the others would lead, or is a spike beyond them.
+    """
+    codes, first = _HIGH_CODES if sign > 0 else _LOW_CODES, len(values)
+    while first > 2 and sign * values[first - 1] in codes:
+        first -= 1
+    for cut in range(first, len(values)):
+        code, rest, weights = values[cut], values[:cut], counts[:cut]
+        reach = max(np.abs(rest).max(), np.ptp(rest))
+        middle = abs(np.quantile(rest, 0.5, weights=weights, method="inverted_cdf"))
+        # By ratios, since stays and laboratory values have long tails, which may well reach 99.
+        tail = ((reach + 1) / (middle + 1)) ** (2 if code < 100 else 1)
+        is_far = code > 3 * reach and (code + 1) / (reach + 1) > tail
+        # A lone 99 is a code on a short scale of whole numbers, but an outlier among other values.
+        is_far &= code >= 100 or sign < 0 or np.array_equal(rest, np.round(rest))
+        heap = counts[cut:][values[cut:] <= code + 2].sum()
+        is_beyond = code - rest[-1] > _STEPS * np.diff(rest[-5:]).max()
+        if is_far or (is_beyond and heap >= _SPIKE * weights[-5:].mean()):
+            return len(values) - cut
+    return 0
 
 
 def tick_of(cells: Cells) -> str | None:

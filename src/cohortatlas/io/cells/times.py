@@ -22,7 +22,11 @@ _ELAPSED = (
     r"^(?:(?P<days>-?\d+) days?,? +\+?)?(?P<sign>-?)(?P<hours>\d+):(?P<minutes>[0-5]\d)"
     r"(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?$"
 )
-_DATE_HEADER = re.compile(r"(?!.*\bdays\b)(.*(date|\bdo[bd]\b|\bdt\b).*|.* (on|at)|born)")
+# As in `admitdate`, but not in `candidate`, `exudate`, `validated` or `cost to date`.
+_DATE_HEADER = re.compile(
+    r"\b(do[bd]|dt|born)\b|(?<!\w to )\bdate|(?<=[^ iu])(?<!\bse)(?<!\bman)date(s|time|\d+)?\b"
+)
+_MAY_BE_DATE_HEADER = re.compile(r".* (on|at|to date)")
 _SAMPLE = 1000
 
 
@@ -67,9 +71,15 @@ def start_of_days(name: str, numbers: np.ndarray, table: Table) -> str | None:
 
 def may_be_serial_dates(name: str, numbers: np.ndarray) -> bool:
     """Return whether a column is headed as dates, and holds numbers too large to be years."""
-    if not _DATE_HEADER.fullmatch(words_in(name)) or np.isnan(numbers).all():
+    words = words_in(name)
+    is_sure = bool(_DATE_HEADER.search(words))
+    if not (is_sure or _MAY_BE_DATE_HEADER.fullmatch(words)) or "days" in words.split():
         return False
-    return bool(5_000 < np.nanmedian(numbers) < 100_000)
+    if np.isnan(numbers).all():
+        return False
+    low, middle, high = np.nanquantile(numbers, [0.05, 0.5, 0.95])
+    # Amounts vary severalfold; dates, which count from long ago, do not.
+    return bool(5_000 < middle < 100_000 and (is_sure or high < 2 * low))
 
 
 def fixed_days(setting: str) -> float:

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from cohortatlas.cohort.names import find, key, matching
-from cohortatlas.cohort.spec import files_at
+from cohortatlas.cohort.spec import files_at, files_by_kind
 from cohortatlas.cohort.table_specs import TableSpec, setting_for
 from cohortatlas.errors import InputError, did_you_mean
 from cohortatlas.io.files.delimited import open_delimited
@@ -31,6 +31,7 @@ MANY_FILES = 100
 UNNAMED = "Unnamed: "
 PARQUET = {".parquet", ".pq"}
 SHEETS = {".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"}
+_TABLES = {".csv", ".tsv", ".psv", ".txt", *PARQUET, *SHEETS, *READSTAT, *R_FILES}
 _DAMAGE = (OSError, EOFError, LookupError, csv.Error, lzma.LZMAError, zipfile.BadZipFile)
 
 
@@ -42,6 +43,8 @@ def open_source(spec: TableSpec) -> Source:
     files = files_at(spec.path)
     if not files[0].is_file():
         raise InputError(f"There is no file {spec.path}.", public=True)
+    if spec.path.is_dir() and spec.edition > 1 and not spec.view:
+        _refuse_unread_tables(spec.path, files)
     with explained(spec):
         if spec.view:
             source = open_meds(spec)
@@ -52,6 +55,19 @@ def open_source(spec: TableSpec) -> Source:
                 _open_one(spec) if files == [spec.path] else open_several(spec, files, _open_one)
             )
     return replace(source, header=_tidy(source.header, spec))
+
+
+def _refuse_unread_tables(folder: Path, read: Sequence[Path]) -> None:
+    """Tables of another kind may be more rows or a codebook, unless named like one that is read."""
+    names = {file.name.split(".")[0] for file in read}
+    for kind, files in files_by_kind(folder).items():
+        if kind in _TABLES and any(file.name.split(".")[0] not in names for file in files):
+            raise InputError(
+                f"{folder} holds tables of several kinds, and its {kind} files would not be read. "
+                f"Move them, or give a pattern: {folder.name}/* reads every file, and "
+                f"{folder.name}/*{read[0].suffix} those with that ending.",
+                public=True,
+            )
 
 
 def _open_one(spec: TableSpec) -> Source:
@@ -139,9 +155,12 @@ def _tidy(header: Sequence[str], spec: TableSpec) -> list[str]:
     names = [unmet.pop(_letters(name), name) for name in names]
     if not names:
         raise InputError(f"{spec.path} has no columns.", public=True)
-    if not spec.header_row and all(re.fullmatch(r"-?[\d.,]+", name) for name in names):
+    has_names = spec.header_row or spec.path.suffix.lower() in {*PARQUET, *READSTAT, *R_FILES}
+    if not has_names and all(re.fullmatch(r"-?[\d.,]+", name) for name in names):
         raise InputError(
-            f"{spec.path} starts with numbers. Add a row of column names above them.", public=True
+            f"{spec.path} starts with numbers. Add a row of column names above them or, if they "
+            "are the names, set `header_row: 1`.",
+            public=True,
         )
     repeated, times = Counter(map(key, names)).most_common(1)[0]
     if times > 1:

@@ -11,7 +11,7 @@ from scipy import sparse
 from cohortatlas.cohort.code_systems import DIAGNOSES, cut
 from cohortatlas.cohort.codes import Codes
 from cohortatlas.cohort.flags import listed_in
-from cohortatlas.cohort.names import matching
+from cohortatlas.cohort.names import matching, words_in
 from cohortatlas.cohort.spec import CohortSpec
 from cohortatlas.cohort.table_specs import EventsSpec
 from cohortatlas.cohort.terms.grouper import GROUPS, group_of
@@ -107,34 +107,46 @@ def read_events(
         )
     examples = [cell[:30] for cell, _ in codes.malformed.most_common(3)]
     check_losses(tallier.tally, spec, cohort, table.is_new, examples)
+    if len(spec.dates()) == len(spec.code) > 1 and set(spec.code) <= date_of.keys():
+        # New files may lack a column of codes, whose dates are then known by their place.
+        spec = spec.model_copy(update={"date": [date_of[name] for name in spec.code]})
     return Events(pinned(spec, table), entries, present, first_later, prevalent, unread)
 
 
 def _date_columns(table: Table, spec: EventsSpec, code_columns: list[str]) -> dict[str, str]:
-    """Return each code column's column of dates: by the numbers that end their names, or in order."""
+    """Return each code column's column of dates: by their names, or else as they are listed."""
     dates = [name for listed in spec.dates() for name in matching([listed], table.names)]
-    if len(dates) <= 1:
+    is_spelled_out = not any("*" in name for name in spec.dates())
+    # A pattern that finds only `date1` does not date `dx2`.
+    if len(dates) <= 1 and (is_spelled_out or not dates or _number(dates[0]) < 0):
         return dict.fromkeys(code_columns, dates[0]) if dates else {}
-
-    def number(name: str) -> int:
-        return int(["-1", *re.findall(r"\d+", name)][-1])
-
-    by_number = {number(name): name for name in dates}
-    numbers = set(map(number, code_columns))
-    if (
-        len(by_number) == len(dates)
-        and len(numbers) == len(code_columns)
-        and numbers <= {*by_number}
-    ):
-        return {name: by_number[number(name)] for name in code_columns}
+    for likeness in (_have_one_number, _share_of_words):
+        scores = np.array([[likeness(code, date) for date in dates] for code in code_columns])
+        is_best = (scores == scores.max(axis=1, keepdims=True)) & (scores > 0)
+        if (is_best.sum(axis=1) == 1).all() and (is_best.sum(axis=0) <= 1).all():
+            return dict(zip(code_columns, (dates[n] for n in is_best.argmax(axis=1)), strict=True))
     listed = [name for own in spec.code for name in matching([own], code_columns)]
-    if len(listed) != len(dates):
+    if len(listed) != len(dates) or not (is_spelled_out or len(dates) == 1):
         raise InputError(
-            f"{spec.path} has {len(listed)} columns of codes and {len(dates)} of dates. List them "
-            "under `code` and `date` in the same order.",
+            f"{spec.path} has {len(listed)} columns of codes and {len(dates)} of dates, whose names "
+            "do not show which belong together. List them under `code` and `date` in the same "
+            "order, without `*`.",
             public=True,
         )
     return dict(zip(listed, dates, strict=True))
+
+
+def _number(name: str) -> int:
+    return int(["-1", *re.findall(r"\d+", name)][-1])
+
+
+def _have_one_number(code: str, date: str) -> float:
+    return float(_number(code) == _number(date))
+
+
+def _share_of_words(code: str, date: str) -> float:
+    own, other = (set(re.findall(r"\d+|[^\d ]+", words_in(name))) for name in (code, date))
+    return len(own & other) / max(len(own | other), 1)
 
 
 def _count(

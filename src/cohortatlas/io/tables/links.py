@@ -91,6 +91,7 @@ class Roster:
     """That of the index dates."""
     unselected: pa.ChunkedArray | None = None
     """The ids of the rows that the patients table's `where` left out."""
+    index_has_time: bool | None = None
 
     def link(self, ids: Cells, times: Times | None, spec: LinkedSpec) -> Links:
         """Match a table's rows to patients, who are numbered among the included only."""
@@ -136,7 +137,9 @@ class Roster:
         self, days: np.ndarray, index: np.ndarray, clock: Clock
     ) -> tuple[np.ndarray, list[np.ndarray]]:
         # An index date without a time of day takes in the whole of that day.
-        is_whole_day = (index == np.floor(index)) & (clock == "calendar")
+        is_whole_day = (index == np.floor(index)) & (
+            clock == "calendar" and not self.index_has_time
+        )
         since = np.subtract(days, 0 if clock == "index" else index, out=index)
         since *= SECONDS_A_DAY
         np.round(since, out=since)

@@ -219,6 +219,8 @@ def _joined(
 ) -> tuple[JoinSpec, pd.DataFrame]:
     keys = patients.identity["id" if patients.spec and patients.spec.id else "person"]
     ids, frame = read_complete_ids(table, spec.id), _columns(table, [spec.id], cohort, {})
+    if spec.period:
+        frame[spec.period[1]] = _ends_of_runs(ids, *(frame[name] for name in spec.period))
     matched, people = positions_in(ids.values, keys), np.append(patients.people, -1)
     rows = _rows_to_join(
         table, spec, ids, positions_in(pa.chunked_array(keys), ids.values), patients, cohort
@@ -239,6 +241,22 @@ def _joined(
     note_reading(table, tallier.tally.table, owners.of_rows(), notes)
     spec = pinned(set_aside_identifiers(spec, table, frame, owners.of_rows(), notes), table, frame)
     return spec, frame.reindex(rows).reset_index(drop=True)
+
+
+def _ends_of_runs(ids: Cells, starts: pd.Series, ends: pd.Series) -> np.ndarray:
+    """Return each period's end, carried on through the same id's periods that adjoin or overlap it."""
+    first, last = (
+        np.floor(as_days(own) if own.dtype.kind == "M" else own)
+        for own in (starts.to_numpy(), ends.to_numpy())
+    )
+    owner = ids.spread(np.arange(len(ids.values)))
+    rows = pd.DataFrame({"id": owner, "first": first, "last": np.nan_to_num(last, nan=np.inf)})
+    rows = rows.sort_values(["id", "first"])
+    reached = rows.groupby("id")["last"].cummax().groupby(rows["id"]).shift()
+    runs = (~(rows["first"] <= reached + 1)).cumsum()
+    return ends.to_numpy()[
+        rows["last"].groupby(runs).transform("idxmax").sort_index().to_numpy(int)
+    ]
 
 
 def _rows_to_join(

@@ -1,0 +1,218 @@
+"""Input that could be taken two ways: a real value is never changed without good evidence."""
+
+import gzip
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+from cohortatlas.api import fit
+from cohortatlas.cohort.features import feature_columns
+from cohortatlas.cohort.spec import CohortSpec
+from cohortatlas.cohort.training_profile import TrainingProfile
+from cohortatlas.config.parse import parse_config
+from cohortatlas.errors import InputError
+from cohortatlas.io.new_patients import read_new_patients
+from cohortatlas.starter.roles import guess_cohort
+
+PATIENTS = "patients: {path: p.csv, id: id}\n"
+NAN = np.nan
+
+
+@pytest.mark.parametrize(
+    ("cells", "settings", "expected"),
+    [
+        ([1, "unknown", "NA", 1], "missing: unknown", [1, NAN, NAN, 1]),
+        (["x", "refused", "", "NA"], "missing: refused", [1, NAN, 0, NAN]),
+        ([1, "", "NULL"], "yes_no: {x: [1, '']}", [1, 0, NAN]),
+    ],
+)
+def test_only_a_blank_is_an_unticked_box(column, cells, settings, expected):
+    assert_array_equal(column(cells, settings), expected)
+
+
+WIDE = "events: {path: e.csv, id: id, system: icd10cm, code: %s, date: %s}\nindex_date: 2020-01-01"
+
+
+@pytest.mark.parametrize("dates", ["'*_on'", "[second_on, first_on]"])
+def test_wide_codes_find_their_dates_by_name(read, codes_by_id, tmp_path, dates):
+    events = "id,first,second,second_on,first_on\n1,I10,J45,2021-02-02,2019-01-01\n"
+    cohort = read(WIDE % ("[first, second]", dates), e=events)
+    assert codes_by_id(cohort) == {"1": ["icd10cm:I10"]}
+    (tmp_path / "new.csv").write_text("id,first,second_on,first_on\n1,I10,2021-02-02,2019-01-01\n")
+    (new,) = read_new_patients(cohort.spec, None, [tmp_path / "new.csv"], index_date="2020-01-01")
+    assert codes_by_id(new) == codes_by_id(cohort)
+
+
+def test_dates_that_names_do_not_pair_must_be_listed(read, codes_by_id):
+    events = "id,dx1,dx2,seen_on,left_on,date1\n1,I10,J45,2021-02-02,2019-01-01,2019-01-01\n"
+    for dates in ("'*_on'", "'date*'"):
+        with pytest.raises(InputError, match="in the same order"):
+            read(WIDE % ("'dx*'", dates), e=events)
+    assert codes_by_id(read(WIDE % ("'dx*'", "[seen_on, left_on]"))) == {"1": ["icd10cm:J45"]}
+
+
+def test_redcap_keeps_values_of_both_kinds_of_row(read, tmp_path):
+    text = "id,redcap_repeat_instrument,redcap_repeat_instance,site,sbp,hb\n"
+    text += "1,,,a,,\n1,v,1,a,120,9\n2,,,b,110,\n2,v,1,b,140,\n"
+    cohort = read(PATIENTS, p=text)
+    for own in (cohort, *read_new_patients(cohort.spec, tmp_path / "p.csv")):
+        assert list(own.table) == ["site"]
+        assert_array_equal(own.numbers("sbp"), [120, 125])
+        assert_array_equal(own.numbers("hb", "last"), [9, NAN])
+
+
+@pytest.mark.parametrize("name", ["paid_to_date", "validated_cost", "candidate_score", "wbc_at"])
+def test_amounts_are_not_dates(read, name):
+    cohort = read(PATIENTS, p=f"id,{name}\n1,4000\n2,9000\n3,31000\n")
+    assert cohort.numbers(name).tolist() == [4000, 9000, 31000]
+    assert feature_columns(cohort, None, [], []) == [name]
+
+
+@pytest.mark.parametrize("name", ["ADMDATE", "dischargedate", "DateOfVisit", "seen_on", "to_date"])
+def test_serial_dates_still_are(column, name):
+    assert column([43831, 43900], name=name)[0] == pd.Timestamp("2020-01-01")
+
+
+@pytest.mark.parametrize(
+    ("values", "codes"),
+    [
+        ([-7, -2, -1, 0, 1, 3], []),
+        ([1, 2, 3, 5, 8, 14, 30, 99], []),
+        ([*range(60, 99), *[99] * 40], []),
+        ([25, 50, 75] * 3 + [88] * 30, []),
+        ([120, -9, 130, -5], [-9, -5]),
+        ([-7, -2, -1, 0, 1, 3, -999], [-999]),
+        ([1, 2, 3, 4, 5, 98, 99], [98, 99]),
+        ([30, 45, 60, 77, 88, 999], [999]),
+        ([*range(18, 45), *[99] * 8], [99]),
+        ([0, 1, 2, 3, -1] * 9 + [-9, -8, -7] * 2, [-1, -7, -8, -9]),
+        ([*range(0, 30000, 1000), -9], [-9]),
+    ],
+)
+def test_a_code_for_no_value_needs_evidence(column, values, codes):
+    assert_array_equal(column(values), np.where(np.isin(values, codes), NAN, values))
+
+
+def test_real_extremes_that_look_like_codes_are_kept(read):
+    rng, columns = np.random.default_rng(0), {}
+    for n in range(100):
+        columns[f"stay{n}"] = np.append(np.ceil(rng.lognormal(1.5, 1, 99)).clip(max=96), 99)
+        columns[f"change{n}"] = np.append(rng.normal(1, 2.5, 99).round().clip(-6), -7)
+    cohort = read("patients: {path: p.csv}", p=pd.DataFrame(columns).to_csv(index=False))
+    assert not cohort.table.isna().any(axis=None)
+
+
+def test_a_folders_tables_are_read_or_refused(read, tmp_path):
+    (folder := tmp_path / "dx").mkdir()
+    for name, row in {"a.csv": 1, "a.csv.gz": 1, "b.csv": 2, "c.csv.gz": 3}.items():
+        text = f"id,x\n{row},5\n".encode()
+        (folder / name).write_bytes(gzip.compress(text) if name.endswith("gz") else text)
+    assert read("patients: {path: dx, id: id}").ids.tolist() == ["1", "2", "3"]
+    (folder / "a.csv.gz").unlink()
+    (folder / "d.tsv").write_text("id\tx\n4\t5\n")
+    with pytest.raises(InputError, match=r"\.tsv files would not be read"):
+        read("patients: {path: dx, id: id}")
+    assert len(read("patients: {path: dx/*, id: id}")) == 4
+
+
+def test_midnight_among_times_of_day_is_not_the_whole_day(read, tmp_path):
+    config = f"{PATIENTS}measurements: {{path: m.csv, id: id, time: t}}\nindex_date: seen"
+    pulses = "id,t,hr\n1,2019-12-31 23:00,70\n1,2020-01-01 15:00,150\n"
+    assert read(config, p="id,seen\n1,2020-01-01\n", m=pulses).numbers("hr", "max") == [150]
+    cohort = read(config, p="id,seen\n1,2020-01-01 00:00\n2,2020-01-01 08:00\n")
+    assert cohort.numbers("hr", "max")[0] == 70
+    (tmp_path / "p.csv").write_text("id,seen\n1,2020-01-01 00:00\n")
+    saved = CohortSpec.model_validate_json(cohort.spec.model_dump_json())
+    for spec, highest in ((saved, 70), (saved.model_copy(update={"index_has_time": None}), 150)):
+        (new,) = read_new_patients(spec, tmp_path / "p.csv", measurements=[tmp_path / "m.csv"])
+        assert new.numbers("hr", "max") == [highest]
+
+
+def test_patients_cut_from_an_events_file_are_marked(read):
+    config = f"{PATIENTS}events: {{path: e.csv, id: id, code: code, system: icd10cm}}"
+
+    def with_codes(count):
+        events = "id,code\n" + "".join(f"{n},I10\n" for n in range(count))
+        return read(config, p="id\n" + "".join(f"{n}\n" for n in range(200)), e=events)
+
+    profile = TrainingProfile.of(with_codes(200), [])
+    assert profile.doubts(with_codes(195)) == {}
+    assert_array_equal(sum(profile.doubts(with_codes(110)).values()), np.arange(200) >= 110)
+
+
+@pytest.mark.parametrize(("in_survivors", "is_named"), [(0, True), (0.04, False)])
+def test_a_large_pure_category_gives_the_outcome_away(in_survivors, is_named):
+    rng = np.random.default_rng(3)
+    died = rng.random(600) < 0.3
+    state = np.where(rng.random(600) < np.where(died, 0.6, in_survivors), "a", "b")
+    frame = pd.DataFrame({"state": state, "end": np.where(died, "died", "lived")})
+    result = fit(
+        "guided_tree", {"patients": frame}, group="end", max_leaves=2, resamples=2, progress=False
+    )
+    assert ("gives away end: state" in str(result.summary["trust"])) == is_named
+
+
+def test_omop_periods_that_adjoin_are_one_and_absent_ancestors_are_told(read_noted):
+    cohort, notes = read_noted(
+        "omop: .\nindex_date: 2015-01-01\noutcomes: {death: {date: death_date}}\n"
+        "flags: {diabetes: {codes: {condition: '201820'}}}\nlabels: {age: Years}",
+        person="person_id,gender_concept_id,year_of_birth\n1,8507,1950\n2,8532,1960\n",
+        death="person_id,death_date\n1,2018-01-01\n2,2018-01-01\n",
+        observation_period="person_id,observation_period_start_date,observation_period_end_date\n"
+        "1,2016-06-01,2019-01-01\n1,2010-01-01,2016-01-01\n1,2016-01-02,2017-01-01\n"
+        "2,2010-01-01,2016-01-01\n2,2016-01-03,2019-01-01\n",
+        condition_occurrence="person_id,condition_concept_id,condition_start_date\n1,201820,2014-01-01\n",
+    )
+    assert cohort.flag("death").tolist() == [1, 0]
+    assert cohort.numbers("death_days").tolist() == [1096, 365]
+    assert any("CONCEPT_ANCESTOR" in caution for caution in notes.cautions)
+    assert list(cohort.spec.labels) == ["age"]
+
+
+@pytest.mark.parametrize(
+    ("listed", "plain"), [("in [0]", "== 0"), ("not in [0]", "!= 0"), ("not in [1]", "!= 1")]
+)
+def test_a_list_of_one_value_means_what_the_value_does(read, listed, plain):
+    flags = f"flags: {{a: {{where: 'shock {listed}'}}, b: {{where: 'shock {plain}'}}}}"
+    days = "id,t,shock\n1,1,0\n1,2,1\n2,1,0\n3,1,1\n"
+    cohort = read(f"measurements: {{path: m.csv, id: id, time: t}}\n{flags}", m=days)
+    assert_array_equal(cohort.flag("a"), cohort.flag("b"))
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"labels": {"agee": "Age"}}, "labels: .*Did you mean 'age'"),
+        ({"measurements": {"path": "p.csv", "id": "id", "date": "age"}}, "Did you mean 'time'"),
+        ({"age": "age"}, "belongs under `patients`"),
+    ],
+)
+def test_mistakes_in_a_config_get_a_hint_that_helps(tmp_path, settings, message):
+    (tmp_path / "p.csv").write_text("id,age,died\n1,50,0\n2,60,1\n")
+    cohort = {"patients": {"path": "p.csv", "id": "id"}, "flags": {"old": {"where": "age > 55"}}}
+    analyses = {"a": {"method": "guided_tree", "cohort": "c", "group": "died"}}
+    config = {"data_folder": tmp_path, "analyses": analyses}
+    parse_config(config | {"cohorts": {"c": cohort | {"labels": {"Old": "Over 55"}}}})
+    with pytest.raises(InputError, match=message):
+        parse_config(config | {"cohorts": {"c": cohort | settings}})
+
+
+@pytest.mark.parametrize(("n_values", "person"), [(100, "hospital_number"), (4, None)])
+def test_init_tells_hospital_numbers_from_codes_and_from_sites(tmp_path, n_values, person):
+    rows = "".join(f"{20 + n % 50},H{n % n_values:05}\n" for n in range(300))
+    (tmp_path / "p.csv").write_text(f"age,hospital_number\n{rows}")
+    cohort, _ = guess_cohort([tmp_path / "p.csv"], "utf-8")
+    assert cohort["patients"].get("person") == person
+
+
+def test_a_data_frames_columns_may_be_numbered():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 2)))
+    frame[2] = frame[0] > 0
+    result = fit(
+        "guided_tree", {"patients": frame}, group="2", max_leaves=2, resamples=2, progress=False
+    )
+    assert (
+        result.model.apply(frame)["predicted"].astype(str).isin(["1", "true", "True"]) == frame[2]
+    ).mean() > 0.9
