@@ -28,8 +28,15 @@ def disclose_table(table: Table, policy: Policy) -> Table:
         for column in rows.columns.intersection(estimate.columns):
             rows[column] = coarsened(_numbers(exact, column), people, policy, spread)
     notes: dict[str, np.ndarray] = {}
+    # Where rows are visits, every note is of people, or the odd one would show who has many.
+    are_people = not any(
+        (_numbers(exact, count.column) > _numbers(exact, count.people)).any()
+        for count in table.counts
+    )
     for count in table.counts:
-        least[count.column], most[count.column] = _publish(count, exact, rows, notes, policy)
+        least[count.column], most[count.column] = _publish(
+            count, exact, rows, notes, policy, are_people
+        )
     noted = {name + NOTE: own for name, own in notes.items() if (own != "").any()}
     rows = rows.copy().join(pd.DataFrame(noted, rows.index, dtype="str").replace("", None))
     if table.formula:
@@ -68,6 +75,7 @@ def _publish(
     rows: pd.DataFrame,
     notes: dict[str, np.ndarray],
     policy: Policy,
+    are_people: bool,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Put a count and its rates into `rows`, where its denominator already is, and fill `notes`.
 
@@ -91,10 +99,6 @@ def _publish(
     is_at_most, is_at_least = is_low & (true <= few), is_high & (total - true <= few)
     least_total = shown_total - policy.round_to // 2
     floor = np.floor((least_total - few) / policy.round_to) * policy.round_to
-    # Where rows are visits, every note is of people, or the odd one would show who has many.
-    are_people = not (true > _numbers(exact, count.people)).any() and not (
-        count.others and (total - true > _numbers(exact, count.others)).any()
-    )
     notes[count.column] = np.select(
         [is_low & are_people, is_low, is_high & are_people & (floor > few), is_high],
         [f"≤{few}", f"≤{few} people", [f"≥{n:.0f}" for n in floor], f"all but ≤{few} people"],
