@@ -24,7 +24,7 @@ METHOD = Method(
         ),
         Step(
             "train_latent_slice",
-            f"{__package__}.fit.training:train_on_profiles",
+            f"{__package__}.fit.slices:train_on_profiles",
             needs=("profiles",),
             gives=("trained",),
             settings=GridSettings,

@@ -3,13 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from itertools import product
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from cohortatlas.methods.latent_map.network import Encoder, Network, layer_shapes
-from cohortatlas.methods.latent_map.settings import GridSettings
 from cohortatlas.stats.seeds import rng_for
+
+# So that the GPU benchmark runs without pydantic.
+if TYPE_CHECKING:
+    from cohortatlas.methods.latent_map.settings import GridSettings
 
 AUTOENCODER, ENCODER = "autoencoder", "encoder"
 PAPER_FEATURES = 5
@@ -65,7 +68,7 @@ def layers_text(layers: str) -> str:
     return "no hidden layer" if layers == "[]" else f"hidden layers {layers}"
 
 
-def runs_of(settings: GridSettings, n_features: int, batch_size: int) -> list[Run]:
+def runs_of(settings: "GridSettings", n_features: int, batch_size: int) -> list[Run]:
     """Return the grid's runs of one batch size, in a fixed order."""
     shapes = map(tuple, settings.layers or default_layers(n_features))
     distinct = sorted(set(product(shapes, settings.activation, settings.learning_rate)))

@@ -5,17 +5,19 @@ no operation mixes two of them.
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 
 from cohortatlas.methods.latent_map.fit.grid import Run, TrainedRun, runs_of
 from cohortatlas.methods.latent_map.fit.padding import frame_for, pad
-from cohortatlas.methods.latent_map.fit.profiles import Profiles
-from cohortatlas.methods.latent_map.settings import GridSettings
 from cohortatlas.neural.training import Stack, adam_corrections, adam_update, can_compile, train
 from cohortatlas.stats.seeds import at_most, rng_for
+
+# So that the GPU benchmark runs without pydantic.
+if TYPE_CHECKING:
+    from cohortatlas.methods.latent_map.settings import GridSettings
 
 LANES = 16
 # Roughly where compiling pays for itself, in steps of the paper's frame.
@@ -25,15 +27,8 @@ PAPER_FRAME_WEIGHTS = 181
 COMPILER_OPTIONS: dict[str, Any] = {"size_asserts": False, "cpp_cache_precompile_headers": False}
 
 
-def train_on_profiles(
-    profiles: Profiles, settings: GridSettings, part: str, seed: int
-) -> list[TrainedRun]:
-    """Train one slice of the grid on the training patients."""
-    return train_slice(profiles.points_of("train"), settings, part, seed)
-
-
 def train_slice(
-    points: np.ndarray, settings: GridSettings, name: str, seed: int
+    points: np.ndarray, settings: "GridSettings", name: str, seed: int
 ) -> list[TrainedRun]:
     """Train the named slice on (n, n_features) scaled features."""
     batch_size, part = map(int, name.split("_"))
