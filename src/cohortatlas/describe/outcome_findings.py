@@ -137,13 +137,10 @@ class _Words:
         effect += _adjusted_for(self.adjust, " after adjusting for {}")
         noun = _LEVELS[row["measure"]][1]
         subject = f"{noun} {'of ' * (noun != 'mean')}{row['outcome']}"
-        lead = ""
-        if self.groups.column == "division":
-            lead = "The patients form no distinct clusters, but were cut into strata. "
         if not row["p_holm"] < LEVEL:
             none = "No" if is_steady(effects.rows).all() else "Where events were enough to tell, no"
             return (
-                f"{lead}{none} outcome differed clearly from the largest {word}'s. The nearest was the "
+                f"{none} outcome differed clearly from the largest {word}'s. The nearest was the "
                 f"{subject} in {own} against {largest}: {effect}."
             )
         direction = "higher" if row["estimate"] > (row["measure"] in RATIOS) else "lower"
@@ -151,7 +148,7 @@ class _Words:
         patients = "Test patients" if self.groups.column == "leaf" else "Patients"
         levels = f"Their {'crude ' * bool(self.adjust)}{noun}s were {self._levels(row)}"
         return (
-            f"{lead}{patients} in {own} had a {direction} {subject} than those in {largest}: "
+            f"{patients} in {own} had a {direction} {subject} than those in {largest}: "
             f"{effect}. {levels}."
         )
 

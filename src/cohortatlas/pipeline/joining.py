@@ -13,16 +13,18 @@ def joined(
     validation: Findings | None = None,
     overview: Findings | None = None,
 ) -> Findings:
-    """Return a method's findings with the shared steps'. The answer opens with the outcomes."""
+    """Return a method's findings with the shared steps'.
+
+    The answer opens with the outcomes, unless it must first say that there are no clusters.
+    """
     if outcomes:
         outcomes = replace(outcomes, answer=_with_rules(outcomes.answer, own))
     shared = [part for part in (outcomes, validation) if part]
     parts = [own, *shared]
+    leading = (own, outcomes) if own.summary.get("verdict") == "none" else (outcomes, own)
     return replace(
         own,
-        answer=" ".join(
-            part.answer for part in (outcomes, own, validation) if part and part.answer
-        ),
+        answer=" ".join(part.answer for part in (*leading, validation) if part and part.answer),
         trust=[point for part in parts for point in part.trust],
         methods=" ".join(part.methods for part in parts if part.methods),
         summary={name: value for part in parts for name, value in part.summary.items()},

@@ -45,7 +45,10 @@ def forests(outcome: str, effects: pd.DataFrame) -> Iterator[Figure]:
 def curves(outcome: str, model: pd.DataFrame) -> Iterator[Figure]:
     """Draw how the odds of the event change with age and with each measure."""
     rows = model[(model["cause"] == "event") & (model["period"] == 1)]
-    rows = rows[rows["kind"].isin([CURVE, LOG_CURVE])].dropna(subset=["coefficient", "error"])
+    rows = rows[rows["kind"].isin([CURVE, LOG_CURVE])]
+    # By its place, since it may have a label.
+    age = next(iter(rows["term"]), None)
+    rows = rows.dropna(subset=["coefficient", "error"])
     parts = [(name, own) for name, own in rows.groupby("term", sort=False) if len(own) > 1]
     if not parts:
         return
@@ -54,7 +57,7 @@ def curves(outcome: str, model: pd.DataFrame) -> Iterator[Figure]:
         knots, heights, errors = own[["at", "coefficient", "error"]].to_numpy(float).T
         scaled = np.log if own["kind"].iloc[0] == LOG_CURVE else np.asarray
         # Age's last knot lies beyond everyone's age.
-        shown = slice(-1) if name == "age" and len(knots) > 2 else slice(None)
+        shown = slice(-1) if name == age and len(knots) > 2 else slice(None)
         x = np.linspace(knots[0], knots[shown][-1], 200)
         spline = CubicSpline(scaled(knots), heights, bc_type="natural")
         ax.axhline(1, color=NEUTRAL, linewidth=0.6)
