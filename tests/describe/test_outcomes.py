@@ -149,7 +149,7 @@ def test_uncertain_members_blur_an_effect_and_the_report_shows_by_how_much():
 def test_the_division_is_described_where_there_are_no_clusters():
     answers = pd.DataFrame({"cluster": 1, "division": planted()["cluster"]})
     found = complete(described(planted(), ["admitted"], answers=answers))
-    assert "no distinct clusters" in found.answer and "stratum 3" in found.answer
+    assert "stratum 3" in found.answer and "no evidence of subtypes" in " ".join(found.trust)
     assert found.frames()["outcome_rates"]["division"].tolist() == [1, 2, 3]
 
 
