@@ -48,10 +48,13 @@ class CodeColumn:
     def layers(self) -> Iterator[np.ndarray]:
         """Yield each row's first code, then its second, and so on; negative where there is none."""
         for layer in range(max((places.shape[1] for *_, places in self.parts), default=1)):
+            if len(self.parts) == 1 and self.parts[0][0] is None:
+                yield self.parts[0][1].spread(self.parts[0][2][:, layer])
+                continue
             column = np.full(self.size, BLANK, np.int32)
             for rows, cells, places in self.parts:
                 if layer < places.shape[1]:
-                    column[slice(None) if rows is None else rows] = cells.spread(places[:, layer])
+                    column[rows] = cells.spread(places[:, layer])
             yield column
 
 

@@ -112,12 +112,13 @@ class Roster:
             )
             for position, fails in reversed(list(enumerate(untimely, start=NO_DATE))):
                 fate[fails] = position
+        patient = row
         if not self.included.all():
             fate[~self.included[row]] = FATES.index(LEFT_OUT)
+            patient = (np.cumsum(self.included, dtype=np.int32) - 1)[row]
         if (found < 0).any():
             why = why_unmatched(ids, found < 0, keys, self.unselected, spec)
             fate[row < 0] = ids.spread(why)[source][row < 0]
-        patient = (np.cumsum(self.included, dtype=np.int32) - 1)[row]
         return Links(source, patient, fate, days, IdOwners(ids, persons, source))
 
     def _keys(self, spec: LinkedSpec) -> pd.Series:
