@@ -77,6 +77,6 @@ def refine(points: np.ndarray, labels: np.ndarray, k: int) -> Gaussians:
     return classes
 
 
-def compact(*labellings: np.ndarray) -> list[np.ndarray]:
-    """Return the labellings in a byte a patient."""
-    return [labels.astype(np.int8) for labels in labellings]
+def compact(rows: np.ndarray, validation: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return both labellings in a byte a patient."""
+    return rows.astype(np.int8), validation.astype(np.int8)

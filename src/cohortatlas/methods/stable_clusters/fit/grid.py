@@ -1,5 +1,7 @@
 """Every setting's scores across the folds, on rows that they were not fitted to."""
 
+from statistics import fmean
+
 import numpy as np
 import pandas as pd
 
@@ -54,7 +56,7 @@ def _score(
     agreement = mean_agreement(labellings, np.stack([fold.is_unseen for fold in folds]))
     present = np.array([_clusters_present(candidate, settings) for candidate in across])
     scores |= {"pairwise_ari": agreement.mean(), "clusters_present": present.mean()}
-    scores |= {name: np.mean([own.scores[name] for own in across]) for name in first.scores}
+    scores |= {name: fmean(own.scores[name] for own in across) for name in first.scores}
     if first.layout is None:
         others = np.delete(labellings, agreement.argmax(), axis=0)
         stability = jaccard_stability(labellings[agreement.argmax()], others, first.k)
