@@ -227,7 +227,8 @@ def stepmix(case: Case) -> dict[str, Any]:
         StepMix(k, measurement=measurement, random_state=0, progress_bar=0).fit(data)
         for k in range(1, 7)
     ]
-    return {"labels": min(fits, key=lambda own: own.bic(data)).predict(data)}
+    # A fit in which a variance collapses has no BIC.
+    return {"labels": fits[np.nanargmin([own.bic(data) for own in fits])].predict(data)}
 
 
 def main() -> None:
