@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cohortatlas.cohort.codes import Codes
+from cohortatlas.cohort.follow_up import ended_in_death
 from cohortatlas.cohort.names import find, key
 from cohortatlas.cohort.spec import CohortSpec
 from cohortatlas.cohort.values import as_flag, as_labels, as_numbers
@@ -133,8 +134,8 @@ class Cohort:
     def competing_deaths(self, event: str, time: str | None = None) -> np.ndarray:
         """Return which rows' follow-up for an outcome ended in death, without the event.
 
-        Their `time` is that of the death. Nobody's did if the cohort has no `death`. A time
-        column that the cohort did not derive is taken to run to the end of follow-up.
+        Their `time` is that of the death. Nobody's did if the cohort has no `death`. A death
+        that is dated after the end of `time` does not count.
         """
         if not self.spec.death:
             return np.zeros(len(self), bool)
@@ -142,6 +143,9 @@ class Cohort:
         days = find(time or f"{event}_days", derived)
         if self.death_days is None:
             died = self.flag(self.spec.death) == 1
+        elif time and not days:
+            without_event = np.where(self.flag(event) == 0, self.death_days, np.nan)
+            died = ended_in_death(without_event, self.numbers(time, "max"), time)
         else:
             died = self.death_days <= (self.numbers(days) if days else np.inf)
         return died & (self.flag(event) == 0)

@@ -8,6 +8,7 @@ import numpy as np
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.conditions import evaluate
 from cohortatlas.cohort.features import can_be_feature
+from cohortatlas.cohort.follow_up import refuse_selective_blanks
 from cohortatlas.cohort.names import find, key
 from cohortatlas.cohort.spec import CohortSpec
 from cohortatlas.cohort.values import as_numbers, holds_numbers, is_flag
@@ -59,6 +60,7 @@ class Target:
                 f'rows out with `where: "{self.time} >= 0"`.',
                 public=True,
             )
+        refuse_selective_blanks(self.values(cohort), time, self.time)
         return time
 
 

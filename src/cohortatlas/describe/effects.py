@@ -156,7 +156,7 @@ def effects_table(rows: pd.DataFrame, caption: str, name: str = "effects") -> Ta
     It adds `p_holm`, which allows for the number of crude rows, or of adjusted rows.
     """
     rows = rows.reset_index(drop=True).astype({"events": "Int64"})
-    adjusted = rows.groupby("adjusted")["p"].transform(lambda p: holm(p.to_numpy()))
+    adjusted = pd.concat(holm_adjusted(own) for _, own in rows.groupby("adjusted"))
     rows.insert(list(rows).index("p") + 1, "p_holm", adjusted)
     counts = (
         Count("n", "_people"),
@@ -172,6 +172,16 @@ def effects_table(rows: pd.DataFrame, caption: str, name: str = "effects") -> Ta
     )
     estimates = (Estimate(ESTIMATE, "_fewest", "_spread"),)
     return Table(name, caption, rows, counts, estimates, formula=formula_name(from_counts))
+
+
+def holm_adjusted(rows: pd.DataFrame) -> pd.Series:
+    """Return p-values that allow for the number of rows.
+
+    Those of steady rows do not depend on what the few people behind the other rows did.
+    """
+    steady, p = is_steady(rows), rows["p"]
+    apart, together = (holm(own.fillna(1).to_numpy()) for own in (p.where(steady), p))
+    return pd.Series(np.where(steady, apart, together), rows.index).where(p.notna())
 
 
 def from_counts(least: pd.DataFrame, most: pd.DataFrame) -> pd.DataFrame:

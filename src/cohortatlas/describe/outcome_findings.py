@@ -100,9 +100,10 @@ def main_row(effects: pd.DataFrame) -> int | None:
 
     That is the clearest effect on the first outcome that has one, allowing for their number.
     """
-    rows = effects[(effects["adjusted"] == effects["adjusted"].max()) & effects["converged"]]
-    for is_preferred in (is_steady(rows), rows["p_holm"] < LEVEL):
-        rows = rows[is_preferred[rows.index]] if is_preferred[rows.index].any() else rows
+    # Leading with an unsteady effect would tell what the few people behind it did.
+    rows = effects[(effects["adjusted"] == effects["adjusted"].max()) & is_steady(effects)]
+    if (is_clear := rows["p_holm"] < LEVEL).any():
+        rows = rows[is_clear]
     if rows.empty:
         return None
     rows = rows[rows["outcome"] == rows["outcome"].iloc[0]]
@@ -129,7 +130,9 @@ class _Words:
 
     def answer(self) -> str:
         if self.main is None:
-            return ""
+            return "No effect on an outcome rests on enough people to tell." * (
+                "effects" in self.tables
+            )
         effects, word = self.tables["effects"], self.groups.word
         row = effects.rows.iloc[self.main]
         own, largest = f"{word} {row['term']}", f"{word} {row['reference']}, the largest"

@@ -10,15 +10,19 @@ from cohortatlas.cohort.features import Coding, can_be_feature
 from cohortatlas.cohort.flags import with_sources
 from cohortatlas.cohort.names import find, matching
 from cohortatlas.cohort.study import PARTS, Study
+from cohortatlas.cohort.targets import Target, timed_target
 from cohortatlas.cohort.values import holds_numbers
+from cohortatlas.describe.effects import STEADY_PEOPLE
 from cohortatlas.describe.findings import Count, Findings, Table
 from cohortatlas.describe.labels import Labels
 from cohortatlas.describe.marks import counted, named
+from cohortatlas.describe.outcomes import observe
 from cohortatlas.describe.table_one import EVERYONE, characteristics
 from cohortatlas.io.notes import KEPT, Notes
 from cohortatlas.settings.expressions import names_in
 from cohortatlas.settings.shared import Analysis, Grouping
 from cohortatlas.stats.counting import PeopleCounter, people_in
+from cohortatlas.stats.survival import CENSORED
 
 MAX_VARIABLES, MAX_CATEGORIES, MAX_GROUPS, COMMONEST_CODES = 50, 20, 20, 10
 PART_NAMES = {"train": "Training", "validation": "Validation", "test": "Test"}
@@ -163,6 +167,9 @@ class Overview:
         if not column or not cohort.has(column):
             return "", "", {}
         column = cohort.spelling(column)
+        outcome = self.analysis.compared_outcome()
+        if outcome and (target := timed_target(*outcome, cohort.spec)).horizon:
+            return f", by {target.name} at its horizon", column, self._at_horizon(target, rows)
         values = cohort.labels(column)[rows].remove_unused_categories()
         if len(values.categories) > MAX_GROUPS:
             return "", "", {}
@@ -172,6 +179,18 @@ class Overview:
             labels.category(column, v, f"{column}: {words.get(v, v)}") for v in values.categories
         ]
         return f", by {column}", column, {n: values.codes == at for at, n in enumerate(names)}
+
+    def _at_horizon(self, target: Target, rows: np.ndarray) -> dict[str, np.ndarray]:
+        """Divide rows by their outcome at the horizon. A competing death is no event."""
+        cohort = self.study.cohort
+        outcome = observe(target, cohort).take(rows)
+        is_short = (outcome.status == CENSORED) & np.less(outcome.time, target.horizon)  # type: ignore[arg-type]
+        is_lost = is_short | ~outcome.known
+        groups = {"no": ~is_lost & (outcome.values == 0), "yes": ~is_lost & (outcome.values == 1)}
+        # A column for a few would tell them from nobody.
+        if people_in(is_lost, cohort.people[rows]) >= STEADY_PEOPLE:
+            groups["not followed that long"] = is_lost
+        return {f"{target.name}: {word}": mask for word, mask in groups.items()}
 
     def _definitions(self) -> Iterator[tuple[str, str]]:
         analysis, spec = self.analysis, self.study.cohort.spec

@@ -165,7 +165,7 @@ class _Words:
             lowest = self.score(table.rows["estimate"][rows].idxmin())
             said.append(f"profiles correlate with those in development by at least {lowest}")
         for row in self.find("balanced_accuracy"):
-            said.append(f"balanced accuracy is {self.score(row, '.0%', compared=True)}")
+            said.append(f"balanced accuracy is {self.score(row, '.1%', compared=True)}")
         for row in self.find("spearman"):
             said.append(
                 "distances on the map follow those between patients with a Spearman correlation of "
@@ -174,6 +174,12 @@ class _Words:
         for row in self.find("auc")[:MAX_NAMED]:
             name = table.rows["outcome"][row]
             ratio = self.score(self.find("observed_to_expected", name)[0])
+            if self.cohort.name == "test":
+                # The method's own answer has just given an AUC, with its own censoring weights.
+                said.append(f"observed events of {name} are {ratio} times those predicted")
+                if table.rows["_own_fewest"][row] >= STEADY_PEOPLE:
+                    said[-1] += f" (in development, its AUC was {quoted(table, row, DEVELOPMENT)})"
+                continue
             said.append(
                 f"the risk of {name} has an AUC of {self.score(row, compared=True)}, and observed "
                 f"events are {ratio} times those predicted"
@@ -227,10 +233,13 @@ class _Words:
             )
             ends = table.rows.loc[[slope, ratio]]
             if ((ends["low"] > 1) | (ends["high"] < 1)).any():
+                times, plus = (quoted(table, at, "estimate") for at in (slope, intercept))
+                if self.cohort.name == "test":
+                    # The method has given a slope of its own.
+                    times, plus = "the `slope` in `validation`", "its `recalibration_intercept`"
                 yield (
                     f"In {called}, the risks of {name} are miscalibrated. To recalibrate them, multiply "
-                    f"their log-odds by {quoted(table, slope, 'estimate')} and add "
-                    f"{quoted(table, intercept, 'estimate')}."
+                    f"their log-odds by {times} and add {plus}."
                 )
         for measure, what in (
             ("share_excluded", "excludes"),

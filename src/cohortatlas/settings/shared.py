@@ -155,6 +155,10 @@ class Analysis(Selection):
         """Return the column by whose values Table 1 is divided, unless the method finds clusters."""
         return dict(self).get("group")
 
+    def compared_outcome(self) -> tuple[str, Any] | None:
+        """Return the name and settings of the outcome whose events `compared_by` holds, if any."""
+        return None
+
     def definitions(self) -> dict[str, str]:
         """Return the conditions by which the analysis itself defines variables, by name."""
         return {}

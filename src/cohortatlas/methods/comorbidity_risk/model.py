@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.special import expit, logit
 
 from cohortatlas.cohort.cohort import Cohort
+from cohortatlas.cohort.names import find
 from cohortatlas.cohort.targets import Target
 from cohortatlas.methods.answers import FAR_OUTSIDE, Answer, Needs, reasons
 from cohortatlas.methods.comorbidity_risk.coding import UNKNOWN, People, PredictorCoding
@@ -52,6 +53,11 @@ class OutcomeModel:
             risk[rows] = combined.risk(people.take(rows))
         # Rounded past the digits in which matrix products vary with the batch.
         return risk.round(8)
+
+    def had_already(self, cohort: Cohort) -> np.ndarray:
+        """Return whose codes show the outcome by the index date. A format 1 model counts nobody."""
+        name = find(self.outcome.event, cohort.prevalent)
+        return cohort.prevalent[name] if name and self.smooth else np.zeros(len(cohort), bool)
 
     def intervals(self, people: People) -> tuple[np.ndarray, np.ndarray]:
         """Return a few people's risks, and their differences from the first person's.
@@ -120,11 +126,17 @@ class Model:
             f"younger than {youngest:g}": people.age < youngest,
             "age unknown": np.isnan(people.age),
         }
+        had = {name: own.had_already(cohort) for name, own in self.outcomes.items()}
+        for name, rows in had.items():
+            answers[f"risk_{name}"][rows] = np.nan
+        excluded["had the outcome already"] = had_all = np.all(list(had.values()), axis=0)
+        included &= ~had_all
         missing = [np.isnan(self.coding.disease(cohort, name)) for name in self.coding.diseases]
         doubts = {
             "sex unknown or unseen": included & (people.sex == UNKNOWN),
             "a disease unknown, and taken as absent": included & np.any(missing, axis=0),
             "the model did not converge": included & bool(self.unconverged),
             FAR_OUTSIDE: included & self.coding.is_far_outside(cohort),
+            **{f"had {name} already": included & rows for name, rows in had.items()},
         }
         return pd.DataFrame(answers | {"excluded": reasons(excluded), "warning": reasons(doubts)})

@@ -159,7 +159,12 @@ class Settings(Analysis, MethodSettings):
 
     def compared_by(self) -> str | None:
         """Return the first outcome's column of events."""
-        return next((own.event for own in self.outcomes.values() if not own.by_disease), None)
+        first = self.compared_outcome()
+        return first[1].event if first else None
+
+    def compared_outcome(self) -> tuple[str, Outcome] | None:
+        """Return the first outcome that has one column of events, with its name."""
+        return next((pair for pair in self.outcomes.items() if not pair[1].by_disease), None)
 
     def columns(self) -> list[str]:
         """Return the columns that the settings name."""

@@ -97,7 +97,7 @@ def follow_up(
     """Return the outcome of these rows of the cohort, to which `people` and `split` belong."""
     flags = [cohort.flag(name)[rows] for name in outcome.event_columns(diseases)]
     causes = as_sets(flags) if outcome.by_disease else EVERY_DISEASE * (flags[0] == 1)
-    times = Target(outcome.event, time=outcome.time).times(cohort)
+    times = Target(outcome.event, outcome.event, time=outcome.time).times(cohort)
     time = np.zeros(len(rows)) if times is None else times[rows]
     ending = np.where(causes != 0, survival.EVENT, survival.CENSORED).astype(np.int8)
     if outcome.time:

@@ -1,6 +1,7 @@
 """The people of a study who can be analysed, coded once for every later step."""
 
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
@@ -26,6 +27,7 @@ from cohortatlas.stats.counting import people_in
 
 MAX_SEXES = 8
 MIN_EVENTS = 10
+MIN_UNREACHED = 11
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,21 @@ class Sample:
     def rows(self, outcome: str, *parts: Part) -> np.ndarray:
         """Return the rows in these parts whose outcome at the horizon is known."""
         return np.flatnonzero(self.in_parts(*parts) & self.outcomes[outcome].known)
+
+    def unreached(self, outcome: str) -> np.ndarray:
+        """Return who was censored with a disease, sex or age band that nobody took to the horizon.
+
+        No one like them shows what happens after they left.
+        """
+        status, people = self.outcomes[outcome].status, self.people
+        left, reached = status == CENSORED, status == EVENT_FREE
+        found = np.zeros(len(status), bool)
+        has = (people.diseases >> bit & 1 for bit in range(len(self.coding.diseases)))
+        for trait in chain([people.sex, people.band], has) if left.any() else ():
+            values, counts = np.unique(trait[left], return_counts=True)
+            lost = np.setdiff1d(values[counts >= MIN_UNREACHED], trait[reached])
+            found |= left & np.isin(trait, lost)
+        return found
 
     def in_parts(self, *parts: Part) -> np.ndarray:
         """Return whether each row is in one of these parts."""

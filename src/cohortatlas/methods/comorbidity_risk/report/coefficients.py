@@ -23,7 +23,8 @@ CAPTION = (
     "`missing` one; those of their sex, their diseases and each combination that they have in "
     f"full; and each `with age` one times (age − {MIDDLE_AGE}) / {AGE_UNIT}. The hazard is 1 / (1 + "
     "exp(−sum)). Start with risk 0 and S = 1. In each interval, add S × the event's hazard to the "
-    "risk, then multiply S by (1 − hazard) for each cause. `error` is a standard error."
+    "risk, then multiply S by (1 − hazard) for each cause. `error` is a standard error. "
+    "A coefficient that rests on few people, or on none, is blank in a report; with none it is 0."
 )
 
 Term = tuple[str, str, float, np.ndarray, np.ndarray | None, int]
@@ -66,8 +67,7 @@ def _coefficients(
             design = np.array([term[3] for term in terms]) @ matrix
             estimates = zip(design @ fit.coefficients, np.sqrt(fit.variance(design)), strict=True)
             for (kind, name, at, _, rows, holders), values in zip(terms, estimates, strict=True):
-                # With nobody behind it, a coefficient is its prior's 0.
-                people = fewer if rows is None else min(len(rows) or fewer, fewer)
+                people = fewer if rows is None else min(len(rows), fewer)
                 yield cause, period, kind, name, at, *values, people, holders
 
 

@@ -14,6 +14,7 @@ from cohortatlas.methods.comorbidity_risk.coding import People, members_by_set, 
 from cohortatlas.methods.comorbidity_risk.fit.follow_up import (
     CENSORED,
     DIED,
+    EVENT_FREE,
     NOT_KNOWN,
     PREVALENT,
     FollowUp,
@@ -28,6 +29,8 @@ RISK = ("risk", "risk_low", "risk_high")
 COMPARATOR_RISK = tuple(f"comparator_{name}" for name in RISK)
 MAX_COMBINATIONS = 60
 """The most significant ones. Every kept group has its own ratios in the table of groups."""
+MAX_UNREACHED = 0.05
+"""With a larger share of `Sample.unreached` among them, people's risk at the horizon is unknown."""
 MIN_SIDE = 2_000
 """Combinations share `effect_rows`, but each side of a comparison may have this many people."""
 
@@ -60,10 +63,14 @@ def _of_diseases(sample: Sample, name: str, rows: np.ndarray, labels: Labels) ->
     people, follow_up = sample.people.take(rows), sample.outcomes[name].take(rows)
     outcome, numbers = _observed(sample, name, follow_up), np.arange(len(rows))
     has = {d: people.diseases >> bit & 1 == 1 for bit, d in enumerate(sample.coding.diseases)}
+    unreached = sample.unreached(name)[rows]
     adjusted = effect_rows(outcome, has, numbers, _age_and_sex(people))
     for at, (disease, inside) in enumerate(has.items()):
         both = [effect_rows(outcome, {disease: inside}, numbers), adjusted[at : at + 1]]
-        yield both, _risks(follow_up, inside) | {"_holders": labels.holders_of_column(disease)}
+        yield (
+            both,
+            _risks(follow_up, inside, unreached) | {"_holders": labels.holders_of_column(disease)},
+        )
 
 
 def _of_combinations(
@@ -71,7 +78,7 @@ def _of_combinations(
 ) -> Iterator[Compared]:
     combinations = pd.unique(kept[np.bitwise_count(kept) > 1])[:MAX_COMBINATIONS].tolist()
     side, sets = max(most // max(len(combinations), 1), MIN_SIDE), sample.people.diseases[followed]
-    holders, coding = members_by_set(sets), sample.coding
+    holders, coding, unreached = members_by_set(sets), sample.coding, sample.unreached(name)
     for diseases, term in zip(combinations, coding.joined_names(combinations), strict=True):
         members = holders(diseases)[:side]
         rows = followed[np.r_[members, np.flatnonzero(sets[:most] & diseases == 0)[:side]]]
@@ -81,7 +88,7 @@ def _of_combinations(
         others = np.delete(1 << np.arange(len(coding.diseases)), positions_in(diseases))
         adjusters = np.column_stack([_age_and_sex(people), holds(people.diseases, others)])
         both = [effect_rows(outcome, {term: inside}, numbers, own) for own in (None, adjusters)]
-        yield both, _risks(follow_up, inside) | {"_holders": len(members)}
+        yield both, _risks(follow_up, inside, unreached[rows]) | {"_holders": len(members)}
 
 
 def _observed(sample: Sample, name: str, follow_up: FollowUp) -> Observed:
@@ -94,20 +101,30 @@ def _age_and_sex(people: People) -> np.ndarray:
     return np.column_stack([age, age**2, people.sex[:, None] == np.unique(people.sex)[1:]])
 
 
-def _risks(follow_up: FollowUp, inside: np.ndarray) -> dict[str, float]:
+def _risks(follow_up: FollowUp, inside: np.ndarray, unreached: np.ndarray) -> dict[str, float]:
     risks: dict[str, float] = {}
     for names, side in ((RISK, inside), (COMPARATOR_RISK, ~inside)):
-        risks |= dict(zip(names, mixed_incidence(follow_up.take(side))[2:], strict=True))
+        risks |= dict(
+            zip(names, _at_horizon(follow_up.take(side), unreached[side])[2:], strict=True)
+        )
     return risks
+
+
+def _at_horizon(follow_up: FollowUp, unreached: np.ndarray) -> list[float]:
+    """Return `mixed_incidence`, without a risk if follow-up does not reach the horizon."""
+    found, status = mixed_incidence(follow_up), follow_up.status
+    lost = unreached if np.any(status == EVENT_FREE) else status == CENSORED
+    return [*found[:2], *[np.nan] * 3] if lost.sum() > MAX_UNREACHED * len(lost) else found
 
 
 def overall_risks(sample: Sample, cohort: Cohort) -> Table:
     """Return each outcome's risk in everyone, and what became of those without the event."""
     rows = []
     for name, everyone in sample.outcomes.items():
-        own = everyone.take(everyone.status < NOT_KNOWN)
+        followed = everyone.status < NOT_KNOWN
+        risk = _at_horizon(everyone.take(followed), sample.unreached(name)[followed])
         counts = [np.sum(everyone.status == status) for status in (DIED, CENSORED, PREVALENT)]
-        rows.append((name, *mixed_incidence(own), *counts))
+        rows.append((name, *risk, *counts))
     fates = ["died_first", "censored_early", "had_it_already"]
     frame = pd.DataFrame(rows, columns=["outcome", "n", "events", *RISK, *fates])
     frame = frame.astype({"n": int, "events": int})

@@ -9,13 +9,20 @@ import pandas as pd
 
 from cohortatlas.cohort.names import means_death
 from cohortatlas.cohort.study import Study
-from cohortatlas.describe.effects import quoted_effect
+from cohortatlas.describe.effects import STEADY_PEOPLE, holm_adjusted, is_steady, quoted_effect
 from cohortatlas.describe.findings import Findings, Table
 from cohortatlas.describe.labels import Labels
 from cohortatlas.describe.marks import counted, quoted, quoted_with_interval
 from cohortatlas.describe.risks import SCORES
 from cohortatlas.methods.comorbidity_risk.coding import UNKNOWN
-from cohortatlas.methods.comorbidity_risk.fit.follow_up import CENSORED, DIED, EVENT, PREVALENT
+from cohortatlas.methods.comorbidity_risk.fit.follow_up import (
+    CENSORED,
+    DIED,
+    EVENT,
+    EVENT_FREE,
+    NOT_KNOWN,
+    PREVALENT,
+)
 from cohortatlas.methods.comorbidity_risk.fit.sample import Sample
 from cohortatlas.methods.comorbidity_risk.model import Model
 from cohortatlas.methods.comorbidity_risk.report.coefficients import model_table
@@ -26,7 +33,6 @@ from cohortatlas.methods.comorbidity_risk.report.methods_text import methods_par
 from cohortatlas.methods.comorbidity_risk.report.names import BOOSTING, EVERYONE, LOGISTIC, OURS
 from cohortatlas.methods.comorbidity_risk.report.tables import tables
 from cohortatlas.methods.comorbidity_risk.settings import MethodSettings
-from cohortatlas.stats.regression import holm
 
 FEW_EVENTS = 100
 NAMED_DISEASES = 3
@@ -58,7 +64,10 @@ def findings(
     }
     answer, trust = [], []
     for name, numbers in outcomes.items():
-        answer += [*_diseases(name, numbers, made, labels), *_prediction(name, numbers, made)]
+        answer += [
+            *_diseases(name, numbers, made, labels),
+            *_prediction(name, numbers, made, sample),
+        ]
         trust += [
             *_convergence(name, model, made["effects"]),
             *_comparison(name, made["performance"]),
@@ -67,7 +76,7 @@ def findings(
         ]
     return Findings(
         " ".join(answer),
-        [*trust, *_cautions(sample, labels)],
+        [*_not_followed(sample), *trust, *_cautions(sample, labels)],
         methods_paragraph(settings, sample),
         summary,
         listed,
@@ -106,12 +115,11 @@ def _diseases(
     table, outcome = made["effects"], f"{name} {numbers['horizon']}"
     rows = table.rows[(table.rows["outcome"] == name) & table.rows["adjusted"]]
     rows = rows[~rows["term"].str.contains("+", regex=False)]
-    raised = rows[(holm(rows["p"].to_numpy()) < 0.05) & (rows["estimate"] > 1)]
-    named = raised.nlargest(NAMED_DISEASES, "low") if len(raised) else rows.dropna(subset="low")
+    raised = rows[is_steady(rows) & (holm_adjusted(rows) < 0.05) & (rows["estimate"] > 1)]
+    named = raised.nlargest(NAMED_DISEASES, "low") if len(raised) else rows[is_steady(rows)]
     named = named if len(raised) else named.nlargest(1, "low")
     details = "; ".join(
-        f"{labels.column(term)}, {quoted_effect(table, row)}, with a crude risk of "
-        f"{quoted(table, row, 'risk', '.1%')} against {quoted(table, row, 'comparator_risk', '.1%')}"
+        f"{labels.column(term)}, {quoted_effect(table, row)}{_crude_risks(table, row)}"
         for row, term in named.sort_values("estimate", ascending=False)["term"].items()
     )
     alike = "at the same age and sex and with the same other diseases"
@@ -125,18 +133,34 @@ def _diseases(
     else:
         nearest = f" The nearest is {details}." if details else ""
         yield f"No single disease clearly goes with more {outcome}, {alike}.{nearest}"
+    is_unknown = made["risks"].rows.set_index("outcome")["risk"].isna()[name]
+    overall = "unknown, as follow-up is too short" if is_unknown else numbers["risk"]
     yield (
-        f"The risk in everyone is {numbers['risk']}. Within a sex and age band, "
+        f"The risk in everyone is {overall}. Within a sex and age band, "
         f"{numbers['groups_kept']:,} of {numbers['groups_tested']:,} groups of diseases fare worse "
         "than each group with one disease fewer."
     )
 
 
-def _prediction(name: str, numbers: dict[str, Any], made: dict[str, Table]) -> Iterator[str]:
+def _crude_risks(effects: Table, row: int) -> str:
+    columns = ["risk", "comparator_risk"]
+    if effects.rows.loc[row, columns].isna().any():
+        return ""
+    own, other = (quoted(effects, row, column, ".1%") for column in columns)
+    return f", with a crude risk of {own} against {other}"
+
+
+def _prediction(
+    name: str, numbers: dict[str, Any], made: dict[str, Table], sample: Sample
+) -> Iterator[str]:
     performance = made["performance"]
     row = _row(performance, name)
     if np.isnan(performance.rows.at[row, "auc"]):
-        yield "The test patients are too few to score the combined risk."
+        status = sample.outcomes[name].status[sample.in_parts("test")]
+        if np.any(status == CENSORED) and not np.any(status == EVENT_FREE):
+            yield "No test patient was followed to the horizon, so the combined risk cannot be scored."
+        else:
+            yield "Too few test patients had the event, or escaped it, to score the combined risk."
         return
     yield (
         "On test patients the combined risk has an AUC of "
@@ -148,11 +172,29 @@ def _prediction(name: str, numbers: dict[str, Any], made: dict[str, Table]) -> I
 def _convergence(name: str, model: Model, effects: Table) -> Iterator[str]:
     if name in model.unconverged:
         yield f"The combined risk of {name} did not converge. Do not use it, or its scores."
-    if not effects.rows.loc[effects.rows["outcome"] == name, "converged"].all():
+    # One sentence for both causes, or it would tell whether a few people had any event.
+    if not is_steady(effects.rows[effects.rows["outcome"] == name]).all():
         yield (
-            f"Some ratios for {name} did not converge, and are left blank: one side has no events, "
-            "or the other diseases determine who is in it."
+            f"Some ratios for {name} are rough or did not converge, and the answer leaves them out: "
+            f"one side has under {STEADY_PEOPLE} people with or without the event, or the other "
+            "diseases determine who is in it."
         )
+
+
+def _not_followed(sample: Sample) -> Iterator[str]:
+    for name, follow_up in sample.outcomes.items():
+        if blank := np.sum(follow_up.status == NOT_KNOWN):
+            yield (
+                f"Left out of {name}, because their event or follow-up time is blank: "
+                f"{counted(blank, blank)} patients. If they differ from the rest, its risks are biased."
+            )
+        if lost := sample.unreached(name).sum():
+            yield (
+                f"Follow-up for {name} ended early for {counted(lost, lost)} patients with a disease, "
+                "sex or age band in which nobody was followed to the horizon. Crude risks that depend "
+                "on them are blank, their groups' rates stop at the last follow-up, and their combined "
+                "risks are extrapolated. A shorter `horizon` avoids this."
+            )
 
 
 def _comparison(name: str, performance: Table) -> Iterator[str]:

@@ -1,0 +1,55 @@
+"""Checking a user's own follow-up times against the dates of death, and against the events."""
+
+import numpy as np
+from scipy.stats import fisher_exact
+
+from cohortatlas.errors import InputError
+
+DAYS_IN = {"hour": 1 / 24, "day": 1, "week": 7, "month": 365.25 / 12, "year": 365.25}
+SLACK_DAYS = 2
+"""Calendar months and years differ from the average ones by about this much."""
+MIN_COINCIDING = 0.25
+MAX_BLANK, BLANK_P = 0.03, 0.001
+
+
+def ended_in_death(death_days: np.ndarray, time: np.ndarray, column: str) -> np.ndarray:
+    """Return whose death came by the end of their time, allowing for the times' rounding.
+
+    The times' unit is the only one in which many of them end on the day of death, or else the
+    one in their column's name.
+    """
+    is_dead = ~np.isnan(death_days + time)
+    if not is_dead.any():
+        return is_dead
+    known = time[~np.isnan(time)]
+    step = next((10.0**-d for d in range(4) if np.allclose(known, known.round(d), 1e-7, 0)), 0)
+
+    def overrun(days: float) -> np.ndarray:
+        return (death_days - time * days) / (step * days + SLACK_DAYS)
+
+    units = [d for d in DAYS_IN.values() if np.mean(abs(overrun(d)[is_dead]) < 1) > MIN_COINCIDING]
+    if len(units) != 1:
+        units = [days for unit, days in DAYS_IN.items() if unit in column.lower()]
+    if len(units) != 1:
+        raise InputError(
+            f"The unit of column '{column}' is unclear, so its times cannot be compared with the "
+            "dates of death. Rename it to hold its unit, as in `followup_days`, `followup_months` "
+            "or `followup_years`.",
+            public=True,
+        )
+    return overrun(units[0]) < 1
+
+
+def refuse_selective_blanks(event: np.ndarray, time: np.ndarray, column: str) -> None:
+    """Refuse times that are often blank, and more often with the event or without it."""
+    sides = [np.isnan(time[event == value]) for value in (0, 1)]
+    if not any(side.sum() > MAX_BLANK * sum(map(len, sides)) for side in sides):
+        return
+    if fisher_exact([[side.sum(), (~side).sum()] for side in sides]).pvalue < BLANK_P:
+        raise InputError(
+            f"Column '{column}' is often blank, and not equally for those with and without the "
+            "event, so leaving them out would bias every risk. Give everyone a time: to the event, "
+            "or else to the end of their follow-up. To leave them out all the same, add "
+            f'`where: "{column} >= 0"`.',
+            public=True,
+        )
