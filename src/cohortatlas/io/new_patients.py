@@ -39,7 +39,7 @@ def read_new_patients(
 
     The files stand for the training tables, in order, and no others are read. `spec` is the
     training `Cohort.spec`. Columns may be absent, and the flags derived from them are then absent
-    too. Outcomes are derived only given `follow_up_end`, which may be empty, and then everyone
+    too. Outcomes are followed only given `follow_up_end`, which may be empty, and then everyone
     comes in one part.
     """
     spec = _dated(spec, index_date, [*filter(None, [patients]), *events, *measurements])
@@ -57,6 +57,12 @@ def read_new_patients(
     if follow_up_end is not None:
         followed |= _followed(spec, follow_up_end, wanted)
         wanted = [*wanted, *filter(None, [followed["death"]])]
+    else:
+        # Nobody is followed, but their codes show who has had an outcome already.
+        coded = (n for n in matching(wanted, spec.outcomes) if spec.outcomes[n].codes)
+        followed["outcomes"] = {
+            name: spec.outcomes[name].model_copy(update={"within_days": None}) for name in coded
+        }
     needed = [*wanted, *spec.model_copy(update=followed).date_columns()]
     joins = _joins(people[0], join, needed, given) if people else []
     update: dict[str, Any] = {

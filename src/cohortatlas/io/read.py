@@ -249,7 +249,9 @@ def _roster(patients: Patients, spec: CohortSpec, notes: Notes, *, everyone: boo
         for reason, fails in reasons.items():
             tallier.drop(included, fails, reason)
             # Where outcomes are derived, those who cannot be followed are left out as in training.
-            if everyone and not spec.outcomes and fails.any():
+            ends = spec.follow_up_end or spec.death
+            is_followed = any(ends or own.within_days for own in spec.outcomes.values())
+            if everyone and not is_followed and fails.any():
                 first = fails.argmax()
                 number = 1 + (first if patients.rows is None else patients.rows[first])
                 raise InputError(

@@ -108,6 +108,9 @@ class SavedModel:
         needs, spec = self.fitted.needs(), self.manifest.cohort
         profile = self.manifest.profile or TrainingProfile.assumed(spec)
         wanted = [*needs.required, *needs.optional, *also, *profile.columns()]
+        if "risk" in self.fitted.gives and self.manifest.profile:
+            events_of = [own.column or "" for own in self.fitted.targets()]  # type: ignore[attr-defined]
+            wanted += matching(events_of, spec.outcomes)
         with scratch_folder() as folder:
             for cohort in read_new_patients(
                 spec,

@@ -3,7 +3,7 @@
 It holds counts, means and scores, and no patient's row. A folder without it can still be validated.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -16,13 +16,14 @@ from cohortatlas.cohort.spec import CohortSpec
 from cohortatlas.cohort.study import PARTS, Study
 from cohortatlas.cohort.targets import Target, find_targets
 from cohortatlas.describe import scores
+from cohortatlas.describe.glossary import Glossary
 from cohortatlas.describe.groups import Groups
 from cohortatlas.describe.labels import Labels
 from cohortatlas.describe.outcomes import marked_name
 from cohortatlas.describe.portrait import Portrait, Questions, comparable_coding
 from cohortatlas.models import Model, intact
 from cohortatlas.pipeline.design import Design
-from cohortatlas.pipeline.folders import DEVELOPMENT
+from cohortatlas.pipeline.folders import DEVELOPMENT, LABELS
 from cohortatlas.stats.seeds import at_most, rng_for
 from cohortatlas.storage import load
 
@@ -38,6 +39,7 @@ class Development:
     tables: dict[str, pd.DataFrame]
     """Rows alone: what they may disclose is declared by the code that reads them."""
     seed: int
+    glossary: Glossary = field(default_factory=Glossary)
 
     def asking(self, design: Design, cohort: Cohort) -> "Development":
         """Return it for an altered design. New outcomes are settled on this cohort, and stand alone."""
@@ -47,7 +49,7 @@ class Development:
         if (design.outcomes, design.adjust) != (self.design.outcomes, self.design.adjust):
             questions = replace(questions, outcomes=_outcomes(design, cohort), adjust=design.adjust)
             tables = {name: rows for name, rows in tables.items() if name not in OUTCOME_TABLES}
-        return Development(design, questions, tables, self.seed)
+        return replace(self, design=design, questions=questions, tables=tables)
 
 
 def summarise_development(
@@ -72,7 +74,13 @@ def read_development(folder: Path | str) -> Development | None:
     if not (path := Path(folder, DEVELOPMENT)).is_dir():
         return None
     with intact(folder):
-        return load(Development, path)
+        development = load(Development, path)
+        # In a file of their own, so that new labels rerun no summary.
+        if (path / LABELS).is_file():
+            return replace(
+                development, glossary=Glossary.from_json((path / LABELS).read_text("utf-8"))
+            )
+        return development
 
 
 def questions_of(

@@ -15,6 +15,7 @@ from pydantic import BaseModel, ValidationError
 from cohortatlas.cohort.conditions import evaluate
 from cohortatlas.cohort.targets import timed_target
 from cohortatlas.describe.findings import Findings
+from cohortatlas.describe.glossary import Glossary
 from cohortatlas.describe.marks import counted, named
 from cohortatlas.disclosure.findings import complete, disclose
 from cohortatlas.disclosure.policy import Policy, PolicyOrNone
@@ -56,6 +57,7 @@ class ValidationResult:
     _about: dict[str, Any]
     _policy: Policy
     _seed: int
+    _glossary: Glossary
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -70,10 +72,10 @@ class ValidationResult:
     @cached_property
     def figures(self) -> dict[str, "Figure"]:
         """The matplotlib figures by name, drawn from the exact tables when first asked for."""
-        from cohortatlas.pipeline.figures import shared_figures
+        from cohortatlas.pipeline.figures import validation_figures
         from cohortatlas.plots.figure import canvases
 
-        return canvases(shared_figures(self._exact))
+        return canvases(validation_figures(self._exact, self._glossary))
 
     def save(self, folder: Path | str) -> Path:
         """Write a `report` folder that passed disclosure control, and an exact `private` one.
@@ -98,16 +100,19 @@ class ValidationResult:
 
     @cached_property
     def _exact(self) -> Findings:
-        return complete(self._findings)
+        return self._glossary.annotated(complete(self._findings))
 
     def _write(self, folder: Path) -> None:
-        from cohortatlas.pipeline.figures import shared_figures
+        from cohortatlas.pipeline.figures import validation_figures
         from cohortatlas.plots.figure import save_figures
 
-        shown, about = disclose(self._findings, self._policy), self._about
+        shown, about = self._glossary.annotated(disclose(self._findings, self._policy)), self._about
         figures = folder / "report" / SECTION / "figures"
         captions = save_figures(
-            shared_figures(shown), figures, dpi=DPI, simulated=about["simulated"]
+            validation_figures(shown, self._glossary),
+            figures,
+            dpi=DPI,
+            simulated=about["simulated"],
         )
         for audience, findings, pictures in (
             ("report", shown, public_pictures(SECTION, captions)),
@@ -253,7 +258,9 @@ def validate(
     if not validation.cohorts:
         raise InputError(validation.notes[-1])
     about = {"method": fitted.method, "cohort": name, "simulated": bool(spec.simulate)}
-    return ValidationResult(validation.findings(), about, options.disclosure, development.seed)
+    return ValidationResult(
+        validation.findings(), about, options.disclosure, development.seed, development.glossary
+    )
 
 
 def _checked(kind: type[BaseModel], **arguments: Any) -> Any:

@@ -32,6 +32,12 @@ def report_figures(
         yield _labelled(figure, glossary)
 
 
+def validation_figures(findings: Findings, glossary: Glossary) -> Iterator[Figure]:
+    """Yield the labelled figures of a validation that stands alone."""
+    for figure in shared_figures(glossary.for_figures(findings)):
+        yield _labelled(figure, glossary)
+
+
 def shared_figures(findings: Findings) -> Iterator[Figure]:
     """Yield the figures of the shared steps, for those whose tables the findings hold."""
     yield from outcomes.draw(findings)

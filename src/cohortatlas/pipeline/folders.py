@@ -9,6 +9,7 @@ from pathlib import Path
 SUBSET_MARK = "."
 """Joins an analysis's name to a subset's, as in `complaints.cc_fall`."""
 PATIENTS = "patients.parquet"
+LABELS = "labels.json"
 DEVELOPMENT = "development"
 """It is published inside the model folder."""
 TABLES = "tables"

@@ -2,7 +2,7 @@
 
 import base64
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -60,7 +60,8 @@ class Fit:
         from cohortatlas.pipeline.development import summarise_development
 
         model, study = self.products[MODEL], self.products[STUDY]
-        return summarise_development(model, study, self.answers, self.design)
+        summary = summarise_development(model, study, self.answers, self.design)
+        return replace(summary, glossary=self.glossary)
 
     @property
     def patients(self) -> pd.DataFrame:

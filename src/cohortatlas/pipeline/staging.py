@@ -15,6 +15,7 @@ from cohortatlas.pipeline.folders import (
     DEVELOPMENT,
     FIGURES,
     FINISHED,
+    LABELS,
     PATIENTS,
     PRIVATE_FIGURES,
     SUBSET_MARK,
@@ -138,6 +139,8 @@ def _copy_products(work: Path, method: str, destination: Path) -> None:
     hidden = shutil.ignore_patterns(".*")
     shutil.copytree(work / MODEL, destination / MODEL, ignore=hidden)
     shutil.copytree(work / DEVELOPMENT, destination / MODEL / DEVELOPMENT, ignore=hidden)
+    labels = read_copies(work / TABLES).glossary.to_json()
+    (destination / MODEL / DEVELOPMENT / LABELS).write_text(labels, "utf-8")
     shutil.copy(work / PATIENTS, destination)
     for product, file in declared(method).exports.items():
         (destination / file).write_text(load(str, work / product), encoding="utf-8")

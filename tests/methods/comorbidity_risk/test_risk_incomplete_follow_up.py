@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from support import cohort_of, study_of
 
-from cohortatlas.api import fit
+from cohortatlas.api import fit, validate
 from cohortatlas.cohort.follow_up import ended_in_death
 from cohortatlas.cohort.targets import Target
 from cohortatlas.disclosure.findings import disclose
@@ -45,8 +45,8 @@ def outlived():
     table["dod"] = died.dt.strftime("%Y-%m-%d")
     table.loc[:9, "years"] = np.nan
     cohort = {"index_date": "2000-01-01", "death": "dod", "follow_up_end": "2020-01-01"}
-    cohort["labels"] = {"ill": "Diabetes"}
-    return table, _fit(table, cohort, split={"test_where": 'site == "Z"'})
+    cohort["labels"] = {"hf5": "Heart failure"}
+    return table, _fit(table, cohort, split={"test_where": 'site == "Z"'}, figures={"dpi": 50})
 
 
 def test_a_death_after_follow_up_does_not_compete(outlived):
@@ -90,6 +90,14 @@ def test_table_one_divides_by_the_outcome_at_the_horizon(outlived):
 def test_chosen_test_patients_get_one_auc(outlived):
     answer = outlived[1].summary["answer"]
     assert answer.count("has an AUC") == 1 and "times those predicted" in answer
+
+
+def test_a_validation_from_the_model_folder_has_the_labels(outlived, tmp_path):
+    table, result = outlived
+    result.save(tmp_path)
+    for model in (result.model, tmp_path / "private/comorbidity_risk/model"):
+        found = validate(model, table, index_date="2000-01-01")
+        assert "the risk of Heart failure has an AUC" in found.summary["answer"]
 
 
 def test_a_risk_that_follow_up_does_not_reach_is_not_quoted():
@@ -139,7 +147,7 @@ def test_those_who_had_the_outcome_already_get_no_risk_of_a_first():
     result = _fit(table, cohort, outcomes={"thyroid": "thyroid"})
     assert "1,200 people" in result.summary["analysed"]
     assert result.tables["flow"].query("kind == 'excluded'")["n"].tolist() == [300]
-    for answers in (result.patients, result.model.apply(table, events)):
+    for answers in (result.patients, result.model.apply(table, events, index_date="2015-01-01")):
         had_it = (answers["id"].astype(int) % 5 == 0).to_numpy()
         np.testing.assert_array_equal(answers["risk_thyroid"].isna(), had_it)
         np.testing.assert_array_equal(answers["excluded"].notna(), had_it)
