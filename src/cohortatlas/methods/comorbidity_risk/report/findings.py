@@ -175,7 +175,7 @@ def _convergence(name: str, model: Model, effects: Table) -> Iterator[str]:
     # One sentence for both causes, or it would tell whether a few people had any event.
     if not is_steady(effects.rows[effects.rows["outcome"] == name]).all():
         yield (
-            f"Some ratios for {name} are rough or did not converge, and the answer leaves them out: "
+            f"Some ratios for {name} did not converge or are rough, and the answer leaves them out: "
             f"one side has under {STEADY_PEOPLE} people with or without the event, or the other "
             "diseases determine who is in it."
         )
