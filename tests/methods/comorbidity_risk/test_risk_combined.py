@@ -146,9 +146,9 @@ def test_a_reader_can_work_out_a_risk_from_the_printed_model(result, outcome):
     risk = explain(result.model, "M", 73, ["grave", "also"], measures)[outcome].risk.value
     for findings, error in ((result.exact, 1e-6), (disclose(result.findings, Policy()), 1e-3)):
         rows = findings.frames()["model"]
-        assert from_the_table(rows[rows["outcome"] == outcome], patient) == pytest.approx(
-            risk, abs=error
-        )
+        assert from_the_table(
+            rows[rows["outcome"] == outcome].fillna({"coefficient": 0}), patient
+        ) == pytest.approx(risk, abs=error)
 
 
 def test_risk_has_no_step_at_a_band_or_a_cut(result):

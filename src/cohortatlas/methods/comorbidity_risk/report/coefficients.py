@@ -24,7 +24,7 @@ CAPTION = (
     f"full; and each `with age` one times (age − {MIDDLE_AGE}) / {AGE_UNIT}. The hazard is 1 / (1 + "
     "exp(−sum)). Start with risk 0 and S = 1. In each interval, add S × the event's hazard to the "
     "risk, then multiply S by (1 − hazard) for each cause. `error` is a standard error. "
-    "A coefficient that rests on few people, or on none, is blank in a report; with none it is 0."
+    "A coefficient that rests on few people, or on none, is blank in a report: take it as 0."
 )
 
 Term = tuple[str, str, float, np.ndarray, np.ndarray | None, int]
