@@ -105,3 +105,26 @@ def test_dated_records_predict_nothing_without_an_index(tmp_path, analysis, is_r
             parsed()
     else:
         assert parsed()
+
+
+def test_people_who_share_a_short_list_of_codes_are_not_copies():
+    who, code = np.nonzero(np.random.default_rng(0).random((900, 30)) < 0.08)
+    events = pd.DataFrame({"id": who, "code": (401 + code).astype(str)})
+    assert (
+        cohort_of(pd.DataFrame({"id": range(900), "site": "a"}), events=events).people.max() == 899
+    )
+
+
+@pytest.mark.parametrize(("telling_hour", "is_named"), [(2, True), (40, False)])
+def test_a_forecast_is_warned_only_of_what_was_known_by_then(telling_hour, is_named):
+    rng, hours = np.random.default_rng(0), np.tile([2, 40], 400)
+    shock = rng.integers(2, size=400)
+    value = rng.normal(size=800) + 9 * shock.repeat(2) * (hours == telling_hour)
+    charts = pd.DataFrame({"id": np.arange(400).repeat(2), "time": hours, "sbp": value})
+    patients = pd.DataFrame(
+        {"id": range(400), "shock": shock, "began": np.where(shock, 30, np.nan)}
+    )
+    study = study_of(cohort_of(patients, measurements=charts))
+    analysis = analysis_of("latent_map", phenotypes="shock", as_of=24, onset={"shock": "began"})
+    first = find_notices(study, Notes(), Uses.of(analysis, study.cohort.spec))["first"]
+    assert ["sbp" in notice and "began" not in notice for notice in first] == [True] * is_named

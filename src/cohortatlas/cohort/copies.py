@@ -42,6 +42,9 @@ def with_copies_as_one_person(cohort: Cohort) -> Cohort:
     is_many = n_repeated >= _MIN_REPEATED and len(cohort) - len(first) >= _MIN_SHARE * len(cohort)
     if not is_many or len(first) < _MIN_DISTINCT:
         return cohort
+    # Chance is judged from one column against the others. Alone, short lists of codes do repeat.
+    if not cohort.measurements.size and all(len(np.unique(c)) == 1 for c in columns[:-1]):
+        return cohort
     if any(n_repeated < _BEYOND_CHANCE * _by_chance(keys[first], c[first]) for c in columns):
         return cohort
     persons = cohort.ids.groupby(own).transform("min")

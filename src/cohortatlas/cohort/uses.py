@@ -28,6 +28,8 @@ class Uses:
     """Whether the method has its own rule for when a measurement counts."""
     conditions: list[str]
     """Those among its settings, other than `where`."""
+    as_of: float | None = None
+    """The time after which no measurement is a feature."""
 
     @classmethod
     def of(cls, analysis: Analysis, spec: CohortSpec) -> Self:
@@ -46,13 +48,14 @@ class Uses:
         categories = own.get("categories", {}).values()
         return cls(
             [*targets, own["group"]] if predicts_class else targets,
-            [o["time"] for o in outcomes if o.get("time")],
+            [o["time"] for o in outcomes if o.get("time")] + list(own.get("onset", {}).values()),
             None if features is None else list(features),
             own.get("exclude", []),
             bool(takes_codes and spec.events and own.get("max_codes", 1)),
             predicts_class,
             bool(own.keys() & {"index_time", "phenotypes"}),
             [condition for condition in categories if condition != "none of the others"],
+            own.get("as_of"),
         )
 
     def reads_codes(self, spec: CohortSpec) -> bool:

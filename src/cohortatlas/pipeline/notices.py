@@ -1,6 +1,7 @@
 """What the reader of any method's results must know about the data behind them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -50,6 +51,9 @@ def _giveaways(training: Cohort, columns: list[str], uses: Uses) -> Iterator[str
         steps = np.array([len(own) // _CLASS_ROWS + 1 for own in members])
         rows = np.sort(np.concatenate([own[::n] for own, n in zip(members, steps, strict=True)]))
         sample, classes = training.take(rows), labels.codes[rows]
+        if uses.as_of is not None:
+            is_known = sample.measurements.index.get_level_values("time") <= uses.as_of
+            sample = replace(sample, measurements=sample.measurements[is_known])
         # Of two classes, the rarer is the one to tell.
         numbers = sorted(range(len(members)), key=lambda n: -len(members[n]))
         sides = [classes == n for n in numbers[len(members) == 2 :]]
@@ -134,8 +138,10 @@ def _code_aucs(
     sample: Cohort, target: str, sides: list[np.ndarray], weights: np.ndarray
 ) -> dict[str, float]:
     matrix, keys = sample.codes.matrix, sample.codes.vocabulary.index
-    gaps = [abs(side / side.sum() @ matrix - ~side / (~side).sum() @ matrix) for side in sides]
-    aucs = pd.Series(0.5 + np.max(gaps, axis=0) / 2, keys)
+    differences = [
+        abs(side / side.sum() @ matrix - ~side / (~side).sum() @ matrix) for side in sides
+    ]
+    aucs = pd.Series(0.5 + np.max(differences, axis=0) / 2, keys)
     pure = [
         _is_telltale((weights * s) @ matrix, (weights * ~s) @ matrix, s, weights) for s in sides
     ]

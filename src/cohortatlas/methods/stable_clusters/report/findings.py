@@ -89,6 +89,12 @@ def _answer(evaluation: Evaluation) -> str:
     answer = evaluation.choice.support.answer(evaluation.k)
     if evaluation.k == 1:
         return answer
+    is_separated = evaluation.choice.support.verdict == "separated"
+    if is_separated and not is_set_apart(evaluation.cluster_details["gap_p"]).all():
+        answer = (
+            f"The patients fall into {evaluation.k} clusters. A gap separates some of them, but "
+            "others may be parts of one group."
+        )
     return (
         f"{answer} On {_test_rows(evaluation)}, separately trained folds agree with "
         f"{agreement_text(evaluation.scores, 'pairwise_ari', evaluation.test_people)}."
