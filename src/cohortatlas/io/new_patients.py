@@ -73,7 +73,8 @@ def read_new_patients(
     new = _narrowed(spec.model_copy(update=update | followed), wanted)
     columns = [name for table in new.tables() for name in table.types]
     columns += ["age"] if new.patients and new.patients.birth_date else []
-    columns += new.outcome_columns()
+    unfollowed = new.outcome_columns() if follow_up_end is None else []
+    columns += [] if unfollowed else new.outcome_columns()
     flags = {}
     for name, flag in spec.flags.items():
         if matching(wanted, [name]) and all(find(source, columns) for source in flag.sources()):
@@ -82,7 +83,8 @@ def read_new_patients(
     new = new.model_copy(update={"flags": flags})
     for part in read_in_parts(new, whole=follow_up_end is not None):
         # With the roles back, a model that needs an absent age or sex asks for it by name.
-        yield replace(part, spec=part.spec.model_copy(update={"patients": spec.patients}))
+        with_roles = part.spec.model_copy(update={"patients": spec.patients})
+        yield replace(part, spec=with_roles, table=part.table.drop(columns=unfollowed))
 
 
 def _dated(spec: CohortSpec, index_date: str | None, files: Sequence[Path]) -> CohortSpec:
