@@ -57,3 +57,14 @@ def results_of_sections(wildcards):
     exports = map(work, declared(analysis.method).exports)
     products = [TABLES, FIGURES, PRIVATE_FIGURES, MODEL, DEVELOPMENT, PATIENTS, *exports]
     return expand(products, analysis=sections)
+
+
+def shared_findings(name, path):
+    """Return an input function for a shared step's findings, which an analysis may not need."""
+    return lambda w: path.format(**w) if name in plan.shared_steps(w.analysis) else []
+
+
+def subsets_of(wildcards):
+    """Return the file with a subset's condition; nothing for a whole analysis."""
+    name, _, subset = wildcards.analysis.partition(SUBSET_MARK)
+    return SUBSETS.format(analysis=name) if subset else []

@@ -6,17 +6,6 @@ from cohortatlas.pipeline.labelling import categorical_columns
 from cohortatlas.settings.outcomes import Describing
 
 
-def shared_findings(name, path):
-    """Return an input function for a shared step's findings, which an analysis may not need."""
-    return lambda w: path.format(**w) if name in plan.shared_steps(w.analysis) else []
-
-
-def subsets_of(wildcards):
-    """Return the file with a subset's condition; nothing for a whole analysis."""
-    name, _, subset = wildcards.analysis.partition(SUBSET_MARK)
-    return SUBSETS.format(analysis=name) if subset else []
-
-
 rule score_patients:
     """Apply the saved model to every selected patient, and summarise them for later validation."""
     input:
