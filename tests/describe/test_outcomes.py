@@ -10,6 +10,7 @@ from support import analysis_of, cohort_of, study_of
 
 from cohortatlas.api import InputError, fit
 from cohortatlas.cohort.spec import CohortSpec
+from cohortatlas.describe.effects import people_behind_mean
 from cohortatlas.describe.outcome_findings import outcome_findings
 from cohortatlas.disclosure.findings import complete, disclose
 from cohortatlas.disclosure.policy import Policy
@@ -247,3 +248,10 @@ def test_fitting_depends_on_an_outcome_only_if_it_would_be_a_feature(
         return [step.own_settings(analysis, spec) for step in declared(method).steps[:-1]]
 
     assert (read() != read(outcomes=[outcome])) == is_told
+
+
+def test_a_mean_that_one_outlier_makes_rests_on_few_people():
+    costs, people = np.random.default_rng(0).normal(100, 10, 200), np.arange(200)
+    assert people_behind_mean(costs, people) > 150
+    costs[0] = 1e6
+    assert people_behind_mean(costs, people) == 1

@@ -15,11 +15,15 @@ MIN_EXCESS = 1.1
 
 
 def is_sparse_codes(matrix: np.ndarray) -> bool:
+    """Return whether a matrix is all flags, and most of them are off."""
     return bool(((matrix == 0) | (matrix == 1)).all() and matrix.mean() <= MAX_DENSITY)
 
 
 def cooccurrence_p_value(training: np.ndarray, members: np.ndarray, held_out: np.ndarray) -> float:
-    """Both matrices are boolean, (n_patients, n_codes); `members` marks a training cluster."""
+    """Test whether a cluster's typical codes occur together in held-out patients.
+
+    Both matrices are boolean, (n_patients, n_codes); `members` marks a training cluster.
+    """
     excess = training[members].mean(axis=0) - training[~members].mean(axis=0)
     typical = np.argsort(-excess, kind="stable")[:TYPICAL_CODES]
     typical = typical[excess[typical] > excess.max() / 4]

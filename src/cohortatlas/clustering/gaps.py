@@ -36,23 +36,26 @@ CURVED = 1
 
 
 def resolution(matrix: np.ndarray) -> np.ndarray:
-    """Each column's typical step between neighbouring values: 1 for flags and counts."""
+    """Return each column's typical step between neighbouring values: 1 for flags and counts."""
     steps = [np.diff(np.unique(column[~np.isnan(column)])) for column in matrix.T]
     return np.array([np.median(step) if len(step) else 0.0 for step in steps])
 
 
 def corrected(p_values: np.ndarray, searched: float) -> float:
-    """The least of the clusters' p-values, after Bonferroni's correction for a labelling that may
-    spend one part in `searched` of the error rate."""
+    """Return the least of the clusters' p-values, after Bonferroni's correction.
+
+    The labelling may spend one part in `searched` of the error rate.
+    """
     return min(1.0, float(p_values.min() * len(p_values) * searched))
 
 
 def has_clusters(p_values: np.ndarray, searched: float) -> bool:
+    """Return whether any gap is significant after the correction."""
     return corrected(p_values, searched) <= ERROR_RATE
 
 
 def is_set_apart(p_values: np.ndarray) -> np.ndarray:
-    """Which gaps count, once `has_clusters` has established that there are clusters."""
+    """Return which gaps count, once `has_clusters` has established that there are clusters."""
     return p_values <= ERROR_RATE
 
 
@@ -70,7 +73,9 @@ class GapTest:
     def prepare(
         cls, training: np.ndarray, held_out: np.ndarray, steps: np.ndarray, rng: np.random.Generator
     ) -> Self:
-        """Both matrices are (n_patients, n_features); held-out patients had no part in the labels.
+        """Place training and held-out patients in the space in which gaps are sought.
+
+        Both matrices are (n_patients, n_features); held-out patients had no part in the labels.
 
         Each NaN is filled with a plausible random value, and each value is spread evenly over its
         `steps`. A heap of imputed means, or the space between yes and no, is then no gap.
@@ -86,7 +91,7 @@ class GapTest:
         return cls(matrix @ axes[:, :n_dims].astype(np.float32), len(training), codes)
 
     def p_values(self, labels: np.ndarray, k: int) -> np.ndarray:
-        """For each cluster, the p-value of a gap along its border with all other patients."""
+        """Return each cluster's p-value of a gap along its border with all other patients."""
         clusters = np.unique(labels)
         p_values = np.ones((N_BORDERS + (self.codes is not None), k))
         if len(clusters) < 2:
@@ -103,7 +108,7 @@ class GapTest:
         return np.minimum(1, p_values.min(axis=0) * len(p_values))
 
     def pair_p_values(self, labels: np.ndarray, k: int) -> np.ndarray:
-        """For each two clusters, the p-value of a gap between them; (k, k), with 0 on the diagonal.
+        """Return the p-value of a gap between each two clusters; (k, k), with 0 on the diagonal.
 
         Two parts of one cloud that do not touch also have a gap between them. So this shows where a
         labelling cuts through a group, but it is no evidence that groups exist.

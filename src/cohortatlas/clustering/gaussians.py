@@ -9,7 +9,7 @@ ROWS_PER_DIMENSION, MAX_DIMENSIONS = 20, 64
 
 
 def learnable_dimensions(n_rows: int) -> int:
-    """How many dimensions a discriminant can learn from so many rows."""
+    """Return how many dimensions a discriminant can learn from so many rows."""
     return int(np.clip(n_rows // ROWS_PER_DIMENSION, 2, MAX_DIMENSIONS))
 
 
@@ -24,6 +24,7 @@ class Gaussians:
 
     @classmethod
     def from_moments(cls, mass: np.ndarray, means: np.ndarray, covariances: np.ndarray) -> Self:
+        """Build the Gaussians from each cluster's mass, mean and covariance."""
         whiteners = np.linalg.inv(np.linalg.cholesky(covariances)).swapaxes(1, 2)
         return cls(mass / mass.sum(), means, whiteners)
 
@@ -31,7 +32,7 @@ class Gaussians:
     def from_labels(
         cls, points: np.ndarray, labels: np.ndarray, k: int, *, shared: bool = False
     ) -> Self:
-        """A quadratic discriminant, or a linear one if the covariance is shared.
+        """Fit a quadratic discriminant, or a linear one if the covariance is shared.
 
         Each covariance is shrunk to the pooled one by as many patients as there are dimensions, so
         that small clusters stay well conditioned.
@@ -50,6 +51,7 @@ class Gaussians:
         return cls.from_moments(sizes, means, covariances + (ridge + 1e-12) * np.eye(n_dims))
 
     def whitened(self, points: np.ndarray, cluster: int) -> np.ndarray:
+        """Return the points in coordinates in which the cluster is a standard normal."""
         whitener = self.whiteners[cluster].astype(points.dtype)
         return (points - self.means[cluster].astype(points.dtype)) @ whitener
 
@@ -59,7 +61,7 @@ class Gaussians:
         return np.log(np.maximum(self.weights, 1e-300)) + log_scales
 
     def log_joint(self, points: np.ndarray) -> np.ndarray:
-        """Shape (n_points, k), up to a constant."""
+        """Return the log of weight times density, up to a constant; (n_points, k)."""
         distances = np.full((len(self.weights), len(points)), np.inf)
         for cluster in np.flatnonzero(self.weights).tolist():
             whitened = self.whitened(points, cluster)
@@ -67,12 +69,15 @@ class Gaussians:
         return self.log_peaks() - distances.T / 2
 
     def labels(self, points: np.ndarray) -> np.ndarray:
+        """Return each point's likeliest cluster."""
         return self.log_joint(points).argmax(axis=1)
 
     def probabilities(self, points: np.ndarray) -> np.ndarray:
+        """Return each point's probability of belonging to each cluster; (n_points, k)."""
         log_joint = self.log_joint(points)
         odds = np.exp(log_joint - log_joint.max(axis=1, keepdims=True))
         return odds / odds.sum(axis=1, keepdims=True)
 
     def reordered(self, order: np.ndarray) -> Self:
+        """Return the same Gaussians, numbered in another order."""
         return type(self)(self.weights[order], self.means[order], self.whiteners[order])

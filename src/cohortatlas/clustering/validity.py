@@ -12,11 +12,12 @@ _BLOCK_CELLS = 500_000
 
 
 def membership(labels: np.ndarray, weights: np.ndarray) -> sparse.csr_array:
-    """Shape (k, n_points): each point's weight, in its cluster's row."""
+    """Return a (k, n_points) matrix with each point's weight in its cluster's row."""
     return sparse.csr_array((weights.astype(float), (labels, np.arange(len(labels)))))
 
 
 def centres(points: np.ndarray, weights: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Return each cluster's weighted mean."""
     return membership(labels, weights) @ points / np.bincount(labels, weights)[:, None]
 
 
@@ -42,7 +43,7 @@ def spherical_bic(points: np.ndarray, weights: np.ndarray, labels: np.ndarray) -
 def silhouettes(
     points: np.ndarray, weights: np.ndarray, labellings: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """The mean silhouette of each of (n_labellings, n_points), from one pass over the distances."""
+    """Return the mean silhouette of each of (n_labellings, n_points), in one pass over distances."""
     if len(points) > MAX_SILHOUETTE_POINTS:
         chance = _chance_of_sampling(weights, labellings)
         kept = rng.random(len(points)) < chance

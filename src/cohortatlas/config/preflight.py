@@ -41,6 +41,7 @@ class Contents:
     patients_columns: list[str]
 
     def lacks(self, wanted: list[str], owner: str) -> Iterator[str]:
+        """Yield a complaint for each wanted column that the cohort is known to lack."""
         return absent(wanted if self.columns is not None else [], self.columns or [], owner)
 
 

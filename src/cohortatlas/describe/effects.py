@@ -10,7 +10,7 @@ from cohortatlas.cohort.values import is_flag
 from cohortatlas.describe.findings import Count, Estimate, Table, formula_name
 from cohortatlas.describe.marks import quoted, with_interval
 from cohortatlas.describe.rates import people_behind
-from cohortatlas.stats.counting import people_in
+from cohortatlas.stats.counting import influential_people, people_in
 from cohortatlas.stats.intervals import Z_95
 from cohortatlas.stats.regression import (
     Regression,
@@ -144,10 +144,13 @@ def who_is_behind(
 
 
 def people_behind_mean(values: np.ndarray, people: np.ndarray) -> int:
-    """Count the people on whom a mean rests. If all but a few share one value, it tells theirs."""
+    """Count the people on whom a mean rests, who are few if it would tell their values."""
     if not len(values):
         return 0
-    return people_in(values != np.median(values), people) or len(np.unique(people))
+    deviations = np.abs(values - np.median(values))
+    if not (unusual := people_in(deviations > 0, people)):
+        return len(np.unique(people))
+    return int(influential_people(deviations, np.ones((1, len(values))), np.array([unusual]))[0])
 
 
 def effects_table(rows: pd.DataFrame, caption: str, name: str = "effects") -> Table:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from cohortatlas.cohort.values import is_flag
 from cohortatlas.describe.findings import Count, Estimate, Table, formula_name
-from cohortatlas.stats.counting import PeopleCounter, shares
+from cohortatlas.stats.counting import PeopleCounter, influential_people
 
 QUARTILES = {"q1": 0.25, "median": 0.5, "q3": 0.75}
 BOX_QUANTILES = {"p5": 0.05, **QUARTILES, "p95": 0.95}
@@ -141,7 +141,7 @@ def _people_behind(
                 found |= {f"_people_{side}": inside(rows), f"_rest_people_{side}": outside(rows)}
         else:
             deviations = np.where(known, np.abs(values - np.nanmedian(values)), 0)
-            influential = _influential_people(deviations, members, inside(deviations > 0))
+            influential = influential_people(deviations, members, inside(deviations > 0))
             found["_people_mean"] = np.fmin(found["_people_known"], influential)
             compared = np.minimum(found["_people_known"], found["_rest_people_known"])
             found["_people_smd"] = np.fmin(compared, influential[0])
@@ -153,18 +153,6 @@ def _people_behind(
     ]
     absent = np.full(len(members), np.nan)
     return {name: np.transpose([f.get(name, absent) for f in features]).ravel() for name in names}
-
-
-def _influential_people(
-    deviations: np.ndarray, members: np.ndarray, unusual: np.ndarray
-) -> np.ndarray:
-    """Count the people who move each group's mean off the median; NaN if nobody does.
-
-    They are few where most share one value, or where an outlier outweighs the rest, and the mean
-    then tells their values. This is Kish's effective number, scaled to be n for normal values.
-    """
-    effective = np.pi / 2 * shares((members @ deviations) ** 2, members @ deviations**2)
-    return np.minimum(unusual, effective)
 
 
 def _spread(values: np.ndarray) -> float:

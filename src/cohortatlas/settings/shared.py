@@ -54,6 +54,7 @@ class Span(Closed):
         return self
 
     def values(self) -> range:
+        """Return every number from `min` to `max`."""
         return range(self.min, self.max + 1)
 
 
@@ -172,5 +173,5 @@ class Analysis(Selection):
         return []
 
     def needs(self) -> list[str]:
-        """Which of age, sex, events and measurements the cohort must have."""
+        """Return which of age, sex, events and measurements the cohort must have."""
         return []

@@ -20,6 +20,18 @@ def people_in(rows: np.ndarray, people: np.ndarray) -> int:
     return int(np.count_nonzero(np.bincount(people[rows])))
 
 
+def influential_people(
+    deviations: np.ndarray, members: np.ndarray, unusual: np.ndarray
+) -> np.ndarray:
+    """Count the people who move each group's mean off the median; NaN if nobody does.
+
+    They are few where most share one value, or where an outlier outweighs the rest, and the mean
+    then tells their values. This is Kish's effective number, scaled to be n for normal values.
+    """
+    effective = np.pi / 2 * shares((members @ deviations) ** 2, members @ deviations**2)
+    return np.minimum(unusual, effective)
+
+
 def people_with(matrix: sparse.csr_array, people: np.ndarray) -> np.ndarray:
     """Count, for each column of a matrix of ones and zeros, the different people who have a one."""
     rows = np.arange(len(people))

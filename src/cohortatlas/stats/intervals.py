@@ -67,8 +67,3 @@ def bootstrap(
         return np.nan, np.nan
     low, high = np.nanquantile(values, [0.025, 0.975])
     return float(low), float(high)
-
-
-def interval_text(value: float, low: float, high: float, digits: int = 2) -> str:
-    """Word an estimate with its interval."""
-    return f"{value:z.{digits}f} (95% interval {low:z.{digits}f} to {high:z.{digits}f})"

@@ -67,6 +67,7 @@ class Settings(Describing, Analysis, MethodSettings, Naming):
         return {"cross_fit_below": 0} | given if has_split else given
 
     def columns(self) -> list[str]:
+        """Return the cohort's columns that the settings name."""
         named = [*self.outcome_columns(), *self.adjust, *filter(None, [self.truth])]
         return [*(self.features or []), *self.exclude, *named]
 
@@ -75,8 +76,10 @@ class Settings(Describing, Analysis, MethodSettings, Naming):
         return list(dict.fromkeys(own.event for own in self.outcomes.values() if not own.time))
 
     def takes_every_column(self) -> bool:
+        """Return whether the features are left to the default."""
         return self.features is None
 
 
 def fold_numbers(settings: MapSettings) -> range:
+    """Return the numbers of the folds."""
     return range(settings.folds)

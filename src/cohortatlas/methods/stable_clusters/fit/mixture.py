@@ -27,6 +27,7 @@ class Histogram:
 
     @classmethod
     def of(cls, positions: np.ndarray, multiplicity: np.ndarray) -> Self:
+        """Merge the positions that share a cell of a fine grid."""
         width = np.ptp(positions, axis=0).max() / CELLS_ACROSS or 1.0
         column, row = ((positions - positions.min(axis=0)) // width).astype(int).T
         _, cell = np.unique(column * (CELLS_ACROSS + 1) + row, return_inverse=True)
@@ -35,7 +36,7 @@ class Histogram:
         return cls(np.column_stack(sums) / counts[:, None], counts, width**2 / 12)
 
     def fit_mixture(self, k: int, seed: int) -> Gaussians | None:
-        """The likelier of two fits, or None if there are fewer than k distinct positions.
+        """Return the likelier of two fits, or None if there are fewer than k distinct positions.
 
         k-means starts well where clusters touch, single linkage where they differ much in size.
         """
