@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,8 +11,10 @@ from safetensors import SafetensorError
 
 from cohortatlas import storage
 from cohortatlas.cohort.study import Study
+from cohortatlas.describe.glossary import Glossary
 from cohortatlas.errors import InputError
 from cohortatlas.models import Manifest, load_model, read_manifest, read_patients
+from cohortatlas.pipeline.folders import DEVELOPMENT, LABELS
 
 T = TypeVar("T")
 
@@ -25,6 +28,12 @@ class Analysis:
     @property
     def private(self) -> Path:
         return self.results / "private" / self.name
+
+    @cached_property
+    def glossary(self) -> Glossary:
+        """The config's labels and cluster names. A model of format 1 has none."""
+        file = self.private / "model" / DEVELOPMENT / LABELS
+        return Glossary.from_json(file.read_text("utf-8")) if file.exists() else Glossary()
 
     def model(self) -> Any:
         """Load the analysis's model."""

@@ -9,6 +9,8 @@ from typing import Any, Protocol
 from urllib.parse import quote
 
 import uvicorn
+from jinja2 import pass_context
+from jinja2.runtime import Context
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
@@ -69,6 +71,13 @@ def pages_of(analysis: Analysis) -> dict[str, type[Page]]:
     return {title: pages[0] for title, pages in suited.items() if pages}
 
 
+@pass_context
+def labelled(context: Context, text: str, of: str | None = None) -> str:
+    """Word a name or a rule with the analysis's labels; or, given `of`, a value of that column."""
+    glossary = context["analysis"].glossary
+    return glossary.value(of, text) if of else glossary.phrase(str(text))
+
+
 class Site:
     """The pages of a results folder. Each loads its model when it is first opened."""
 
@@ -78,7 +87,11 @@ class Site:
         self._locks = {name: threading.Lock() for name in self.analyses}
         self._templates = templates_of("cohortatlas.app")
         self._templates.filters.update(
-            number=formats.number, percent=formats.percent, colour=colour, shorten=shorten
+            number=formats.number,
+            percent=formats.percent,
+            colour=colour,
+            shorten=shorten,
+            labelled=labelled,
         )
         self._templates.globals.update(
             url=lambda *parts: f"/{'/'.join(map(quote, parts))}?token={token}",

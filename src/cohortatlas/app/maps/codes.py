@@ -34,8 +34,10 @@ class CodeMap(MapPage):
         self.model.place([[]])
 
     def cluster_names(self) -> list[str]:
-        """Return each cluster's number and name."""
-        return [f"Cluster {number}: {name}" for number, name in enumerate(self.model.names, 1)]
+        """Return each cluster's number, with the config's name for it or else the model's."""
+        names = enumerate(zip(super().cluster_names(), self.model.names, strict=False), 1)
+        given = self.glossary.clusters
+        return [title if str(n) in given else f"{title}: {own}" for n, (title, own) in names]
 
     def picked(self, row: int) -> Subject:
         """Return a patient of the cohort, with their codes ready to edit."""

@@ -48,7 +48,7 @@ class MapPage:
 
     def __init__(self, analysis: Analysis) -> None:
         self.model, study = analysis.model(), analysis.work(Study, "study")
-        self.cohort = study.cohort
+        self.cohort, self.glossary = study.cohort, analysis.glossary
         self.patients = analysis.patients(study)
         self.ids = pd.Index(self.patients["id"])
         self.rows, own = self.past_patients()
@@ -66,6 +66,11 @@ class MapPage:
             numbers = self.patients["cluster"].to_numpy(int)[self.rows]
             clusters = pd.Categorical.from_codes(numbers - 1, self.cluster_names(), ordered=True)
             self.menu = {"Model": {"Cluster": lambda: clusters}} | self.menu
+        elif "division" in self.patients and self.patients["division"].nunique() > 1:
+            parts = self.patients["division"].to_numpy(int)
+            names = [self.glossary.phrase(f"Stratum {n + 1}") for n in range(parts.max())]
+            strata = pd.Categorical.from_codes(parts[self.rows] - 1, names, ordered=True)
+            self.menu = {"Model": {"Stratum": lambda: strata}} | self.menu
         self._readers = {label: read for part in self.menu.values() for label, read in part.items()}
         # A file's first column is often a row number, which says nothing.
         preferred = ["Cluster", *own, self.cohort.age_column, *self._readers]
@@ -77,7 +82,7 @@ class MapPage:
 
     def cluster_names(self) -> list[str]:
         """Return what the page calls each cluster."""
-        return [f"Cluster {number + 1}" for number in range(self.model.n_clusters)]
+        return [self.glossary.phrase(f"Cluster {n + 1}") for n in range(self.model.n_clusters)]
 
     def typed(self, form: Form) -> Subject | None:
         """Return the patient whom the method's own part of the form describes."""
