@@ -8,7 +8,7 @@ from support import tiny_config
 
 pytestmark = pytest.mark.xdist_group("dag")
 PAGES = ["report", "private", "report/_data", "private/_data"]
-WORDS = {"no": 0, "yes": 1, "∞": "inf", "-∞": "-inf"}
+WORDS = {"no": 0, "yes": 1, "∞": "inf", "all": "inf", "-∞": "-inf"}
 A4_TEXT_WIDTH = 672
 """In CSS pixels, between the margins."""
 SORTED_BOTH_WAYS = """[...document.querySelectorAll("th.number")].map((heading) => [0, 1].map(() => {

@@ -17,7 +17,7 @@ from matplotlib.text import Text
 from cohortatlas.describe.findings import Caption
 from cohortatlas.io.write import write_csv
 from cohortatlas.plots.style import FAINT_INK, PAGE_WIDTH, house_style
-from cohortatlas.plots.text import span
+from cohortatlas.plots.text import shorten, span
 
 LEGEND_LETTERS, KEY_LETTERS = 133, 8
 """The room across a legend, and that which each entry needs beside its label."""
@@ -58,6 +58,9 @@ def panels(
 
 def add_legend(canvas: Canvas, handles: Sequence[Artist], title: str | None = None) -> None:
     """Add a legend below the panels, in as few rows as fit. The canvas grows to hold them."""
+    for handle in handles:
+        if span(label := str(handle.get_label())) > LEGEND_LETTERS - KEY_LETTERS:
+            handle.set_label(shorten(label, LEGEND_LETTERS - KEY_LETTERS))
     widths = [span(str(handle.get_label())) + KEY_LETTERS for handle in handles]
     fitting = len(widths) if sum(widths) <= LEGEND_LETTERS else LEGEND_LETTERS // max(widths)
     rows = math.ceil(len(widths) / max(fitting, 1))

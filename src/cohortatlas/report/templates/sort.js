@@ -1,5 +1,5 @@
 // Sorts a table by the clicked column; withheld cells go last either way.
-const numberIn = (text) => Number(text.replace(/[,≤≥<>%]/g, "").replace("∞", "Infinity"))
+const numberIn = (text) => Number(text.replace(/∞|^all but .*/, "Infinity").replace(/[,≤≥<>%]| people/g, ""))
   / (text.endsWith("%") ? 100 : 1);
 for (const heading of document.querySelectorAll("th")) {
   const body = heading.closest("table").tBodies[0];

@@ -15,7 +15,7 @@ from cohortatlas.plots.figure import Figure, panels
 from cohortatlas.plots.labels import ON_A_LINE, label_points
 from cohortatlas.plots.maps import cluster_legend, say_too_few
 from cohortatlas.plots.style import FAINT_INK, cluster_colour
-from cohortatlas.plots.text import shorten
+from cohortatlas.plots.text import shorten, span
 
 MAX_PARTS = 20
 BARS = 0.38
@@ -56,7 +56,7 @@ def profiles(rows: pd.DataFrame, by: str, names: Mapping[Any, str], paper: str) 
         own_axes = axes[position * len(systems) :]
         for ax, system in zip(own_axes, systems, strict=False):
             own = rows[(rows[by] == part) & (rows["system"] == system)]
-            _profile(ax, own, top[top.index.isin(own.index)], shade, 72 / len(systems) - 4)
+            _profile(ax, own, top[top.index.isin(own.index)], shade, 72 / len(systems) - 1)
         own_axes[0].set_title(shorten(names[part], 122), loc="left", size=7.5)
     for ax, system in zip(axes[-len(systems) :], systems, strict=True):
         ax.set_xlabel(f"Codes in order ({shorten(system, 40 / len(systems))})", loc="left")
@@ -79,8 +79,9 @@ def _profile(ax: Axes, rows: pd.DataFrame, top: pd.DataFrame, shade: str, width:
     label_points(ax, tips, map(str, range(1, len(top) + 1)), size=5.5)
     for rank, (_, row) in enumerate(top.iterrows(), start=1):
         y, style = 1.25 - 0.22 * rank, {"size": 6, "va": "center"}
-        ax.text(BARS + 0.04, y, f"{rank}  {shorten(row['label'], width)}", style)
-        ax.text(1, y, _share_text(row), style, ha="right")
+        share = _share_text(row)
+        ax.text(BARS + 0.04, y, f"{rank}  {shorten(row['label'], width - span(share))}", style)
+        ax.text(1, y, share, style, ha="right")
     ax.set(xlim=(-0.015, 1), ylim=(0, 1.2), xticks=[], yticks=[0, 0.5, 1])
     ax.spines["bottom"].set_bounds(-0.015, BARS + 0.01)
     ax.yaxis.set_major_formatter(PercentFormatter(1))
