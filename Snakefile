@@ -47,6 +47,8 @@ for method in METHODS:
 
 this_run = Run(plan, config_name, logger)
 EVERYTHING = expand(FINISHED, analysis=plan.config.analyses)
+# Snakemake would take a finished analysis for current while its checkpoint has yet to run.
+EVERYTHING += expand(SUBSETS, analysis=[n for n, a in plan.config.analyses.items() if a.subsets])
 if workflow.is_main_process:
     EVERYTHING += this_run.due()
 

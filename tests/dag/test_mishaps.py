@@ -72,8 +72,8 @@ def run_until_writing_breaks(folder, mishap, *arguments):
 
 def test_a_killed_run_flags_the_old_results_and_resumes_to_the_same_ones(undisturbed, clinic):
     folder, config = clinic
-    with (folder / "my patients.csv").open("a") as file:
-        file.write("\n")
+    file = folder / "my patients.csv"
+    file.write_bytes(file.read_bytes().replace(b"\n", b"\r\n"))
     (folder / "results/private").chmod(0o755)
     run = run_until_writing_breaks(folder, "os.killpg(0, signal.SIGKILL)")
     assert run.returncode == -signal.SIGKILL
