@@ -84,7 +84,7 @@ def test_fit_gives_the_dags_answers(finished, name, tmp_path):
 def test_private_files_are_their_owners_only_and_hold_no_pickle(finished):
     private = finished.folder / "results/private"
     assert [path for path in (private, *private.rglob("*")) if path.stat().st_mode & 0o077] == []
-    kinds = {path.suffix for path in private.glob("*/model/[!.]*")}
+    kinds = {path.suffix for path in private.glob("*/model/**/*") if path.is_file()}
     assert kinds <= {".json", ".parquet", ".safetensors"}
 
 
