@@ -11,8 +11,9 @@ demo: $(INSTALLED)
 
 install: $(INSTALLED)
 
+# Three workers even on two cores, since the one that waits for SLURM is mostly idle.
 test: $(INSTALLED)
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup -ra
+	$(BIN)/pytest --numprocesses 3 --dist loadgroup -ra
 
 wheel-test: $(INSTALLED)
 	tests/dag/wheel-test.sh $(BIN)/python

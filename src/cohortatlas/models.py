@@ -16,6 +16,7 @@ from safetensors import SafetensorError
 from cohortatlas import storage
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.flags import with_sources
+from cohortatlas.cohort.landmark import known_by
 from cohortatlas.cohort.spec import CohortSpec
 from cohortatlas.cohort.study import PARTS, Study
 from cohortatlas.cohort.training_profile import TrainingProfile
@@ -65,7 +66,8 @@ class Manifest:
         """Describe a model that was fitted to these rows."""
         needs = model.needs()
         columns = with_sources([*needs.required, *needs.optional], training.spec)
-        return cls(model.method, training.spec, TrainingProfile.of(training, columns))
+        profile = TrainingProfile.of(known_by(training, needs.as_of), columns)
+        return cls(model.method, training.spec, profile)
 
 
 def save_model(model: Model, trained_on: Cohort, folder: Path | str) -> None:

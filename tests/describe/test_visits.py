@@ -29,6 +29,7 @@ def tables_with_repeats(method):
     patients, events, _ = awkward.tables()
     usual = patients[~patients["ward"].isin(set(patients["ward"]) - set(awkward.WARDS))]
     columns = usual.drop(columns="person").assign(test=usual["weight"])
+    events = events[events["id"].isin(columns["id"])]
     study = study_of(cohort_of(columns, events=events, system="drug_name"))
     rows = np.arange(len(study.cohort)).repeat(VISITS)
     visits = study.cohort.take(rows)
@@ -39,7 +40,7 @@ def tables_with_repeats(method):
     ]
     studies = [replace(study, cohort=cohort, split=study.split[rows]) for cohort in cohorts]
     # With one split, the two studies give the same tree.
-    stump = {"max_leaves": 2, "features": ["marker"]} if method == "guided_tree" else {}
+    stump = {"max_leaves": 2, "features": ["marker", "sign"]} if method == "guided_tree" else {}
     settings = awkward.QUICK[method] | stump
     return [products_of(method, own, **settings)["findings"].frames() for own in studies]
 

@@ -19,6 +19,8 @@ class Needs:
     required: tuple[str, ...] = ()
     optional: tuple[str, ...] = ()
     """Read if they are there, for instance only to warn of unusual values."""
+    as_of: float | None = None
+    """A forecast reads no measurement after this time."""
 
 
 def is_far_outside(

@@ -11,6 +11,7 @@ import pandas as pd
 
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.flags import with_sources
+from cohortatlas.cohort.landmark import known_by
 from cohortatlas.cohort.names import find, matching
 from cohortatlas.cohort.training_profile import TrainingProfile
 from cohortatlas.errors import InputError
@@ -123,7 +124,7 @@ class SavedModel:
                 follow_up_end=follow_up_end,
             ):
                 self._require(needs.required, cohort)
-                doubts = cohort.doubts | profile.doubts(cohort)
+                doubts = cohort.doubts | profile.doubts(known_by(cohort, needs.as_of))
                 if mistakes := profile.mistakes(cohort):
                     if not accept_differences:
                         raise InputError(

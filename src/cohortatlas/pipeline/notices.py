@@ -1,7 +1,6 @@
 """What the reader of any method's results must know about the data behind them."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,6 +10,7 @@ from cohortatlas.cohort.conditions import evaluate
 from cohortatlas.cohort.copies import has_copies
 from cohortatlas.cohort.features import feature_columns
 from cohortatlas.cohort.flags import codes_behind, with_sources
+from cohortatlas.cohort.landmark import known_by
 from cohortatlas.cohort.names import key, matching
 from cohortatlas.cohort.study import Study
 from cohortatlas.cohort.uses import Uses
@@ -50,10 +50,7 @@ def _giveaways(training: Cohort, columns: list[str], uses: Uses) -> Iterator[str
         members = [np.flatnonzero(labels.codes == n) for n in range(len(labels.categories))]
         steps = np.array([len(own) // _CLASS_ROWS + 1 for own in members])
         rows = np.sort(np.concatenate([own[::n] for own, n in zip(members, steps, strict=True)]))
-        sample, classes = training.take(rows), labels.codes[rows]
-        if uses.as_of is not None:
-            is_known = sample.measurements.index.get_level_values("time") <= uses.as_of
-            sample = replace(sample, measurements=sample.measurements[is_known])
+        sample, classes = known_by(training.take(rows), uses.as_of), labels.codes[rows]
         # Of two classes, the rarer is the one to tell.
         numbers = sorted(range(len(members)), key=lambda n: -len(members[n]))
         sides = [classes == n for n in numbers[len(members) == 2 :]]

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from cohortatlas.cohort.cohort import Cohort, Rule
+from cohortatlas.cohort.landmark import known_by
 from cohortatlas.methods.answers import is_far_outside
-from cohortatlas.methods.latent_map.forecast import known_by
 from cohortatlas.methods.latent_map.imputation import Imputer
 
 EXCLUSION_REASONS = ("no value of", "outlying")

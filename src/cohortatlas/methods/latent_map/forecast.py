@@ -2,7 +2,7 @@
 
 import ast
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
 from operator import and_, or_
 
@@ -11,21 +11,9 @@ import pandas as pd
 
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.conditions import evaluate
+from cohortatlas.cohort.landmark import known_by
 from cohortatlas.cohort.names import find, matching
 from cohortatlas.settings.expressions import names_in, parse
-
-
-def known_by(cohort: Cohort, time: float | None) -> Cohort:
-    """Return the cohort without measurements after the time, and with its flags derived anew."""
-    if time is None:
-        return cohort
-    is_known = cohort.measurements.index.get_level_values("time") <= time
-    known = replace(cohort, measurements=cohort.measurements[is_known])
-    for name, flag in cohort.spec.flags.items():
-        if flag.where and cohort.has(name):
-            values = pd.array(evaluate(flag.where, known), "boolean")
-            known = replace(known, table=known.table.assign(**{name: values}))
-    return known
 
 
 def is_timed(cohort: Cohort, name: str) -> bool:

@@ -10,13 +10,14 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from cohortatlas.cohort.cohort import Cohort
+from cohortatlas.cohort.landmark import known_by
 from cohortatlas.cohort.names import find
 from cohortatlas.cohort.targets import Target
 from cohortatlas.describe.table_one import table_one
 from cohortatlas.errors import InputError
 from cohortatlas.methods.answers import FAR_OUTSIDE, Answer, Needs, reasons
 from cohortatlas.methods.latent_map.features import Scaling
-from cohortatlas.methods.latent_map.forecast import Forecast, known_by
+from cohortatlas.methods.latent_map.forecast import Forecast
 from cohortatlas.methods.latent_map.network import Encoder, Network
 from cohortatlas.methods.latent_map.risk import NeighbourRisk, RiskModel
 from cohortatlas.methods.latent_map.timeline import Timeline, complete_profiles
@@ -54,9 +55,9 @@ class Model:
 
     def needs(self) -> Needs:
         """Return the columns that `predict` reads."""
-        return Needs(
-            tuple(self.space.features), tuple(self.forecast.columns if self.forecast else ())
-        )
+        if not self.forecast:
+            return Needs(tuple(self.space.features))
+        return Needs(tuple(self.space.features), tuple(self.forecast.columns), self.forecast.as_of)
 
     def targets(self) -> list[Target]:
         """Return what each risk is a risk of. A category's condition is in the settings."""

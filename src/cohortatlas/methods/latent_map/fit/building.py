@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from cohortatlas.cohort.landmark import known_by
 from cohortatlas.cohort.study import Study, person_lottery
 from cohortatlas.methods.latent_map.fit.choice import CHOSEN, Choice
 from cohortatlas.methods.latent_map.fit.phenotypes import fit_forecast, open_status
 from cohortatlas.methods.latent_map.fit.profiles import Profiles
 from cohortatlas.methods.latent_map.fit.risk_models import Labelled, choose_risk_model
 from cohortatlas.methods.latent_map.fit.scoring import neighbour_count
-from cohortatlas.methods.latent_map.forecast import known_by
 from cohortatlas.methods.latent_map.model import Model
 from cohortatlas.methods.latent_map.risk import NeighbourRisk
 from cohortatlas.methods.latent_map.settings import ModelSettings

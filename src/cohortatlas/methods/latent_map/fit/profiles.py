@@ -8,12 +8,13 @@ import pandas as pd
 from cohortatlas.cohort.cohort import Cohort, Rule
 from cohortatlas.cohort.features import feature_columns
 from cohortatlas.cohort.flags import with_sources
+from cohortatlas.cohort.landmark import known_by
 from cohortatlas.cohort.names import find, key, matching
 from cohortatlas.cohort.study import PARTS, Part, Study
 from cohortatlas.cohort.values import as_numbers, holds_numbers, is_flag
 from cohortatlas.errors import InputError
 from cohortatlas.methods.latent_map.features import Scaling, log_where, worst_status
-from cohortatlas.methods.latent_map.forecast import is_timed, known_by
+from cohortatlas.methods.latent_map.forecast import is_timed
 from cohortatlas.methods.latent_map.imputation import Imputer
 from cohortatlas.methods.latent_map.settings import ProfileSettings
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.features import Coding
+from cohortatlas.cohort.landmark import known_by
 from cohortatlas.cohort.names import find, matching
 from cohortatlas.cohort.values import holds_numbers, is_flag
 from cohortatlas.describe.findings import Count, Estimate, Table
@@ -21,7 +22,6 @@ from cohortatlas.methods.latent_map.fit.metrics import FIDELITY, RATIOS
 from cohortatlas.methods.latent_map.fit.phenotypes import conditions_of, derived_from
 from cohortatlas.methods.latent_map.fit.profiles import default_rule
 from cohortatlas.methods.latent_map.fit.scoring import Scorer
-from cohortatlas.methods.latent_map.forecast import known_by
 from cohortatlas.methods.latent_map.report.cells import CellMap
 from cohortatlas.methods.latent_map.report.evaluation import Evaluation
 from cohortatlas.settings.expressions import names_in
