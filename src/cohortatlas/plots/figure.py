@@ -1,6 +1,7 @@
 """A figure with its caption, and how it is saved."""
 
 import math
+import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -11,8 +12,10 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure as Canvas
 from matplotlib.text import Text
+from matplotlib.transforms import Bbox
 
 from cohortatlas.describe.findings import Caption
 from cohortatlas.io.write import write_csv
@@ -22,6 +25,9 @@ from cohortatlas.plots.text import shorten, span
 LEGEND_LETTERS, KEY_LETTERS = 133, 8
 """The room across a legend, and that which each entry needs beside its label."""
 LEGEND_LINE_INCHES = 0.16
+MARGIN_INCHES = 0.1
+# Figures are mostly runs of one colour, which this packs as well as the default, and sooner.
+_PNG = {"compress_type": zlib.Z_RLE}
 
 
 @dataclass(frozen=True)
@@ -126,14 +132,25 @@ def save_figures(
             figure.canvas.text(
                 1, 1, "Simulated data", ha="right", va="bottom", size=7, color=FAINT_INK
             )
-        figure.canvas.savefig(f"{stem}.png", dpi=dpi, bbox_inches="tight")
-        # The layout is settled, and working it out again would double the time.
-        figure.canvas.set_layout_engine("none")
+        box = _lay_out(figure.canvas)
+        figure.canvas.savefig(f"{stem}.png", dpi=dpi, bbox_inches=box, pil_kwargs=_PNG)
         figure.canvas.savefig(
-            f"{stem}.pdf", dpi=dpi, bbox_inches="tight", metadata={"CreationDate": None}
+            f"{stem}.pdf", dpi=dpi, bbox_inches=box, metadata={"CreationDate": None}
         )
         if isinstance(figure.numbers, pd.DataFrame):
             write_csv(figure.numbers, f"{stem}.csv", simulated=simulated)
         table = figure.numbers if isinstance(figure.numbers, str) else None
         captions.append(Caption(figure.name, figure.caption, table, figure.paper))
     return captions
+
+
+def _lay_out(canvas: Canvas) -> Bbox:
+    """Settle the layout, and return the box around all that is drawn, in inches.
+
+    `savefig` would work both out again for each file, at twice the cost of drawing it.
+    """
+    FigureCanvasAgg(canvas)
+    if engine := canvas.get_layout_engine():
+        engine.execute(canvas)
+    canvas.set_layout_engine(None)
+    return canvas.get_tightbbox().padded(MARGIN_INCHES)

@@ -74,7 +74,7 @@ def _commonest_colour(surface: Surface, colours: np.ndarray) -> np.ndarray:
 def _show(ax: Axes, surface: Surface, pixels: np.ndarray, opacity: np.ndarray) -> None:
     pixels = np.dstack([pixels[..., :3], pixels[..., 3] * opacity])
     image = AxesImage(ax, origin="lower", extent=surface.extent, interpolation="bilinear")
-    image.set_data(pixels)
+    image.set_data((255 * pixels).round().astype(np.uint8))  # floats take far longer to enlarge
     image.set_clip_path(ax.patch)
     ax.add_image(image)
     # Unlike imshow, this lets panels that share their axes hold all of their surfaces.
