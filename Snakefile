@@ -7,6 +7,7 @@ from cohortatlas.dag import demo
 from cohortatlas.dag.environment import job_prefix
 from cohortatlas.dag.locks import release_dead_locks
 from cohortatlas.dag.run import Run
+from cohortatlas.dag.workers import start_workers
 from cohortatlas.methods import METHODS
 
 # A user's config replaces the default; Snakemake would merge the two.
@@ -25,7 +26,9 @@ if config_name == demo.DEMO and is_config_named and demo.holds_other_work(config
 if config_name == demo.DEMO and demo.holds_other_work(config):
     sys.exit(str(demo.refuse_the_demo()))
 
-shell.prefix(job_prefix())
+# A job in a container has a Python of its own.
+is_contained = bool(workflow.deployment_settings.deployment_method)
+shell.prefix(job_prefix([] if is_contained else start_workers()))
 if workflow.is_main_process:
     release_dead_locks()
 

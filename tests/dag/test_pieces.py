@@ -93,7 +93,7 @@ def test_libraries_keep_to_the_jobs_threads_and_cache_outside_a_read_only_home(
         "print(joblib.cpu_count(), numba.get_num_threads(), pyarrow.cpu_count(), "
         "torch.get_num_threads(), numba.config.CACHE_DIR, matplotlib.get_configdir())"
     )
-    command = ["bash", "-c", f'{environment.job_prefix()} "$0" -c "$1"', sys.executable, script]
+    command = ["bash", "-c", f'{environment.job_prefix([])} "$0" -c "$1"', sys.executable, script]
     as_snakemake_sets = os.environ | {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
     answers = subprocess.check_output(command, env=as_snakemake_sets, text=True).split()
     assert answers[:4] == ["1"] * 4

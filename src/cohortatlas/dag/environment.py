@@ -17,9 +17,11 @@ def fallback_caches() -> dict[str, str]:
     return {name: str(cache / folder) for name, folder in _CACHES.items() if name not in os.environ}
 
 
-def job_prefix() -> str:
-    """Return shell commands that go before every job."""
+def job_prefix(launcher: list[str]) -> str:
+    """Return what goes before every job's command: its variables, then the launcher's words."""
     exports = [f"{name}=$OMP_NUM_THREADS" for name in _THREAD_LIMITS]
     exports += [f"{name}={shlex.quote(folder)}" for name, folder in fallback_caches().items()]
     # Python's hashes of text, and so the order of its sets, otherwise change with every process.
-    return f"set -euo pipefail; export PYTHONHASHSEED=0 {' '.join(exports)}; "
+    prefix = f"set -euo pipefail; export PYTHONHASHSEED=0 {' '.join(exports)}; "
+    # Snakemake takes braces for placeholders.
+    return (prefix + shlex.join(launcher)).replace("{", "{{").replace("}", "}}")

@@ -2,7 +2,6 @@
 
 import errno
 import os
-import resource
 import sys
 import time
 import traceback
@@ -13,6 +12,7 @@ from typing import Any
 
 from cohortatlas.dag.devices import hand_on_gpus
 from cohortatlas.dag.paths import RESULTS
+from cohortatlas.dag.usage import peak_mb
 from cohortatlas.errors import InputError
 from cohortatlas.methods import settings_class
 from cohortatlas.pipeline.folders import SUBSET_MARK, close_private_folder
@@ -28,17 +28,15 @@ DISK_FULL = "The disk or your quota is full. Free some space."
 @contextmanager
 def job() -> Iterator[Any]:
     """Yield the script's Snakemake object, with all printing sent to the job's log."""
-    step = sys.modules["__main__"].snakemake
+    step, started = sys.modules["__main__"].snakemake, time.process_time()
     try:
         close_private_folder(RESULTS)
         with Path(step.log[0]).open("w", buffering=1) as log:
             with redirect_stdout(log), redirect_stderr(log), _explained():
                 yield step
                 hand_on_gpus(step.input, step.output)
-            peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
-            print(
-                f"{SUCCESS_MARK}{time.process_time():.1f} CPU seconds and {peak_mb:,} MB.", file=log
-            )
+            seconds = time.process_time() - started
+            print(f"{SUCCESS_MARK}{seconds:.1f} CPU seconds and {peak_mb():,} MB.", file=log)
     except OSError as error:
         sys.exit(_in_plain_words(error)[0])  # the log itself cannot be written
 

@@ -1,0 +1,39 @@
+"""A process that runs the scripts named on its input, and answers each that succeeds with a line.
+
+It ends with a script that fails, so nothing that a failure left behind can reach another job.
+"""
+
+import gc
+import json
+import os
+import runpy
+import sys
+
+from cohortatlas.dag.usage import peak_mb
+from cohortatlas.pipeline.devices import gpus_in_use
+
+MAX_MB = 1200
+"""A worker that has grown past this ends after its job, which gives the memory back."""
+
+
+def main() -> None:
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    # By default, collecting takes a quarter of the time of importing and of drawing.
+    gc.set_threshold(50_000, 20)
+    search_path = list(sys.path)
+    for line in sys.stdin:
+        runpy.run_path(json.loads(line), run_name="__main__")
+        sys.path[:] = search_path
+        if peak_mb() > MAX_MB or gpus_in_use():
+            return
+        print(file=answers, flush=True)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except KeyboardInterrupt:
+        sys.exit(1)
+    # Taking torch's modules apart would keep the user waiting for another second.
+    os._exit(0)
