@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from benchmarks.harness import Comparison, measure
-from cohortatlas.dag.paths import DAG_ROOT
+from cohortatlas.dag import DAG_ROOT
 from cohortatlas.methods import METHODS
 
 ROWS = 1_000_000

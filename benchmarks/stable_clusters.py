@@ -19,7 +19,7 @@ from benchmarks.cluster_panel import planted_labs
 from benchmarks.harness import Comparison, measure
 from cohortatlas.clustering.class_search import STARTS, ClassSearch
 from cohortatlas.clustering.latent_classes import Observations
-from cohortatlas.dag.paths import DAG_ROOT
+from cohortatlas.dag import DAG_ROOT
 from cohortatlas.mapping.umap_layout import compile_umap
 from cohortatlas.methods.stable_clusters.fit.folds import umap_layouts
 from cohortatlas.methods.stable_clusters.model import BATCH_ROWS, Anchors

@@ -3,12 +3,16 @@
 `python -m cohortatlas.reference` rewrites them in a checkout.
 """
 
+import ast
+import inspect
 import json
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from pydantic.json_schema import models_json_schema
+from pydantic.json_schema import GenerateJsonSchema, models_json_schema
+from pydantic_core.core_schema import ModelSchema
 
 from cohortatlas.cohort.spec import CohortSpec, TableSpec
 from cohortatlas.config.parse import Outline
@@ -26,10 +30,39 @@ are written by `python -m cohortatlas.reference`.
 """
 
 
+class _Described(GenerateJsonSchema):
+    """Describes each key by the text under its field.
+
+    pydantic's `use_attribute_docstrings` would parse the settings' source in every process.
+    """
+
+    def model_schema(self, schema: ModelSchema) -> Schema:
+        described = super().model_schema(schema)
+        for key, text in _field_texts(schema["cls"]).items():
+            if text and key in described["properties"]:
+                described["properties"][key]["description"] = text
+        return described
+
+
+def _field_texts(settings: type) -> dict[str, str]:
+    texts = {}
+    for cls in (cls for cls in reversed(settings.__mro__) if issubclass(cls, Closed)):
+        (definition,) = ast.parse(inspect.getsource(cls)).body
+        for statements in pairwise([*ast.iter_child_nodes(definition), None]):
+            match statements:
+                case ast.AnnAssign(ast.Name(key)), ast.Expr(ast.Constant(str(text))):
+                    texts[key] = inspect.cleandoc(text)
+                case ast.AnnAssign(ast.Name(key)), _:
+                    texts[key] = ""
+    return texts
+
+
 def schema() -> Schema:
     """Return the JSON Schema of a config file."""
     classes: list[type[Closed]] = [Outline, CohortSpec, *map(settings_class, METHODS)]
-    links, definitions = models_json_schema([(cls, "validation") for cls in classes])
+    links, definitions = models_json_schema(
+        [(cls, "validation") for cls in classes], schema_generator=_Described
+    )
     outline, cohort, *methods = links.values()
     known = definitions["$defs"]
     for method, link in zip(METHODS, methods, strict=True):
@@ -65,7 +98,9 @@ def reference_page() -> str:
     )
     methods = [known[_name(link)]["properties"] for link in analyses["oneOf"]]
     shared = {key: methods[0][key] for key in Analysis.model_fields}
-    any_table = _allow_shorthands(TableSpec.model_json_schema())["properties"]
+    any_table = _allow_shorthands(TableSpec.model_json_schema(schema_generator=_Described))[
+        "properties"
+    ]
     tables = {
         "Top level": sections,
         "A cohort": known[_name(cohort)]["properties"],

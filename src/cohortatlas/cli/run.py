@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
+from cohortatlas.dag import DAG_ROOT
 from cohortatlas.dag.environment import fallback_caches
-from cohortatlas.dag.paths import DAG_ROOT
 from cohortatlas.errors import InputError
 
 CONTEXT = {"allow_extra_args": True, "ignore_unknown_options": True}

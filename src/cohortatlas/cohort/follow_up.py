@@ -1,7 +1,7 @@
 """Checking a user's own follow-up times against the dates of death, and against the events."""
 
 import numpy as np
-from scipy.stats import fisher_exact
+import scipy  # which loads scipy.stats only when it is used, and not to plan a run
 
 from cohortatlas.errors import InputError
 
@@ -45,7 +45,7 @@ def refuse_selective_blanks(event: np.ndarray, time: np.ndarray, column: str) ->
     sides = [np.isnan(time[event == value]) for value in (0, 1)]
     if not any(side.sum() > MAX_BLANK * sum(map(len, sides)) for side in sides):
         return
-    if fisher_exact([[side.sum(), (~side).sum()] for side in sides]).pvalue < BLANK_P:
+    if scipy.stats.fisher_exact([[side.sum(), (~side).sum()] for side in sides]).pvalue < BLANK_P:
         raise InputError(
             f"Column '{column}' is often blank, and not equally for those with and without the "
             "event, so leaving them out would bias every risk. Give everyone a time: to the event, "

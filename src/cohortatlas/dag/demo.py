@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from cohortatlas.dag.paths import DAG_ROOT, PRIVATE, RESULTS
+from cohortatlas.dag import DAG_ROOT
+from cohortatlas.dag.paths import PRIVATE, RESULTS
 from cohortatlas.errors import InputError
 from cohortatlas.pipeline.ledger import Ledger
 

@@ -1,13 +1,9 @@
-"""Where the DAG's own files are, and where it writes. Patterns hold Snakemake's wildcards."""
+"""Where the DAG writes. Patterns hold Snakemake's wildcards."""
 
 from pathlib import Path
 
 from cohortatlas.methods import declaration
 from cohortatlas.pipeline import folders
-
-_BUNDLED = Path(__file__).with_name("bundled")
-DAG_ROOT = _BUNDLED if _BUNDLED.is_dir() else Path(__file__).resolve().parents[3]
-"""The folder of the Snakefile: inside an installed wheel, or the top of a checkout."""
 
 RESULTS = Path("results")
 REPORT = RESULTS / "report"

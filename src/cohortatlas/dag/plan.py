@@ -10,7 +10,8 @@ from pydantic import BaseModel
 
 from cohortatlas.cohort.spec import CohortSpec
 from cohortatlas.config.parse import Config
-from cohortatlas.dag.paths import DAG_ROOT, cohort_file
+from cohortatlas.dag import DAG_ROOT
+from cohortatlas.dag.paths import cohort_file
 from cohortatlas.dag.sources import contents_of, digest_of, source_of
 from cohortatlas.io.layouts import with_layout
 from cohortatlas.methods import declared

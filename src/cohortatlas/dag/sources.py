@@ -3,18 +3,19 @@
 Snakemake watches a rule's script, but not the library behind it.
 """
 
-import ast
 import hashlib
 import json
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
-from cohortatlas.dag.paths import DAG_ROOT
+from cohortatlas.dag import DAG_ROOT
 
 PACKAGE = Path(__file__).parents[1]
 MAX_HASHED_BYTES = 20_000_000
+_IMPORT = re.compile(r"^ *(?:from ([\w.]+) )?import (?:\(([^)]*)\)|([^#\n]*))", re.MULTILINE)
 # The libraries whose release can change a result, by the names under which they are imported.
 _LIBRARIES = {
     **{name: name for name in ("matplotlib", "numba", "numpy", "openTSNE", "pandas", "scipy")},
@@ -75,21 +76,12 @@ def _release(library: str) -> bytes:
 
 @cache
 def _imports(file: Path) -> list[str]:
+    """Return each name that the file imports. Parsing the files would delay every run."""
     modules = []
-    for node in _statements(ast.parse(file.read_bytes())):
-        if isinstance(node, ast.Import):
-            modules += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom) and node.module:
-            modules += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
+    for package, listed, bare in _IMPORT.findall(file.read_text(encoding="utf-8")):
+        names = re.findall(r"[\w.]+", listed or bare)
+        modules += [package, *(f"{package}.{name}" for name in names)] if package else names
     return modules
-
-
-def _statements(node: ast.AST) -> Iterator[ast.AST]:
-    """Like ast.walk, but quicker for passing over expressions, which hold no import."""
-    for child in ast.iter_child_nodes(node):
-        if not isinstance(child, ast.expr):
-            yield child
-            yield from _statements(child)
 
 
 @cache

@@ -29,9 +29,7 @@ Names = Annotated[list[str], OneOrMany]
 class Closed(BaseModel):
     """Settings that refuse unknown keys."""
 
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, use_attribute_docstrings=True, coerce_numbers_to_str=True
-    )
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
 
 class Span(Closed):
