@@ -108,6 +108,15 @@ class Steering:
         """
         self._history.append(_as_leaf(self.tree, address))
 
+    def clear(self, address: Address) -> None:
+        """Make a node an open leaf, which the guide may grow, dropping whatever was below it.
+
+        Args:
+            address: The answers that lead to the node; `()` is the root.
+        """
+        tree = _as_leaf(self.tree, address)
+        self._history.append(tree | {address: replace(tree[address], decided_by=None)})
+
     def finish(self) -> None:
         """Let the guide decide every open leaf."""
         self._history.append(finish(self.training, self.tree, self.settings))

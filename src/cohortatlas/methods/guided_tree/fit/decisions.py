@@ -18,7 +18,7 @@ FORMAT_VERSION = 1
 _HEADER = f"""\
 # Decisions for a guided tree. `at` lists the answers that lead to a node; [] is the root.
 # Change a split, or delete a node's entry with all below it, and the guide grows that part.
-# `by: guide` marks the guide's own choices. Delete that line from an entry that you change.
+# `by` says who made each choice. Write `by: clinician` in an entry that you change.
 format_version: {FORMAT_VERSION}
 """
 _COMPARISON = re.compile(r"(.+?)\s*(?<![<>=!])([<>=!]=|[<>=≥≤])\s*([^<>=≥≤]+)", re.DOTALL)
@@ -100,8 +100,7 @@ def decisions_text(tree: Tree, labels: Mapping[str, str]) -> str:
             lines.append(f"    split: {_scalar(question.answer(True))}{comment}")
         else:
             lines.append("    stop: true")
-        if node.decided_by == "guide":
-            lines.append("    by: guide")
+        lines.append(f"    by: {node.decided_by}")
     return "\n".join([f"{_HEADER}decisions:", *lines, ""])
 
 
