@@ -15,6 +15,7 @@ from cohortatlas.cohort.values import as_numbers
 from cohortatlas.settings.expressions import names_in
 
 ANY_CODE, MEASURED = "any system", "measurements"
+NOT_CHECKED = "not checked for lack of a column"
 _IMPLAUSIBLE = 1e-3
 _MORE_WITHOUT = 0.1
 _ENOUGH = 10
@@ -30,6 +31,22 @@ class Spread:
     """With `usual_high`, it bounds the middle 95%."""
     usual_high: float
     high: float
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> Self:
+        """Describe the known values."""
+        return cls(*np.nanquantile(values, [0, 0.025, 0.975, 1]).tolist())
+
+    def limits(self, *, is_age: bool = False) -> tuple[float, float]:
+        """Return the least and the greatest value that is not far outside these."""
+        width = self.high - self.low
+        if is_age:
+            # Half the range again would let a model of adults answer for a child, or at 115.
+            margin = max(width / 10, 1)
+            return max(self.low - margin, min(self.low, 0)), self.high + margin
+        # Another unit multiplies values, which a wide range would hide at its low end.
+        floor = self.low / 2 if self.low >= 0 else self.low - width / 2
+        return floor, self.high + (width / 2 or 1)
 
 
 @dataclass(frozen=True)
@@ -59,8 +76,7 @@ class TrainingProfile:
         for name in names:
             column = training.column(name)
             if pd.api.types.is_numeric_dtype(column) and column.count():
-                ends = np.nanquantile(as_numbers(column), [0, 0.025, 0.975, 1])
-                spreads[name] = Spread(*ends.tolist())
+                spreads[name] = Spread.of(as_numbers(column))
         return cls(
             {kind: float(np.mean(own > 0)) for kind, own in per_patient.items()},
             training.selected_by,
@@ -150,7 +166,7 @@ class TrainingProfile:
                     evaluate(condition, new) != 1
                 )
             else:
-                doubts[f"not checked for lack of a column: {condition}"] = everyone
+                doubts[f"{NOT_CHECKED}: {condition}"] = everyone
         per_patient = _entries(new)
         for system in per_patient.keys() - {ANY_CODE, MEASURED, *self.codes} if self.codes else ():
             doubts[f"codes in {system}, of which training had none"] = per_patient[system] > 0
@@ -177,12 +193,10 @@ class TrainingProfile:
 
 def _unusual_values(new: Cohort, name: str, spread: Spread) -> dict[str, np.ndarray]:
     values = as_numbers(new.column(name))
-    is_known, width = ~np.isnan(values), spread.high - spread.low
-    # Another unit multiplies values, which a wide range would hide at its low end.
-    floor = spread.low / 2 if spread.low >= 0 else spread.low - width / 2
-    ceiling = spread.high + max(width / 2, 1 if spread.low == spread.high else 0)
+    is_known, is_age = ~np.isnan(values), key(name) == key(new.age_column or "")
+    floor, ceiling = spread.limits(is_age=is_age)
     masks = {f"{name} is far outside its training range": (values < floor) | (values > ceiling)}
-    is_varied = spread.usual_low < spread.usual_high and name != new.age_column
+    is_varied = spread.usual_low < spread.usual_high and not is_age
     is_telling = is_varied and is_known.sum() >= _ENOUGH
     if is_telling and not spread.usual_low <= np.nanmedian(values) <= spread.usual_high:
         masks = {f"{name} is mostly outside the training range: check its unit": is_known}

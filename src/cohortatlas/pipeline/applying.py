@@ -89,6 +89,11 @@ class SavedModel:
                 answers = self.fitted.predict(cohort).reset_index(drop=True)
                 yield pd.concat([identity, _with_doubts(answers, cohort)], axis=1)
 
+    def doubts(self, cohort: Cohort) -> dict[str, np.ndarray]:
+        """Return each way in which patients differ from those of training, and to whom it applies."""
+        profile = self.manifest.profile or TrainingProfile.assumed(self.manifest.cohort)
+        return cohort.doubts | profile.doubts(known_by(cohort, self.fitted.needs().as_of))
+
     def read(
         self,
         patients: Table | None,
@@ -124,7 +129,7 @@ class SavedModel:
                 follow_up_end=follow_up_end,
             ):
                 self._require(needs.required, cohort)
-                doubts = cohort.doubts | profile.doubts(known_by(cohort, needs.as_of))
+                doubts = self.doubts(cohort)
                 if mistakes := profile.mistakes(cohort):
                     if not accept_differences:
                         raise InputError(

@@ -23,7 +23,8 @@ from cohortatlas.describe.outcomes import marked_name
 from cohortatlas.describe.portrait import Portrait, Questions, comparable_coding
 from cohortatlas.models import Model, intact
 from cohortatlas.pipeline.design import Design
-from cohortatlas.pipeline.folders import DEVELOPMENT, LABELS
+from cohortatlas.pipeline.folders import DEVELOPMENT
+from cohortatlas.pipeline.labelling import read_glossary
 from cohortatlas.stats.seeds import at_most, rng_for
 from cohortatlas.storage import load
 
@@ -74,13 +75,8 @@ def read_development(folder: Path | str) -> Development | None:
     if not (path := Path(folder, DEVELOPMENT)).is_dir():
         return None
     with intact(folder):
-        development = load(Development, path)
-        # In a file of their own, so that new labels rerun no summary.
-        if (path / LABELS).is_file():
-            return replace(
-                development, glossary=Glossary.from_json((path / LABELS).read_text("utf-8"))
-            )
-        return development
+        # Labels are in a file of their own, so that new ones rerun no summary.
+        return replace(load(Development, path), glossary=read_glossary(folder))
 
 
 def questions_of(

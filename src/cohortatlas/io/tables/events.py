@@ -179,7 +179,7 @@ def all_entries(tables: Sequence[Events]) -> pd.DataFrame:
 def levelled_codes(tables: Sequence[Events], n_patients: int) -> Codes:
     """Return the codes cut or grouped as each table asks, with their titles."""
     tables = [table for table in tables if not table.spec.flags_only]
-    levelled = [[_levelled(entry, t.spec) for entry in t.entries] for t in tables]
+    levelled = [[levelled_entry(entry, t.spec) for entry in t.entries] for t in tables]
     codes = _merged(tables, levelled, n_patients)
     files = dict.fromkeys((t.spec.titles, t.spec.encoding) for t in tables if t.spec.titles)
     own = {path: OwnTitles(path, encoding) for path, encoding in files}
@@ -194,7 +194,8 @@ def levelled_codes(tables: Sequence[Events], n_patients: int) -> Codes:
     return Codes(codes.vocabulary.assign(title=titles), codes.indptr, codes.indices)
 
 
-def _levelled(entry: Entry, spec: EventsSpec) -> Entry:
+def levelled_entry(entry: Entry, spec: EventsSpec) -> Entry:
+    """Return a system and code, cut or grouped as the table asks."""
     system, code = entry
     if spec.grouper and system in DIAGNOSES and (group := group_of(code, system)):
         return GROUPS, group
