@@ -5,15 +5,17 @@ from planted_codes import planted
 from sklearn.decomposition import PCA, FactorAnalysis
 from torch.nn.functional import binary_cross_entropy_with_logits
 
+from cohortatlas.methods.code_clusters.fit import autoencoders
 from cohortatlas.methods.code_clusters.fit.autoencoders import (
-    Network,
+    GRADIENT,
+    WEIGHTS,
+    Grid,
     backpropagate,
-    batches,
-    corrupt,
-    summed_loss,
+    summed_losses,
     train_networks,
 )
-from cohortatlas.methods.code_clusters.fit.design import Design, designs
+from cohortatlas.methods.code_clusters.fit.batches import batches, corrupt
+from cohortatlas.methods.code_clusters.fit.design import designs
 from cohortatlas.methods.code_clusters.fit.training import linear_encoders
 from cohortatlas.methods.code_clusters.settings import NetworkSettings
 
@@ -35,23 +37,30 @@ def test_noise_flips_the_stated_share_of_features(noise, on, off):
     assert (noisy[~clean].mean(), 1 - noisy[clean].mean()) == pytest.approx((on, off), abs=0.015)
 
 
-@pytest.mark.parametrize("hidden", [0, 7])
-def test_loss_and_gradients_match_autograd(hidden):
-    rng = np.random.default_rng(0)
-    network = Network(Design("salt_and_pepper", 10, 4, hidden), np.full(60, 0.1), rng)
-    noisy = corrupt(CODES, "salt_and_pepper", 10, rng)
+@pytest.mark.parametrize("max_outputs", [1, autoencoders.MAX_OUTPUTS])
+def test_every_networks_loss_and_gradients_match_autograd(max_outputs, monkeypatch):
+    monkeypatch.setattr(autoencoders, "MAX_OUTPUTS", max_outputs)
+    settings = NetworkSettings(noise_level=10, latent_size=[3, 4], hidden_size=[0, 7])
+    grid, rng = Grid(designs(settings), CODES, CODES, settings, 0), np.random.default_rng(0)
+    grid.stalled[4] = settings.patience
+    noisy = [corrupt(CODES, *noise, rng) for noise in grid.noises]
     last = batches(noisy, CODES, 128, torch.device("cpu"))[-1]
-    backpropagate(network.layers(0), network.layers(1), last)
+    weights, gradients, groups = grid.layers(WEIGHTS), grid.layers(GRADIENT), list(grid.groups())
+    backpropagate(weights, gradients, groups, last)
+    losses = summed_losses(weights, groups, last)
 
-    layers = [layer.clone().requires_grad_() for layer in network.layers(0)]
-    values, clean = (torch.as_tensor(m[512:].toarray()) for m in (noisy, CODES))
-    for layer in layers:
-        values = values.relu() @ layer[:-1] + layer[-1]
-    loss = binary_cross_entropy_with_logits(values, clean, reduction="sum")
-    loss.backward()
-    assert summed_loss(network.layers(0), last).item() == pytest.approx(loss.item(), rel=1e-5)
-    for layer, gradient in zip(layers, network.layers(1), strict=True):
-        torch.testing.assert_close(gradient, layer.grad, atol=1e-4, rtol=1e-4)
+    assert not any(part.any() for part in grid.parts(4, gradients))
+    for network in grid.unfinished():
+        parts = [part.clone().requires_grad_() for part in grid.parts(network, weights)]
+        place = grid.places[network]
+        values, clean = (torch.as_tensor(m[512:].toarray()) for m in (noisy[place[0]], CODES))
+        for layer in [torch.cat(parts[:2]), *parts[2:]]:
+            values = values.relu() @ layer[:-1] + layer[-1]
+        loss = binary_cross_entropy_with_logits(values, clean, reduction="sum")
+        loss.backward()
+        assert losses[place].item() == pytest.approx(loss.item(), rel=1e-5)
+        for part, gradient in zip(parts, grid.parts(network, gradients), strict=True):
+            torch.testing.assert_close(gradient, part.grad, atol=1e-4, rtol=1e-4)
 
 
 def test_a_network_stops_early_and_is_the_same_alone_as_in_a_grid():

@@ -1,19 +1,24 @@
 """Autoencoders with ReLU layers, a sigmoid output and cross-entropy against the clean codes.
 
-Inputs stay sparse and gradients are in closed form, so the output layer is the only dense work.
+The grid is one stack. A step makes one sparse product for every network's first layer, batched
+products for the further layers of each shape of network, and one update of all the weights.
+Gradients are in closed form.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import groupby, pairwise
+from itertools import pairwise
+from math import prod
 from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from scipy import sparse
 from scipy.special import logit
-from torch.nn.functional import embedding_bag, pad, softplus
+from torch.nn.functional import pad, softplus
 
 from cohortatlas.methods.code_clusters.encoder import Encoder
+from cohortatlas.methods.code_clusters.fit.batches import Batch, batches, corrupt
 from cohortatlas.methods.code_clusters.fit.design import Design
 from cohortatlas.neural.training import Stack, adam_step, train
 from cohortatlas.stats.seeds import rng_for
@@ -24,79 +29,9 @@ if TYPE_CHECKING:  # the GPU benchmark runs without pydantic
 MIN_IMPROVEMENT = 0.01
 # A positive bias keeps a unit alive through the first large steps.
 FIRST_BIAS = 0.5
-
-
-def corrupt(
-    codes: sparse.csr_array, noise: str, level: int, rng: np.random.Generator
-) -> sparse.csr_array:
-    """Return the codes with each feature corrupted with chance level / n_codes, at most a half."""
-    n_patients, n_codes = codes.shape
-    chance = min(level / n_codes, 0.5)
-    # Salt and pepper erases a feature and then, half the time, sets it to 1.
-    salted = chance / 2 if noise == "salt_and_pepper" else 0.0
-    kept = codes.copy()
-    kept.data *= rng.random(codes.nnz) >= (chance - salted) / (1 - salted)
-    indptr = np.r_[0, rng.poisson(-np.log1p(-salted) * n_codes, n_patients).cumsum()]
-    columns = rng.integers(n_codes, size=indptr[-1])
-    noisy = kept + sparse.csr_array(
-        (np.ones(len(columns), np.float32), columns, indptr), codes.shape
-    )
-    noisy.data[:] = 1
-    return noisy
-
-
-@dataclass(frozen=True)
-class Bags:
-    """A sparse matrix of ones, as the columns of each row."""
-
-    columns: torch.Tensor
-    starts: torch.Tensor
-
-    def __matmul__(self, dense: torch.Tensor) -> torch.Tensor:
-        return embedding_bag(self.columns, dense, self.starts, mode="sum")
-
-
-@dataclass(frozen=True)
-class Batch:
-    """Corrupted inputs, with the clean codes that they should give."""
-
-    inputs: Bags
-    """With a last column of ones, for the bias."""
-    transposed: Bags
-    present: torch.Tensor
-    """Positions of the clean codes in the flattened (n_patients, n_codes) output."""
-
-
-def batches(
-    noisy: sparse.csr_array, clean: sparse.csr_array, size: int, device: torch.device
-) -> list[Batch]:
-    """Cut the patients into sparse batches on the device."""
-    n_patients, n_codes = clean.shape
-    inputs = sparse.hstack([noisy, sparse.csr_array(np.ones((n_patients, 1)))], format="csr")
-    edges = np.r_[0:n_patients:size, n_patients]
-    owners = np.repeat(np.arange(n_patients), np.diff(inputs.indptr))
-    # Giving each batch its own block of rows transposes them all in one step.
-    cells = (owners // size * (n_codes + 1) + inputs.indices, owners % size)
-    transposed = sparse.csr_array((inputs.data, cells))
-    present = np.repeat(np.arange(n_patients) % size, np.diff(clean.indptr)) * n_codes
-    present = torch.as_tensor(present + clean.indices, device=device)
-    return list(
-        map(
-            Batch,
-            _blocks(inputs, edges, device),
-            _blocks(transposed, np.arange(len(edges)) * (n_codes + 1), device),
-            present.split(np.diff(clean.indptr[edges]).tolist()),
-        )
-    )
-
-
-def _blocks(matrix: sparse.csr_array, edges: np.ndarray, device: torch.device) -> list[Bags]:
-    indptr = matrix.indptr
-    columns, starts = (torch.as_tensor(a, device=device).long() for a in (matrix.indices, indptr))
-    return [
-        Bags(columns[indptr[first] : indptr[last]], starts[first:last] - starts[first])
-        for first, last in pairwise(edges)
-    ]
+# The most outputs that one batched product may give, which bounds memory.
+MAX_OUTPUTS = 2**24
+WEIGHTS, GRADIENT, MEAN, SQUARE, BEST = range(5)
 
 
 @dataclass(frozen=True)
@@ -109,86 +44,32 @@ class Trained:
     epochs: int
 
 
-class Network(torch.nn.Module):
-    """One autoencoder, with its optimiser's state."""
+@dataclass(frozen=True)
+class Layers:
+    """Views of one row of the grid's state. Each has a first axis for the noise."""
 
-    state: torch.Tensor
-    """Rows: weights, gradient, Adam's two moments, and the best weights so far."""
-
-    def __init__(self, design: Design, prevalence: np.ndarray, rng: np.random.Generator) -> None:
-        super().__init__()
-        widths = design.encoder_widths(len(prevalence))
-        layers = [
-            np.vstack([rng.uniform(-1, 1, (a, b)) * np.sqrt(6 / (a + b)), np.full(b, FIRST_BIAS)])
-            for a, b in pairwise(widths + widths[-2::-1])
-        ]
-        layers[-1][-1] = logit(prevalence)
-        weights = torch.as_tensor(np.concatenate([layer.ravel() for layer in layers])).float()
-        self.register_buffer("state", torch.stack([weights, *[weights * 0] * 3, weights]))
-        self.design, self.shapes = design, [layer.shape for layer in layers]
-        self.steps = self.epochs = self.stalled = 0
-        self.best_loss = self.loss_to_beat = np.inf
-
-    def layers(self, row: int) -> list[torch.Tensor]:
-        """Return one row of `state` as a view for each layer."""
-        parts = self.state[row].split([a * b for a, b in self.shapes])
-        return [part.view(shape) for part, shape in zip(parts, self.shapes, strict=True)]
-
-    def run_epoch(self, epoch: list[Batch], rate: float) -> None:
-        """Take a step of Adam on each batch."""
-        weights, gradient, mean, square, _ = self.state
-        layers, gradients = self.layers(0), self.layers(1)
-        for batch in epoch:
-            backpropagate(layers, gradients, batch)
-            self.steps += 1
-            adam_step(weights, gradient, (mean, square), rate, self.steps)
-
-    def validate(self, validation: list[Batch]) -> None:
-        """Score the network, keep its best weights, and count the epochs without improvement."""
-        layers = self.layers(0)
-        total = sum(summed_loss(layers, batch) for batch in validation)
-        loss = float(total) / sum(len(batch.inputs.starts) for batch in validation)
-        self.epochs += 1
-        self.stalled += 1
-        if loss < self.loss_to_beat:
-            self.stalled, self.loss_to_beat = 0, loss * (1 - MIN_IMPROVEMENT)
-        if loss < self.best_loss:
-            self.state[4], self.best_loss = self.state[0], loss
-
-    def result(self) -> Trained:
-        """Return the encoder at its best epoch."""
-        layers = [layer.numpy().copy() for layer in self.layers(4)[: len(self.shapes) // 2]]
-        return Trained(Encoder(layers), self.best_loss, self.epochs)
+    first: torch.Tensor
+    """Shape (n_noises, n_codes, n_units): the first layers of all shapes, side by side."""
+    bias: torch.Tensor
+    further: list[list[torch.Tensor]]
+    """Each shape's other layers, as (n_noises, n_inputs + 1, n_outputs), with the bias last."""
 
 
-def forward(layers: list[torch.Tensor], batch: Batch) -> tuple[list[torch.Tensor], torch.Tensor]:
-    """Return each hidden layer's activations, with a last column of ones, and the logits."""
-    hidden, values = [], batch.inputs @ layers[0]
-    for layer in layers[1:]:
-        hidden.append(pad(values.relu_(), (0, 1), value=1.0))
-        values = hidden[-1] @ layer
-    return hidden, values
+@dataclass(frozen=True)
+class Group:
+    """Unfinished networks of one shape, whose products are made together."""
 
-
-def summed_loss(layers: list[torch.Tensor], batch: Batch) -> torch.Tensor:
-    """Return the cross-entropy against the clean codes, summed over the batch."""
-    logits = forward(layers, batch)[1]
-    return softplus(logits).sum() - logits.take(batch.present).sum()
-
-
-def backpropagate(layers: list[torch.Tensor], gradients: list[torch.Tensor], batch: Batch) -> None:
-    """Fill in the gradients of the summed loss. Adam is indifferent to their scale."""
-    hidden, logits = forward(layers, batch)
-    error = logits.sigmoid_()
-    error.put_(batch.present, error.take(batch.present) - 1)
-    for inputs, layer, gradient in zip(hidden[::-1], layers[:0:-1], gradients[:0:-1], strict=True):
-        torch.mm(inputs.T, error, out=gradient)
-        error = (error @ layer[:-1].T).mul_(inputs[:, :-1].sign())
-    gradients[0].copy_(batch.transposed @ error)
+    shape: int
+    noises: torch.Tensor
+    units: slice
+    """Their part of the first layer."""
 
 
 class Grid(Stack):
-    """Networks with the same noise share each epoch's corrupted batches."""
+    """A network for each noise and shape, of which those asked for are trained."""
+
+    state: torch.Tensor
+    """Rows: weights, gradient, Adam's two moments, and the best weights so far."""
 
     def __init__(
         self,
@@ -199,31 +80,165 @@ class Grid(Stack):
         seed: int,
     ) -> None:
         super().__init__()
-        prevalence = (codes.sum(axis=0) + 0.5) / (codes.shape[0] + 1)
-        self.networks = [Network(d, prevalence, rng_for(seed, "weights", d)) for d in designs]
-        self.on_device = torch.nn.ModuleList(self.networks)
         self.codes, self.validation, self.settings, self.seed = codes, validation, settings, seed
+        n_codes = codes.shape[1]
+        noises = [(design.noise, design.noise_level) for design in designs]
+        widths = [tuple(design.widths(n_codes)) for design in designs]
+        self.noises, self.shapes = list(dict.fromkeys(noises)), list(dict.fromkeys(widths))
+        self.places = list(
+            zip(map(self.noises.index, noises), map(self.shapes.index, widths), strict=True)
+        )
+        edges = np.cumsum([0, *(shape[1] for shape in self.shapes)]).tolist()
+        self.units = [slice(*pair) for pair in pairwise(edges)]
+        further = [(a + 1, b) for shape in self.shapes for a, b in pairwise(shape[1:])]
+        first = [(n_codes, edges[-1]), (1, edges[-1])]
+        self.sizes = [(len(self.noises), *size) for size in first + further]
+        self.register_buffer("state", torch.zeros(5, sum(map(prod, self.sizes))))
 
-    def unfinished(self) -> list[Network]:
+        self.steps, self.held_out = 0, list[Batch]()
+        self.epochs, self.stalled = np.zeros((2, len(designs)), int)
+        self.best_loss, self.loss_to_beat = np.full((2, len(designs)), np.inf)
+        prevalence = (codes.sum(axis=0) + 0.5) / (codes.shape[0] + 1)
+        for network, design in enumerate(designs):
+            start = _first_weights(widths[network], prevalence, rng_for(seed, "weights", design))
+            for part, values in zip(self.parts(network, self.layers(WEIGHTS)), start, strict=True):
+                part.copy_(torch.as_tensor(values))
+        self.state[BEST] = self.state[WEIGHTS]
+
+    def layers(self, row: int) -> Layers:
+        """Return one row of `state` as views."""
+        flat = self.state[row].split(list(map(prod, self.sizes)))
+        views = (part.view(size) for part, size in zip(flat, self.sizes, strict=True))
+        return Layers(next(views), next(views), [[next(views) for _ in s[2:]] for s in self.shapes])
+
+    def parts(self, network: int, layers: Layers) -> list[torch.Tensor]:
+        """Return one network's first layer, its bias, and its further layers, as views."""
+        noise, shape = self.places[network]
+        first = [part[noise, :, self.units[shape]] for part in (layers.first, layers.bias)]
+        return [*first, *(layer[noise] for layer in layers.further[shape])]
+
+    def unfinished(self) -> list[int]:
         """Return the networks that have not stopped early."""
-        return [network for network in self.networks if network.stalled < self.settings.patience]
+        return np.flatnonzero(self.stalled < self.settings.patience).tolist()
 
     def is_finished(self) -> bool:
         """Return whether every network has stopped."""
         return not self.unfinished()
 
+    def groups(self) -> Iterator[Group]:
+        """Yield the unfinished networks by shape, so that stopped ones cost no dense product."""
+        places = [self.places[network] for network in self.unfinished()]
+        most = max(1, MAX_OUTPUTS // (self.settings.batch_size * self.codes.shape[1]))
+        for shape, units in enumerate(self.units):
+            if noises := [noise for noise, own in places if own == shape]:
+                for some in torch.as_tensor(noises, device=self.device).split(most):
+                    yield Group(shape, some, units)
+
     def run_epoch(self, epoch: int) -> None:
-        """Train and validate each unfinished network for one epoch."""
-        size = self.settings.batch_size
+        """Take a step of Adam on each batch, then validate."""
+        size, groups = self.settings.batch_size, list(self.groups())
         clean = self.codes[rng_for(self.seed, "order", epoch).permutation(self.codes.shape[0])]
-        validation = batches(self.validation, self.validation, size, self.device)
-        by_noise = groupby(self.unfinished(), lambda n: (n.design.noise, n.design.noise_level))
-        for noise, networks in by_noise:
-            noisy = corrupt(clean, *noise, rng_for(self.seed, "noise", epoch, *noise))
-            shared = batches(noisy, clean, size, self.device)
-            for network in networks:
-                network.run_epoch(shared, self.settings.learning_rate)
-                network.validate(validation)
+        wanted = {self.places[network][0] for network in self.unfinished()}
+        noisy = [
+            corrupt(clean, *noise, rng_for(self.seed, "noise", epoch, *noise))
+            if position in wanted
+            else sparse.csr_array(clean.shape, dtype=clean.dtype)
+            for position, noise in enumerate(self.noises)
+        ]
+        layers, gradients = self.layers(WEIGHTS), self.layers(GRADIENT)
+        weights, gradient, mean, square, _ = self.state
+        gradient.zero_()
+        for batch in batches(noisy, clean, size, self.device):
+            backpropagate(layers, gradients, groups, batch)
+            self.steps += 1
+            adam_step(weights, gradient, (mean, square), self.settings.learning_rate, self.steps)
+        self.validate(groups)
+
+    def validate(self, groups: list[Group]) -> None:
+        """Score the networks, keep their best weights, and count the epochs without improvement."""
+        if not self.held_out:
+            copies, size = [self.validation] * len(self.noises), self.settings.batch_size
+            self.held_out = batches(copies, self.validation, size, self.device)
+        layers, best = self.layers(WEIGHTS), self.layers(BEST)
+        totals = torch.stack([summed_losses(layers, groups, batch) for batch in self.held_out])
+        losses = totals.sum(0).cpu().numpy() / self.validation.shape[0]
+        for network in self.unfinished():
+            loss = losses[self.places[network]]
+            self.epochs[network] += 1
+            self.stalled[network] += 1
+            if loss < self.loss_to_beat[network]:
+                self.stalled[network], self.loss_to_beat[network] = 0, loss * (1 - MIN_IMPROVEMENT)
+            if loss < self.best_loss[network]:
+                self.best_loss[network] = loss
+                for kept, part in zip(
+                    self.parts(network, best), self.parts(network, layers), strict=True
+                ):
+                    kept.copy_(part)
+
+    def result(self, network: int) -> Trained:
+        """Return a network's encoder at its best epoch."""
+        first, bias, *further = (part.numpy() for part in self.parts(network, self.layers(BEST)))
+        layers = [np.vstack([first, bias]), *map(np.copy, further[: len(further) // 2])]
+        return Trained(Encoder(layers), float(self.best_loss[network]), int(self.epochs[network]))
+
+
+def _first_weights(
+    widths: tuple[int, ...], prevalence: np.ndarray, rng: np.random.Generator
+) -> list[np.ndarray]:
+    """Return Xavier's weights in the order of `Grid.parts`, with outputs at the prevalence."""
+    layers = [
+        np.vstack([rng.uniform(-1, 1, (a, b)) * np.sqrt(6 / (a + b)), np.full(b, FIRST_BIAS)])
+        for a, b in pairwise(widths)
+    ]
+    layers[-1][-1] = logit(prevalence)
+    return [layers[0][:-1], layers[0][-1:], *layers[1:]]
+
+
+def _first_activations(layers: Layers, batch: Batch) -> torch.Tensor:
+    n_noises, _, n_units = layers.first.shape
+    sums = batch.inputs @ layers.first.view(-1, n_units)
+    return sums.view(n_noises, -1, n_units).add_(layers.bias)
+
+
+def _forward(
+    layers: Layers, first: torch.Tensor, group: Group
+) -> tuple[list[torch.Tensor], list[torch.Tensor], torch.Tensor]:
+    """Return a group's further layers, their inputs with a last column of ones, and the logits."""
+    own = [layer.index_select(0, group.noises) for layer in layers.further[group.shape]]
+    hidden, values = [], first[:, :, group.units].index_select(0, group.noises)
+    for layer in own:
+        hidden.append(pad(values.relu_(), (0, 1), value=1.0))
+        values = hidden[-1].bmm(layer)
+    return own, hidden, values
+
+
+def summed_losses(layers: Layers, groups: list[Group], batch: Batch) -> torch.Tensor:
+    """Return the cross-entropy against the clean codes, as (n_noises, n_shapes) sums."""
+    first = _first_activations(layers, batch)
+    losses = first.new_zeros(len(first), len(layers.further))
+    for group in groups:
+        logits = _forward(layers, first, group)[2].flatten(1)
+        loss = softplus(logits).sum(1) - logits.index_select(1, batch.present).sum(1)
+        losses[:, group.shape].index_copy_(0, group.noises, loss)
+    return losses
+
+
+def backpropagate(layers: Layers, gradients: Layers, groups: list[Group], batch: Batch) -> None:
+    """Fill in the gradients of the summed losses. Adam is indifferent to their scale."""
+    first = _first_activations(layers, batch)
+    first_error, minus_one = torch.zeros_like(first), first.new_full((1, 1), -1.0)
+    for group in groups:
+        own, hidden, logits = _forward(layers, first, group)
+        error, present = logits.sigmoid_(), batch.present.expand(len(logits), -1)
+        error.flatten(1).scatter_add_(1, present, minus_one.expand_as(present))
+        for gradient in gradients.further[group.shape][::-1]:
+            inputs, layer = hidden.pop(), own.pop()
+            gradient.index_copy_(0, group.noises, inputs.mT.bmm(error))
+            # This order of the factors is up to twice as fast as its transpose on a CPU.
+            error = layer[:, :-1].bmm(error.mT).mT.mul_(inputs[:, :, :-1].sign())
+        first_error[:, :, group.units].index_copy_(0, group.noises, error)
+    gradients.first.flatten(0, 1).copy_(batch.transposed @ first_error.flatten(0, 1))
+    gradients.bias.copy_(first_error.sum(1, keepdim=True))
 
 
 def train_networks(
@@ -235,8 +250,5 @@ def train_networks(
 ) -> list[Trained]:
     """Train an autoencoder of each design, stopping early on the validation patients."""
     grid = Grid(designs, codes, validation, settings, seed)
-    # Rare codes' moments decay into denormal numbers, on which processors are very slow.
-    torch.set_flush_denormal(True)
     train(grid, settings.max_epochs)
-    torch.set_flush_denormal(False)
-    return [network.result() for network in grid.networks]
+    return [grid.result(network) for network in range(len(designs))]

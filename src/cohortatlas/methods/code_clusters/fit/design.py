@@ -27,9 +27,10 @@ class Design:
         """DENOISING or PLAIN."""
         return DENOISING if self.noise_level else PLAIN
 
-    def encoder_widths(self, n_codes: int) -> list[int]:
-        """Return the layers' widths, from the input to the latent layer."""
-        return [n_codes, *filter(None, [self.hidden_size]), self.latent_size]
+    def widths(self, n_codes: int) -> list[int]:
+        """Return the layers' widths, from the input to the output."""
+        outer = [n_codes, *filter(None, [self.hidden_size])]
+        return [*outer, self.latent_size, *outer[::-1]]
 
 
 def designs(settings: "NetworkSettings") -> list[Design]:
