@@ -14,9 +14,8 @@ from support import simulated_cohort
 
 from cohortatlas.disclosure.findings import complete
 from cohortatlas.errors import InputError
-from cohortatlas.methods.code_clusters.fit.candidates import smallest_good_k
 from cohortatlas.methods.code_clusters.fit.conditions import modelled_columns
-from cohortatlas.methods.code_clusters.fit.refinement import CodeSets
+from cohortatlas.methods.code_clusters.fit.refinement import CodeSets, smallest_good_k
 from cohortatlas.methods.code_clusters.fit.traits import Traits
 from cohortatlas.methods.code_clusters.mixture import USE_WEIGHTS, Mixture
 

@@ -9,7 +9,12 @@ from scipy import sparse
 from cohortatlas.methods.code_clusters.clusters import Centres, Clusters
 from cohortatlas.methods.code_clusters.encoder import Encoder
 from cohortatlas.methods.code_clusters.fit.conditions import modelled_columns
-from cohortatlas.methods.code_clusters.fit.refinement import CodeSets, refine, smallest_size
+from cohortatlas.methods.code_clusters.fit.refinement import (
+    CodeSets,
+    refine,
+    smallest_good_k,
+    smallest_size,
+)
 from cohortatlas.methods.code_clusters.fit.sweep import LatentSpace
 from cohortatlas.methods.code_clusters.mixture import Mixture
 from cohortatlas.methods.code_clusters.settings import ChoiceSettings
@@ -18,6 +23,7 @@ from cohortatlas.methods.code_clusters.settings import ChoiceSettings
 MARGIN = 2
 MIN_DISTINCTNESS = 0.2
 TOO_SMALL, TOO_ALIKE = "a cluster is too small", "two clusters are too alike"
+NOT_TRIED = "not tried, since the gain had levelled off"
 
 
 @dataclass(frozen=True)
@@ -72,11 +78,11 @@ def divide(
 
     if settings.refine:
         swept, point_of_row = space.codes[:, columns], space.cloud.point_of_row
-        starts = {
-            k: Mixture.from_labels(swept, labels[point_of_row], sensitivity, k)
+        starts = (
+            Mixture.from_labels(swept, labels[point_of_row], sensitivity, k)
             for k, labels in labellings.items()
-        }
-        refined = refine(starts, code_sets, settings.min_cluster_share)
+        )
+        refined = refine(starts, code_sets, validation[:, columns], settings.min_cluster_share)
         found = {k: Clusters(mixture, columns) for k, mixture in refined.items()}
     else:
         found = {k: by_nearest(space.centres(labels)) for k, labels in labellings.items()}
@@ -85,7 +91,7 @@ def divide(
     gains = {k: found[k].log_likelihoods(validation) - baseline for k in ks if k in found}
     smallest = smallest_size(training.shape[0], settings.min_cluster_share)
     evidence = pd.DataFrame({"gain": np.nan, "distinctness": np.nan}, pd.Index(ks, name="k"))
-    evidence["ruled_out"] = "too few profiles"
+    evidence["ruled_out"] = [NOT_TRIED if k in labellings else "too few profiles" for k in ks]
     for k in gains:
         distinctness = found[k].mixture.distinctness().min()
         reason = TOO_ALIKE if distinctness < MIN_DISTINCTNESS else None
@@ -111,10 +117,3 @@ def _strata_of_use(codes: sparse.csr_array, k: int, smallest: float) -> Centres 
     middles = np.quantile(counter.encode(codes), (np.arange(k) + 0.5) / k)
     strata = Centres(counter, middles[:, None])
     return strata if np.bincount(strata.labels(codes), minlength=k).min() >= smallest else None
-
-
-def smallest_good_k(gains: dict[int, np.ndarray]) -> int:
-    """Return the smallest k whose patients' mean gain is within a standard error of the best's."""
-    best = max(gains.values(), key=np.mean)
-    shortfalls = {k: best - gain for k, gain in gains.items()}
-    return min(k for k, s in shortfalls.items() if s.mean() <= s.std() / np.sqrt(len(s)))

@@ -1,7 +1,8 @@
 """From the latent space's clusters to a mixture of the codes, at every number of clusters."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -14,10 +15,12 @@ from cohortatlas.methods.code_clusters.mixture import LOG_USE, USE_WEIGHTS, Mixt
 # With fewer rows, a cluster's rates of codes cannot be estimated.
 MIN_CLUSTER_ROWS = 11
 MAX_STEPS = 30
-TRIAL_STEPS = 3
+ADDITION_STEPS, MERGER_STEPS = 5, 3
 SEED_CODES = 6
 TOLERANCE = 1e-4
 FIRST_SENSITIVITY = 0.5
+# The search ends when this many further clusters have not clearly predicted better.
+PATIENCE = 3
 
 
 @dataclass(frozen=True)
@@ -39,33 +42,35 @@ class CodeSets:
         for _ in range(steps):
             following, likelihood = mixture.em_step(self.codes, self.weights)
             if likelihood < highest + TOLERANCE:
-                break
+                return best, highest
             best, highest, mixture = mixture, likelihood, following
-        return best, highest
+        return mixture, highest
 
-    def with_cooccurring_codes_apart(self, mixture: Mixture) -> Mixture:
-        """Add a cluster of patients whose codes go together more often than the mixture expects."""
-        observed = (self.codes.T @ self.codes.multiply(self.weights[:, None])).toarray()
+    def additions(self, mixture: Mixture) -> list[Mixture]:
+        """Return the mixture with one more cluster, in each of two ways."""
+        chances = mixture.posterior(self.codes)[1]
+        heavy = self._with_cluster_of(_heavy_users(mixture, chances), chances, mixture)
+        return [
+            self._with_cluster_of(self._cooccurring(mixture), chances, mixture),
+            replace(heavy, sensitivity=mixture.sensitivity.clip(max=FIRST_SENSITIVITY)),
+        ]
+
+    @cached_property
+    def _pairs(self) -> np.ndarray:
+        return (self.codes.T @ self.codes.multiply(self.weights[:, None])).toarray()
+
+    def _cooccurring(self, mixture: Mixture) -> np.ndarray:
+        """Return who has the codes that go together more often than the mixture expects."""
         expected = mixture.expected_pairs() + 1
-        excess = np.where(observed > expected, kl_div(observed, expected), 0)
+        observed = np.maximum(self._pairs, expected)
+        excess = observed * np.log(observed / expected) - observed + expected
         np.fill_diagonal(excess, 0)
         first = np.sort(excess)[:, -SEED_CODES:].sum(axis=1).argmax()
         seeds = np.union1d(np.argsort(excess[first])[1 - SEED_CODES :], [first])
-        joins = self.codes[:, seeds].sum(axis=1) >= min(3, len(seeds))
-        return self._with_cluster_of(joins, mixture)
+        return self.codes[:, seeds].sum(axis=1) >= min(3, len(seeds))
 
-    def with_heavy_users_apart(self, mixture: Mixture) -> Mixture:
-        """Split off the heavy users of the cluster whose levels of use are least as expected.
-
-        A subtype can be mistaken for the heavy users among patients with few codes.
-        """
-        worst = kl_div(mixture.by_use, np.outer(mixture.sizes, USE_WEIGHTS)).sum(axis=1).argmax()
-        joins = mixture.posterior(self.codes)[1][:, worst, LOG_USE > -0.5].sum(axis=1) > 0.5
-        capped = mixture.sensitivity.clip(max=FIRST_SENSITIVITY)
-        return replace(self._with_cluster_of(joins, mixture), sensitivity=capped)
-
-    def _with_cluster_of(self, joins: np.ndarray, mixture: Mixture) -> Mixture:
-        joining, chances = self.weights * joins, mixture.posterior(self.codes)[1]
+    def _with_cluster_of(self, joins: np.ndarray, chances: np.ndarray, mixture: Mixture) -> Mixture:
+        joining = self.weights * joins
         staying = chances * (self.weights - joining)[:, None, None]
         by_use = np.vstack([staying.sum(axis=0, dtype=float), joining.sum() * USE_WEIGHTS])
         counts = (self.codes.T @ np.column_stack([staying.sum(axis=2), joining])).T
@@ -80,6 +85,15 @@ class CodeSets:
         )[0]
 
 
+def _heavy_users(mixture: Mixture, chances: np.ndarray) -> np.ndarray:
+    """Return the heavy users of the cluster whose levels of use are least as expected.
+
+    A subtype can be mistaken for the heavy users among patients with few codes.
+    """
+    worst = kl_div(mixture.by_use, np.outer(mixture.sizes, USE_WEIGHTS)).sum(axis=1).argmax()
+    return chances[:, worst, LOG_USE > -0.5].sum(axis=1) > 0.5
+
+
 def smallest_size(n_patients: float, min_share: float) -> float:
     """Return the fewest training rows that a cluster may have."""
     return max(min_share * n_patients, MIN_CLUSTER_ROWS)
@@ -89,28 +103,40 @@ def _sizes_suffice(mixture: Mixture, min_share: float) -> bool:
     return mixture.sizes.min() >= smallest_size(mixture.sizes.sum(), min_share)
 
 
-def refine(starts: dict[int, Mixture], code_sets: CodeSets, min_share: float) -> dict[int, Mixture]:
-    """Fit a mixture at each k, from its own start, a merger from k + 1 or an addition to k - 1.
+def smallest_good_k(scores: dict[int, np.ndarray]) -> int:
+    """Return the smallest k whose patients' mean score is within a standard error of the best's."""
+    best = max(scores.values(), key=np.mean)
+    shortfalls = {k: best - score for k, score in scores.items()}
+    return min(k for k, s in shortfalls.items() if s.mean() <= s.std() / np.sqrt(len(s)))
 
-    A small subtype often gets a latent cluster to itself only at a k well above the true one, and
-    may get none if undersampling left out most of its patients.
+
+def refine(
+    starts: Iterable[Mixture], code_sets: CodeSets, validation: sparse.csr_array, min_share: float
+) -> dict[int, Mixture]:
+    """Fit a mixture at each k, from its own start, an addition to k - 1 or a merger from k + 1.
+
+    `starts` has one for each k in rising order, and is read until the validation patients'
+    likelihood levels off. Additions find a subtype that has no latent cluster to itself, as when
+    undersampling left out most of its patients.
     """
 
     def preference(fitted: tuple[Mixture, float]) -> tuple[bool, float]:
         return _sizes_suffice(fitted[0], min_share), fitted[1]
 
+    def best_of(rivals: Iterable[Mixture], steps: int) -> tuple[Mixture, float]:
+        return max((code_sets.fit(rival, steps) for rival in rivals), key=preference)
+
     refined: dict[int, tuple[Mixture, float]] = {}
-    for k in sorted(starts, reverse=True):
-        rivals = [starts[k], *(_mergers(refined[k + 1][0]) if k + 1 in refined else [])]
-        best = max((code_sets.fit(rival, TRIAL_STEPS) for rival in rivals), key=preference)
-        refined[k] = code_sets.fit(best[0])
-    for k in sorted(starts)[1:]:
-        fewer = refined[k - 1][0]
-        rivals = [
-            code_sets.with_cooccurring_codes_apart(fewer),
-            code_sets.with_heavy_users_apart(fewer),
-        ]
-        trial = max((code_sets.fit(rival, 2 * TRIAL_STEPS) for rival in rivals), key=preference)
+    scores = {}
+    for start in starts:
+        k = start.k
+        rivals = [start, *(code_sets.additions(refined[k - 1][0]) if k - 1 in refined else [])]
+        refined[k] = code_sets.fit(best_of(rivals, ADDITION_STEPS)[0])
+        scores[k] = refined[k][0].log_likelihoods(validation)
+        if smallest_good_k(scores) <= k - PATIENCE:
+            break
+    for k in sorted(refined, reverse=True)[1:]:
+        trial = best_of(_mergers(refined[k + 1][0]), MERGER_STEPS)
         if preference(trial) > preference(refined[k]):
             refined[k] = code_sets.fit(trial[0])
     return {k: mixture for k, (mixture, _) in refined.items()}
