@@ -16,7 +16,6 @@ import torch
 from scipy import sparse
 
 from benchmarks.harness import Comparison, measure
-from cohortatlas.mapping.neighbours import nearest
 from cohortatlas.methods.code_clusters.fit.autoencoders import train_networks
 from cohortatlas.methods.code_clusters.fit.design import Design
 from cohortatlas.methods.latent_map.fit.grid import networks
@@ -38,11 +37,6 @@ LATENT_SETTINGS: Any = SimpleNamespace(
 )
 
 
-def neighbours(rows: int) -> np.ndarray:
-    points = np.random.default_rng(0).normal(size=(2 * rows, 100))
-    return nearest(points, points, 15)[1].astype(float)
-
-
 def code_losses(rows: int) -> np.ndarray:
     rng = np.random.default_rng(0)
     prevalence = rng.beta(0.02, 2, size=(6, 2263))
@@ -61,9 +55,8 @@ def latent_losses(rows: int) -> np.ndarray:
     )
 
 
-# Neighbours are exact. Training rounds differently on a GPU, so its losses are held to 2%.
+# Training rounds differently on a GPU, so its losses are held to 2%.
 TASKS = {
-    "neighbours of 20,000 rows": (neighbours, 0.0),
     "code_clusters networks on 10,000 rows": (code_losses, 0.02),
     "latent_map slice on 10,000 rows": (latent_losses, 0.02),
 }

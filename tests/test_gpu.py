@@ -11,7 +11,6 @@ from support import ROOT
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from cohortatlas.mapping import neighbours
 from cohortatlas.methods.code_clusters.fit import autoencoders
 from cohortatlas.methods.latent_map.fit import training as stack
 
@@ -59,10 +58,9 @@ def benchmark(monkeypatch):
     return importlib.import_module("benchmarks.gpu")
 
 
-@pytest.mark.parametrize("task", ["neighbours", "code_losses", "latent_losses"])
+@pytest.mark.parametrize("task", ["code_losses", "latent_losses"])
 def test_no_tensor_is_left_on_the_wrong_device(task, benchmark, monkeypatch):
     expected = getattr(benchmark, task)(100)
-    monkeypatch.setattr(neighbours, "best_device", lambda: ELSEWHERE)
     for module in (autoencoders, stack):
         monkeypatch.setattr(module, "train", train_elsewhere)
     with TwoDevices():
@@ -83,4 +81,4 @@ def test_the_benchmark_needs_only_torch_lightning_numpy_and_scipy():
         "print([len(task(100)) for task, _ in gpu.TASKS.values()])"
     )
     sizes = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True)
-    assert sizes.strip() == "[200, 4, 108]"
+    assert sizes.strip() == "[4, 108]"

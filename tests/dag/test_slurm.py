@@ -85,7 +85,7 @@ def on_slurm(finished, tmp_path_factory):
     return folder, console, jobs
 
 
-def test_only_training_and_neighbour_search_ask_for_a_gpu(on_slurm):
+def test_only_training_asks_for_a_gpu(on_slurm):
     _, _, jobs = on_slurm
     trains = jobs["Comment"].str.match(f"rule_({'|'.join(GPU_RULES)})(_wildcards|$)")
     assert trains.any()

@@ -2,7 +2,7 @@
 
 
 rule compile_umap:
-    """Compile UMAP's kernels. This takes a minute the first time, and is then cached."""
+    """Compile UMAP's kernels. This takes 20 s the first time, and is then cached."""
     output:
         UMAP_COMPILED,
     log:

@@ -16,7 +16,7 @@ rule lay_out_fold:
     wildcard_constraints:
         analysis=step.analyses,
     resources:
-        **ON_GPU,
+        **HEAVY,
     params:
         **step.params,
     script:

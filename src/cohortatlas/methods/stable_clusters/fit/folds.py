@@ -6,6 +6,7 @@ share nothing, or their agreement would be inflated.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
@@ -14,12 +15,13 @@ from cohortatlas.cohort.study import Study, person_lottery
 from cohortatlas.errors import InputError
 from cohortatlas.mapping.neighbours import nearest
 from cohortatlas.mapping.placement import Neighbourhoods
-from cohortatlas.mapping.umap_layout import umap_layout
 from cohortatlas.methods.stable_clusters.settings import MapSettings
 from cohortatlas.methods.stable_clusters.space import Space
 from cohortatlas.stats.seeds import at_most, rng_for, seed_for
 
-COLD_EPOCHS, WARM_EPOCHS = 200, 50
+COLD_EPOCHS, WARM_EPOCHS = 150, 20
+NEGATIVE_SAMPLES = 4
+"""UMAP's default is 5. With 3, classes that overlap in many dimensions begin to mingle."""
 MAX_SCALING_ROWS = 50_000
 MAX_VALIDATION_ROWS = 5_000
 MIN_ANCHORS_FOR_UMAP = 20
@@ -140,17 +142,22 @@ def umap_layouts(
     points: np.ndarray, settings: MapSettings, seed: int
 ) -> Iterator[tuple[int, float, np.ndarray]]:
     """Yield `n_neighbors`, `min_dist` and the layout, for every setting."""
-    if not settings.n_neighbors:
+    sizes, min_dists = sorted(set(settings.n_neighbors)), sorted(set(settings.min_dist))
+    if not sizes or len(points) < MIN_ANCHORS_FOR_UMAP:
+        yield from product(sizes, min_dists, [points[:, :2]])
         return
-    distances, neighbours = nearest(points, points, min(max(settings.n_neighbors), len(points) - 1))
-    for n_neighbors in sorted(set(settings.n_neighbors)):
-        graph = neighbours[:, :n_neighbors], distances[:, :n_neighbors]
+    # Imported here, so that the steps which only read folds do not wait for UMAP.
+    from cohortatlas.mapping.umap_layout import fuzzy_graph, lay_out
+
+    distances, neighbours = nearest(points, points, min(sizes[-1], len(points) - 1))
+    for n_neighbors in sizes:
+        graph = fuzzy_graph(points, neighbours[:, :n_neighbors], distances[:, :n_neighbors])
         # Starting from PCA avoids the spectral start, which stalls on a 2-neighbour graph.
-        layout, epochs = points[:, :2], COLD_EPOCHS
-        for min_dist in sorted(set(settings.min_dist)):
-            if len(points) >= MIN_ANCHORS_FOR_UMAP:
-                layout = umap_layout(points, graph, min_dist, layout, epochs, seed)
-                epochs = WARM_EPOCHS
+        layout = points[:, :2]
+        for min_dist in min_dists:
+            is_warm = min_dist > min_dists[0]
+            epochs = WARM_EPOCHS if is_warm else COLD_EPOCHS
+            layout = lay_out(graph, min_dist, layout, epochs, seed, NEGATIVE_SAMPLES, warm=is_warm)
             yield n_neighbors, min_dist, layout
 
 
