@@ -31,8 +31,6 @@ MAX_LANDMARKS = 2_000
 GAUSSIAN_DEPTH = 0.75
 NEAREST_DEPTH = 0.3
 N_BORDERS = 3
-CURVED = 1
-"""The curved border's place among them."""
 
 
 def resolution(matrix: np.ndarray) -> np.ndarray:
@@ -96,10 +94,11 @@ class GapTest:
         p_values = np.ones((N_BORDERS + (self.codes is not None), k))
         if len(clusters) < 2:
             return p_values[0]
-        for kind, (depths, thinness) in enumerate(self._depths(labels, k)):
-            inside = depths.min(axis=2)
-            for cluster in clusters:
-                training, held_out = np.split(inside[:, cluster], [self.n_training])
+        borders = self._depths(labels, self._discriminants(labels, k), clusters, slice(None))
+        for kind, (depths, thinness) in enumerate(borders):
+            inside = np.where(np.eye(len(clusters), dtype=bool), np.inf, depths).min(axis=2)
+            for cluster, own in zip(clusters, inside.T, strict=True):
+                training, held_out = np.split(own, [self.n_training])
                 p_values[kind, cluster] = valley_p_value(training, held_out, thinness)
         if self.codes is not None:
             training, held_out = np.split(self.codes, [self.n_training])
@@ -132,38 +131,47 @@ class GapTest:
             combinations(centres, 2),
             key=lambda pair: np.linalg.norm(centres[pair[0]] - centres[pair[1]]),
         )
-        is_training = np.arange(len(self.points)) < self.n_training
-        borders = list(self._depths(labels, k))
+        discriminants = self._discriminants(labels, k)
         # Flat borders let an overlapping third cluster take a pair's middle, and so fake a gap.
-        home = borders[CURVED][0].min(axis=2).argmax(axis=1)
+        home = discriminants[-1].labels(self._sphered)
         for a, b in pairs:
-            in_pair = (home == a) | (home == b)
-            training, held_out = in_pair & is_training, in_pair & ~is_training
+            rows = np.flatnonzero((home == a) | (home == b))
+            is_training = rows < self.n_training
             smallest = min(
-                valley_p_value(depths[training, a, b], depths[held_out, a, b], thinness)
-                for depths, thinness in borders
+                valley_p_value(depths[is_training, 0, 1], depths[~is_training, 0, 1], thinness)
+                for depths, thinness in self._depths(labels, discriminants, np.r_[a, b], rows)
             )
             yield a, b, min(1, N_BORDERS * smallest)
 
-    def _depths(self, labels: np.ndarray, k: int) -> Iterator[tuple[np.ndarray, float]]:
-        """How far each patient lies on one cluster's side of its border with another.
+    def _discriminants(self, labels: np.ndarray, k: int) -> list[Gaussians]:
+        """Those that draw flat and curved borders."""
+        training = self._sphered[: self.n_training]
+        return [Gaussians.from_labels(training, labels, k, shared=flat) for flat in (True, False)]
 
-        Shape (n_points, k, k), for flat, curved and free-form borders in turn.
+    def _depths(
+        self,
+        labels: np.ndarray,
+        discriminants: list[Gaussians],
+        clusters: np.ndarray,
+        rows: np.ndarray | slice,
+    ) -> Iterator[tuple[np.ndarray, float]]:
+        """How far each of these patients lies on one cluster's side of its border with another.
+
+        Shape (n_rows, n_clusters, n_clusters), for flat, curved and free-form borders in turn.
         """
-        no_border = np.eye(k, dtype=bool) | (np.bincount(labels, minlength=k) == 0)
-        spread = self.points[: self.n_training].std(axis=0)
-        sphered = self.points / np.maximum(spread, 1e-3 * spread.max())
-        for shared in (True, False):
-            classes = Gaussians.from_labels(sphered[: self.n_training], labels, k, shared=shared)
-            yield (
-                np.where(no_border, np.inf, _discriminant_depths(classes, sphered)),
-                GAUSSIAN_DEPTH,
-            )
+        for classes in discriminants:
+            depths = _discriminant_depths(classes.reordered(clusters), self._sphered[rows])
+            yield depths, GAUSSIAN_DEPTH
         landmarks, distances = self._landmark_distances
-        nearest = np.stack(
-            [distances[labels[landmarks] == c].min(axis=0, initial=1e30) for c in range(k)], axis=1
+        nearest = np.column_stack(
+            [distances[labels[landmarks] == c].min(axis=0, initial=1e30)[rows] for c in clusters]
         )
-        yield np.where(no_border, np.inf, nearest[:, None, :] - nearest[:, :, None]), NEAREST_DEPTH
+        yield nearest[:, None, :] - nearest[:, :, None], NEAREST_DEPTH
+
+    @cached_property
+    def _sphered(self) -> np.ndarray:
+        spread = self.points[: self.n_training].std(axis=0)
+        return self.points / np.maximum(spread, 1e-3 * spread.max())
 
     @cached_property
     def _landmark_distances(self) -> tuple[np.ndarray, np.ndarray]:

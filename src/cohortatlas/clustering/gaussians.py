@@ -43,7 +43,8 @@ class Gaussians:
         for cluster in np.flatnonzero(sizes):
             members = points[labels == cluster]
             means[cluster] = mean = members.mean(axis=0)
-            scatters[cluster] = (members - mean).T @ (members - mean)
+            centred = members - mean
+            scatters[cluster] = centred.T @ centred
         pooled = scatters.sum(axis=0) / len(points)
         own = (scatters + n_dims * pooled) / (sizes + n_dims)[:, None, None]
         ridge = 1e-4 * (np.trace(pooled) + sizes @ np.square(means).sum(1) / len(points)) / n_dims
@@ -63,9 +64,12 @@ class Gaussians:
     def log_joint(self, points: np.ndarray) -> np.ndarray:
         """Return the log of weight times density, up to a constant; (n_points, k)."""
         distances = np.full((len(self.weights), len(points)), np.inf)
-        for cluster in np.flatnonzero(self.weights).tolist():
-            whitened = self.whitened(points, cluster)
-            distances[cluster] = np.einsum("nd,nd->n", whitened, whitened)
+        # With points in columns, NumPy's inner loops are long however few the dimensions.
+        columns = np.ascontiguousarray(points.T)
+        means, whiteners = (own.astype(points.dtype) for own in (self.means, self.whiteners))
+        for cluster in np.flatnonzero(self.weights):
+            whitened = whiteners[cluster].T @ (columns - means[cluster, :, None])
+            distances[cluster] = np.einsum("dn,dn->n", whitened, whitened)
         return self.log_peaks() - distances.T / 2
 
     def labels(self, points: np.ndarray) -> np.ndarray:

@@ -10,9 +10,8 @@ from cohortatlas.methods.stable_clusters.fit.folds import Fold
 from cohortatlas.methods.stable_clusters.fit.mixture import Histogram
 from cohortatlas.methods.stable_clusters.model import ClassModel
 from cohortatlas.methods.stable_clusters.settings import MixtureSettings
-from cohortatlas.stats.seeds import seed_for
 
-REFINEMENTS = 2
+REFINEMENTS = 3
 
 
 @dataclass(frozen=True)
@@ -42,25 +41,27 @@ class Candidate:
         return np.argsort(self.size_order())[self.row_labels]
 
 
-def fit_mixtures(fold: Fold, settings: MixtureSettings, seed: int, part: int) -> list[Candidate]:
+def fit_mixtures(fold: Fold, settings: MixtureSettings) -> list[Candidate]:
     """Cluster each of a fold's maps at every k. The order is the same for every fold."""
-    seed = seed_for(seed, "mixtures", part)
     points = leading_components(fold).astype(np.float32)
     validation = fold.validation_points[:, : points.shape[1]].astype(np.float32)
     candidates = []
+    learned: set[int | None] = {None}
     for number, layout in enumerate(fold.layouts):
-        histogram = Histogram.of(layout.anchors, fold.multiplicity)
+        mixtures = Histogram.of(layout.anchors, fold.multiplicity).fit_mixtures(settings.k.values())
         for k in settings.k.values():
-            mixture = histogram.fit_mixture(k, seed)
+            mixture = mixtures.get(k)
             labels, held_out = np.zeros(len(points), int), np.zeros(len(validation), int)
             if mixture:
                 labels = mixture.labels(layout.anchors)[fold.anchor_of_row]
                 held_out = mixture.labels(layout.validation)
             candidates.append(Candidate(number, k, "map", mixture, *compact(labels, held_out)))
-            if layout.n_neighbors is not None:
+            # Maps that differ only in min_dist would teach a discriminant the same classes.
+            if layout.n_neighbors not in learned:
                 classes = refine(points, labels, k)
                 refined = compact(classes.labels(points), classes.labels(validation))
                 candidates.append(Candidate(number, k, "features", mixture, *refined))
+        learned.add(layout.n_neighbors)
     return candidates
 
 
