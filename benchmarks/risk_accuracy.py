@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import statsmodels.api as sm
 import yaml
 from sklearn.compose import make_column_transformer
 from sklearn.impute import MissingIndicator
@@ -34,6 +35,8 @@ from cohortatlas.settings.shared import Grouping
 
 HORIZON, COHORTS, CHECKED = 5.0, 30, 300
 DISEASES = ["a", "b", "c", "d", "e"]
+EDGES = np.linspace(0, 8, 81)
+"""Hazards are constant within steps of a tenth of a year, so the truth is a finite sum."""
 
 
 @dataclass(frozen=True)
@@ -75,17 +78,14 @@ def simulate(scenario: Scenario, seed: int) -> pd.DataFrame:
     event += scenario.is_bent * (0.5 * a * b + 0.15 * z**2)
     death = 0.04 * np.exp(0.7 * old + 0.3 * male + 0.3 * a + 0.8 * c + 0.5 * e + 0.2 * z)
 
-    # Hazards are constant within steps of a tenth of a year, so the truth is a finite sum.
-    edges = np.linspace(0, 8, 81)
-    steps = np.diff(0.1 * (edges / HORIZON) ** scenario.shape)
-    hazard = np.exp(event[:, None] + scenario.fading * np.outer(a, edges[:-1] < 2)) * steps
+    steps = np.diff(0.1 * (EDGES / HORIZON) ** scenario.shape)
+    hazard = np.exp(event[:, None] + scenario.fading * np.outer(a, EDGES[:-1] < 2)) * steps
     both = hazard + 0.1 * death[:, None]
     total = both.cumsum(axis=1)
-    gains = np.exp(both - total) * -np.expm1(-both) * hazard / both
     draw = rng.exponential(size=n)
     step = np.minimum((total < draw[:, None]).sum(axis=1), 79)
     at = np.arange(n), step
-    ended = edges[step + 1] - 0.1 * (total[at] - draw) / both[at]
+    ended = EDGES[step + 1] - 0.1 * (total[at] - draw) / both[at]
     is_event = rng.random(n) < hazard[at] / both[at]
     left = np.minimum(rng.exponential(1 / (scenario.leaving * 3.0**b * np.exp(-0.2 * old))), 8)
     table = pd.DataFrame(dict(zip(DISEASES, np.array([a, b, c, d, e], int), strict=True)))
@@ -97,8 +97,61 @@ def simulate(scenario: Scenario, seed: int) -> pd.DataFrame:
         years=np.minimum(ended, left),
         event=((ended <= left) & is_event).astype(int),
         died=((ended <= left) & ~is_event).astype(int),
-        truth=gains[:, edges[1:] <= HORIZON + 1e-9].sum(axis=1),
+        truth=_incidence(hazard, both - hazard),
     )
+
+
+def correct_model_risks(
+    scenario: Scenario, training: pd.DataFrame, new: pd.DataFrame
+) -> np.ndarray:
+    """Return risks from the simulator's own model, with its coefficients by maximum likelihood.
+
+    It is told which terms matter, how each acts, and both baselines' shapes, so it shows the least
+    error that these training rows allow.
+    """
+
+    def designs(rows: pd.DataFrame, *, is_early: bool) -> list[np.ndarray]:
+        shared = [
+            np.ones(len(rows)),
+            (rows["age"] - 65) / 10,
+            rows["sex"] == "M",
+            rows["a"],
+            rows["c"],
+        ]
+        event = [rows["b"], rows["x"], *[rows["a"] * rows["b"], rows["z"] ** 2] * scenario.is_bent]
+        event += [rows["a"] * is_early] * bool(scenario.fading)
+        return [np.array([*shared, *own], float).T for own in (event, [rows["e"], rows["z"]])]
+
+    # With its shape known, a hazard is a Poisson regression on two periods of each patient.
+    periods = np.minimum(training["years"], 2), training["years"]
+    early, late = (designs(training, is_early=is_early) for is_early in (True, False))
+    hazards = []
+    for cause, (column, shape) in enumerate([("event", scenario.shape), ("died", 1)]):
+        baseline = (EDGES / HORIZON) ** shape
+        exposure = np.diff([np.interp(end, EDGES, baseline) for end in periods], axis=0, prepend=0)
+        had_it = np.r_[
+            training.eval(f"{column} * (years <= 2)"), training.eval(f"{column} * (years > 2)")
+        ]
+        design, at_risk = np.r_[early[cause], late[cause]], exposure.ravel() > 0
+        model = sm.GLM(
+            had_it[at_risk],
+            design[at_risk],
+            sm.families.Poisson(),
+            exposure=exposure.ravel()[at_risk],
+        )
+        fitted = model.fit().params
+        ratios = (
+            np.exp(designs(new, is_early=own)[cause] @ fitted)[:, None] for own in (True, False)
+        )
+        hazards.append(np.where(EDGES[:-1] < 2, *ratios) * np.diff(baseline))
+    return _incidence(*hazards)
+
+
+def _incidence(event: np.ndarray, death: np.ndarray) -> np.ndarray:
+    """Return the risk at the horizon, from each cause's (n_people, n_steps) cumulative hazards."""
+    both = event + death
+    gains = np.exp(both - both.cumsum(axis=1)) * -np.expm1(-both) * event / both
+    return gains[:, EDGES[1:] <= HORIZON + 1e-9].sum(axis=1)
 
 
 def _against_the_truth(name: str, scenario: Scenario) -> Comparison:
@@ -125,22 +178,31 @@ def _against_the_truth(name: str, scenario: Scenario) -> Comparison:
         risk, low, high = model.intervals(sample.people.take(rows))[0].T
         true = truth[rows]
         covered = (low <= true) & (true <= high)
-        scores.append([np.mean(risk - true), np.mean(abs(risk - true)), covered.mean()])
-        kept = model.groups.join(confirm(sample, "event", model)).itertuples()
-        forest = model.forest
-        for stratum, diseases, group in zip(forest.stratum, forest.diseases, kept, strict=True):
-            has = sample.people.diseases & diseases == diseases
-            true = truth[has & (sample.people.stratum == stratum)].mean()
-            seen = group.rate_low <= true <= group.rate_high
-            unseen = group.held_out_rate_low <= true <= group.held_out_rate_high
-            groups.append([group.rate - true, seen, group.held_out_rate - true, unseen])
-    bias, error, coverage = np.mean(scores, axis=0)
-    kept_bias, kept_coverage, new_bias, new_coverage = np.mean(groups, axis=0)
+        analysed = table.iloc[sample.study_rows]
+        best = correct_model_risks(
+            scenario, analysed[sample.in_parts("train")], analysed.iloc[rows]
+        )
+        errors = [np.mean(abs(own - true)) for own in (risk, best)]
+        scores.append([np.mean(risk - true), *errors, covered.mean()])
+        forest, people = model.forest, sample.people
+        true = [
+            truth[(people.diseases & diseases == diseases) & (people.stratum == stratum)].mean()
+            for stratum, diseases in zip(forest.stratum, forest.diseases, strict=True)
+        ]
+        sources = forest.nodes, confirm(sample, "event", forest).nodes, forest.quoted
+        groups.append([np.array(nodes.risks(forest.roots)) - true for nodes in sources])
+    bias, error, least, coverage = np.mean(scores, axis=0)
     quality = (
-        f"patients: bias {bias:+.4f}, mean absolute error {error:.4f}, coverage {coverage:.1%}; "
-        f"{len(groups)} kept groups: bias {kept_bias:+.4f}, coverage {kept_coverage:.1%}; "
-        f"held out: bias {new_bias:+.4f}, coverage {new_coverage:.1%}"
+        f"patients: bias {bias:+.4f}, mean absolute error {error:.4f} vs {least:.4f} for the correct "
+        f"model, coverage {coverage:.1%}"
     )
+    names = "training", "held-out", "validation"
+    for name_of_rows, errors in zip(names, np.concatenate(groups, axis=2), strict=True):
+        error, low, high = errors[:, ~np.isnan(errors[0])]
+        quality += (
+            f"; {len(error)} kept groups in {name_of_rows} patients: bias {error.mean():+.4f}, "
+            f"coverage {np.mean((low <= 0) & (high >= 0)):.1%}"
+        )
     task = f"{COHORTS} cohorts of {scenario.people:,}: {name}"
     return Comparison(task, time.process_time() - start, quality=quality)
 

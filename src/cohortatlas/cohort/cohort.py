@@ -131,7 +131,9 @@ class Cohort:
             column = column.groupby(level="row").first().reindex(range(len(self)))
         return as_labels(column)
 
-    def competing_deaths(self, event: str, time: str | None = None) -> np.ndarray:
+    def competing_deaths(
+        self, event: str, time: str | None = None, unit: str | None = None
+    ) -> np.ndarray:
         """Return which rows' follow-up for an outcome ended in death, without the event.
 
         Their `time` is that of the death. Nobody's did if the cohort has no `death`. A death
@@ -145,7 +147,7 @@ class Cohort:
             died = self.flag(self.spec.death) == 1
         elif time and not days:
             without_event = np.where(self.flag(event) == 0, self.death_days, np.nan)
-            died = ended_in_death(without_event, self.numbers(time, "max"), time)
+            died = ended_in_death(without_event, self.numbers(time, "max"), time, unit)
         else:
             died = self.death_days <= (self.numbers(days) if days else np.inf)
         return died & (self.flag(event) == 0)

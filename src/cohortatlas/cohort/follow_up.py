@@ -12,11 +12,13 @@ MIN_COINCIDING = 0.25
 MAX_BLANK, BLANK_P = 0.03, 0.001
 
 
-def ended_in_death(death_days: np.ndarray, time: np.ndarray, column: str) -> np.ndarray:
+def ended_in_death(
+    death_days: np.ndarray, time: np.ndarray, column: str, unit: str | None = None
+) -> np.ndarray:
     """Return whose death came by the end of their time, allowing for the times' rounding.
 
-    The times' unit is the only one in which many of them end on the day of death, or else the
-    one in their column's name.
+    Unless it is given, as in `days`, the times' unit is the only one in which many of them end on
+    the day of death, or else the one in their column's name.
     """
     is_dead = ~np.isnan(death_days + time)
     if not is_dead.any():
@@ -27,14 +29,16 @@ def ended_in_death(death_days: np.ndarray, time: np.ndarray, column: str) -> np.
     def overrun(days: float) -> np.ndarray:
         return (death_days - time * days) / (step * days + SLACK_DAYS)
 
+    if unit:
+        return overrun(DAYS_IN[unit.removesuffix("s")]) < 1
     units = [d for d in DAYS_IN.values() if np.mean(abs(overrun(d)[is_dead]) < 1) > MIN_COINCIDING]
     if len(units) != 1:
-        units = [days for unit, days in DAYS_IN.items() if unit in column.lower()]
+        units = [days for word, days in DAYS_IN.items() if word in column.lower()]
     if len(units) != 1:
         raise InputError(
             f"The unit of column '{column}' is unclear, so its times cannot be compared with the "
-            "dates of death. Rename it to hold its unit, as in `followup_days`, `followup_months` "
-            "or `followup_years`.",
+            "dates of death. Give the outcome a `unit`, such as `unit: months`, or put the unit in "
+            "the column's name, as in `followup_years`.",
             public=True,
         )
     return overrun(units[0]) < 1

@@ -32,6 +32,8 @@ class Target:
     """In place of a column."""
     time: str | None = None
     horizon: float | None = None
+    unit: str | None = None
+    """Of the times, if the config gives it."""
 
     def columns(self) -> list[str]:
         """Return the columns that it reads."""
@@ -77,7 +79,7 @@ def timed_target(name: str, outcome: Outcome, spec: CohortSpec) -> Target:
         time, horizon = f"{derived}_days", horizon or spec.outcomes[derived].within_days
     if horizon and not time:
         raise InputError(f"Outcome '{name}' has a horizon, which needs a `time`.", public=True)
-    return Target(name, outcome.event, time=time, horizon=horizon)
+    return Target(name, outcome.event, time=time, horizon=horizon, unit=outcome.unit)
 
 
 def _targets(name: str, outcome: Outcome, cohort: Cohort) -> Iterator[Target]:

@@ -45,7 +45,7 @@ def observe(target: Target, cohort: Cohort, name: str | None = None) -> Observed
         return Observed(name, values)
     competing = np.zeros(len(cohort), bool)
     if target.column:
-        competing = cohort.competing_deaths(target.column, target.time)
+        competing = cohort.competing_deaths(target.column, target.time, target.unit)
     is_later = time > (target.horizon or np.inf)
     values = np.where(is_later & (values == 1), 0, values)
     return Observed(name, values, np.minimum(time, target.horizon or np.inf), competing & ~is_later)

@@ -1,12 +1,13 @@
 """The settings of what is described once a model has given its answers."""
 
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, FiniteFloat, field_validator, model_validator
 
 from cohortatlas.settings.shared import Closed, Names
 
 MAX_OUTCOMES = 50
+TimeUnit = Literal["hours", "days", "weeks", "months", "years"]
 
 
 class Outcome(Closed):
@@ -19,6 +20,8 @@ class Outcome(Closed):
     derives from dates has its own."""
     horizon: FiniteFloat | None = Field(None, gt=0)
     """The time, in that column's unit, at which follow-up is cut off."""
+    unit: TimeUnit | None = None
+    """The unit of the times, for matching dates of death; by default, the one in the column's name."""
 
     @model_validator(mode="before")
     @classmethod

@@ -102,10 +102,13 @@ def test_a_subgroup_without_a_score_says_why(rare):
 def test_a_leaf_with_few_events_is_drawn_with_what_is_known_of_it(rare):
     public = disclose(rare.findings, Policy())
     leaf = printed(public.frames()["trees"]).set_index("rule").loc["x < 1"]
-    assert (leaf["events"], leaf["rate"][0]) == ("≤10", "<")
+    assert (leaf["held_out_events"], leaf["held_out_rate"][0]) == ("≤10", "<")
     drawn = drawn_words(public)
-    assert f"risk {leaf['rate']}, n = {leaf['n']}\n(≤10 events)" in drawn["tree_death"]
-    assert f"lowest {leaf['rate']}" in drawn["prediction_ranges"]
+    assert (
+        f"risk {leaf['held_out_rate']}, n = {leaf['held_out_n']}\n(≤10 events)"
+        in drawn["tree_death"]
+    )
+    assert f"lowest {leaf['held_out_rate']}" in drawn["prediction_ranges"]
 
 
 def test_sentences_and_the_summary_quote_the_tables(rare):

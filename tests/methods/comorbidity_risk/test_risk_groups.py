@@ -8,9 +8,11 @@ from scipy import stats
 from scipy.special import expit
 
 from cohortatlas.methods.comorbidity_risk.coding import People, PredictorCoding
+from cohortatlas.methods.comorbidity_risk.explain import explain
 from cohortatlas.methods.comorbidity_risk.fit.follow_up import FollowUp
 from cohortatlas.methods.comorbidity_risk.fit.sample import Sample
 from cohortatlas.methods.comorbidity_risk.fit.search import search_groups
+from cohortatlas.methods.comorbidity_risk.forest import descend
 from cohortatlas.methods.comorbidity_risk.settings import GroupSettings
 from cohortatlas.simulate.population import INTERACTIONS, UNRELATED
 
@@ -122,12 +124,29 @@ def test_a_groups_held_out_risk_is_that_of_everyone_else(region):
         assert group.held_out_rate == pytest.approx(members["admitted"].mean())
 
 
-def test_a_models_range_runs_from_its_lowest_leaf_to_its_highest(region):
-    forest = region.model.outcomes["admission"].forest
+def test_what_a_patient_is_told_comes_from_validation_patients(region):
+    table, fitted = region.study.part("validation").table, region.model.outcomes["admission"]
+    told = explain(region.model, "F", 80, region.model.coding.diseases)["admission"].groups
+    assert len(told) > 3
+    for group in told:
+        has = table[group.diseases].all(axis=1) & (table["sex"] == "F")
+        risk = table.loc[has & table["age"].between(70, 84), "admitted"].mean()
+        assert group.group.value == pytest.approx(risk)
+        assert fitted.quoted_groups()["rate"][group.number] == pytest.approx(risk)
+
+
+def test_a_models_range_is_the_held_out_risk_of_its_lowest_leaf_and_its_highest(region):
+    forest, sample = region.model.outcomes["admission"].forest, region.sample
+    rows = sample.rows("admission", "validation", "test")
+    people, event = sample.people.take(rows), sample.outcomes["admission"].event[rows]
+    person, own = forest.memberships(people)
+    filled = forest.imputers.fill(people.levels, person, own, sample.coding.n_levels)
+    reached = descend(forest.nodes.splits, forest.roots[own], filled, sample.coding.n_levels)
     groups = region.exact.frames()["groups"].query("outcome == 'admission'")
     for group, root, size in zip(groups.itertuples(), forest.roots, forest.tree_size, strict=True):
         leaves = [node for node in range(root, root + size) if not forest.nodes.children(node)]
         n, events, _ = forest.nodes.counts[leaves].T
-        expected = min(events / n), max(events / n)
-        assert (group.lowest_risk, group.highest_risk) == pytest.approx(expected)
+        ends = leaves[np.argmin(events / n)], leaves[np.argmax(events / n)]
+        expected = [event[person[reached == leaf]].mean() for leaf in ends]
+        assert [group.lowest_risk, group.highest_risk] == pytest.approx(expected)
     assert (groups["lowest_risk"] < groups["highest_risk"]).any()

@@ -11,6 +11,8 @@ from cohortatlas.cohort.targets import Target
 from cohortatlas.disclosure.findings import disclose
 from cohortatlas.disclosure.policy import Policy
 from cohortatlas.errors import InputError
+from cohortatlas.methods.comorbidity_risk.explain import explain
+from cohortatlas.methods.comorbidity_risk.report import group_figures
 
 QUICK = {"folds": 2, "compared_groups": 0, "age_bands": [40]}
 FIVE_YEARS = {"hf5": {"event": "hf", "time": "years", "horizon": 5}}
@@ -68,6 +70,19 @@ def test_the_unit_of_times_comes_from_deaths_or_from_the_name(days, decimals):
     assert not ended_in_death(death + 9_000, time, "followup_days").any()
 
 
+@pytest.mark.parametrize("column", ["t", "followup_days"])
+def test_an_outcomes_own_unit_settles_which_deaths_compete(column):
+    """A third die well within their time, so that no death ends one and shows the unit."""
+    table = _patients(400).drop(columns="years").assign(**{column: 6})
+    table["dod"] = np.where(table["id"] % 3 == 0, "2003-01-01", "2010-01-01")
+    cohort = {"index_date": "2000-01-01", "death": "dod", "follow_up_end": "2020-01-01"}
+    outcomes = {"hf": {"event": "hf", "time": column, "horizon": 6, "unit": "years"}}
+    result = _fit(table, cohort, outcomes=outcomes)
+    died_first = (table["id"] % 3 == 0) & (table["hf"] == 0)
+    assert result.tables["risks"]["died_first"][0] == died_first.sum()
+    assert result.model.fitted.targets()[0].unit == "years"
+
+
 def test_blank_times_are_counted_first_or_refused(outlived):
     assert "time is blank: 10 patients" in outlived[1].summary["trust"][0]
     table = _patients()
@@ -98,11 +113,12 @@ def test_a_validation_from_the_model_folder_has_the_labels(outlived, tmp_path):
     for model in (result.model, tmp_path / "private/comorbidity_risk/model"):
         found = validate(model, table, index_date="2000-01-01")
         assert "the risk of Heart failure has an AUC" in found.summary["answer"]
+        assert any("10 rows are left out of" in point for point in found.summary["trust"])
 
 
 def test_a_risk_that_follow_up_does_not_reach_is_not_quoted():
     table = _patients()
-    table = _cut(table, (table["ill"] == 1) | (table["site"] == "Z"), 2)
+    table = _cut(table, (table["ill"] == 1) | (table["site"] == "Z"), 4)
     result = _fit(table, split={"test_where": 'site == "Z"'})
     answer = result.summary["answer"]
     assert "hazard ratio" in answer and "crude risk" not in answer
@@ -113,6 +129,17 @@ def test_a_risk_that_follow_up_does_not_reach_is_not_quoted():
     )
     assert result.tables["effects"]["comparator_risk"].notna().all()
     assert "nobody was followed to the horizon" in result.summary["trust"][0]
+    groups, fitted = result.tables["groups"], result.model.fitted
+    assert len(groups) and groups.filter(regex="^(held_out_)?rate|_risk$|accuracy").isna().all(
+        axis=None
+    )
+    assert result.tables["trees"].filter(like="rate").isna().all(axis=None)
+    assert fitted.outcomes["hf5"].quoted_groups()["rate"].isna().all()
+    (told,) = explain(fitted, groups["sex"][0], 60, ["ill"])["hf5"].groups
+    assert np.isnan([told.group.value, told.personal.value]).all()
+    for figure in (*group_figures.hierarchy("hf5", groups), *group_figures.ranges(groups)):
+        words = " ".join(text.get_text() for text in figure.canvas.axes[0].texts)
+        assert "risk not given" in words and "%" not in words
 
 
 def test_a_rare_disease_looks_the_same_whatever_its_people_did(analyse):

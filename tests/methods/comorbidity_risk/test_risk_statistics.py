@@ -12,15 +12,20 @@ from support import cohort_of
 
 from cohortatlas.methods.comorbidity_risk.coding import People
 from cohortatlas.methods.comorbidity_risk.fit.follow_up import FollowUp, follow_up
-from cohortatlas.methods.comorbidity_risk.fit.group_models import fit_group
+from cohortatlas.methods.comorbidity_risk.fit.group_models import fit_group, tree_nodes
 from cohortatlas.methods.comorbidity_risk.fit.imputers import fit_imputers
-from cohortatlas.methods.comorbidity_risk.fit.incidence import with_incidence
+from cohortatlas.methods.comorbidity_risk.fit.incidence import (
+    incidence,
+    mixed_incidence,
+    with_incidence,
+)
 from cohortatlas.methods.comorbidity_risk.fit.significance import (
     log_rank_sums,
     p_greater,
     pooled_ratio,
 )
 from cohortatlas.methods.comorbidity_risk.fit.trees import grow_trees, screening_p
+from cohortatlas.methods.comorbidity_risk.forest import descend
 from cohortatlas.methods.comorbidity_risk.imputation import levels_of
 from cohortatlas.methods.comorbidity_risk.settings import Outcome, TreeSettings
 from cohortatlas.stats.logistic import fit_logistic, posterior_mode
@@ -96,7 +101,7 @@ def test_each_node_has_its_own_members_cumulative_incidence(mortal):
     outcome = Outcome(event="ill", time="months", horizon=30.5)
     followed = follow(mortal(table), outcome)
     splits = np.array([[0, 0, 1], [-1, 0, 0], [-1, 0, 0]])
-    nodes = with_incidence(splits, levels, followed, followed.event)
+    nodes = with_incidence(splits, 1 + levels[:, 0].astype(int), followed, followed.event)
     for node, rows in enumerate([levels[:, 0] >= 0, levels[:, 0] == 0, levels[:, 0] == 1]):
         stock = cumulative_incidence(
             time[rows], status[rows], np.array([30.5]), np.arange(rows.sum())
@@ -108,13 +113,28 @@ def test_each_node_has_its_own_members_cumulative_incidence(mortal):
     )
 
 
-def test_a_group_that_nobody_follows_to_the_horizon_has_an_open_interval():
-    table = pd.DataFrame({"died": [1, 0] * 50, "months": [5, 20] * 50})
+@pytest.mark.parametrize(
+    ("died", "months", "risk"),
+    [
+        ([1, 0] * 50, [5, 20] * 50, np.nan),
+        ([1, 0] * 50 + [1], [5, 20] * 50 + [21], np.nan),
+        ([1] * 99 + [0], [5] * 99 + [2], 1),
+        ([1, 0] * 50, [5, 20] * 49 + [5, 60], 0.5),
+    ],
+)
+def test_a_risk_is_unknown_if_the_survivors_all_left_before_the_horizon(died, months, risk):
+    table = pd.DataFrame({"died": died, "months": months})
     followed = follow(cohort_of(table), Outcome(event="died", time="months", horizon=60))
     root = with_incidence(
-        np.array([[-1, 0, 0]]), np.empty((0, 0), np.int8), followed, followed.event
+        np.array([[-1, 0, 0]]), np.zeros(len(died), int), followed, followed.event
     )
-    assert root.estimates[0, [0, 2]].tolist() == [0.5, 1]
+    for found in (
+        root.estimates[0],
+        incidence(followed, followed.event)[2:],
+        mixed_incidence(followed)[2:],
+    ):
+        assert found[0] == pytest.approx(risk, nan_ok=True)
+        assert np.isnan(found).tolist() == [np.isnan(risk)] * 3
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -171,7 +191,9 @@ def test_a_fold_is_predicted_by_a_model_that_never_saw_it(imputer):
     others = fit_group(levels[300:], event[300:], untimed(event[300:]), N_LEVELS, settings)
     first = np.zeros(300, np.int64)
     filled = others.imputer.fill(levels, np.arange(300), first, N_LEVELS)
-    expected = others.tree.risks(others.tree.leaves(first, filled, N_LEVELS))[0]
+    seen = levels[300:], event[300:], untimed(event[300:]), N_LEVELS
+    nodes = tree_nodes(others.splits, others.imputer, *seen)
+    expected = nodes.risks(descend(others.splits, first, filled, N_LEVELS))[0]
     assert len(set(expected)) > 2
     assert whole.held_out[:300] == pytest.approx(expected)
     known = levels[:300] >= 0

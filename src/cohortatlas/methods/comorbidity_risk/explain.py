@@ -36,7 +36,10 @@ class Step:
 
 @dataclass(frozen=True)
 class GroupRisk:
-    """One of the patient's groups: its own rate, and the risk in the patient's leaf."""
+    """One of the patient's groups: its own risk, and the risk in the patient's leaf.
+
+    They are those of the validation patients, and NaN if none of them reached the horizon.
+    """
 
     number: int
     """Its row in the outcome's `groups`."""
@@ -220,7 +223,7 @@ def _contrast(
 
 def _groups(model: OutcomeModel, coding: PredictorCoding, patient: People) -> list[GroupRisk]:
     """Return the patient's groups, with the path through each one's tree."""
-    forest, nodes, n_levels = model.forest, model.forest.nodes, coding.n_levels
+    forest, nodes, n_levels = model.forest, model.forest.quoted, coding.n_levels
     person, groups = forest.memberships(patient)
     filled = levels_of(forest.imputers.fill(patient.levels, person, groups, n_levels), n_levels)
     paths = [

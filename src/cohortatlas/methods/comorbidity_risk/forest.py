@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import numba
 import numpy as np
+import pandas as pd
 
 from cohortatlas.methods.comorbidity_risk.coding import People, PredictorCoding
 from cohortatlas.methods.comorbidity_risk.imputation import Imputers, place_values
-from cohortatlas.stats.intervals import wilson
+from cohortatlas.stats.intervals import RATE_COLUMNS, wilson
 
 LEAF = -1
 # The columns of `predictions`: log-odds and their standard error, by two ways of combining groups.
@@ -25,7 +25,8 @@ class Nodes:
     counts: np.ndarray
     """(n_nodes, 3): people, events, and events weighted for censoring."""
     estimates: np.ndarray | None = None
-    """(n_nodes, 3): the cumulative incidence and its 95% interval. Format 1 has only the counts."""
+    """(n_nodes, 3): the cumulative incidence and its 95% interval, or NaN if follow-up does not
+    reach the horizon. Format 1 has only the counts."""
 
     def children(self, node: int) -> tuple[int, ...]:
         """Return a node's left and right child, or nothing for a leaf."""
@@ -46,6 +47,12 @@ class Nodes:
         name, cuts = list(coding.measures.items())[measure]
         return f"{name} {'<' if child == node + ahead else '≥'} {cuts[level]:g}"
 
+    def described(self, nodes: np.ndarray) -> pd.DataFrame:
+        """Return the nodes' people `n`, their `events`, and their RATE_COLUMNS."""
+        n, events = self.counts[nodes, :2].astype(int).T
+        rates = dict(zip(RATE_COLUMNS, self.risks(nodes), strict=True))
+        return pd.DataFrame({"n": n, "events": events} | rates)
+
     def risks(self, nodes: np.ndarray | slice) -> tuple[np.ndarray, ...]:
         """Return the nodes' risks, and the two ends of their 95% intervals."""
         if self.estimates is not None:
@@ -58,30 +65,18 @@ class Nodes:
         others = n - events + 0.5
         return np.log((weighted + 0.5) / others), 1 / (events + 0.5) + 1 / others
 
-    def leaves(
-        self, roots: np.ndarray, combinations: np.ndarray, n_levels: np.ndarray
-    ) -> np.ndarray:
-        """Return the leaf that each combination of levels reaches from its root."""
-        return _descend(self.splits, roots, combinations, place_values(n_levels), n_levels)
 
-
-@numba.njit(cache=True)
-def _descend(
-    splits: np.ndarray,
-    roots: np.ndarray,
-    combinations: np.ndarray,
-    places: np.ndarray,
-    n_levels: np.ndarray,
+def descend(
+    splits: np.ndarray, roots: np.ndarray, combinations: np.ndarray, n_levels: np.ndarray
 ) -> np.ndarray:
-    leaves = np.empty(len(roots), np.int64)
-    for at in range(len(roots)):
-        node = roots[at]
-        while splits[node, 0] != LEAF:
-            measure = splits[node, 0]
-            level = combinations[at] // places[measure] % n_levels[measure]
-            node += splits[node, 2] + (level > splits[node, 1])
-        leaves[at] = node
-    return leaves
+    """Return the leaf that each combination of levels reaches from its root."""
+    nodes, places = roots.astype(np.int64), place_values(n_levels)
+    moving = np.arange(len(nodes))
+    while len(moving := moving[splits[nodes[moving], 0] != LEAF]):
+        measure, highest, ahead = splits[nodes[moving]].T
+        level = combinations[moving] // places[measure] % n_levels[measure]
+        nodes[moving] += ahead + (level > highest)
+    return nodes
 
 
 def risk_with_interval(
@@ -102,6 +97,14 @@ class Forest:
     tree_size: np.ndarray
     imputers: Imputers
     nodes: Nodes
+    """With the training patients' risks, which run high because the groups were kept for them."""
+    validated: Nodes | None = None
+    """The same nodes, with the validation patients' risks. Earlier models lack them."""
+
+    @property
+    def quoted(self) -> Nodes:
+        """Return the nodes whose risks a reader is told."""
+        return self.validated or self.nodes
 
     @cached_property
     def roots(self) -> np.ndarray:
@@ -130,8 +133,10 @@ class Forest:
         """Return each person's `combine_leaves` over the trees of their groups."""
         person, group = self.memberships(people)
         combinations = self.imputers.fill(people.levels, person, group, n_levels)
-        leaf = self.nodes.leaves(self.roots[group], combinations, n_levels)
+        leaf = descend(self.nodes.splits, self.roots[group], combinations, n_levels)
         log_odds, variance = self._log_odds
+        is_known = ~np.isnan(log_odds[leaf])
+        person, leaf = person[is_known], leaf[is_known]
         return combine_leaves(len(people), person, log_odds[leaf], variance[leaf])
 
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-import numba
 import numpy as np
+import pandas as pd
 
 
 @dataclass(frozen=True)
@@ -16,11 +16,32 @@ class Imputers:
     slopes: np.ndarray
     """(n_imputers, n_measures, n_measures)"""
 
+    def take(self, number: int) -> "Imputers":
+        """Return one of the imputers."""
+        return Imputers(self.means[[number]], self.base[[number]], self.slopes[[number]])
+
     def fill(
         self, levels: np.ndarray, rows: np.ndarray, which: np.ndarray, n_levels: np.ndarray
     ) -> np.ndarray:
         """Return the number of the completed combination of levels, for each row and its imputer."""
-        return _fill(levels, rows, which, self.means, self.base, self.slopes, n_levels)
+        combinations = np.empty(len(rows), np.int64)
+        for pairs in pd.Series(which).groupby(which).indices.values():
+            own = self.take(int(which[pairs[0]]))
+            combinations[pairs] = own.complete(levels[rows[pairs]], n_levels)[0]
+        return combinations
+
+    def complete(self, levels: np.ndarray, n_levels: np.ndarray) -> np.ndarray:
+        """Return (n_imputers, n_rows) numbers of the combinations, as each imputer completes them."""
+        is_known, places = levels >= 0, place_values(n_levels)
+        known = np.hstack([levels * is_known, is_known], dtype=float)
+        weights = np.concatenate([self.slopes, -self.slopes * self.means[:, None]], axis=2)
+        combinations = np.tile(known[:, : len(places)] @ places, (len(self.base), 1))
+        for measure in np.flatnonzero(~is_known.all(axis=0)):
+            rows = np.flatnonzero(~is_known[:, measure])
+            guess = self.base[:, [measure]] + weights[:, measure] @ known[rows].T
+            level = np.floor(guess + 0.5).clip(0, n_levels[measure] - 1)
+            combinations[:, rows] += level * places[measure]
+        return combinations.astype(np.int64)
 
     def bounds(self, n_levels: np.ndarray) -> "Imputers":
         """Return two imputers whose values enclose those of all these imputers."""
@@ -39,31 +60,3 @@ def place_values(n_levels: np.ndarray) -> np.ndarray:
 def levels_of(combinations: np.ndarray, n_levels: np.ndarray) -> np.ndarray:
     """Return (n_combinations, n_measures) levels from the combinations' numbers."""
     return combinations[:, None] // place_values(n_levels) % n_levels
-
-
-@numba.njit(cache=True)
-def _fill(
-    levels: np.ndarray,
-    rows: np.ndarray,
-    which: np.ndarray,
-    means: np.ndarray,
-    base: np.ndarray,
-    slopes: np.ndarray,
-    n_levels: np.ndarray,
-) -> np.ndarray:
-    m = len(n_levels)
-    combinations, centred = np.empty(len(rows), np.int64), np.empty(m)
-    for pair in range(len(rows)):
-        row, imputer, combination = rows[pair], which[pair], 0
-        for k in range(m):
-            centred[k] = (levels[row, k] >= 0) * (levels[row, k] - means[imputer, k])
-        for j in range(m):
-            level = int(levels[row, j])
-            if level < 0:
-                guess = base[imputer, j]
-                for k in range(m):
-                    guess += slopes[imputer, j, k] * centred[k]
-                level = min(max(int(guess + 0.5), 0), n_levels[j] - 1)
-            combination = combination * n_levels[j] + level
-        combinations[pair] = combination
-    return combinations

@@ -46,6 +46,10 @@ class OutcomeModel:
         assert self.smooth
         return self.smooth
 
+    def quoted_groups(self) -> pd.DataFrame:
+        """Return `groups` with the counts and risks that `explain` gives, which are not training's."""
+        return self.groups.assign(**self.forest.quoted.described(self.forest.roots))
+
     def risk(self, people: People) -> np.ndarray:
         """Return each person's combined risk, or NaN if they have no age band."""
         risk, combined = np.full(len(people), np.nan), self.combined
@@ -113,7 +117,9 @@ class Model:
                 columns = own.event_columns(list(self.coding.diseases))
                 targets.append(Target(name, condition=" or ".join(f"`{c}`" for c in columns)))
             else:
-                targets.append(Target(name, own.event, time=own.time, horizon=own.horizon))
+                targets.append(
+                    Target(name, own.event, time=own.time, horizon=own.horizon, unit=own.unit)
+                )
         return targets
 
     def predict(self, cohort: Cohort) -> pd.DataFrame:

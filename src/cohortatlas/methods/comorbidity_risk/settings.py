@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, FiniteFloat, model_validator
 
 from cohortatlas.cohort.names import key
+from cohortatlas.settings.outcomes import TimeUnit
 from cohortatlas.settings.shared import Analysis, Closed, Name, Names, OneOrMany, Share
 
 EACH_DISEASE = "{disease}"
@@ -38,8 +39,9 @@ class Outcome(Closed):
     horizon: FiniteFloat | None = Field(None, gt=0)
     """The time, in that column's unit, by which the event must happen. Without it, an event at
     any time counts."""
-    unit: Literal["hours", "days", "weeks", "months", "years"] | None = None
-    """The unit of the times, for wording the horizon; by default, the one in the column's name."""
+    unit: TimeUnit | None = None
+    """The unit of the times, for wording the horizon and for matching dates of death; by default,
+    the one in the column's name."""
 
     @model_validator(mode="before")
     @classmethod

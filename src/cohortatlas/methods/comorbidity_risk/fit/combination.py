@@ -1,12 +1,13 @@
 """Gathering the groups' trees, and fitting the one risk that combines all of a patient's diseases."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from cohortatlas.methods.comorbidity_risk.coding import PredictorCoding
-from cohortatlas.methods.comorbidity_risk.fit.group_models import BandFit, join_forests
+from cohortatlas.methods.comorbidity_risk.fit.group_models import BandFit, join_forests, nodes_among
 from cohortatlas.methods.comorbidity_risk.fit.hazards import fit_smooth
 from cohortatlas.methods.comorbidity_risk.fit.sample import Sample
 from cohortatlas.methods.comorbidity_risk.fit.terms import terms_for
@@ -14,7 +15,6 @@ from cohortatlas.methods.comorbidity_risk.forest import Forest
 from cohortatlas.methods.comorbidity_risk.model import Model, OutcomeModel
 from cohortatlas.methods.comorbidity_risk.settings import PoolSettings
 from cohortatlas.methods.comorbidity_risk.smooth import SmoothRisk
-from cohortatlas.stats.intervals import RATE_COLUMNS
 
 MAX_COMBINATIONS = 300
 
@@ -32,6 +32,7 @@ def combine(
     outcomes = {}
     for name, outcome in sample.definitions.items():
         forest = join_forests([band[name].forest for band in bands])
+        forest = replace(forest, validated=nodes_among(sample, name, forest, "validation"))
         groups = pd.concat([band[name].groups for band in bands], ignore_index=True)
         described = _described(groups, forest, sample.coding)
         outcomes[name] = OutcomeModel(outcome, described, forest, smooth=risks[name])
@@ -57,9 +58,7 @@ def _fit_event(
 
 def _described(groups: pd.DataFrame, forest: Forest, coding: PredictorCoding) -> pd.DataFrame:
     described = coding.named_groups(groups).assign(
-        n=groups["n"],
-        events=forest.nodes.counts[forest.roots, 1].astype(int),
-        **dict(zip(RATE_COLUMNS, forest.nodes.risks(forest.roots), strict=True)),
+        **forest.nodes.described(forest.roots),
         n_diseases=np.bitwise_count(forest.diseases).astype(int),
     )
     added = coding.joined_names(groups["diseases"] ^ groups["parent"])

@@ -101,7 +101,8 @@ def follow_up(
     time = np.zeros(len(rows)) if times is None else times[rows]
     ending = np.where(causes != 0, survival.EVENT, survival.CENSORED).astype(np.int8)
     if outcome.time:
-        ending[cohort.competing_deaths(outcome.event, outcome.time)[rows]] = survival.COMPETING
+        died = cohort.competing_deaths(outcome.event, outcome.time, outcome.unit)
+        ending[died[rows]] = survival.COMPETING
     status = np.array([EVENT_FREE, EVENT, DIED], np.int8)[ending]
     if outcome.horizon:
         status[(status == EVENT_FREE) & (time < outcome.horizon)] = CENSORED

@@ -1,18 +1,19 @@
 """Each kept group's model: imputation, screening and a tree, all refitted inside every fold."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from cohortatlas.cohort.study import Part
 from cohortatlas.methods.comorbidity_risk.coding import members_by_set, stratum_number
-from cohortatlas.methods.comorbidity_risk.fit.follow_up import CENSORED, FollowUp
+from cohortatlas.methods.comorbidity_risk.fit.follow_up import CENSORED, EVENT_FREE, FollowUp
 from cohortatlas.methods.comorbidity_risk.fit.imputers import MIN_COLLINEARITY, fit_imputers
 from cohortatlas.methods.comorbidity_risk.fit.incidence import with_incidence
 from cohortatlas.methods.comorbidity_risk.fit.sample import Sample
 from cohortatlas.methods.comorbidity_risk.fit.trees import grow_trees, screening_p
-from cohortatlas.methods.comorbidity_risk.forest import Forest, Nodes
+from cohortatlas.methods.comorbidity_risk.forest import Forest, Nodes, descend
 from cohortatlas.methods.comorbidity_risk.imputation import Imputers, levels_of, place_values
 from cohortatlas.methods.comorbidity_risk.settings import TreeSettings
 
@@ -50,20 +51,13 @@ def fit_age_band(
 def _fit(
     sample: Sample, outcome: str, groups: pd.DataFrame, band: int, settings: TreeSettings
 ) -> BandFit:
-    rows = sample.followed(outcome, "train")
-    rows = rows[sample.people.band[rows] == band]
-    people, follow_up = sample.people.take(rows), sample.outcomes[outcome].take(rows)
+    members = _members(sample, outcome, band, "train")
     n_levels = sample.coding.n_levels
-    rows_of = {sex: np.flatnonzero(people.sex == sex) for sex in groups["sex"].unique()}
-    holders = {sex: members_by_set(people.diseases[own]) for sex, own in rows_of.items()}
     compared = np.linspace(0, len(groups) - 1, settings.compared_groups).round()
 
     imputers, trees, scores = [], [], []
     for number, (sex, diseases) in enumerate(zip(groups["sex"], groups["diseases"], strict=True)):
-        members = rows_of[sex][holders[sex](diseases)]
-        own = follow_up.take(members)
-        event = own.event_of(diseases)
-        data = (people.levels.take(members, axis=0), event, own, n_levels)
+        data = (*members(sex, diseases), n_levels)
         model = fit_group(*data, settings)
         accuracies = {settings.imputer: model.accuracy} if number in compared else {}
         for kind in MIN_COLLINEARITY.keys() - accuracies if accuracies else ():
@@ -73,13 +67,62 @@ def _fit(
         by_imputer = [accuracies.get(kind, np.nan) for kind in MIN_COLLINEARITY]
         scores.append([model.screened.sum(), model.folds, model.accuracy, model.brier, *by_imputer])
         imputers.append(model.imputer)
-        trees.append(model.tree)
+        trees.append(tree_nodes(model.splits, model.imputer, *data))
 
     strata = stratum_number(groups["band"].to_numpy(), groups["sex"].to_numpy())
+    sets = groups["diseases"].to_numpy()
     return BandFit(
-        build_forest(strata, groups["diseases"].to_numpy(), imputers, trees, len(n_levels)),
+        build_forest(strata, sets, imputers, trees, len(n_levels)),
         groups.reset_index(drop=True).join(pd.DataFrame(scores, columns=GROUP_SCORES, dtype=float)),
     )
+
+
+def nodes_among(sample: Sample, outcome: str, forest: Forest, *parts: Part) -> Nodes:
+    """Return the forest's nodes, with the counts and risks of the members in these parts."""
+    splits, n_levels = forest.nodes.splits, sample.coding.n_levels
+    counts, estimates = np.empty((2, len(splits), 3))
+    for band in range(len(sample.coding.age_bands)):
+        members = _members(sample, outcome, band, *parts)
+        for sex in range(len(sample.coding.sexes)):
+            stratum = stratum_number(np.array(band), np.array(sex))
+            for group in np.flatnonzero(forest.stratum == stratum):
+                own = slice(forest.roots[group], forest.roots[group] + forest.tree_size[group])
+                data = members(sex, int(forest.diseases[group]))
+                found = tree_nodes(splits[own], forest.imputers.take(int(group)), *data, n_levels)
+                counts[own], estimates[own] = found.counts, found.estimates
+    return Nodes(splits, counts, estimates)
+
+
+def tree_nodes(
+    splits: np.ndarray,
+    imputer: Imputers,
+    levels: np.ndarray,
+    event: np.ndarray,
+    follow_up: FollowUp,
+    n_levels: np.ndarray,
+) -> Nodes:
+    """Return one tree's nodes, with these members' counts and risks."""
+    patterns, pattern = _patterns(levels, n_levels)
+    (filled,) = imputer.complete(patterns, n_levels)
+    leaves = descend(splits, np.zeros_like(filled), filled, n_levels)
+    return with_incidence(splits, leaves[pattern], follow_up, event)
+
+
+def _members(
+    sample: Sample, outcome: str, band: int, *parts: Part
+) -> Callable[[int, int], tuple[np.ndarray, np.ndarray, FollowUp]]:
+    """Return a function from a sex and diseases to their members' levels, events and follow-up."""
+    rows = sample.followed(outcome, *parts)
+    rows = rows[sample.people.band[rows] == band]
+    people, follow_up = sample.people.take(rows), sample.outcomes[outcome].take(rows)
+    rows_of = [np.flatnonzero(people.sex == sex) for sex in range(len(sample.coding.sexes))]
+    holders = [members_by_set(people.diseases[own]) for own in rows_of]
+
+    def members(sex: int, diseases: int) -> tuple[np.ndarray, np.ndarray, FollowUp]:
+        own = follow_up.take(inside := rows_of[sex][holders[sex](diseases)])
+        return people.levels.take(inside, axis=0), own.event_of(diseases), own
+
+    return members
 
 
 @dataclass(frozen=True)
@@ -88,7 +131,7 @@ class GroupModel:
 
     imputer: Imputers
     screened: np.ndarray
-    tree: Nodes
+    splits: np.ndarray
     folds: int
     accuracy: float
     brier: float
@@ -120,21 +163,15 @@ def fit_group(
     screened = screening_p(cell_levels, counts, n_levels.max(initial=1)) < settings.screening_p
     splits, totals, roots, leaves = grow_trees(cell_levels, counts, screened, settings.min_leaf)
     share, known = (totals[:, 1] / totals[:, 0])[leaves[fold, cell]], follow_up.status != CENSORED
-    imputer = Imputers(*(part[-1:].copy() for part in vars(imputers).values()))
-    filled = imputer.fill(levels, np.arange(n), np.zeros(n, np.int64), n_levels)
-    cell, cells = pd.factorize(filled)
+    # Where nobody reaches the horizon, only events would be scored.
+    can_be_scored = known.all() or np.any(follow_up.status == EVENT_FREE)
     return GroupModel(
-        imputer,
+        imputers.take(-1),
         screened[-1],
-        with_incidence(
-            splits[roots[-1] :].copy(),
-            levels_of(cells, n_levels).astype(np.int8)[cell],
-            follow_up,
-            event,
-        ),
+        splits[roots[-1] :].copy(),
         folds,
-        accuracy=float(np.mean(((share > 0.5) == event)[known])),
-        brier=float(np.mean((share - event)[known] ** 2)),
+        accuracy=float(np.mean(((share > 0.5) == event)[known])) if can_be_scored else np.nan,
+        brier=float(np.mean((share - event)[known] ** 2)) if can_be_scored else np.nan,
         held_out=share,
     )
 
@@ -150,12 +187,11 @@ def _count_tables(
 
     A member's cell is the one under the imputer that was fitted without them.
     """
-    numbers, pattern = np.unique((levels + 1) @ place_values(n_levels + 1), return_inverse=True)
-    patterns = (levels_of(numbers, n_levels + 1) - 1).astype(np.int8)
+    patterns, pattern = _patterns(levels, n_levels)
     # Folds differ so little that most patterns of known and missing levels are completed alike in all.
-    lowest, highest = _complete(patterns, imputers.bounds(n_levels), n_levels)
+    lowest, highest = imputers.bounds(n_levels).complete(patterns, n_levels)
     varies = lowest != highest
-    completed = _complete(patterns[varies], imputers, n_levels)
+    completed = imputers.complete(patterns[varies], n_levels)
     occurs = np.bincount(np.r_[lowest, completed.ravel()]) > 0
     cell_of = occurs.cumsum() - 1
     usual, varying = cell_of[lowest], cell_of[completed]
@@ -178,10 +214,13 @@ def _count_tables(
     return levels_of(np.flatnonzero(occurs), n_levels), counts, held_out
 
 
-def _complete(patterns: np.ndarray, imputers: Imputers, n_levels: np.ndarray) -> np.ndarray:
-    """Return (n_imputers, n_patterns) numbers of the completed combinations."""
-    rows, which = np.indices((len(patterns), len(imputers.base)))
-    return imputers.fill(patterns, rows.ravel(), which.ravel(), n_levels).reshape(rows.shape).T
+def _patterns(levels: np.ndarray, n_levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the distinct rows of known and missing levels, and which of them each member has."""
+    pattern, numbers = pd.factorize((levels + 1) @ place_values(n_levels + 1))
+    # Members with one pattern have the same row, so it does not matter which of them is taken.
+    holder = np.empty(len(numbers), np.int64)
+    holder[pattern] = np.arange(len(pattern))
+    return levels[holder], pattern
 
 
 def build_forest(

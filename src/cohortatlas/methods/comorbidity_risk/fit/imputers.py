@@ -1,6 +1,5 @@
 """Fitting imputers of missing levels, for all of a group's folds at once and from sums alone."""
 
-import numba
 import numpy as np
 
 from cohortatlas.methods.comorbidity_risk.imputation import Imputers
@@ -20,7 +19,7 @@ def fit_imputers(
     levels: np.ndarray, fold: np.ndarray, n_levels: np.ndarray, kind: Imputer
 ) -> Imputers:
     """Fit an imputer without each fold in turn, and a last one to everyone."""
-    joint = _joint_counts(levels, fold, fold.max() + 1, n_levels.max(initial=1))
+    joint = _joint_counts(levels, fold, n_levels.max(initial=1))
     pairs, sums, products, histograms = (part.sum(axis=0) - part for part in joint)
     seen = np.maximum(pairs, 1)
     means = sums / seen
@@ -43,24 +42,13 @@ def fit_imputers(
     return Imputers(means, np.where(regressed, means, histograms.argmax(axis=2)), slopes)
 
 
-@numba.njit(cache=True)
-def _joint_counts(
-    levels: np.ndarray, fold: np.ndarray, n_folds: int, width: int
-) -> tuple[np.ndarray, ...]:
+def _joint_counts(levels: np.ndarray, fold: np.ndarray, width: int) -> tuple[np.ndarray, ...]:
     """Sum, in each fold, over those who have both of two measures. A last fold is left empty."""
-    m = levels.shape[1]
-    shape = (n_folds + 1, m, m)
-    pairs, sums, products = np.zeros(shape), np.zeros(shape), np.zeros(shape)
-    histograms = np.zeros((n_folds + 1, m, width))
-    for person in range(len(levels)):
-        f = fold[person]
-        for j in range(m):
-            level = levels[person, j]
-            if level >= 0:
-                histograms[f, j, level] += 1
-                for k in range(m):
-                    both = levels[person, k] >= 0
-                    pairs[f, j, k] += both
-                    sums[f, j, k] += both * level
-                    products[f, j, k] += both * level * levels[person, k]
-    return pairs, sums, products, histograms
+    sizes, m = np.r_[np.bincount(fold), 0], levels.shape[1]
+    stacked = np.full((len(sizes), sizes.max(), m), -1, np.int8)
+    stacked[np.arange(sizes.max()) < sizes[:, None]] = levels[np.argsort(fold, kind="stable")]
+    stacked = np.ascontiguousarray(stacked.transpose(0, 2, 1))
+    known = np.concatenate([stacked >= 0, stacked.clip(0)], axis=1, dtype=float)
+    joint = known @ known.transpose(0, 2, 1)
+    histograms = np.stack([(stacked == level).sum(axis=2) for level in range(width)], axis=2)
+    return joint[:, :m, :m], joint[:, m:, :m], joint[:, m:, m:], histograms

@@ -103,13 +103,6 @@ class Stratum:
             ratios = [pooled_ratio(*own[added, [5, 6, 3]]) for own in sums[parent]]
             yield [*incidence(others, others.event_of(parent or child)), *np.ravel(ratios)]
 
-    def risks(self, groups: np.ndarray) -> Iterator[list[float]]:
-        """Yield each group's people, events, and risk with its interval."""
-        holders = members_by_set(self.sets)
-        for diseases in groups.tolist():
-            own = self.follow_up.take(holders(diseases))
-            yield incidence(own, own.event_of(diseases))
-
     def _sums(self, parent: int, members: np.ndarray, year: np.ndarray) -> np.ndarray:
         causes = self.follow_up.causes
 

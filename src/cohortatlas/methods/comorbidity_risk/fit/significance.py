@@ -1,6 +1,5 @@
 """Log-rank tests, within ages, of each further disease among the members of a parent group."""
 
-import numba
 import numpy as np
 from scipy.special import betainc
 
@@ -13,7 +12,6 @@ MIN_SAME_AGE = 10
 """People are compared within years of age, merged until each stratum has this many."""
 
 
-@numba.njit(cache=True)
 def log_rank_sums(
     members: np.ndarray,
     time: np.ndarray,
@@ -28,58 +26,55 @@ def log_rank_sums(
     `members` are positions in the other arrays, in order of time. An event counts if its `causes`
     share a disease with `counted`. `year` is the age in whole years from 0.
     """
-    stratum = _age_strata(year, members)
-    size = stratum[-1] + 1
-    at_risk, events = np.zeros(size), np.zeros(size)
-    holders, own_events = np.zeros((size, n_diseases)), np.zeros((size, n_diseases))
-    sums = np.zeros((n_diseases, 7))
-    touched, n_touched = np.empty(size, np.int64), 0
-    for at in range(len(members) - 1, -1, -1):
-        row = members[at]
-        age, had_it = stratum[year[row]], causes[row] & counted != 0
-        if had_it and events[age] == 0:
-            touched[n_touched], n_touched = age, n_touched + 1
-        at_risk[age] += 1
-        events[age] += had_it
-        for disease in range(n_diseases):
-            has = sets[row] >> disease & 1
-            holders[age, disease] += has
-            own_events[age, disease] += has * had_it
-        if n_touched and (at == 0 or time[members[at - 1]] < time[row]):
-            for age in touched[:n_touched]:
-                _add_table(sums, at_risk[age], events[age], holders[age], own_events[age])
-                events[age], own_events[age] = 0, 0
-            n_touched = 0
-    sums[:, 0] = holders.sum(axis=0)
-    return sums
+    stratum = _age_strata(year[members])
+    order = np.argsort(stratum, kind="stable")
+    rows, stratum = members[order], stratum[order]
+    had_it, time = causes[rows] & np.int64(counted) != 0, time[rows]
+    # In this order, a risk set runs from the first of its tie to the end of its stratum.
+    ties = np.flatnonzero(np.r_[True, (stratum[1:] != stratum[:-1]) | (time[1:] != time[:-1])])
+    starts = ties[np.logical_or.reduceat(had_it, ties)]
+    ends = np.searchsorted(stratum, stratum[starts], "right")
+    has, cases = _bits(sets[rows], n_diseases), np.flatnonzero(had_it)
+    edges, at = np.unique_inverse(np.r_[0, starts, ends[ends < len(rows)]])
+    beyond = np.zeros((n_diseases, len(edges) + 1))
+    beyond[:, -2::-1] = np.add.reduceat(has, edges, 1, np.int32)[:, ::-1].cumsum(axis=1)
+    holders = beyond[:, at[1 : 1 + len(starts)]] - beyond[:, np.searchsorted(edges, ends)]
+    first = np.searchsorted(cases, starts)
+    own = np.add.reduceat(has.take(cases, axis=1), first, 1, float)
+    n, events = (ends - starts).astype(float), np.diff(first, append=len(cases))
+
+    # In each risk set, the holders' events are hypergeometric.
+    spread = events * (n - events) / np.maximum(n - 1, 1)
+    lean, share = (n - 2 * events) / np.maximum(n - 2, 1), holders / n
+    mixed, without = share * (1 - share), holders - own
+    return np.column_stack(
+        [
+            beyond[:, 0],
+            own.sum(axis=1),
+            share @ events,
+            mixed @ spread,
+            mixed * (1 - 2 * share) @ (spread * lean),
+            own * (n - events - without) @ (1 / n),
+            (events - own) * without @ (1 / n),
+        ]
+    )
 
 
-@numba.njit(cache=True)
-def _age_strata(year: np.ndarray, members: np.ndarray) -> np.ndarray:
-    counts = np.bincount(year[members])
-    stratum, number, inside, left = np.empty(len(counts), np.int64), 0, 0, len(members)
-    for age in range(len(counts)):
+def _age_strata(year: np.ndarray) -> np.ndarray:
+    numbers, number, inside, left = [], 0, 0, len(year)
+    for count in np.bincount(year).tolist():
         if min(inside, left) >= MIN_SAME_AGE:
             number, inside = number + 1, 0
-        stratum[age], inside, left = number, inside + counts[age], left - counts[age]
-    return stratum
+        numbers.append(number)
+        inside, left = inside + count, left - count
+    return np.array(numbers, np.uint8).take(year)
 
 
-@numba.njit(cache=True, inline="always")
-def _add_table(
-    sums: np.ndarray, n: float, events: float, holders: np.ndarray, own_events: np.ndarray
-) -> None:
-    """Add one risk set, in which the holders' events are hypergeometric."""
-    spread, lean = events * (n - events) / max(n - 1, 1), (n - 2 * events) / max(n - 2, 1)
-    for disease in range(len(holders)):
-        share, own = holders[disease] / n, own_events[disease]
-        variance = spread * share * (1 - share)
-        sums[disease, 1] += own
-        sums[disease, 2] += events * share
-        sums[disease, 3] += variance
-        sums[disease, 4] += variance * (1 - 2 * share) * lean
-        sums[disease, 5] += own * (n - holders[disease] - events + own) / n
-        sums[disease, 6] += (events - own) * (holders[disease] - own) / n
+def _bits(sets: np.ndarray, n_diseases: int) -> np.ndarray:
+    """Return (n_diseases, n_sets): 1 where a set has the disease."""
+    octets = np.array([sets >> first for first in range(0, n_diseases, 8)]).astype(np.uint8)
+    bits = octets[:, None] >> np.arange(8, dtype=np.uint8)[:, None] & 1
+    return bits.reshape(-1, len(sets))[:n_diseases]
 
 
 def p_greater(

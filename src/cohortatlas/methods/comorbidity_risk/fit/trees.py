@@ -1,9 +1,15 @@
-"""Screening measures and growing Gini trees on count tables, whatever the number of people."""
+"""Screening measures and growing Gini trees on count tables, whatever the number of people.
+
+The two kernels are compiled when a first group is kept. They allocate nothing and work on single
+numbers, because numba takes seconds over each kind of array expression.
+"""
 
 import math
+from collections.abc import Callable
+from functools import cache
 
-import numba
 import numpy as np
+from scipy.special import erfc
 
 from cohortatlas.methods.comorbidity_risk.forest import LEAF
 
@@ -11,7 +17,6 @@ MAX_STEPS = 40
 LONGEST_STEP = 2.0
 
 
-@numba.njit(cache=True)
 def screening_p(levels: np.ndarray, counts: np.ndarray, width: int) -> np.ndarray:
     """Return (n_tables, n_measures) p-values of a trend in log-odds over each measure's levels.
 
@@ -19,46 +24,52 @@ def screening_p(levels: np.ndarray, counts: np.ndarray, width: int) -> np.ndarra
     people and events. The likelihood ratio is used because Wald's test fails if a level has no
     events.
     """
-    p = np.empty((len(counts), levels.shape[1]))
-    for table in range(len(counts)):
-        histogram = np.zeros((levels.shape[1], 2, width))
-        for cell in range(len(levels)):
-            for measure in range(levels.shape[1]):
-                histogram[measure, 0, levels[cell, measure]] += counts[table, cell, 0]
-                histogram[measure, 1, levels[cell, measure]] += counts[table, cell, 1]
-        for measure in range(levels.shape[1]):
-            n, events = histogram[measure, 0], histogram[measure, 1]
-            p[table, measure] = math.erfc(math.sqrt(_log_likelihood_gain(n, events)))
-    return p
+    has_level = (levels[:, :, None] == np.arange(width)).reshape(len(levels), -1).astype(float)
+    n, events = ((counts[:, :, column] @ has_level).reshape(-1, width) for column in (0, 1))
+    gains = np.zeros(len(n))
+    _compiled(_log_likelihood_gains)(n, events, gains)
+    return erfc(np.sqrt(gains.clip(0))).reshape(len(counts), -1)
 
 
-@numba.njit(cache=True)
-def _log_likelihood_gain(n: np.ndarray, events: np.ndarray) -> float:
-    total, total_events = n.sum(), events.sum()
-    if total_events == 0 or total_events == total:
-        return 0.0
-    flat = math.log(total_events / (total - total_events))
-    intercept, slope = flat, 0.0
-    for _ in range(MAX_STEPS):
-        g0 = g1 = h00 = h01 = h11 = 0.0
-        for level in range(len(n)):
-            risk = 1 / (1 + math.exp(-intercept - slope * level))
-            residual, weight = events[level] - n[level] * risk, n[level] * risk * (1 - risk)
-            g0, g1 = g0 + residual, g1 + residual * level
-            h00, h01, h11 = h00 + weight, h01 + weight * level, h11 + weight * level * level
-        determinant = h00 * h11 - h01 * h01
-        if determinant <= 1e-10 * h00 * h11:
-            break
-        step0, step1 = (h11 * g0 - h01 * g1) / determinant, (h00 * g1 - h01 * g0) / determinant
-        damping = max(1.0, max(abs(step0), abs(step0 + step1 * (len(n) - 1))) / LONGEST_STEP)
-        intercept, slope = intercept + step0 / damping, slope + step1 / damping
-        if g0 * step0 + g1 * step1 < 1e-9:
-            break
-    gain = total * math.log1p(math.exp(flat)) - total_events * flat
-    for level in range(len(n)):
-        log_odds = intercept + slope * level
-        gain += events[level] * log_odds - n[level] * math.log1p(math.exp(log_odds))
-    return max(gain, 0.0)
+@cache
+def _compiled(kernel: Callable[..., int | None]) -> Callable[..., int]:
+    import numba
+
+    return numba.njit(kernel, cache=True, error_model="numpy")
+
+
+def _log_likelihood_gains(n: np.ndarray, events: np.ndarray, gains: np.ndarray) -> None:
+    """Fill in each row's gain from a trend over its levels, which is fitted by Newton's method."""
+    width = n.shape[1]
+    for row in range(n.shape[0]):
+        total = cases = 0.0
+        for level in range(width):
+            total, cases = total + n[row, level], cases + events[row, level]
+        if cases == 0 or cases == total:
+            continue
+        flat = math.log(cases / (total - cases))
+        intercept, slope = flat, 0.0
+        for _ in range(MAX_STEPS):
+            g0 = g1 = h00 = h01 = h11 = 0.0
+            for level in range(width):
+                risk = 1 / (1 + math.exp(-intercept - slope * level))
+                expected = n[row, level] * risk
+                residual, weight = events[row, level] - expected, expected * (1 - risk)
+                g0, g1 = g0 + residual, g1 + residual * level
+                h00, h01, h11 = h00 + weight, h01 + weight * level, h11 + weight * level * level
+            determinant = h00 * h11 - h01 * h01
+            if determinant <= 1e-10 * h00 * h11:
+                break
+            step0, step1 = (h11 * g0 - h01 * g1) / determinant, (h00 * g1 - h01 * g0) / determinant
+            damping = max(LONGEST_STEP, abs(step0), abs(step0 + step1 * (width - 1))) / LONGEST_STEP
+            intercept, slope = intercept + step0 / damping, slope + step1 / damping
+            if g0 * step0 + g1 * step1 < 1e-9:
+                break
+        gain = total * math.log1p(math.exp(flat)) - cases * flat
+        for level in range(width):
+            log_odds = intercept + slope * level
+            gain += events[row, level] * log_odds - n[row, level] * math.log1p(math.exp(log_odds))
+        gains[row] = gain
 
 
 def grow_trees(
@@ -71,83 +82,77 @@ def grow_trees(
     """
     most_leaves = np.clip(counts[:, :, 0].sum(axis=1) // min_leaf, 1, len(levels))
     room, width = int(2 * most_leaves.sum()), int(levels.max(initial=0)) + 1
-    splits, totals, roots, leaves, used = _grow(levels, counts, allowed, min_leaf, room, width)
+    splits, totals = np.zeros((room, 3), np.int64), np.zeros((room, 2))
+    roots, leaves = np.empty(len(counts), np.int64), np.empty(counts.shape[:2], np.int64)
+    # Each cell's place in the histogram, for each measure. Unsigned indices are faster.
+    places = (levels + width * np.arange(levels.shape[1])).astype(np.uint64, order="C")
+    scratch = np.arange(len(levels)), np.zeros_like(totals, np.int64)
+    histogram = np.zeros((levels.shape[1] * width, 2))
+    given = places, np.ascontiguousarray(counts, float), allowed, min_leaf, width
+    used = _compiled(_grow)(*given, splits, totals, roots, leaves, *scratch, histogram)
     return splits[:used], totals[:used], roots, leaves
 
 
-@numba.njit(cache=True)
 def _grow(
-    levels: np.ndarray,
+    places: np.ndarray,
     counts: np.ndarray,
     allowed: np.ndarray,
     min_leaf: int,
-    room: int,
     width: int,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, int]:
-    n_tables, n_cells = counts.shape[:2]
-    splits, totals = np.zeros((room, 3), np.int64), np.zeros((room, 2))
-    roots, leaves = np.empty(n_tables, np.int64), np.empty((n_tables, n_cells), np.int64)
-    # A node owns a run of `cells`, which is partitioned in place as the tree grows.
-    cells, runs = np.arange(n_cells), np.empty((room, 2), np.int64)
-    histogram, node, used = np.empty((levels.shape[1], width, 2)), 0, 0
-    for table in range(n_tables):
-        roots[table], runs[used, 0], runs[used, 1] = used, 0, n_cells
-        used += 1
-        while node < used:
-            start, stop = runs[node, 0], runs[node, 1]
-            n = events = 0.0
-            for cell in cells[start:stop]:
-                leaves[table, cell] = node
-                n += counts[table, cell, 0]
-                events += counts[table, cell, 1]
-            totals[node, 0], totals[node, 1] = n, events
-            best, splits[node, 0] = 1e-12, LEAF
-            may_split = n >= 2 * min_leaf and stop - start > 1
-            if may_split:
-                _tally(levels, counts[table], cells[start:stop], histogram)
-            for measure in range(levels.shape[1] if may_split else 0):
-                if allowed[table, measure]:
-                    gain, level = _best_cut(histogram[measure], n, events, min_leaf)
-                    if gain > best:
-                        best, splits[node, 0], splits[node, 1] = gain, measure, level
-            if splits[node, 0] != LEAF:
-                middle = start
-                for at in range(start, stop):
-                    if levels[cells[at], splits[node, 0]] <= splits[node, 1]:
-                        cells[at], cells[middle] = cells[middle], cells[at]
-                        middle += 1
-                runs[used, 0], runs[used, 1] = start, middle
-                runs[used + 1, 0], runs[used + 1, 1] = middle, stop
-                splits[node, 2] = used - node
-                used += 2
-            node += 1
-    return splits, totals, roots, leaves, used
+    splits: np.ndarray,
+    totals: np.ndarray,
+    roots: np.ndarray,
+    leaves: np.ndarray,
+    cells: np.ndarray,
+    runs: np.ndarray,
+    histogram: np.ndarray,
+) -> int:
+    """Fill in the trees, and return the number of nodes.
 
-
-@numba.njit(cache=True, inline="always")
-def _tally(
-    levels: np.ndarray, counts: np.ndarray, cells: np.ndarray, histogram: np.ndarray
-) -> None:
-    """Fill (n_measures, n_levels, 2) with the people and the events of these cells."""
-    histogram.fill(0)
-    for cell in cells:
-        n, events = counts[cell, 0], counts[cell, 1]
-        for measure in range(levels.shape[1]):
-            level = np.uint64(levels[cell, measure])  # unsigned indices are faster
-            histogram[measure, level, 0] += n
-            histogram[measure, level, 1] += events
-
-
-@numba.njit(cache=True, inline="always")
-def _best_cut(histogram: np.ndarray, n: float, events: float, min_leaf: int) -> tuple[float, int]:
-    """Return the best fall in Gini impurity, up to a factor, and the highest level on its left."""
-    best, cut, previous, left_n, left_events = 0.0, 0, 0, 0.0, 0.0
-    for level in range(len(histogram)):
-        if histogram[level, 0] > 0:
-            if min(left_n, n - left_n) >= min_leaf:
-                gain = (left_events * n - events * left_n) ** 2 / (left_n * (n - left_n) * n)
-                if gain > best:
-                    best, cut = gain, (previous + level) // 2
-            previous = level
-            left_n, left_events = left_n + histogram[level, 0], left_events + histogram[level, 1]
-    return best, cut
+    A node owns a run of `cells`, which is partitioned in place as the tree grows.
+    """
+    node, table, used, n_measures = 0, -1, 0, places.shape[1]
+    while node < used or table + 1 < roots.shape[0]:
+        if node == used:
+            table, used = table + 1, used + 1
+            roots[table], runs[node, 1] = node, cells.shape[0]
+        start, stop = runs[node, 0], runs[node, 1]
+        n = events = 0.0
+        for at in range(start, stop):
+            leaves[table, cells[at]] = node
+            n, events = n + counts[table, cells[at], 0], events + counts[table, cells[at], 1]
+        totals[node, 0], totals[node, 1], splits[node, 0] = n, events, LEAF
+        if n >= 2 * min_leaf and stop - start > 1:
+            for at in range(start, stop):
+                cell = cells[at]
+                own_n, own_events = counts[table, cell, 0], counts[table, cell, 1]
+                for measure in range(n_measures):
+                    histogram[places[cell, measure], 0] += own_n
+                    histogram[places[cell, measure], 1] += own_events
+            best = 1e-12
+            for measure in range(n_measures):
+                previous, left_n, left_events = 0, 0.0, 0.0
+                for level in range(width):
+                    place = measure * width + level
+                    if allowed[table, measure] and histogram[place, 0] > 0:
+                        if min_leaf <= left_n <= n - min_leaf:
+                            # The fall in Gini impurity, up to a factor.
+                            excess = left_events * n - events * left_n
+                            gain = excess * excess / (left_n * (n - left_n) * n)
+                            if gain > best:
+                                best, splits[node, 0] = gain, measure
+                                splits[node, 1] = (previous + level) // 2
+                        previous, left_n = level, left_n + histogram[place, 0]
+                        left_events += histogram[place, 1]
+                    histogram[place, 0] = histogram[place, 1] = 0
+        if splits[node, 0] != LEAF:
+            middle, highest = start, splits[node, 0] * width + splits[node, 1]
+            for at in range(start, stop):
+                if places[cells[at], splits[node, 0]] <= highest:
+                    cells[at], cells[middle] = cells[middle], cells[at]
+                    middle += 1
+            runs[used, 0], runs[used, 1] = start, middle
+            runs[used + 1, 0], runs[used + 1, 1] = middle, stop
+            splits[node, 2], used = used - node, used + 2
+        node += 1
+    return used

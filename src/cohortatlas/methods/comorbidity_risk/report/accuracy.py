@@ -21,6 +21,7 @@ MODELS_PER_FACTOR = 3
 
 def tables(groups: pd.DataFrame, coding: PredictorCoding) -> Iterator[Table]:
     """Yield the tables behind the paper's figures of accuracy."""
+    groups = groups.dropna(subset="accuracy")
     spread = (
         Estimate(MEAN, "_people_scored"),
         *(Estimate((q,), f"_people_{q}") for q in BOX_QUANTILES),

@@ -14,12 +14,11 @@ from cohortatlas.methods.comorbidity_risk.coding import People, members_by_set, 
 from cohortatlas.methods.comorbidity_risk.fit.follow_up import (
     CENSORED,
     DIED,
-    EVENT_FREE,
     NOT_KNOWN,
     PREVALENT,
     FollowUp,
 )
-from cohortatlas.methods.comorbidity_risk.fit.incidence import mixed_incidence
+from cohortatlas.methods.comorbidity_risk.fit.incidence import MAX_UNREACHED, mixed_incidence
 from cohortatlas.methods.comorbidity_risk.fit.sample import Sample
 from cohortatlas.methods.comorbidity_risk.forest import holds
 from cohortatlas.methods.comorbidity_risk.model import Model
@@ -29,10 +28,9 @@ RISK = ("risk", "risk_low", "risk_high")
 COMPARATOR_RISK = tuple(f"comparator_{name}" for name in RISK)
 MAX_COMBINATIONS = 60
 """The most significant ones. Every kept group has its own ratios in the table of groups."""
-MAX_UNREACHED = 0.05
-"""With a larger share of `Sample.unreached` among them, people's risk at the horizon is unknown."""
 MIN_SIDE = 2_000
 """Combinations share `effect_rows`, but each side of a comparison may have this many people."""
+
 
 Compared = tuple[list[pd.DataFrame], dict[str, float]]
 """A term's crude and adjusted rows, and the further columns that they share."""
@@ -111,10 +109,9 @@ def _risks(follow_up: FollowUp, inside: np.ndarray, unreached: np.ndarray) -> di
 
 
 def _at_horizon(follow_up: FollowUp, unreached: np.ndarray) -> list[float]:
-    """Return `mixed_incidence`, without a risk if follow-up does not reach the horizon."""
-    found, status = mixed_incidence(follow_up), follow_up.status
-    lost = unreached if np.any(status == EVENT_FREE) else status == CENSORED
-    return [*found[:2], *[np.nan] * 3] if lost.sum() > MAX_UNREACHED * len(lost) else found
+    """Return `mixed_incidence`, without a risk if many are unlike anyone who reached the horizon."""
+    found, is_lost = mixed_incidence(follow_up), unreached.sum() > MAX_UNREACHED * len(unreached)
+    return [*found[:2], *[np.nan] * 3] if is_lost else found
 
 
 def overall_risks(sample: Sample, cohort: Cohort) -> Table:

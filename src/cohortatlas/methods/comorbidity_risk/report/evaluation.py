@@ -11,15 +11,21 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from cohortatlas.describe.risks import Outcomes
 from cohortatlas.methods.comorbidity_risk.coding import UNKNOWN, People, stratum_number
 from cohortatlas.methods.comorbidity_risk.fit.follow_up import FollowUp
+from cohortatlas.methods.comorbidity_risk.fit.group_models import nodes_among
 from cohortatlas.methods.comorbidity_risk.fit.hazards import INTERCEPT_SD, MAIN_EFFECT_SD
 from cohortatlas.methods.comorbidity_risk.fit.sample import Sample
 from cohortatlas.methods.comorbidity_risk.fit.search import against_parents, stratified
-from cohortatlas.methods.comorbidity_risk.forest import SMALLEST_ERROR, WEIGHTED_MEAN, holds
+from cohortatlas.methods.comorbidity_risk.forest import (
+    SMALLEST_ERROR,
+    WEIGHTED_MEAN,
+    Forest,
+    Nodes,
+    holds,
+)
 from cohortatlas.methods.comorbidity_risk.model import SMOOTH, Model, OutcomeModel
 from cohortatlas.methods.comorbidity_risk.report.names import (
     BOOSTING,
     EVERYONE,
-    HELD_OUT,
     LOGISTIC,
     MISSING,
     OURS,
@@ -37,6 +43,14 @@ MIN_CONFIRMING = 11
 
 
 @dataclass(frozen=True)
+class HeldOut:
+    """One outcome's kept groups among the patients who had no say in keeping them."""
+
+    verdicts: np.ndarray
+    nodes: Nodes
+
+
+@dataclass(frozen=True)
 class Evaluation:
     """The rows of the tables that score the model."""
 
@@ -44,8 +58,7 @@ class Evaluation:
     calibration: pd.DataFrame
     decisions: pd.DataFrame
     grid: pd.DataFrame
-    confirmation: dict[str, pd.DataFrame]
-    """For each outcome, a row for each of its kept groups."""
+    confirmation: dict[str, HeldOut]
 
 
 def evaluate(seed: int, sample: Sample, model: Model, pooled_rows: int) -> Evaluation:
@@ -73,7 +86,7 @@ def evaluate(seed: int, sample: Sample, model: Model, pooled_rows: int) -> Evalu
         pd.concat(calibration, ignore_index=True),
         pd.concat(decisions, ignore_index=True),
         _grid(sample, model),
-        {name: confirm(sample, name, fitted) for name, fitted in model.outcomes.items()},
+        {name: confirm(sample, name, fitted.forest) for name, fitted in model.outcomes.items()},
     )
 
 
@@ -128,9 +141,8 @@ def subgroups(sample: Sample, rows: np.ndarray) -> Iterator[tuple[str, str, np.n
         yield "age", name, band == number
 
 
-def confirm(sample: Sample, outcome: str, model: OutcomeModel) -> pd.DataFrame:
-    """Repeat each kept group's test on validation and test rows, and return its verdict and risk."""
-    forest = model.forest
+def confirm(sample: Sample, outcome: str, forest: Forest) -> HeldOut:
+    """Repeat each kept group's test, and each node's risk, on validation and test rows."""
     largest = int(np.bitwise_count(forest.diseases).max(initial=1))
     held_out = stratified(sample, outcome, "validation", "test")
     tests = against_parents(held_out, largest, MIN_CONFIRMING)
@@ -143,12 +155,7 @@ def confirm(sample: Sample, outcome: str, model: OutcomeModel) -> pd.DataFrame:
         "same direction": tests["higher"].eq(True),
     }
     verdict = np.select(list(verdicts.values()), list(verdicts), "not confirmed")
-    risks = np.tile([0, 0, np.nan, np.nan, np.nan], (len(verdict), 1))
-    for stratum in held_out:
-        own = forest.stratum == stratum_number(np.array(stratum.band), np.array(stratum.sex))
-        risks[own] = np.reshape(list(stratum.risks(forest.diseases[own])), (-1, 5))
-    found = pd.DataFrame(risks, columns=HELD_OUT).astype(dict.fromkeys(HELD_OUT[:2], int))
-    return found.assign(held_out=pd.array(verdict, "str"))
+    return HeldOut(verdict, nodes_among(sample, outcome, forest, "validation", "test"))
 
 
 def logistic_risk(

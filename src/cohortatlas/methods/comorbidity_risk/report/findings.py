@@ -192,8 +192,8 @@ def _not_followed(sample: Sample) -> Iterator[str]:
             yield (
                 f"Follow-up for {name} ended early for {counted(lost, lost)} patients with a disease, "
                 "sex or age band in which nobody was followed to the horizon. Crude risks that depend "
-                "on them are blank, their groups' rates stop at the last follow-up, and their combined "
-                "risks are extrapolated. A shorter `horizon` avoids this."
+                "on them are blank, and their combined risks are extrapolated. A shorter `horizon` "
+                "avoids this."
             )
 
 
@@ -222,8 +222,8 @@ def _about_groups(name: str, numbers: dict[str, Any], min_group: int) -> Iterato
         yield (
             f"On held-out patients, {numbers['groups_confirmed']:,} of the groups for {name} pass the "
             f"test again (p < {CONFIRMATION_P}), and {numbers['groups_same_direction']:,} more point "
-            "the same way. Groups were kept for their high risks, so those of small ones run high; "
-            "quote `held_out_rate`, which does not. "
+            "the same way. Groups were kept for their high training risks, so the figures show "
+            "`held_out_rate`, which is the one to quote. "
             f"Groups of under {min_group} training patients were not tested; see `untested`."
         )
     else:

@@ -9,7 +9,8 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from cohortatlas.describe.findings import note_of
+from cohortatlas.describe.findings import NOTE, note_of
+from cohortatlas.methods.comorbidity_risk.report.names import HELD_OUT
 from cohortatlas.plots.figure import Figure, panels
 from cohortatlas.plots.style import FAINT_INK, INK, NEUTRAL, colour, percent
 from cohortatlas.plots.text import shorten, shorten_parts
@@ -25,10 +26,17 @@ def cell(row: pd.Series, column: str, style: str) -> str:
     return "withheld" if pd.isna(row[column]) else format(row[column], style)
 
 
+def _held_out(rows: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows with the held-out counts and risks, and their notes, in place of training's."""
+    names = {name: name.removeprefix("held_out_") for name in rows if name.startswith("held_out_")}
+    training = [name.removeprefix("held_out_") + end for name in HELD_OUT for end in ("", NOTE)]
+    return rows.drop(columns=training, errors="ignore").rename(columns=names)
+
+
 def _rate_of(row: pd.Series) -> str:
     """Word a risk, such as `risk 12.5%, n = 240`. With censoring it is no share of n."""
     if pd.isna(row["rate"]) and not note_of(row, "rate"):
-        return f"{cell(row, 'events', ',')} of {cell(row, 'n', ',')}"
+        return f"risk not given, n = {cell(row, 'n', ',')}"
     return f"risk {cell(row, 'rate', '.1%')}, n = {cell(row, 'n', ',')}"
 
 
@@ -49,7 +57,7 @@ def _group_name(row: pd.Series, width: int) -> str:
 def hierarchy(outcome: str, groups: pd.DataFrame) -> Iterator[Figure]:
     """Draw the kept groups of the stratum that has most, each joined to its parents."""
     rows = max((part for _, part in groups.groupby(["sex", "age_band"])), key=len)
-    rows = rows.sort_values(["p_below", "rate"], ascending=[True, False])
+    rows = _held_out(rows.sort_values(["p_below", "rate"], ascending=[True, False]))
     columns = dict(list(rows.groupby("n_diseases").head(MAX_IN_A_COLUMN).groupby("n_diseases")))
     tallest = max(len(column) * (size + 2.4) for size, column in columns.items())
     canvas, (ax,) = panels(height=max(1.6, 0.6 + 0.105 * tallest))
@@ -74,16 +82,16 @@ def hierarchy(outcome: str, groups: pd.DataFrame) -> Iterator[Figure]:
     ax.set(xlim=(-0.3, max(columns) + 0.5), ylim=(1, 0))
     ax.set_axis_off()
     caption = (
-        f"Groups kept for {outcome} in the stratum that has most, with their risks; darker is "
-        "higher. Lines join a group to those of its parents that are shown; a column shows its "
-        f"{MAX_IN_A_COLUMN} most significant groups at most."
+        f"Groups kept for {outcome} in the stratum that has most, with their risks in held-out "
+        "patients; darker is higher. Lines join a group to those of its parents that are shown; a "
+        f"column shows its {MAX_IN_A_COLUMN} most significant groups at most."
     )
     yield Figure(f"hierarchy_{outcome}", caption, canvas, "groups", "Figure 1")
 
 
 def tree(outcome: str, rows: pd.DataFrame) -> Iterator[Figure]:
     """Draw the top of a tree. Its rows come parents first, and leaves from top to bottom."""
-    nodes = rows.set_index("node")
+    nodes = _held_out(rows).set_index("node")
     leaves = nodes.index.difference(nodes["parent"])
     y = dict(zip(leaves, np.arange(len(leaves), dtype=float), strict=True))
     for node in nodes.index.difference(leaves)[::-1]:
@@ -105,16 +113,19 @@ def tree(outcome: str, rows: pd.DataFrame) -> Iterator[Figure]:
     ax.set_title(_group_name(root, 76))
     ax.set_axis_off()
     caption = (
-        f"The top of one group's tree for {outcome}, with each node's risk and 95% interval. Missing "
-        "measures are imputed." + " This tree has no split." * (len(nodes) == 1)
+        f"The top of one group's tree for {outcome}, with each node's risk and 95% interval in "
+        "held-out patients. Missing measures are imputed."
+        + " This tree has no split."
+        * (len(nodes) == 1)
     )
     yield Figure(f"tree_{outcome}", caption, canvas, "trees", "Figure 2")
 
 
 def ranges(groups: pd.DataFrame) -> Iterator[Figure]:
     """Draw the widest ranges of predictions among each outcome's models."""
+    groups = _held_out(groups)
     low, high = (groups[f"{end}_risk"].fillna(groups["rate"]) for end in ("lowest", "highest"))
-    shown = groups.assign(low=low, high=high, width=(high - low).fillna(0))
+    shown = groups.assign(low=low, high=high, width=(high - low).abs().fillna(0))
     outcomes = shown.groupby("outcome", sort=False)
     if shown.empty:
         return
@@ -127,7 +138,7 @@ def ranges(groups: pd.DataFrame) -> Iterator[Figure]:
         for at, (_, row) in enumerate(rows.iterrows()):
             ax.annotate(
                 _suppressed_ends(row),
-                (np.nan_to_num(row["high"]), at),
+                (np.nan_to_num(np.fmax(row["low"], row["high"])), at),
                 (5, 0),
                 textcoords="offset points",
                 va="center",
@@ -143,10 +154,10 @@ def ranges(groups: pd.DataFrame) -> Iterator[Figure]:
         ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
         ax.xaxis.set_major_formatter(percent)
     caption = (
-        "The models with the widest ranges of predictions, from the lowest leaf to the highest. Dots "
-        "are the groups' risks; a lone dot is a tree with no split. Where a leaf's risk is "
-        "suppressed, the line stops at the dot or at a bound, and what is known of that risk is "
-        "written beside it."
+        "The models with the widest ranges of predictions, from the lowest leaf to the highest, in "
+        "held-out patients. Dots are the groups' risks; a lone dot is a tree with no split. "
+        "Where a leaf's risk is not given, the line stops at the dot or at a bound, and what is known "
+        "of that risk is written beside it."
     )
     yield Figure("prediction_ranges", caption, canvas, "groups", "Appendix S1, Figure 1")
 
@@ -156,7 +167,7 @@ def _suppressed_ends(group: pd.Series) -> str:
     if pd.isna(group["rate"]):
         return _rate_of(group)
     return ", ".join(
-        f"{end} {cell(group, column, '.0%')}"
+        f"{end} {note_of(group, column) or 'not given'}"
         for end, column in (("lowest", "lowest_risk"), ("highest", "highest_risk"))
         if note_of(group, column) or pd.isna(group[column])
     )

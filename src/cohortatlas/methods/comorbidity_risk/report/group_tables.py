@@ -15,21 +15,22 @@ from cohortatlas.methods.comorbidity_risk.coding import PredictorCoding
 from cohortatlas.methods.comorbidity_risk.fit.search import COMPARISON
 from cohortatlas.methods.comorbidity_risk.forest import LEAF, Forest, Nodes
 from cohortatlas.methods.comorbidity_risk.model import Model
+from cohortatlas.methods.comorbidity_risk.report.evaluation import HeldOut
 from cohortatlas.methods.comorbidity_risk.report.names import HELD_OUT
 from cohortatlas.stats.intervals import RATE_COLUMNS
 
 DRAWN_DEPTH = 3
 NAMES = ["outcome", "sex", "age_band", "diseases"]
 RATES = ["n", "events", *RATE_COLUMNS]
-NODE_COLUMNS = [*NAMES, "node", "parent", "depth", "rule", *RATES, "_others", "_group_n"]
+NODE_COLUMNS = [*NAMES, "node", "parent", "depth", "rule", *RATES, *HELD_OUT, "_group_n"]
 MODEL_SCORES = ["n_features", "folds", "accuracy", "brier", "lowest_risk", "highest_risk"]
 SMALLEST_P = 1e-20
 
 
-def all_groups(model: Model, confirmation: dict[str, pd.DataFrame]) -> pd.DataFrame:
+def all_groups(model: Model, confirmation: dict[str, HeldOut]) -> pd.DataFrame:
     """Return every outcome's kept groups. `number` is a group's place in its forest."""
     parts = [
-        fitted.groups.join([confirmation[name], _extreme_leaves(fitted.forest)]).assign(
+        fitted.groups.join(_held_out(fitted.forest, confirmation[name])).assign(
             outcome=name, number=fitted.groups.index
         )
         for name, fitted in model.outcomes.items()
@@ -40,19 +41,19 @@ def all_groups(model: Model, confirmation: dict[str, pd.DataFrame]) -> pd.DataFr
     return groups.assign(_others=others, _people_scored=np.minimum(groups["events"], others))
 
 
-def _extreme_leaves(forest: Forest) -> pd.DataFrame:
-    """Return the risk and the counts of each tree's lowest leaf and of its highest."""
-    nodes, columns = forest.nodes, {}
-    risk = nodes.risks(slice(None))[0]
+def _held_out(forest: Forest, held_out: HeldOut) -> pd.DataFrame:
+    """Return each group's held-out results, and those of the leaves that were extreme in training."""
+    found = held_out.nodes.described(forest.roots).set_axis(HELD_OUT, axis=1)
+    found["held_out"] = pd.array(held_out.verdicts, "str")
     tree = np.arange(len(forest.tree_size)).repeat(forest.tree_size)
-    leaves = np.flatnonzero(nodes.splits[:, 0] == LEAF)
-    by_tree = pd.Series(risk[leaves], leaves).groupby(tree[leaves])
-    for end, found in (("lowest", by_tree.idxmin()), ("highest", by_tree.idxmax())):
-        leaf = found.to_numpy(int)
-        n, events = nodes.counts[leaf, :2].T
-        columns[f"{end}_risk"] = risk[leaf]
-        columns |= {f"_{end}_n": n, f"_{end}_events": events, f"_{end}_others": n - events}
-    return pd.DataFrame(columns)
+    leaves = np.flatnonzero(forest.nodes.splits[:, 0] == LEAF)
+    risk = pd.Series(forest.nodes.risks(leaves)[0], leaves)
+    for end, sign in (("lowest", -1), ("highest", 1)):
+        extreme = (sign * risk).fillna(-np.inf).groupby(tree[leaves]).idxmax()
+        leaf = held_out.nodes.described(extreme.to_numpy(int))
+        found[[f"{end}_risk", f"_{end}_n", f"_{end}_events"]] = leaf[["rate", "n", "events"]]
+        found[f"_{end}_others"] = leaf["n"] - leaf["events"]
+    return found
 
 
 def _counts(n: str, events: str, others: str, *rates: str) -> tuple[Count, Count]:
@@ -84,10 +85,12 @@ def groups_table(groups: pd.DataFrame) -> Table:
     ]
     return Table(
         "groups",
-        "The kept groups, on training patients, beside the rest of the parent that each differs from "
-        "least. A rate is the risk at the horizon. Ratios are of hazards, or of odds without times, "
-        "and the adjusted one compares people of the same age. `held_out` repeats the test and the "
-        "risk on everyone else, and accuracy and brier are cross-validated.",
+        "The kept groups, beside the rest of the parent that each differs from least. Quote "
+        "`held_out_rate`, the risk at the horizon in validation and test patients: the training "
+        "patients' `rate` and ratios run high, as the groups were kept for them. A risk is blank if "
+        "nobody reached the horizon. Ratios are of hazards, or of odds without times; the adjusted "
+        "one compares people of the same age. The lowest and highest risks are held-out ones, and "
+        "accuracy and brier are cross-validated.",
         rows[[*columns, *rows.filter(regex="^_")]],
         (
             *_counts("n", "events", "_others", *RATE_COLUMNS),
@@ -129,21 +132,30 @@ def untested_table(
     )
 
 
-def trees_table(model: Model, groups: pd.DataFrame, labels: Labels) -> Table:
+def trees_table(
+    model: Model, groups: pd.DataFrame, confirmation: dict[str, HeldOut], labels: Labels
+) -> Table:
     """Return the top of one tree for each outcome: the fullest, and then that with most events."""
     rows = []
     for name, candidates in groups.groupby("outcome", sort=False):
-        forest = model.outcomes[name].forest
+        forest, held_out = model.outcomes[name].forest, confirmation[name].nodes
         sizes = [len(_top(forest.nodes, root)) for root in forest.roots[candidates["number"]]]
         group = candidates.iloc[np.lexsort((candidates["events"], sizes))[-1]]
-        nodes = _node_rows(model, forest.nodes, forest.roots[group["number"]], labels)
+        nodes = _node_rows(model, forest.nodes, held_out, forest.roots[group["number"]], labels)
         rows += [(*group[NAMES], *node, group["n"]) for node in nodes]
+    frame = pd.DataFrame(rows, columns=NODE_COLUMNS)
     return Table(
         "trees",
-        f"One tree for each outcome, to a depth of {DRAWN_DEPTH}. The saved model holds every tree "
-        "in full.",
-        pd.DataFrame(rows, columns=NODE_COLUMNS),
-        _counts("n", "events", "_others", *RATE_COLUMNS),
+        f"One tree for each outcome, to a depth of {DRAWN_DEPTH}, in the training patients who "
+        "shaped it and in held-out ones. The saved model holds every tree in full.",
+        frame.assign(
+            _others=frame["n"] - frame["events"],
+            _held_out_others=frame["held_out_n"] - frame["held_out_events"],
+        ),
+        (
+            *_counts("n", "events", "_others", *RATE_COLUMNS),
+            *_counts(*HELD_OUT[:2], "_held_out_others", *HELD_OUT[2:]),
+        ),
         rows_rest_on="_group_n",
         paper="Figure 2",
         on_page=False,
@@ -159,15 +171,14 @@ def _top(nodes: Nodes, node: int, depth: int = 0) -> dict[int, int]:
 
 
 def _node_rows(
-    model: Model, nodes: Nodes, root: int, labels: Labels
+    model: Model, nodes: Nodes, held_out: Nodes, root: int, labels: Labels
 ) -> Iterator[tuple[object, ...]]:
     depths, origins = _top(nodes, root), {root: (0, "whole group")}
     holders = list(map(labels.holders_of_column, model.coding.measures))
+    seen, unseen = (own.described(np.array([*depths])).astype(object) for own in (nodes, held_out))
     for number, (node, depth) in enumerate(depths.items(), start=1):
         for child in nodes.children(node):
             rule = nodes.rule(node, child, model.coding)
             origins[child] = number, named(rule, holders[nodes.splits[node, 0]])
         parent, rule = origins[node]
-        n, events = nodes.counts[node, :2].astype(int)
-        risks = (risk.item() for risk in nodes.risks(slice(node, node + 1)))
-        yield number, parent, depth, rule, n, events, *risks, n - events
+        yield number, parent, depth, rule, *seen.iloc[number - 1], *unseen.iloc[number - 1]

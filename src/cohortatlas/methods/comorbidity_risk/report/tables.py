@@ -34,7 +34,7 @@ def tables(
         estimates=(Estimate(("brier", "auc"), "_people_scored"),),
     )
     yield _characteristics(sample, labels)
-    yield trees_table(model, groups, labels)
+    yield trees_table(model, groups, evaluation.confirmation, labels)
     yield calibration_table(_keys_first(evaluation.calibration))
     yield decision_table(_keys_first(evaluation.decisions))
     yield from accuracy.tables(groups, model.coding)
