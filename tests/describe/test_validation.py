@@ -1,6 +1,7 @@
 import shutil
 from functools import cache
 
+import docx
 import numpy as np
 import pandas as pd
 import pytest
@@ -17,7 +18,7 @@ from cohortatlas.disclosure.tables import disclose_table
 
 RISK = {"diseases": ["diabetes", "copd"], "age_bands": [18], "folds": 2, "compared_groups": 0}
 TREE = {"group": "status", "features": ["sugar", "weight"], "max_leaves": 2, "resamples": 1}
-CLUSTERS = {"n_neighbors": 15, "min_dist": 0.1, "folds": 2, "k": 2, "sample": 200}
+CLUSTERS = {"n_neighbors": [], "min_dist": 0.1, "folds": 2, "k": 2, "sample": 200}
 
 
 @cache
@@ -121,6 +122,12 @@ def test_the_command_gives_the_same_from_the_model_folder_alone(folder, tmp_path
     assert exact[numbers].to_numpy() == pytest.approx(expected[numbers].to_numpy(), nan_ok=True)
     assert shown["estimate"][0] == round(exact["estimate"][0], 3)
     assert "validation_risks.png" in (tmp_path / "validation/report/index.html").read_text()
+    for audience, auc in (("report", shown["estimate"][0]), ("private", exact["estimate"][0])):
+        word = docx.Document(tmp_path / f"validation/{audience}/validation/manuscript.docx")
+        text = " ".join(paragraph.text for paragraph in word.paragraphs)
+        assert f"AUC of {auc:.2f}" in text and len(word.inline_shapes) >= 2
+        assert ("is private" in text) == (audience == "private")
+    assert "validation/manuscript.docx" in (tmp_path / "validation/report/index.html").read_text()
     assert (tmp_path / "validation/private").stat().st_mode & 0o077 == 0
     with pytest.raises(InputError, match="already holds other files"):
         validate(folder, NORTH).save(tmp_path)
@@ -173,7 +180,33 @@ def test_a_tree_is_scored_on_the_rows_that_its_analysis_would_select():
     assert set(other["cohort"]) == {"new"} and other["adjusted"].tolist() == [False, True]
 
 
-@pytest.mark.xdist_group("stable_clusters")
+def coded(rows, codes=("250.00", "401.9", "428.0"), system="icd9cm"):
+    found = rows[["id"]].assign(code=np.resize(codes, len(rows)))
+    table = {"data": found, "id": "id", "code": "code", "system": system}
+    return entry(rows) | {"events": table, "flags": {"coded": {"codes": {system: codes[0]}}}}
+
+
+IN_ICD_10 = coded(NORTH[:300], ("E11.9", "I10", "I50.9"), "icd10cm")
+
+
+def tree_on(north, **options):
+    options = TREE | {"validate_on": {"north": north}, "progress": False} | options
+    return " ".join(fit("guided_tree", coded(site(1, 300)), **options).summary["trust"])
+
+
+def test_another_cohort_is_checked_against_training_as_new_files_are():
+    in_other_unit = entry(NORTH[:300].assign(sugar=18 * NORTH["sugar"]))
+    assert "300 rows of cohort north: sugar is mostly outside" in tree_on(in_other_unit)
+    with pytest.raises(InputError, match=r"cohort north.*in icd10cm.*accept_differences: true"):
+        tree_on(IN_ICD_10, codes=True)
+    assert "unlike those of training" in tree_on(IN_ICD_10, codes=True, accept_differences=True)
+
+
+def test_a_cohort_is_not_held_to_records_that_the_model_does_not_read():
+    for north in (IN_ICD_10, entry(NORTH[:300])):
+        assert "rows of cohort north" not in tree_on(north)
+
+
 def test_clusters_hold_where_they_exist_and_not_where_they_do_not():
     features = {
         "features": ["x*", "sugar"],

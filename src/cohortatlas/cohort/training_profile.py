@@ -1,7 +1,7 @@
 """What a model's training rows were like, against which new patients are checked."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -9,9 +9,11 @@ import pandas as pd
 
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.conditions import evaluate
+from cohortatlas.cohort.landmark import known_by
 from cohortatlas.cohort.names import key
 from cohortatlas.cohort.spec import CohortSpec
 from cohortatlas.cohort.values import as_numbers
+from cohortatlas.errors import InputError
 from cohortatlas.settings.expressions import names_in
 
 ANY_CODE, MEASURED = "any system", "measurements"
@@ -98,6 +100,20 @@ class TrainingProfile:
     def columns(self) -> list[str]:
         """Return the columns that the conditions read."""
         return [name for condition in self.conditions for name in names_in(condition)]
+
+    def checked(self, new: Cohort, as_of: float | None, remedy: str | None, called: str) -> Cohort:
+        """Return the cohort with its `doubts`, judged by what is known at `as_of`.
+
+        Files that look like the wrong ones are refused with the `remedy`, unless that is None.
+        """
+        doubts = new.doubts | self.doubts(known_by(new, as_of))
+        if mistakes := self.mistakes(new):
+            unlike = f"The codes or measurements of {called} are unlike training's."
+            if remedy:
+                message = f"{unlike} {' '.join(mistakes)} If these are the right files, {remedy}."
+                raise InputError(message, public=unlike)
+            doubts["the files are unlike those of training"] = np.ones(len(new), bool)
+        return replace(new, doubts=doubts)
 
     def mistakes(self, new: Cohort) -> list[str]:
         """Return the signs that these are the wrong files."""

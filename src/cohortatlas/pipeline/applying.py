@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from cohortatlas.pipeline.development import Development
 
 Table: TypeAlias = Path | str | pd.DataFrame
+_ACCEPT = "add --accept-differences (`accept_differences=True` in Python)"
 
 
 @dataclass(frozen=True)
@@ -117,6 +118,7 @@ class SavedModel:
         if "risk" in self.fitted.gives and self.manifest.profile:
             events_of = [own.column or "" for own in self.fitted.targets()]  # type: ignore[attr-defined]
             wanted += matching(events_of, spec.outcomes)
+        remedy = None if accept_differences else _ACCEPT
         with scratch_folder() as folder:
             for cohort in read_new_patients(
                 spec,
@@ -129,16 +131,7 @@ class SavedModel:
                 follow_up_end=follow_up_end,
             ):
                 self._require(needs.required, cohort)
-                doubts = self.doubts(cohort)
-                if mistakes := profile.mistakes(cohort):
-                    if not accept_differences:
-                        raise InputError(
-                            f"{' '.join(mistakes)} If these are the right files, add "
-                            "--accept-differences (`accept_differences=True` in Python).",
-                            public="The new files' codes or measurements are unlike training's.",
-                        )
-                    doubts["the files are unlike those of training"] = np.ones(len(cohort), bool)
-                yield replace(cohort, doubts=doubts)
+                yield profile.checked(cohort, needs.as_of, remedy, "the new patients")
 
     def _training_joins(self, patients: Table | None) -> list[Path]:
         """Return the files that a model of release 0.1 joins to its own training file."""

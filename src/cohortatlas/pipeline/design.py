@@ -3,6 +3,7 @@
 from typing import Any
 
 from cohortatlas.cohort.spec import CohortSpec
+from cohortatlas.cohort.uses import Uses
 from cohortatlas.methods import declared
 from cohortatlas.methods.declaration import MODEL
 from cohortatlas.settings.outcomes import Outcome
@@ -24,6 +25,9 @@ class Design(Closed):
     """What each risk is a risk of, where neither the model nor a column's name says."""
     fitting: dict[str, Any] | None = None
     """The settings with which clusters are fitted afresh."""
+    takes_codes: bool = False
+    """Whether codes themselves may be features."""
+    accept_differences: bool = False
 
     @classmethod
     def of(cls, analysis: Analysis, cohort: CohortSpec, subset: str | None = None) -> "Design":
@@ -45,4 +49,6 @@ class Design(Closed):
             adjust=settings["adjust"] if is_described else [],
             conditions=analysis.risk_conditions(),
             fitting=fitting or None,
+            takes_codes=Uses.of(analysis, cohort).takes_codes,
+            accept_differences=analysis.accept_differences,
         )

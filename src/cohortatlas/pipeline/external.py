@@ -16,7 +16,6 @@ from cohortatlas.cohort.conditions import evaluate
 from cohortatlas.cohort.targets import timed_target
 from cohortatlas.describe.findings import Findings
 from cohortatlas.describe.glossary import Glossary
-from cohortatlas.describe.marks import counted, named
 from cohortatlas.disclosure.findings import complete, disclose
 from cohortatlas.disclosure.policy import Policy, PolicyOrNone
 from cohortatlas.errors import InputError
@@ -30,7 +29,6 @@ from cohortatlas.report.page import Section, Site, private_pictures, public_pict
 from cohortatlas.settings.expressions import Condition, names_in
 from cohortatlas.settings.outcomes import Describing
 from cohortatlas.settings.shared import Name, Names
-from cohortatlas.stats.counting import people_in
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -39,6 +37,7 @@ SECTION = "validation"
 OWNER = "_validation"
 """Of its files in a folder's ledger. No analysis has this name."""
 DPI = 300
+_PRIVATE = "This copy is private: its text and tables are exact. Its figures are the report's."
 
 
 class _Options(Describing):
@@ -104,9 +103,12 @@ class ValidationResult:
 
     def _write(self, folder: Path) -> None:
         from cohortatlas.pipeline.figures import validation_figures
+        from cohortatlas.pipeline.staging import write_manuscript
         from cohortatlas.plots.figure import save_figures
+        from cohortatlas.report import manuscript
 
         shown, about = self._glossary.annotated(disclose(self._findings, self._policy)), self._about
+        link = f"{SECTION}/{manuscript.FILE}"
         figures = folder / "report" / SECTION / "figures"
         captions = save_figures(
             validation_figures(shown, self._glossary),
@@ -119,11 +121,17 @@ class ValidationResult:
             ("private", self._exact, private_pictures(SECTION, captions, [])),
         ):
             write_copy(findings, about, folder / audience / SECTION)
+            section = Section(
+                SECTION, about | {"device": "other patients"}, findings, pictures, link
+            )
+            disclosure = self._policy.in_words() if audience == "report" else _PRIVATE
+            shown_figures = [(figures / f"{caption.name}.png", caption) for caption in captions]
+            write_manuscript(
+                section, shown_figures, disclosure, self._seed, folder / audience / SECTION
+            )
             site = Site(
                 private=audience == "private",
-                sections=[
-                    Section(SECTION, about | {"device": "other patients"}, findings, pictures)
-                ],
+                sections=[section],
                 cohorts=[],
                 failures={},
                 disclosure=[self._policy.in_words()],
@@ -249,12 +257,7 @@ def validate(
             "This model folder holds nothing of its development patients, so these are not compared "
             "with them, nor are clusters fitted afresh. Fit the model again to have that."
         )
-    chosen = validation.selected(name, cohort)
-    for reason, applies in chosen.doubts.items():
-        if people := people_in(applies, chosen.people):
-            count = counted(applies.sum(), people)
-            validation.notes.append(f"For {count} rows of cohort {name}: {named(reason, people)}.")
-    validation.add(name, chosen)
+    validation.add(name, validation.selected(name, cohort))
     if not validation.cohorts:
         raise InputError(validation.notes[-1])
     about = {"method": fitted.method, "cohort": name, "simulated": bool(spec.simulate)}

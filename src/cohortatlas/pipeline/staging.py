@@ -80,8 +80,8 @@ def stage(
             pictures = public_pictures(section, shared)
             sections["report"].append(Section(section, copies.about, copies.report, pictures, link))
             figures = _pictures(work / FIGURES, shared)
-            _write_manuscript(
-                sections["report"][-1], figures, policy.in_words(), provenance, report
+            write_manuscript(
+                sections["report"][-1], figures, policy.in_words(), provenance.seed, report
             )
         private = folder / FILES / "private" / section
         _copy_shown(work, "private", PRIVATE_FIGURES, private)
@@ -89,7 +89,7 @@ def stage(
         pictures = private_pictures(section, shared, own)
         sections["private"].append(Section(section, copies.about, copies.private, pictures, link))
         figures = _pictures(work / FIGURES, shared) + _pictures(work / PRIVATE_FIGURES, own)
-        _write_manuscript(sections["private"][-1], figures, _PRIVATE, provenance, private)
+        write_manuscript(sections["private"][-1], figures, _PRIVATE, provenance.seed, private)
 
     about, notes = copies.about, provenance.notes
     for audience, listed in sections.items() if subsets else ():
@@ -116,15 +116,16 @@ def _pictures(folder: Path, captions: list[Caption]) -> list[tuple[Path, Caption
     return [(folder / FILES / f"{caption.name}.png", caption) for caption in captions]
 
 
-def _write_manuscript(
+def write_manuscript(
     section: Section,
     figures: list[tuple[Path, Caption]],
     disclosure: str,
-    provenance: Provenance,
+    seed: int,
     folder: Path,
 ) -> None:
+    """Write a section's Word file, whose Methods end with its disclosure rules and its software."""
     software = ", ".join(f"{library} {release}" for library, release in versions().items())
-    notes = [disclosure, f"The analysis used {software}, with seed {provenance.seed}."]
+    notes = [disclosure, f"The analysis used {software}, with seed {seed}."]
     notes += ["The data are simulated."] * section.about["simulated"]
     path = folder / manuscript.FILE
     manuscript.write_manuscript(section.name, section.findings, figures, notes, path)

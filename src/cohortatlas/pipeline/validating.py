@@ -8,19 +8,23 @@ import pandas as pd
 
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.conditions import evaluate
-from cohortatlas.cohort.names import matching
+from cohortatlas.cohort.flags import with_sources
+from cohortatlas.cohort.names import find, matching
 from cohortatlas.cohort.study import MIN_PATIENTS, Study, select_study
+from cohortatlas.cohort.training_profile import ANY_CODE, MEASURED
 from cohortatlas.describe import scores
 from cohortatlas.describe.findings import Findings
 from cohortatlas.describe.groups import Groups
-from cohortatlas.describe.marks import counted
+from cohortatlas.describe.marks import counted, named
 from cohortatlas.describe.outcome_findings import listed
-from cohortatlas.describe.portrait import MAX_ROWS, Portrait
+from cohortatlas.describe.outcomes import observe
+from cohortatlas.describe.portrait import MAX_ROWS, Portrait, Questions
 from cohortatlas.describe.validation import Validated, validation_findings
 from cohortatlas.errors import InputError
 from cohortatlas.methods import settings_class
 from cohortatlas.methods.declaration import MODEL
-from cohortatlas.models import Model
+from cohortatlas.models import Manifest, Model
+from cohortatlas.pipeline.design import Design
 from cohortatlas.pipeline.development import Development, map_scores
 from cohortatlas.pipeline.runner import run_steps
 from cohortatlas.settings.expressions import names_in
@@ -49,8 +53,38 @@ def validate_study(
                 "rows for which its condition is unknown."
             )
     for name, cohort in cohorts:
-        validation.add(name, validation.selected(name, cohort))
+        chosen = validation.selected(name, cohort)
+        validation.add(name, _checked(name, chosen, model, study, development.design))
     return validation.findings()
+
+
+def _checked(name: str, cohort: Cohort, model: Model, study: Study, design: Design) -> Cohort:
+    """Return another cohort of the config with its `doubts`, after the checks that `apply` makes.
+
+    It has tables and flags of its own, so only the kinds of record that the model reads are judged.
+    """
+    if not len(cohort):
+        return cohort
+    profile, needs, flags = (
+        Manifest.of(model, study.part("train")).profile,
+        model.needs(),
+        cohort.spec.flags,
+    )
+    assert profile
+    sources = list(filter(cohort.has, with_sources(needs.required, cohort.spec)))
+    coverage = dict(profile.coverage)
+    if not design.takes_codes:
+        is_coded = any(flags[flag].codes for flag in matching(sources, flags))
+        coverage = {
+            kind: coverage[kind] for kind in [*[ANY_CODE] * is_coded, MEASURED] if kind in coverage
+        }
+        profile = replace(profile, codes={}, mean_codes={})
+    if not any(map(cohort.is_measured, sources)):
+        coverage.pop(MEASURED, None)
+    remedy = "give the analysis `accept_differences: true`"
+    return replace(profile, coverage=coverage).checked(
+        cohort, needs.as_of, None if design.accept_differences else remedy, f"cohort {name}"
+    )
 
 
 @dataclass(frozen=True)
@@ -102,6 +136,8 @@ class Validation:
         self._require(name, cohort)
         answers = self.model.predict(cohort) if answers is None else answers
         questions, seed = self.development.questions.within(cohort), self.development.seed
+        self.notes.extend(_doubts(name, cohort))
+        self.notes.extend(_blanks(name, cohort, questions))
         everyone = np.ones(len(cohort), bool)
         portrait = Portrait(cohort, answers.reset_index(drop=True), questions, everyone, seed)
         more = [*self._refit_scores(name, portrait), *map_scores(self.model, portrait)]
@@ -163,3 +199,26 @@ class Validation:
         yield from scores.of_refit(
             given.of_row[placed], afresh.of_row[placed], cohort.people[placed], rng
         )
+
+
+def _doubts(name: str, cohort: Cohort) -> Iterator[str]:
+    for reason, applies in cohort.doubts.items():
+        if people := people_in(applies, cohort.people):
+            count = counted(applies.sum(), people)
+            yield f"For {count} rows of cohort {name}: {named(reason, people)}."
+
+
+def _blanks(name: str, cohort: Cohort, questions: Questions) -> Iterator[str]:
+    """Count the rows that are left out of each outcome, for lack of its value or its time."""
+    for target in {
+        own.name: own for own in (*questions.risks, *questions.outcomes.values())
+    }.values():
+        blank = ~observe(target, cohort).known
+        if derived := find(target.column or "", cohort.prevalent):
+            blank &= ~cohort.prevalent[derived]
+        if people := people_in(blank, cohort.people):
+            what = "event or follow-up time" if target.time else "value"
+            yield (
+                f"In cohort {name}, {counted(blank.sum(), people)} rows are left out of "
+                f"{target.name}, because their {what} is blank."
+            )

@@ -125,6 +125,8 @@ class Analysis(Selection):
     """Run once in each of several subsets, and tabulate the results side by side."""
     validate_on: Annotated[list[Name], OneOrMany] = []
     """Other cohorts, with the same columns, in which the model is tested unchanged."""
+    accept_differences: bool = False
+    """Validate there, with a warning, although their codes or measurements are unlike training's."""
 
     @model_validator(mode="after")
     def _validates_elsewhere(self) -> Self:
