@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from cohortatlas.cohort.conditions import evaluate
+from cohortatlas.cohort.features import Coding
 from cohortatlas.cohort.table_specs import TableSpec
 from cohortatlas.errors import InputError
 from cohortatlas.io.files import delimited, r_files
@@ -77,6 +78,10 @@ def test_labels_make_categories_in_order_but_leave_a_scale_its_numbers(read, tmp
     assert_array_equal(cohort.numbers("pain"), pain)
     assert list(cohort.labels("grade").categories) == ["low", "medium", "high"]
     assert np.isnan(cohort.numbers("sbp")).tolist() == [True] + [False] * 29
+    # Labels may as well be of races or sites, so their order is no ranking until the config says so.
+    for setting, width in (("", 3), (", ranked: {grade: true}", 1)):
+        cohort = read(f"patients: {{path: p.sav{setting}}}")
+        assert Coding.fit(cohort, ["grade"]).with_ranks(cohort).matrix(cohort).shape == (30, width)
 
 
 def test_ordered_categories(read, tmp_path):
@@ -88,6 +93,8 @@ def test_ordered_categories(read, tmp_path):
     for cohort in (read("patients: {path: p.parquet, id: id}"), read(declared, p=text)):
         assert [label.lower() for label in cohort.labels("pain").categories] == levels
         assert_array_equal(evaluate("pain >= 'mild'", cohort), [1, 0, 1, np.nan])
+        ranks = Coding.fit(cohort, ["pain"]).with_ranks(cohort).matrix(cohort)
+        assert_array_equal(ranks[:, 0], [2, 0, 1, np.nan])
     with pytest.raises(InputError, match="'awful' is not in its `order`"):
         read(declared, p=text + "4,awful\n")
 

@@ -36,6 +36,10 @@ flags: {%s}
         ("", "x: {where: \"race in ['white', 'blak']\"}", "'blak', which nobody has"),
         ("", "x: {where: site == 3}", "Its values are: 1, 2"),
         ("", "x: {codes: {drug_name: [aspirin, insuline]}}", "Did you mean 'INSULIN'"),
+        *(
+            ("", f"x: {{where: {condition}}}", "`shock == 0` for always, or `ever")
+            for condition in ("shock < 1", "shock <= 0", "0.5 > shock", "1 - shock == 1")
+        ),
         ("", "x: {codes: {icd9cm: '428'}}", "the events have none"),
     ],
 )
@@ -56,6 +60,9 @@ def test_what_matches_nothing_is_refused(read, table, flag, message):
             for c in ("not shock", "shock == 0", "shock != 1", "shock == 'no'", "ward != 'ICU'")
         ),
         ("where: shock != 0", [1, 0, np.nan]),
+        ("where: ever(shock < 1)", [1, 1, np.nan]),
+        ("where: ever(shock == 0)", [1, 1, np.nan]),
+        ("where: \"ever(shock and ward == 'A')\"", [0, 0, np.nan]),
     ],
 )
 def test_what_is_plainly_meant_is_matched(read, flag, expected):

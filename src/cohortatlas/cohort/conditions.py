@@ -18,6 +18,7 @@ from cohortatlas.cohort.values import (
     as_flag,
     as_labels,
     as_numbers,
+    holds_numbers,
     is_flag,
     label_for,
     number_in,
@@ -82,7 +83,12 @@ class _Rows:
                 return reduce(_OPERATORS[type(op)], map(self.truth, parts))
             case ast.UnaryOp(op=ast.Not(), operand=operand):
                 return ~self.truth(operand)
+            case ast.Call(func=ast.Name(id="ever"), args=[condition]):
+                return self._ever(condition)
         return self._clause(node)
+
+    def _ever(self, node: ast.expr) -> pd.arrays.BooleanArray:
+        return self.truth(node)
 
     def _clause(self, node: ast.expr) -> pd.arrays.BooleanArray:
         match node:
@@ -182,6 +188,12 @@ class _Patients(_Rows):
         super().__init__(cohort.column, each_time.strict)
         self.cohort, self.each_time = cohort, each_time
 
+    def _ever(self, node: ast.expr) -> pd.arrays.BooleanArray:
+        if not any(map(self.cohort.is_measured, names_in(node))):
+            return self.truth(node)
+        truth = self.each_time.truth(node).to_numpy(np.float64, na_value=np.nan)
+        return pd.array(self.cohort.per_patient(truth, "max"), "boolean")
+
     def _clause(self, node: ast.expr) -> pd.arrays.BooleanArray:
         if not any(map(self.cohort.is_measured, names_in(node))):
             return super()._clause(node)
@@ -190,7 +202,25 @@ class _Patients(_Rows):
             return pd.array(self.cohort.per_patient(truth, "min") != 0, "boolean")
         is_current = all(table.edition > 1 for table in self.cohort.spec.tables())
         rule: Rule = "min" if is_current and _denies(node) else "max"
-        return pd.array(self.cohort.per_patient(truth, rule), "boolean")
+        holds = self.cohort.per_patient(truth, rule)
+        if self.strict and is_current and rule == "max":
+            self._refuse_hidden_denial(node, truth, holds)
+        return pd.array(holds, "boolean")
+
+    def _refuse_hidden_denial(self, node: ast.expr, truth: np.ndarray, ever: np.ndarray) -> None:
+        """Refuse a comparison such as `shock < 1`, which picks the rows that `shock == 0` would."""
+        name, *others = names_in(node)
+        if others or not holds_numbers(column := self.cohort.column(name)):
+            return
+        if not np.array_equal(truth == 1, as_numbers(column) == 0):
+            return
+        if not np.array_equal(ever, self.cohort.per_patient(truth, "min"), equal_nan=True):
+            text = ast.unparse(node)
+            raise InputError(
+                f"`{text}` holds just where '{name}' is 0, which may mean always or at some time. "
+                f"Write `{name} == 0` for always, or `ever({text})` for at some time.",
+                public="A condition on a measurement may mean always or at some time.",
+            )
 
 
 def _denies(node: ast.expr) -> bool:

@@ -1,7 +1,7 @@
 """Columns and codes as a matrix of numbers, by a coding learned from training rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -10,6 +10,7 @@ import pandas as pd
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.flags import with_sources
 from cohortatlas.cohort.names import find, key, matching
+from cohortatlas.cohort.table_specs import setting_for
 from cohortatlas.cohort.values import holds_numbers
 from cohortatlas.errors import InputError
 
@@ -55,6 +56,8 @@ class Coding:
     """Each column's training categories; None for a column of numbers."""
     codes: dict[str, str]
     """Each code's key and label."""
+    ranked: list[str] = field(default_factory=list)
+    """The columns of ordered categories that are one number, their level's position, instead."""
 
     @classmethod
     def fit(cls, training: Cohort, columns: Sequence[str], codes: Sequence[str] = ()) -> Self:
@@ -71,11 +74,21 @@ class Coding:
             raise InputError("No feature varies among the training patients.", public=True)
         return cls(levels, dict(zip(codes, training.codes.labels(codes), strict=True)))
 
+    def with_ranks(self, training: Cohort) -> Self:
+        """Return the coding in which columns of over two ordered categories are `ranked`."""
+        several = (name for name, levels in self.levels.items() if len(levels or ()) > 2)
+        return replace(self, ranked=[name for name in several if _is_ranked(training, name)])
+
+    def one_hot(self) -> Self:
+        """Return the coding with a column for every category, as tables show them."""
+        return replace(self, ranked=[])
+
     def features(self) -> pd.DataFrame:
         """Return the `variable` that each column of the matrix comes from, and its `label`."""
         rows: list[tuple[str, str]] = []
         for name, levels in self.levels.items():
-            labels = [name] if levels is None else [f"{name}: {level}" for level in levels]
+            is_number = levels is None or name in self.ranked
+            labels = [name] if is_number else [f"{name}: {level}" for level in levels or ()]
             rows += [(name, label) for label in labels]
         return pd.DataFrame([*rows, *self.codes.items()], columns=["variable", "label"])
 
@@ -87,7 +100,8 @@ class Coding:
                 blocks.append(cohort.numbers(name)[:, None])
             else:
                 position = _positions(cohort.labels(name), levels)[:, None]
-                blocks.append(np.where(position < 0, np.nan, position == np.arange(len(levels))))
+                coded = position if name in self.ranked else position == np.arange(len(levels))
+                blocks.append(np.where(position < 0, np.nan, coded))
         blocks.append(cohort.codes.select(list(self.codes)).toarray())
         return np.concatenate([block.T for block in blocks], dtype=np.float64).T
 
@@ -104,6 +118,11 @@ class Coding:
                 labels = cohort.labels(name)
                 unseen |= labels.notna() & (_positions(labels, levels) < 0)
         return unseen
+
+
+def _is_ranked(cohort: Cohort, name: str) -> bool:
+    settings = (setting_for(name, table.ranked) for table in cohort.spec.tables())
+    return bool(getattr(cohort.column(name).dtype, "ordered", False)) and False not in settings
 
 
 def _positions(labels: pd.Categorical, levels: Sequence[str]) -> np.ndarray:

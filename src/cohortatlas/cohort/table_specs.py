@@ -86,6 +86,9 @@ class TableSpec(Closed):
     box, whose no is a blank, write `[1, ""]`."""
     order: dict[str, Names] = {}
     """By column, its categories from lowest to highest, such as `pain: [none, mild, severe]`."""
+    ranked: dict[str, bool] = {}
+    """By column, whether models use the order of its categories. They do, unless it is only that of
+    the codes behind a file's value labels."""
 
     @field_validator("missing", mode="before")
     @classmethod
@@ -107,7 +110,14 @@ class TableSpec(Closed):
 
     def settings_names(self) -> list[str]:
         """Return the names and patterns under the settings that speak of single columns."""
-        by_column = [*self.types, *self.missing, *self.recode, *self.yes_no, *self.order]
+        by_column = [
+            *self.types,
+            *self.missing,
+            *self.recode,
+            *self.yes_no,
+            *self.order,
+            *self.ranked,
+        ]
         return [name for name in (*by_column, *(self.only or []), *self.ignore) if name != "*"]
 
     def where_columns(self) -> list[str]:

@@ -97,7 +97,7 @@ class Clustering:
         self, coding: Coding, outcomes: Sequence[str] = (), papers: tuple[str, str] = ("", "")
     ) -> Iterator[Table]:
         """Tabulate the features and the numeric outcomes, for everyone and then by cluster."""
-        measured = self._coding_of(outcomes)
+        coding, measured = coding.one_hot(), self._coding_of(outcomes)
         values = measured.frame(self.patients)
         is_number = [not is_flag(column) for column in values.to_numpy().T]
         columns = pd.concat([coding.frame(self.patients), values.loc[:, is_number]], axis=1)

@@ -21,7 +21,7 @@ from cohortatlas.io.files.formats import open_source
 from cohortatlas.io.parts import read_in_parts
 
 Spec = TypeVar("Spec", bound=TableSpec)
-_BY_COLUMN = ("types", "missing", "recode", "yes_no", "order")
+_BY_COLUMN = ("types", "missing", "recode", "yes_no", "order", "ranked")
 
 
 def read_new_patients(

@@ -18,8 +18,8 @@ _ALLOWED = (
 _TOKEN = re.compile(r"""`([^`]+)`|'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|[&|~\n]""")
 _WORDS = {"&": " and ", "|": " or ", "~": " not ", "\n": " "}
 _GRAMMAR = (
-    "Write comparisons (==, !=, <, <=, >, >=, in [...]) or missing(column), joined by and, or, "
-    "not; put text in quotes, and unusual column names in backticks"
+    "Write comparisons (==, !=, <, <=, >, >=, in [...]), missing(column) or ever(condition), "
+    "joined by and, or, not; put text in quotes, and unusual column names in backticks"
 )
 
 
@@ -55,6 +55,8 @@ def parse(condition: str) -> ast.expr:
 def _is_allowed(node: ast.AST) -> bool:
     match node:
         case ast.Call(func=ast.Name(id="missing"), args=[ast.Name()], keywords=[]):
+            return True
+        case ast.Call(func=ast.Name(id="ever"), args=[_], keywords=[]):
             return True
         case ast.Call():
             return False

@@ -97,6 +97,8 @@ def _in_order(column: pd.Series, cells: Cells, table: Table) -> pd.Series:
         levels = [setting_for(level, recode) or level for level in table.orders[cells.name]]
         order = list(filter(None, (label_for(level, column.cat.categories) for level in levels)))
         table.infer("order", cells.name, order := list(dict.fromkeys(order)))
+        if cells.name in table.labelled and setting_for(cells.name, table.spec.ranked) is None:
+            table.infer("ranked", cells.name, entry=False)
     if not order:
         return column
     known = list(column.cat.categories)

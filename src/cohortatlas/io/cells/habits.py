@@ -80,10 +80,12 @@ def _n_codes(values: np.ndarray, counts: np.ndarray, sign: int) -> int:
     for cut in range(first, len(values)):
         code, rest, weights = values[cut], values[:cut], counts[:cut]
         reach = max(np.abs(rest).max(), np.ptp(rest))
-        middle = abs(np.quantile(rest, 0.5, weights=weights, method="inverted_cdf"))
+        middle, high = abs(np.quantile(rest, [0.5, 0.99], weights=weights, method="inverted_cdf"))
         # By ratios, since stays and laboratory values have long tails, which may well reach 99.
         tail = ((reach + 1) / (middle + 1)) ** (2 if code < 100 else 1)
         is_far = code > 3 * reach and (code + 1) / (reach + 1) > tail
+        # Few real outliers land on three equal digits, so these are judged by the bulk of the values.
+        is_far |= code >= 100 and code / (reach + 1) > max((high + 1) / (middle + 1), 2)
         # A lone 99 is a code on a short scale of whole numbers, but an outlier among other values.
         is_far &= code >= 100 or sign < 0 or np.array_equal(rest, np.round(rest))
         heap = counts[cut:][values[cut:] <= code + 2].sum()

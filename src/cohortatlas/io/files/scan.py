@@ -11,6 +11,7 @@ from cohortatlas.errors import InputError
 from cohortatlas.io.files.cells import Origin
 from cohortatlas.io.files.formats import explained, open_source, unmatched_names
 from cohortatlas.io.files.padding import rows_without_data
+from cohortatlas.io.files.source import VALUE_LABELS
 
 
 class Scan:
@@ -28,6 +29,7 @@ class Scan:
         """The columns that are read only to choose rows."""
         self.names += self.where_only
         self.orders: dict[str, list[str]] = {}
+        self.labelled: set[str] = set()
         """The categories of each column whose order the file records."""
         self._skipped = [np.empty(0, int)]
 
@@ -50,6 +52,8 @@ class Scan:
             if pa.types.is_dictionary(array.type) and array.type.ordered:
                 levels = array.dictionary.drop_null().cast("string").to_pylist()
                 self.orders[name] = list(dict.fromkeys([*self.orders.get(name, []), *levels]))
+                if array.type == VALUE_LABELS:
+                    self.labelled.add(name)
 
     def origin(self) -> Origin:
         """Return what maps rows back to the file. Call it after the pass has ended."""

@@ -10,6 +10,8 @@ from cohortatlas.cohort.names import matching
 from cohortatlas.cohort.table_specs import TableSpec
 
 SAMPLE_ROWS = 200
+VALUE_LABELS = pa.dictionary(pa.int64(), pa.string(), ordered=True)
+"""The type of labels that are in the order of their codes, which need not be a ranking."""
 Rows = Sequence[Sequence[str]]
 
 

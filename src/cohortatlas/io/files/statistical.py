@@ -12,7 +12,7 @@ from cohortatlas.cohort.names import find
 from cohortatlas.cohort.table_specs import TableSpec, setting_for
 from cohortatlas.errors import InputError
 from cohortatlas.io.files.sheets import cell_text
-from cohortatlas.io.files.source import Source
+from cohortatlas.io.files.source import VALUE_LABELS, Source
 
 READSTAT = {
     ".sas7bdat": "read_sas7bdat",
@@ -88,7 +88,7 @@ def labelled(column: pd.Series, labels: Mapping[Any, str] | None, spec: TableSpe
             return pa.array(column, from_pandas=True)
     words = {value: labels.get(value, cell_text(value)) for value in values}
     levels = list(dict.fromkeys(words.values()))
-    return pa.array(pd.Categorical(column.map(words), levels, ordered=True))
+    return pa.array(pd.Categorical(column.map(words), levels, ordered=True), VALUE_LABELS)
 
 
 def _meant_as_words(

@@ -63,6 +63,7 @@ class Table:
         self.changes: list[tuple[str, str, np.ndarray]] = []
         """A column, what was done to some of its cells, and their rows in this table."""
         self.orders, self.where_only, self.sheets = scan.orders, scan.where_only, scan.source.sheets
+        self.labelled = scan.labelled
         self.n_unselected = 0
         self.unselected: Cells | None = None
         """The ids of the rows that `where` left out."""

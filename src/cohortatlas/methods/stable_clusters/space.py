@@ -40,7 +40,7 @@ class Space:
         codes = (
             [] if settings.features else _commonest_codes(training, outcomes, settings.max_codes)
         )
-        coding = Coding.fit(training, columns, codes)
+        coding = Coding.fit(training, columns, codes).with_ranks(training)
         matrix = coding.matrix(training)
         means = np.nanmean(matrix, axis=0)
         bounds = np.stack([np.nanmin(matrix, axis=0), np.nanmax(matrix, axis=0)])

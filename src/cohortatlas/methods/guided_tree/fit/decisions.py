@@ -118,6 +118,8 @@ def parse_answer(text: str, features: pd.DataFrame) -> tuple[Question, bool]:
     name, sign, value = found.groups() if (found := _COMPARISON.fullmatch(text)) else (text, "", "")
     if sign in _EQUALS and (feature := _feature_named(f"{name} = {value}", features)):
         return Question(feature, None), _EQUALS[sign]
+    if sign in (">=", "≥", "<") and (feature := _feature_named(f"{name} >= {value}", features)):
+        return Question(feature, None), sign != "<"
     if feature := _feature_named(name, features):
         return _compared(feature, sign, value, features)
     if negation := _NEGATION.fullmatch(text):

@@ -10,7 +10,7 @@ from cohortatlas.cohort.names import find, matching
 from cohortatlas.cohort.study import Study
 from cohortatlas.cohort.values import is_flag
 from cohortatlas.errors import InputError, did_you_mean
-from cohortatlas.methods.guided_tree.features import catalogue, restricted
+from cohortatlas.methods.guided_tree.features import catalogue, restricted, values_of
 from cohortatlas.methods.guided_tree.fit.splits import candidate_cuts, entropy_gain
 from cohortatlas.methods.guided_tree.settings import ScreenSettings
 from cohortatlas.methods.guided_tree.training import (
@@ -33,11 +33,18 @@ def screen(study: Study, balanced_rows: np.ndarray, settings: ScreenSettings) ->
     classes = class_positions(study.cohort, settings.group, names)[rows]
     cohort, classes = study.cohort.take(rows[classes >= 0]), classes[classes >= 0]
     coding = Coding.fit(cohort, _columns(cohort, settings), _codes(cohort, settings))
+    coding = coding.with_ranks(cohort)
     features = _with_gains(coding, cohort, classes)
     # The second of two categories only mirrors the first.
     variables = features["variable"]
     mirrors = variables.duplicated() & (variables.map(variables.value_counts()) == 2)
-    ranked = features.loc[~mirrors, "gain"].dropna().sort_values(ascending=False, kind="stable")
+    # The guide cuts an ordered column in two; only a clinician may pick out one of its levels.
+    singles = variables.isin(coding.ranked) & (features["kind"] == "category")
+    ranked = (
+        features.loc[~(mirrors | singles), "gain"]
+        .dropna()
+        .sort_values(ascending=False, kind="stable")
+    )
     if ranked.empty:
         raise InputError(
             f"No feature divides the training patients into two parts of {MIN_PEOPLE} people or more. "
@@ -108,7 +115,7 @@ def _with_gains(coding: Coding, cohort: Cohort, classes: np.ndarray) -> pd.DataF
     visits = people if people.max() + 1 < len(people) else None
     gains, cuts, is_yes_no = [], [], []
     for column in coding.levels:
-        for values in restricted(coding, [column]).matrix(cohort).T:
+        for values in values_of(restricted(coding, [column]), cohort).T:
             *_, yes, no = candidate_cuts(values, classes, len(sizes), MIN_PEOPLE, visits)
             gains.append(entropy_gain(yes, no, weights).max() if len(yes) else np.nan)
             cuts.append(max(len(yes), 1))

@@ -39,6 +39,8 @@ def rule(
 def in_words(question: Question, yes: bool, training: Training) -> str:
     """Word one answer to a question. A cut between whole numbers is given as a whole number."""
     label, kind = training.features.loc[question.feature, ["label", "kind"]]
+    if kind == "rank" and not yes:
+        return label.replace(" ≥ ", " < ", 1)
     if question.cut is None:
         return label if yes else f"{'not' if kind == 'category' else 'no'} {label}"
     is_whole = not (training.values(question.feature) % 1 > 0).any()

@@ -12,7 +12,7 @@ from cohortatlas.describe.labels import Labels
 from cohortatlas.describe.maps import binned_map, map_table
 from cohortatlas.describe.marks import named
 from cohortatlas.describe.rates import rate_counts, rate_rows
-from cohortatlas.methods.guided_tree.features import read_features
+from cohortatlas.methods.guided_tree.features import catalogue, read_features
 from cohortatlas.methods.guided_tree.fit.projection import people_who_differ
 from cohortatlas.methods.guided_tree.model import Model
 from cohortatlas.methods.guided_tree.report.rules import in_words, rule
@@ -35,8 +35,11 @@ class TreeTables:
         labels = Labels(study.cohort)
         self.class_names = [labels.category(group, name) for name in model.class_names]
         self._classes = class_positions(study.cohort, group, model.class_names)
-        holders = Labels(training.cohort).holders_of_features(training.coding)
-        self._holders = dict(zip(training.features.index, holders, strict=True))
+        coding = training.coding.one_hot()
+        holders = Labels(training.cohort).holders_of_features(coding)
+        self._holders = dict(zip(catalogue(coding).index, holders, strict=True))
+        for name, column in training.features.query("kind == 'rank'")["variable"].items():
+            self._holders[name] = self._holders[f"{column} ={str(name)[len(column) + 3 :]}"]
         self._reached = route(model.tree, training.values, len(training.classes))
         self._behind_question = self._people_behind_questions()
         self.nodes = self._nodes()
