@@ -1,6 +1,6 @@
 """Seeded cohorts with and without classes, on which stable_clusters and its rivals are judged.
 
-    python -m benchmarks.cluster_panel {free,planted,large,real} [--kept] [--rivals] [--no-umap]
+    python -m benchmarks.cluster_panel GROUP [--kept] [--rivals] [--no-umap]
 
 Even seeds are for tuning. Odd ones, under `--kept`, are for the published figures. `real` reads
 scikit-learn's tables and any under $COHORTATLAS_DATA/known_classes. StepMix joins the rivals if it
@@ -32,6 +32,10 @@ Rng = np.random.Generator
 FREE_SHAPES = (
     "stretched", "correlated", "skewed", "skewed_sources", "uniform", "turned_uniform",
     "parabola", "horseshoe", "heavy_tailed", "mixed_types", "counts", "missing_panel", "scores",
+)  # fmt: skip
+ARTEFACTS = (
+    "floor", "ceiling", "heaping", "detection limit", "zero-inflated", "flag and dose",
+    "twin flags", "number and band",
 )  # fmt: skip
 FREE_SIZES, FREE_WIDTHS = (300, 600, 1_500, 3_000), (3, 6, 12, 20)
 
@@ -119,6 +123,31 @@ def planted(kind: str, n: int, rng: Rng) -> Case:
     return Case(kind, pd.DataFrame(values).add_prefix("x"), truth)
 
 
+def with_artefact(kind: str, n: int, k: int, rng: Rng) -> Case:
+    """Return k classes 8 standard deviations apart, or one population, and an awkward column or two.
+
+    These follow the classes and a severity that varies within them, but add no class.
+    """
+    truth, severity = rng.integers(k, size=n), rng.normal(size=(n, 1))
+    centres = _centres(k, 6, 8, rng)[truth] if k > 1 else 0
+    table = pd.DataFrame(centres + rng.normal(size=(n, 6)) + 0.5 * severity).add_prefix("x")
+    z, other = (0.5 * severity + 0.87 * rng.normal(size=(n, 2)) + 1.5 * (truth[:, None] % 2)).T
+    dose = np.exp(rng.normal(3, 0.4, n)).round()
+    age = (20 + 70 * z.argsort().argsort() / n).round()
+    columns = {
+        "floor": [(z + 1.5 * (truth % 2)).round().clip(0, 5)],
+        "ceiling": [(15 - 3 * z).round().clip(3, 15), (99 - 2 * other).round().clip(max=100)],
+        "heaping": [np.where(rng.random(n) < 0.7, (120 + 9 * z).round(-1), (120 + 9 * z).round())],
+        "detection limit": [np.exp(z).clip(min=1).round(2)],
+        "zero-inflated": [dose * (z > 0.5)],
+        "flag and dose": [1 * (z > 0.5), dose * (z > 0.5)],
+        "twin flags": [1 * (z > 0.5), 1 * (z + 0.2 * other > 0.5)],
+        "number and band": [age, np.digitize(age, [40, 65])],
+    }[kind]
+    table = table.assign(**{f"awkward{j}": column for j, column in enumerate(columns)})
+    return Case(kind, table, truth if k > 1 else None)
+
+
 def cases(group: str, *, kept: bool) -> Iterator[Case]:
     """Yield a group's cohorts: the kept ones, or those for tuning."""
     seed = int(kept)
@@ -134,6 +163,9 @@ def cases(group: str, *, kept: bool) -> Iterator[Case]:
             others = ["rare class", "many", "unequal spreads", "flags", "mixed types"]
             for n, kind in product((300, 1_500), labs + others):
                 yield planted(kind, n, rng_for(seed, kind, n))
+        case "artefacts":
+            for kind, (n, k) in product(ARTEFACTS, [(900, 1), (900, 2), (1_500, 3)]):
+                yield with_artefact(kind, n, k, rng_for(seed, kind, k))
         case "large":
             yield planted("labs 5", 100_000, rng_for(seed, "large"))
             for shape in ("mixed_types", "horseshoe"):
@@ -233,7 +265,7 @@ def stepmix(case: Case) -> dict[str, Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("group", choices=["free", "planted", "large", "real"])
+    parser.add_argument("group", choices=["free", "planted", "artefacts", "large", "real"])
     for flag in ("--kept", "--rivals", "--no-umap"):
         parser.add_argument(flag, action="store_true")
     parser.add_argument("--every", type=int, default=1, help="take only every nth cohort")

@@ -42,3 +42,19 @@ def planted(shares, n, width, rng, distance=8):
     centres *= distance / gaps[gaps > 0].min()
     truth = rng.choice(len(shares), n, p=np.divide(shares, sum(shares)))
     return centres[truth] + rng.normal(size=(n, width)), truth
+
+
+def heaped_columns(kind, normal, rng):
+    """A normal score as a column or two whose values pile up, the first at its least below 0."""
+    is_high, dose = normal > 0, rng.gamma(8, 2, len(normal)).round()
+    match kind:
+        case "floor":
+            return np.ceil(normal).clip(0, 5)[:, None]
+        case "zero-inflated":
+            return (is_high * dose)[:, None]
+        case "flag and dose":
+            return np.c_[is_high, is_high * dose]
+        case "twin flags":
+            return np.c_[is_high, normal + rng.normal(0, 0.2, len(normal)) > 0]
+        case "band and number":
+            return np.c_[is_high, normal.argsort().argsort() * 70 // len(normal)]

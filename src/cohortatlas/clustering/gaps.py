@@ -58,6 +58,32 @@ def is_set_apart(p_values: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
+class Borders:
+    """The flat, curved and free-form borders of one labelling."""
+
+    points: np.ndarray
+    flat: Gaussians
+    curved: Gaussians
+    nearest: np.ndarray
+    """Shape (n_points, k): the distance to each cluster's nearest training patient."""
+
+    def depths(
+        self, clusters: np.ndarray, rows: np.ndarray | slice = slice(None)
+    ) -> Iterator[tuple[np.ndarray, float]]:
+        """Yield how far patients lie on one cluster's side of its border with another.
+
+        Shape (n_rows, n_clusters, n_clusters), for each kind in turn, with how thin it must be.
+        """
+        for classes in (self.flat, self.curved):
+            yield (
+                _discriminant_depths(classes.reordered(clusters), self.points[rows]),
+                GAUSSIAN_DEPTH,
+            )
+        nearest = self.nearest[rows][:, clusters]
+        yield nearest[:, None, :] - nearest[:, :, None], NEAREST_DEPTH
+
+
+@dataclass(frozen=True)
 class GapTest:
     """Prepared once for a set of patients, then asked about any labelling of the training ones."""
 
@@ -94,8 +120,7 @@ class GapTest:
         p_values = np.ones((N_BORDERS + (self.codes is not None), k))
         if len(clusters) < 2:
             return p_values[0]
-        borders = self._depths(labels, self._discriminants(labels, k), clusters, slice(None))
-        for kind, (depths, thinness) in enumerate(borders):
+        for kind, (depths, thinness) in enumerate(self._borders(labels, k).depths(clusters)):
             inside = np.where(np.eye(len(clusters), dtype=bool), np.inf, depths).min(axis=2)
             for cluster, own in zip(clusters, inside.T, strict=True):
                 training, held_out = np.split(own, [self.n_training])
@@ -131,42 +156,24 @@ class GapTest:
             combinations(centres, 2),
             key=lambda pair: np.linalg.norm(centres[pair[0]] - centres[pair[1]]),
         )
-        discriminants = self._discriminants(labels, k)
+        borders = self._borders(labels, k)
         # Flat borders let an overlapping third cluster take a pair's middle, and so fake a gap.
-        home = discriminants[-1].labels(self._sphered)
+        home = borders.curved.labels(self._sphered)
         for a, b in pairs:
             rows = np.flatnonzero((home == a) | (home == b))
             is_training = rows < self.n_training
             smallest = min(
                 valley_p_value(depths[is_training, 0, 1], depths[~is_training, 0, 1], thinness)
-                for depths, thinness in self._depths(labels, discriminants, np.r_[a, b], rows)
+                for depths, thinness in borders.depths(np.r_[a, b], rows)
             )
             yield a, b, min(1, N_BORDERS * smallest)
 
-    def _discriminants(self, labels: np.ndarray, k: int) -> list[Gaussians]:
-        """Those that draw flat and curved borders."""
+    def _borders(self, labels: np.ndarray, k: int) -> Borders:
         training = self._sphered[: self.n_training]
-        return [Gaussians.from_labels(training, labels, k, shared=flat) for flat in (True, False)]
-
-    def _depths(
-        self,
-        labels: np.ndarray,
-        discriminants: list[Gaussians],
-        clusters: np.ndarray,
-        rows: np.ndarray | slice,
-    ) -> Iterator[tuple[np.ndarray, float]]:
-        """How far each of these patients lies on one cluster's side of its border with another.
-
-        Shape (n_rows, n_clusters, n_clusters), for flat, curved and free-form borders in turn.
-        """
-        for classes in discriminants:
-            depths = _discriminant_depths(classes.reordered(clusters), self._sphered[rows])
-            yield depths, GAUSSIAN_DEPTH
+        flat, curved = (Gaussians.from_labels(training, labels, k, shared=s) for s in (True, False))
         landmarks, distances = self._landmark_distances
-        nearest = np.column_stack(
-            [distances[labels[landmarks] == c].min(axis=0, initial=1e30)[rows] for c in clusters]
-        )
-        yield nearest[:, None, :] - nearest[:, :, None], NEAREST_DEPTH
+        nearest = [distances[labels[landmarks] == c].min(axis=0, initial=1e30) for c in range(k)]
+        return Borders(self._sphered, flat, curved, np.column_stack(nearest))
 
     @cached_property
     def _sphered(self) -> np.ndarray:

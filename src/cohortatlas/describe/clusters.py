@@ -125,15 +125,16 @@ class Clustering:
         return Coding({name: levels(name) for name in columns}, {})
 
 
-def cluster_list(numbers: Iterable[int]) -> str:
-    """Word cluster numbers, as in `clusters 2, 5`; empty for none."""
+def cluster_list(numbers: Iterable[int], *, strata: bool = False) -> str:
+    """Word cluster numbers, as in `clusters 2, 5` or `stratum 3`; empty for none."""
     names = list(map(str, numbers))
-    return f"cluster{'s' * (len(names) > 1)} {', '.join(names)}" if names else ""
+    nouns = ("stratum", "strata") if strata else ("cluster", "clusters")
+    return f"{nouns[len(names) > 1]} {', '.join(names)}" if names else ""
 
 
-def unstable_clusters(jaccard: np.ndarray) -> Iterator[str]:
+def unstable_clusters(jaccard: np.ndarray, *, strata: bool = False) -> Iterator[str]:
     """Yield a sentence that names the clusters that refits do not reproduce, if there are any."""
-    if unstable := cluster_list(np.flatnonzero(jaccard < STABLE_JACCARD) + 1):
+    if unstable := cluster_list(np.flatnonzero(jaccard < STABLE_JACCARD) + 1, strata=strata):
         yield f"Unstable between refits (Jaccard index below {STABLE_JACCARD}): {unstable}."
 
 

@@ -1,20 +1,24 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
-from clouds import SHAPES, cluster_free, planted
+from clouds import SHAPES, cluster_free, heaped_columns, planted
 from sklearn.datasets import load_wine
 from sklearn.metrics import adjusted_rand_score
 from stable_fits import fit, study_from, table_of
 from support import analysis_of, cohort_of, products_of, simulated_cohort, study_of
 
+from cohortatlas.clustering.class_search import from_posteriors, refined
+from cohortatlas.clustering.latent_classes import Observations
 from cohortatlas.disclosure.findings import disclose
 from cohortatlas.disclosure.policy import EXACT, Policy
+from cohortatlas.methods.stable_clusters.fit.classes import separations
 from cohortatlas.methods.stable_clusters.fit.evidence import error_shares
 from cohortatlas.methods.stable_clusters.fit.grid import all_proposals
 from cohortatlas.methods.stable_clusters.report import figures, private_figures
 from cohortatlas.methods.stable_clusters.report.evaluation import Evaluation
 from cohortatlas.methods.stable_clusters.settings import MapSettings
-from cohortatlas.plots.figure import save_figures
 
 pytestmark = pytest.mark.xdist_group("stable_clusters")
 MIXED = {"outcomes": ["died"], "truth": "kind", "n_neighbors": 15}
@@ -40,6 +44,7 @@ def test_one_population_is_described_as_strata(shape):
     answers = model.predict(study.cohort)
     assert (found.summary["verdict"], found.summary["n_clusters"]) == ("none", 1)
     assert "strata of a continuum" in found.answer
+    assert not re.search(r"clusters? \d", " ".join(found.trust))
     assert (answers[["cluster", "probability"]] == 1).all(axis=None)
     assert answers["division"].nunique() == len(found.frames()["clusters"]) > 1
 
@@ -102,7 +107,7 @@ def test_too_small_a_cohort_is_called_so():
 
 @pytest.mark.parametrize(
     ("shares", "n", "width"),
-    [([1, 1], 500, 5), ([1] * 5, 800, 10), ([90, 5, 5], 2000, 10), ([1, 2, 3, 4], 1500, 60)],
+    [([1, 1], 500, 5), ([1] * 5, 800, 10), ([90, 5, 5], 2000, 10), ([1, 2, 3, 4], 1000, 60)],
 )
 def test_planted_clusters_are_found(shares, n, width):
     matrix, truth = planted(shares, n, width, np.random.default_rng(n))
@@ -146,6 +151,30 @@ def test_a_column_that_follows_real_classes_does_not_set_them_aside():
     matrix, truth = planted([1, 1], 600, 5, np.random.default_rng(0))
     _, found = fit(study_from(matrix, flag=truth, kind=truth), truth="kind")
     assert (found.summary["n_clusters"], found.summary["ari_to_truth"]) == (2, 1)
+
+
+@pytest.mark.parametrize("k", [1, 2])
+@pytest.mark.parametrize("kind", ["floor", "flag and dose"])
+def test_a_heap_of_equal_values_is_no_class(kind, k):
+    rng = np.random.default_rng(0)
+    truth, severity = rng.integers(k, size=900), rng.normal(size=(900, 1))
+    labs = rng.normal(size=(900, 4)) + 4 * truth[:, None] + 0.4 * severity
+    heaped = heaped_columns(kind, 0.4 * severity[:, 0] + rng.normal(size=900) + 2 * truth, rng)
+    _, found = fit(study_from(np.c_[labs, heaped], kind=truth), truth="kind")
+    assert found.summary["n_clusters"] == k
+    assert k == 1 or found.summary["ari_to_truth"] > 0.98
+
+
+def test_missing_values_in_correlated_labs_do_not_bring_classes_closer():
+    rng = np.random.default_rng(0)
+    normal, truth = planted([1, 1], 4000, 8, rng, distance=4)
+    labs = normal @ (np.eye(8) + 2)
+    labs, apart = (labs - labs.mean(0)) / labs.std(0), []
+    for numbers in (labs, np.where(rng.random(labs.shape) < 0.1, np.nan, labs)):
+        data = Observations(numbers, np.zeros((4000, 0), bool), np.zeros(0, int), np.zeros(8))
+        classes = refined(from_posteriors(np.eye(2)[truth], data, "shared covariance"), data)
+        apart.append(separations(classes, data)[0, 1])
+    assert 0.9 * apart[0] < apart[1] < apart[0]
 
 
 def test_the_grids_shares_of_the_error_rate_add_up_to_one(mixed):
@@ -231,14 +260,16 @@ def test_identical_patients_without_codes_share_a_place_and_count_in_full():
 
 
 @pytest.mark.parametrize("size", [30, 1500])
-def test_every_figure_is_drawn_from_disclosed_tables(size, mixed, tmp_path):
+def test_every_figure_is_drawn_from_disclosed_tables(size, mixed):
     study = study_of(cohort_of(mixed[0][:size]))
     model, found = fit(study, Policy(), outcomes=["died", "x7"], truth="kind")
     assert found.summary["n_clusters"] == 3 or size == 30
-    public = save_figures(figures.draw(found), tmp_path, dpi=50, simulated=True)
-    private = private_figures.draw(found, study, model, pd.DataFrame())
-    assert {caption.table for caption in public} <= found.frames().keys()
-    assert len(save_figures(private, tmp_path, dpi=50, simulated=True)) == 3
+    public = list(figures.draw(found))
+    private = list(private_figures.draw(found, study, model, pd.DataFrame()))
+    for figure in public + private:
+        figure.canvas.draw_without_rendering()
+    assert {figure.numbers for figure in public} <= found.frames().keys()
+    assert len(private) == 3
 
 
 def test_the_grid_says_why_a_setting_with_low_agreement_was_ruled_out():

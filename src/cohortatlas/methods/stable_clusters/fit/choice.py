@@ -10,6 +10,7 @@ import pandas as pd
 from cohortatlas.clustering.agreement import adjusted_rand, contingency
 from cohortatlas.clustering.class_search import refined
 from cohortatlas.clustering.gaussians import Gaussians
+from cohortatlas.clustering.heaps import MIN_SEPARATION
 from cohortatlas.clustering.verdict import MIN_AGREEMENT, MIN_GAIN, Support, Verdict
 from cohortatlas.cohort.study import Study
 from cohortatlas.methods.stable_clusters.fit.candidates import Candidate, leading_components, refine
@@ -21,8 +22,6 @@ from cohortatlas.methods.stable_clusters.settings import ChoiceSettings
 from cohortatlas.stats.counting import people_in
 
 GOOD_JACCARD, AGREEMENT_TOLERANCE = 0.75, 0.1
-MIN_SEPARATION = 3
-"""Standard deviations between the two closest latent classes."""
 HALVES = 2.75
 """A little more than that between the halves of one Gaussian."""
 TESTS_PER_K = 2
@@ -140,9 +139,12 @@ def _best_latent_classes(evidence: Evidence) -> int | None:
             row = likeliest.sort_values(["k", "log_likelihood"], ascending=[True, False]).index[0]
         else:
             row = rows["pairwise_ari"].idxmax()
+        has_fewer = grid.at[row, "k"] > rows["k"].min()
         if evidence.restates_one_column(row):
             grid.at[row, "ruled_out"] = RESTATES
-        elif grid.at[row, "k"] > rows["k"].min() and evidence.cuts_a_class(row):
+        elif (has_fewer or len(distinct) > 1) and evidence.cuts_at_a_heap(row):
+            grid.at[row, "ruled_out"] = CUTS
+        elif has_fewer and evidence.cuts_a_class(row):
             grid.at[row, "ruled_out"], too_many = CUTS, grid.at[row, "k"]
         else:
             return int(row)
@@ -164,7 +166,7 @@ def _most_reproducible(evidence: Evidence) -> int:
 
 def _follows_a_gap(evidence: Evidence, row: int) -> bool:
     """Whether the row, or another division that it refines, proves a gap."""
-    if pd.notna(evidence.grid.at[row, "ruled_out"]):
+    if pd.notna(evidence.grid.at[row, "ruled_out"]) or evidence.cuts_at_a_heap(row):
         return False
     rows = [row, *islice(_coarser(evidence, row), COARSER_TESTS)]
     # There is a gap between the arms of one bent population too.

@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from cohortatlas.clustering.class_search import ClassSearch
+from cohortatlas.clustering.class_search import ClassSearch, completed
 from cohortatlas.clustering.latent_classes import (
     COVARIANCES,
     LatentClasses,
@@ -87,6 +87,9 @@ def separations(classes: LatentClasses, data: Observations) -> dict[tuple[int, i
     if classes.covariance == "varying variances":
         pooled = np.broadcast_to(classes.weights @ classes.spread, classes.spread.shape)
         classes = replace(classes, spread=pooled)
+    if classes.covariance == "shared covariance":
+        # A number left at its mean would be at odds with those that it is correlated with.
+        data = completed(data)
     scores = classes.coefficients() @ data.terms
     for a, b in combinations(range(classes.k), 2):
         odds, pair = scores[a] - scores[b], posteriors[:, [a, b]]

@@ -9,6 +9,7 @@ import pandas as pd
 from cohortatlas.clustering.agreement import match_clusters
 from cohortatlas.clustering.explanation import Restatements
 from cohortatlas.clustering.gaps import GapTest, corrected, is_set_apart
+from cohortatlas.clustering.heaps import cuts_at_a_heap
 from cohortatlas.clustering.latent_classes import Observations
 from cohortatlas.clustering.one_population import RIVALS, contests, gains_by_contest
 from cohortatlas.clustering.verdict import MIN_GAIN
@@ -39,11 +40,13 @@ class Evidence:
     """For the rows examined so far, the corrected p-value of there being any gap."""
     _tests: dict[int, GapTest] = field(default_factory=dict)
     _gains: dict[int, np.ndarray] = field(default_factory=dict)
+    _heaps: dict[int, bool] = field(default_factory=dict)
 
     def sets_all_apart(self, row: int) -> bool:
         """Return whether every two of the row's clusters have a gap, in its best fold."""
         test, candidate = self._test_of(row, int(self.grid.at[row, "best_fold"]))
-        return test.sets_all_apart(candidate.row_labels, candidate.k)
+        is_apart = test.sets_all_apart(candidate.row_labels, candidate.k)
+        return is_apart and not self.cuts_at_a_heap(row)
 
     def nearest_gaps(self, row: int) -> np.ndarray:
         """Return each cluster's p-value of a gap to its least distinct neighbour."""
@@ -59,7 +62,7 @@ class Evidence:
             test, candidate = self._test_of(row, 0)
             p_values = test.p_values(candidate.row_labels, candidate.k)
             self.gap_p_values[row] = corrected(p_values, 1 / error_shares(self.grid)[row])
-        return bool(is_set_apart(np.array(self.gap_p_values[row])))
+        return bool(is_set_apart(np.array(self.gap_p_values[row]))) and not self.cuts_at_a_heap(row)
 
     def gains(self, row: int) -> np.ndarray:
         """Return each held-out person's log-likelihood gain over the best single population."""
@@ -82,6 +85,13 @@ class Evidence:
         on_scores, on_curve = gains.mean(axis=1) + 2 * gains.std(axis=1) / np.sqrt(gains.shape[1])
         return bool(on_scores < 2 * MIN_GAIN or on_curve < 0)
 
+    def cuts_at_a_heap(self, row: int) -> bool:
+        """Return whether two of the row's clusters are one population, cut where values pile up."""
+        if row not in self._heaps:
+            labels = self.proposals[0][row].row_labels
+            self._heaps[row] = cuts_at_a_heap(*self._standardised, labels)
+        return self._heaps[row]
+
     def restates_one_column(self, row: int) -> bool:
         """Return whether the row's division is one variable by another name, and has no gap."""
         labels = self.proposals[0][row].row_labels.astype(int)
@@ -93,6 +103,12 @@ class Evidence:
         return Restatements(
             self._matrix(self.folds[0], self.folds[0].rows), coding.features()["variable"]
         )
+
+    @cached_property
+    def _standardised(self) -> tuple[np.ndarray, np.ndarray]:
+        space, matrix = self.folds[0].space, self._restatements.matrix
+        scaling = space.scaling or scaling_of(space.coding, matrix)
+        return scaling.standardised(matrix), scaling.variables
 
     def _gains_by_contest(self, row: int) -> np.ndarray:
         if row not in self._gains:

@@ -6,6 +6,7 @@ import pandas as pd
 
 from cohortatlas.clustering import verdict
 from cohortatlas.clustering.gaps import ERROR_RATE, is_set_apart
+from cohortatlas.clustering.heaps import MIN_SEPARATION
 from cohortatlas.cohort.study import Study
 from cohortatlas.describe.clusters import agreement_text, cluster_list, unstable_clusters
 from cohortatlas.describe.findings import Findings
@@ -13,7 +14,6 @@ from cohortatlas.describe.marks import counted, scored
 from cohortatlas.methods.stable_clusters.fit.candidates import Candidate
 from cohortatlas.methods.stable_clusters.fit.choice import (
     GOOD_JACCARD,
-    MIN_SEPARATION,
     RESTATES,
     Choice,
 )
@@ -114,9 +114,10 @@ def _trust(evaluation: Evaluation) -> Iterator[str]:
         if vague := _numbers(clusters, ~is_set_apart(clusters["gap_p"].to_numpy())):
             yield f"Not shown to be set apart from every other cluster by a gap: {vague}."
     yield from support.trust(scored)
-    yield from unstable_clusters(clusters["jaccard"].to_numpy())
+    strata = support.verdict == "none"
+    yield from unstable_clusters(clusters["jaccard"].to_numpy(), strata=strata)
     for variable in clusters["explained_by"].dropna().unique():
-        which = _numbers(clusters, clusters["explained_by"] == variable)
+        which = _numbers(clusters, clusters["explained_by"] == variable, strata=strata)
         yield f"Explained largely by {variable}: {which}."
     if (evaluation.grid["ruled_out"] == RESTATES).any():
         yield "Divisions that merely restate one column were set aside."
@@ -153,8 +154,8 @@ def _unrelated(evaluation: Evaluation) -> Iterator[str]:
         )
 
 
-def _numbers(clusters: pd.DataFrame, which: object) -> str:
-    return cluster_list(clusters.index[which] + 1)
+def _numbers(clusters: pd.DataFrame, which: object, *, strata: bool = False) -> str:
+    return cluster_list(clusters.index[which] + 1, strata=strata)
 
 
 def _methods(evaluation: Evaluation, settings: MethodSettings) -> str:
@@ -177,7 +178,8 @@ def _methods(evaluation: Evaluation, settings: MethodSettings) -> str:
         f"principal components, the first two of which made a map.{umap * bool(settings.n_neighbors)} "
         f"Full-covariance Gaussian mixtures with {settings.k.min} to {settings.k.max} components were "
         f"fitted to each map. Settings leaving clusters below {settings.min_cluster_share:.1%} of "
-        "patients, or restating one column, were ruled out. Among latent class models whose classes "
+        "patients, restating one column, or parting patients only where one or two columns' values "
+        "pile up, were ruled out. Among latent class models whose classes "
         f"all reproduced (Jaccard index {GOOD_JACCARD}, or near the best) and lay {MIN_SEPARATION} "
         "standard deviations apart, that with the best held-out likelihood was chosen, unless a map "
         f"had more clusters with gaps between all of them. {verdict.METHODS} The single populations "
