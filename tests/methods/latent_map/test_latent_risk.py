@@ -11,6 +11,7 @@ from support import cohort_of, study_of
 
 from cohortatlas.disclosure.findings import complete
 from cohortatlas.methods.latent_map.fit.risk_models import Labelled, choose_risk_model
+from cohortatlas.methods.latent_map.imputation import Imputer
 from cohortatlas.methods.latent_map.risk import INTERACTIONS, LOGISTIC, ON_THE_MAP
 
 
@@ -46,6 +47,30 @@ def test_the_shown_risk_is_near_the_truth_and_its_interval_covers_it():
     assert made["model"].risk_models["ill"].name == INTERACTIONS
     assert (answers["risk_ill"] - truth).abs().mean() < 0.05
     assert truth.between(answers["risk_ill_low"], answers["risk_ill_high"]).mean() > 0.85
+
+
+def test_the_interval_of_a_patient_who_lacks_a_feature_covers_the_risk_at_its_true_value():
+    table, rng = blobs(2500, 4), np.random.default_rng(2)
+    table["v1"] += table["v0"]
+    truth = expit(table["v0"] + table["v1"] / 2 - table["v2"] - 1)
+    table = table.mask(rng.random(table.shape) < 0.1).assign(ill=rng.random(len(table)) < truth)
+    made = fit(study_of(cohort_of(table)), "model", features=["v*"], phenotypes="ill")
+    answers = made["model"].predict(made["study"].cohort)
+    is_covered = truth.between(answers["risk_ill_low"], answers["risk_ill_high"])
+    assert 0.9 < is_covered[table[["v0", "v1", "v2"]].isna().any(axis=1)].mean() < 0.99
+
+
+@pytest.mark.parametrize("count", [1, 2, 5, 31])
+def test_the_variance_from_missing_features_is_the_conditional_gaussians(count):
+    rng = np.random.default_rng(count)
+    covariance, slopes = np.cov(rng.normal(size=(40, 90))), rng.normal(size=40)
+    missing = rng.permutation(40) < count
+    across = covariance[missing][:, ~missing]
+    explained = across @ np.linalg.solve(covariance[~missing][:, ~missing], across.T)
+    expected = slopes[missing] @ (covariance[missing][:, missing] - explained) @ slopes[missing]
+    imputer, rows = Imputer(np.zeros(40), np.linalg.inv(covariance)), rng.normal(size=(2, 40))
+    found = imputer.variance_of(lambda x: x @ slopes, rows, np.array([missing, missing & False]))
+    np.testing.assert_allclose(found, [expected, 0])
 
 
 def linear(rows, seed, repeats=1):

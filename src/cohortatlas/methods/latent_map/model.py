@@ -19,7 +19,7 @@ from cohortatlas.methods.answers import FAR_OUTSIDE, Answer, Needs, reasons
 from cohortatlas.methods.latent_map.features import Scaling
 from cohortatlas.methods.latent_map.forecast import Forecast
 from cohortatlas.methods.latent_map.network import Encoder, Network
-from cohortatlas.methods.latent_map.risk import NeighbourRisk, RiskModel
+from cohortatlas.methods.latent_map.risk import NeighbourRisk, RiskModel, log_odds_of, widened
 from cohortatlas.methods.latent_map.timeline import Timeline, complete_profiles
 
 SIMILAR = 50
@@ -190,13 +190,8 @@ class Model:
         positions, excluded = self.network.encode(points), self.space.exclusions(values)
         is_placed = ~np.isnan(positions[:, 0])
         answers = {"x": positions[:, 0], "y": positions[:, 1]}
-        for name, near in self._risks.items():
-            if (chosen := self.risk_models.get(name)) is None:
-                risks = near.at(positions)[None]
-            elif chosen.regression is None:
-                risks = near.with_interval(positions, chosen.design_effect)
-            else:
-                risks = chosen.regression.with_interval(points, chosen.design_effect)
+        for name in self._risks:
+            risks = self._shown_risks(name, points, positions, np.isnan(values))
             answers |= {
                 f"risk_{name}{end}": risk for end, risk in zip(INTERVAL, risks, strict=False)
             }
@@ -207,6 +202,27 @@ class Model:
             answers["imputed"] = _names_where(pd.DataFrame(filled, columns=self.space.features))
             doubts[FILLED_IN] = filled.any(axis=1)
         return pd.DataFrame(answers).assign(excluded=excluded, warning=reasons(doubts))
+
+    def _shown_risks(
+        self, name: str, points: np.ndarray, positions: np.ndarray, missing: np.ndarray
+    ) -> np.ndarray:
+        """Return a phenotype's risks, and under them their intervals if the model has any."""
+        near = self._risks[name]
+        if (chosen := self.risk_models.get(name)) is None:
+            return near.at(positions)[None]
+        if regression := chosen.regression:
+            risks = regression.with_interval(points, chosen.design_effect)
+        else:
+            risks = near.with_interval(positions, chosen.design_effect)
+        if self.space.imputer is None:
+            return risks
+
+        def log_odds(at: np.ndarray) -> np.ndarray:
+            return log_odds_of(
+                regression.at(at) if regression else near.at(self.network.encode(at))
+            )
+
+        return widened(risks, self.space.imputer.variance_of(log_odds, points, missing))
 
     def _row(self, patient: Mapping[str, float | None]) -> np.ndarray:
         features = self.space.features

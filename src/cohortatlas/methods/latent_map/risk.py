@@ -1,10 +1,11 @@
 """The models that can give a patient's risk, each with a 95% interval."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial import KDTree
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from cohortatlas.methods.latent_map.network import row_by_row
 from cohortatlas.stats.batches import in_batches
@@ -86,15 +87,23 @@ class Regression:
     coefficients: np.ndarray
     covariance: np.ndarray
 
+    def at(self, points: np.ndarray) -> np.ndarray:
+        """Return the risk of each of (n, n_features) scaled points."""
+        return expit(np.hstack([log_odds for _, log_odds in self._blocks(points)]))
+
     def with_interval(self, points: np.ndarray, design_effect: float) -> np.ndarray:
         """Return (3, n): each risk, and the ends of its interval, normal in the log-odds."""
         parts = []
-        for block in in_batches(points, BLOCK_CELLS // len(self.coefficients)):
-            design = np.ascontiguousarray(self.terms.design(block))
-            log_odds = (design * self.coefficients).sum(axis=1)
+        for design, log_odds in self._blocks(points):
             variance = (row_by_row(design, self.covariance) * design).sum(axis=1)
             parts.append(log_odds + np.outer([0, -Z_95, Z_95], np.sqrt(variance * design_effect)))
         return expit(np.hstack(parts))
+
+    def _blocks(self, points: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield the design and the log-odds of a batch of points at a time."""
+        for block in in_batches(points, BLOCK_CELLS // len(self.coefficients)):
+            design = np.ascontiguousarray(self.terms.design(block))
+            yield design, (design * self.coefficients).sum(axis=1)
 
 
 @dataclass(frozen=True)
@@ -106,3 +115,15 @@ class RiskModel:
     """None for the neighbours on the map."""
     design_effect: float
     """How many training rows are worth one, if people have several."""
+
+
+def log_odds_of(risks: np.ndarray) -> np.ndarray:
+    """Return the risks' log-odds, which are finite."""
+    return logit(risks.clip(1e-12, 1 - 1e-12))
+
+
+def widened(risks: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """Return (3, n) risks and intervals, with a further variance of the log-odds added to each."""
+    centre, *ends = log_odds_of(risks)
+    reach = np.hypot(ends - centre, Z_95 * np.sqrt(variance))
+    return np.where(variance > 0, [risks[0], *expit(centre + [[-1], [1]] * reach)], risks)

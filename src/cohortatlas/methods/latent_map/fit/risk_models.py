@@ -49,7 +49,7 @@ def choose_risk_model(training: Labelled, validation: Labelled, near: np.ndarray
     models, risks = [], []
     for name, regression in fitted:
         models.append(RiskModel(name, regression, effect))
-        risks.append(regression.with_interval(validation.points, effect)[0])
+        risks.append(regression.at(validation.points))
     chances = np.where(validation.status == 1, [*risks, near], 1 - np.array([*risks, near]))
     losses = -np.log(chances.clip(min=1e-12))
     gains = losses[0] - losses
