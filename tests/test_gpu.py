@@ -11,8 +11,10 @@ from support import ROOT
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+from cohortatlas.errors import InputError
 from cohortatlas.methods.code_clusters.fit import autoencoders
 from cohortatlas.methods.latent_map.fit import training as stack
+from cohortatlas.neural import device
 
 ELSEWHERE = torch.device("meta")
 NOT_NEEDED = ["pydantic", "pyarrow", "pandas", "sklearn", "numba", "matplotlib", "snakemake"]
@@ -71,6 +73,19 @@ def test_no_tensor_is_left_on_the_wrong_device(task, benchmark, monkeypatch):
 def test_the_stand_in_device_catches_mistakes(mistake):
     with TwoDevices(), pytest.raises(RuntimeError, match="device"):
         mistake(torch.ones(2, device=ELSEWHERE))
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a GPU that cannot be used")
+def test_a_job_that_holds_a_gpu_which_it_cannot_use_says_why_and_stops(tmp_path, monkeypatch):
+    monkeypatch.setattr(device, "DEVICE_FILES", tmp_path)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    (tmp_path / "nvidia0").touch()
+    assert device.best_device().type == "cpu"
+    monkeypatch.setenv("SLURM_JOB_GPUS", "0")
+    with pytest.raises(InputError, match=r"cannot use\. torch .* says: .*(CUDA|NVIDIA)"):
+        device.best_device()
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    assert device.best_device().type == "cpu"
 
 
 def test_the_benchmark_needs_only_torch_lightning_numpy_and_scipy():

@@ -48,6 +48,7 @@ def test_the_gpu_that_trained_is_handed_on_to_the_model(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         cuda = SimpleNamespace(is_initialized=lambda: True, get_device_name=lambda: "Some GPU")
         patch.setitem(sys.modules, "torch", SimpleNamespace(cuda=cuda))
+        patch.setitem(sys.modules, "cohortatlas.neural.device", SimpleNamespace(why_no_gpu=str))
         hand_on_gpus([], [weights])
     hand_on_gpus([weights], [model])
     assert device_behind(model) == "Some GPU"

@@ -11,7 +11,7 @@ trap 'rm -rf "$scratch"' EXIT
 export PYTHONPATH=$scratch/site
 mkdir "$scratch/empty folder"
 cd "$scratch/empty folder"
-[[ $("$python" -c "from cohortatlas.dag.paths import DAG_ROOT; print(DAG_ROOT)") == */site/*/bundled ]]
+[[ $("$python" -c "from cohortatlas.dag import DAG_ROOT; print(DAG_ROOT)") == */site/*/bundled ]]
 
 cohortatlas=$scratch/site/bin/cohortatlas
 "$cohortatlas" run --dry-run --quiet all

@@ -45,10 +45,15 @@ def simulating(simulation_of: Callable[[Any], Any]) -> dict[str, Any]:
 
 
 def on_gpu(defaults: Mapping[str, Any] | None) -> dict[str, Any]:
-    """HEAVY with a GPU, if Snakemake's default resources name a `gpu_partition`."""
+    """HEAVY with a GPU, if Snakemake's default resources name a `gpu_partition`.
+
+    It is asked for by `--gpus`, or by `--gres` if they also give a `gpu_gres`.
+    """
     if not defaults or "gpu_partition" not in defaults:
         return HEAVY
-    return HEAVY | {"gpu": 1, "slurm_partition": str(defaults["gpu_partition"].raw).strip("'\"")}
+    named = {name: str(resource.raw).strip("'\"") for name, resource in defaults.items()}
+    request = {"gres": named["gpu_gres"]} if "gpu_gres" in named else {"gpu": 1}
+    return HEAVY | request | {"slurm_partition": named["gpu_partition"]}
 
 
 def threads_by_size(_: object, input: Iterable[str], attempt: int) -> int:

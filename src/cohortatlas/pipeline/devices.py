@@ -5,5 +5,7 @@ import sys
 
 def gpus_in_use() -> list[str]:
     """Name the GPU on which this process has computed, if it has, without importing torch."""
-    torch = sys.modules.get("torch")
-    return [torch.cuda.get_device_name()] if torch and torch.cuda.is_initialized() else []
+    torch, device = map(sys.modules.get, ("torch", "cohortatlas.neural.device"))
+    if torch and device and torch.cuda.is_initialized() and not device.why_no_gpu():
+        return [torch.cuda.get_device_name()]
+    return []

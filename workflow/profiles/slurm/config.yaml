@@ -3,6 +3,7 @@
 default-resources:
   slurm_partition: cpu
   gpu_partition: gpu  # remove this line to train without GPUs
+  # gpu_gres: "gpu:1"  # where GPUs must be asked for by --gres
   # slurm_account: my_lab
 
 executor: slurm
