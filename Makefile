@@ -4,7 +4,7 @@ CORES ?= all
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: demo install test wheel-test lint format bench
+.PHONY: demo install test slurm-test wheel-test lint format bench
 
 demo: $(INSTALLED)
 	@$(BIN)/cohortatlas run --cores $(CORES) --configfile config/config.yaml
@@ -14,6 +14,9 @@ install: $(INSTALLED)
 # Three workers even on two cores, since the one that waits for SLURM is mostly idle.
 test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses 3 --dist loadgroup -ra
+
+slurm-test: $(INSTALLED)
+	$(BIN)/pytest -m long -ra
 
 wheel-test: $(INSTALLED)
 	tests/dag/wheel-test.sh $(BIN)/python

@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from pathlib import Path
@@ -9,6 +10,8 @@ from playwright.sync_api import sync_playwright
 # Tests run in parallel processes, which would otherwise each start a thread for every core.
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"):
     os.environ.setdefault(variable, "1")
+# As in the DAG's workers: with so many libraries loaded, the default collects far too often.
+gc.set_threshold(50_000, 20)
 
 
 @pytest.fixture(scope="session")

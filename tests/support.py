@@ -1,5 +1,6 @@
 """Building cohorts as users do, from files, and running the DAG."""
 
+import json
 import os
 import re
 import subprocess
@@ -12,9 +13,11 @@ import numpy as np
 import pandas as pd
 import yaml
 
+from cohortatlas.api import fit
 from cohortatlas.cohort.spec import CohortSpec, SimulationSpec
 from cohortatlas.cohort.study import select_study
 from cohortatlas.io.read import read_cohort
+from cohortatlas.io.write import write_csv
 from cohortatlas.methods import settings_class
 from cohortatlas.pipeline.runner import run_steps
 from cohortatlas.settings.shared import Grouping, Selection
@@ -132,3 +135,17 @@ def report_tables(folder):
     tables = {path: pd.read_csv(path) for path in results.glob("*/*/tables/*.csv")}
     tables |= {path: pd.read_parquet(path) for path in results.glob("private/*/patients.parquet")}
     return {str(path.relative_to(results)): table for path, table in tables.items()}
+
+
+def assert_fit_gives_the_same(folder, name, scratch):
+    """Hold an analysis of the tiny config, run in the folder, to the same one fitted here."""
+    settings = dict(tiny_config()["analyses"][name])
+    cohort = settings.pop("cohort")
+    result = fit(cohort=tiny_config()["cohorts"][cohort], name=name, progress=False, **settings)
+    private = folder / "results/private" / name
+    pd.testing.assert_frame_equal(result.patients, pd.read_parquet(private / "patients.parquet"))
+    assert result.summary | {"cohort": cohort} == json.loads((private / "summary.json").read_text())
+    assert result.tables.keys() == {path.stem for path in private.glob("tables/*.csv")}
+    for table, rows in result.tables.items():
+        write_csv(rows, scratch / "table.csv", simulated=True)
+        assert (scratch / "table.csv").read_text() == (private / f"tables/{table}.csv").read_text()

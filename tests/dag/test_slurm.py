@@ -1,7 +1,6 @@
 """The DAG through a real SLURM: the throwaway one that slurm-up.sh starts."""
 
 import re
-import shutil
 import signal
 import subprocess
 import sys
@@ -11,14 +10,14 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import yaml
-from support import ROOT, clinic_config, tiny_config
+from support import ROOT, assert_fit_gives_the_same, clinic_config, tiny_config
 
-pytestmark = pytest.mark.xdist_group("dag")
-FIELDS = ["JobID", "State", "Partition", "tres-per-job", "MinMemory", "Comment", "WorkDir"]
+pytestmark = pytest.mark.xdist_group("slurm")
+FIELDS = ["JobID", "State", "Partition", "MinMemory", "Comment", "WorkDir"]
+FIELDS += ["tres-per-job", "tres-per-node"]
 RULES = "\n".join(path.read_text() for path in ROOT.glob("workflow/rules/*.smk"))
 GPU_RULES = re.findall(r"^rule (\w+):\n(?: .*\n)*? .*\*\*ON_GPU", RULES, re.MULTILINE)
 TIME_LIMIT = 900
-COMPARED = ("patients.parquet", "tables")
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -41,14 +40,7 @@ def run_on_slurm(folder, config, *arguments, cancel_a_gpu_job=False):
     (folder / "config.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
     command = [Path(sys.executable).with_name("cohortatlas"), "run", *arguments]
     command += ["--workflow-profile", "workflow/profiles/slurm", "--configfile", "config.yaml"]
-    command += [
-        "--cores",
-        "2",
-        "--latency-wait",
-        "5",
-        "--slurm-init-seconds-before-status-checks",
-        "8",
-    ]
+    command += ["--cores", "2", "--latency-wait", "5"]
     jobs, deadline = {}, time.monotonic() + TIME_LIMIT
     with (folder / "console.txt").open("w") as console:
         run = subprocess.Popen(command, cwd=folder, stdout=console, stderr=console)
@@ -61,7 +53,7 @@ def run_on_slurm(folder, config, *arguments, cancel_a_gpu_job=False):
                 if cancel_a_gpu_job and running:
                     subprocess.run(["scancel", running[0]["JobID"]], check=True)
                     cancel_a_gpu_job = False
-                time.sleep(0.5)
+                time.sleep(1)
         finally:
             run.send_signal(signal.SIGINT)  # Snakemake then cancels its jobs; SIGTERM would wait
             run.wait(60)
@@ -69,33 +61,35 @@ def run_on_slurm(folder, config, *arguments, cancel_a_gpu_job=False):
     return run.returncode, (folder / "console.txt").read_text(), table
 
 
+def config_of(*names):
+    config = tiny_config()
+    config["analyses"] = {name: config["analyses"][name] for name in names}
+    return config
+
+
 @pytest.fixture(scope="module")
-def on_slurm(finished, tmp_path_factory):
-    """Every method from its cohort onwards. Figures are drawn for one analysis, to save time."""
+def on_slurm(tmp_path_factory):
+    """The method that has most kinds of job: slices, a GPU, and steps that share a job."""
     folder = tmp_path_factory.mktemp("on slurm")
-    shutil.copytree(
-        finished.folder / "results/private/_cohorts", folder / "results/private/_cohorts"
-    )
-    shutil.copytree(finished.folder / ".snakemake", folder / ".snakemake")
-    names = list(tiny_config()["analyses"])
-    targets = [f"results/private/{name}/work/{own}" for name in names for own in COMPARED]
-    targets += [f"results/private/{names[0]}/work/figures"]
-    status, console, jobs = run_on_slurm(folder, tiny_config(), *targets, cancel_a_gpu_job=True)
+    status, console, jobs = run_on_slurm(folder, config_of("fever"), cancel_a_gpu_job=True)
     assert status == 0, console
     return folder, console, jobs
 
 
-def test_only_training_asks_for_a_gpu(on_slurm):
-    _, _, jobs = on_slurm
+def assert_only_training_has_a_gpu(jobs, request):
     trains = jobs["Comment"].str.match(f"rule_({'|'.join(GPU_RULES)})(_wildcards|$)")
     assert trains.any()
     assert list(jobs["Partition"]) == ["gpu" if yes else "cpu" for yes in trains]
-    assert list(jobs["tres-per-job"].str.contains("gpu[:=]1")) == list(trains)
+    assert list(jobs[request].str.contains("gpu[:=]1")) == list(trains)
+
+
+def test_only_training_asks_for_a_gpu(on_slurm):
+    assert_only_training_has_a_gpu(on_slurm[2], "tres-per-job")
 
 
 def test_short_steps_share_a_job(on_slurm):
     _, _, jobs = on_slurm
-    assert jobs["Comment"].str.contains("disclose_draw_figures").sum() == 1
+    assert jobs["Comment"].str.contains("disclose_draw_figures_draw_private_figures").sum() == 1
 
 
 def test_a_cancelled_job_is_run_again_with_twice_the_memory(on_slurm):
@@ -110,17 +104,25 @@ def test_a_cancelled_job_is_run_again_with_twice_the_memory(on_slurm):
     assert "Its SLURM job was cancelled." in console
 
 
-def test_results_equal_a_local_runs(on_slurm, finished):
-    def answers(folder):
-        work = folder / "results/private"
-        files = [*work.glob("*/work/patients.parquet"), *work.glob("*/work/tables/*/tables/*.csv")]
-        return {path.relative_to(work): path.read_bytes() for path in files}
-
-    tables, local = answers(on_slurm[0]), answers(finished.folder)
-    assert tables.keys() == local.keys()
-    assert [path for path, table in tables.items() if table != local[path]] == []
+def test_results_equal_those_of_one_process(on_slurm, tmp_path):
+    assert_fit_gives_the_same(on_slurm[0], "fever", tmp_path)
 
 
+@pytest.mark.long
+def test_the_other_methods_give_the_same_results_where_gpus_are_asked_for_by_gres(tmp_path):
+    names = sorted(tiny_config()["analyses"].keys() - {"fever"})
+    resources = ["slurm_partition=cpu", "gpu_partition=gpu", "gpu_gres=gpu:1"]
+    status, console, jobs = run_on_slurm(
+        tmp_path, config_of(*names), "--default-resources", *resources
+    )
+    assert status == 0, console
+    assert_only_training_has_a_gpu(jobs, "tres-per-node")
+    assert not jobs["tres-per-job"].str.contains("gpu").any()
+    for name in names:
+        assert_fit_gives_the_same(tmp_path, name, tmp_path)
+
+
+@pytest.mark.long
 def test_a_failed_job_shows_its_cause(tmp_path):
     config = clinic_config(tmp_path, status={"classes": ["ill", "wel"]})
     status, console, _ = run_on_slurm(tmp_path, config, "--retries", "0")

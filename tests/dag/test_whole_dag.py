@@ -5,10 +5,9 @@ import re
 
 import pandas as pd
 import pytest
-from support import cohortatlas, planned, snakemake, tiny_config
+from support import assert_fit_gives_the_same, cohortatlas, planned, snakemake, tiny_config
 
-from cohortatlas.api import fit, load
-from cohortatlas.io.write import write_csv
+from cohortatlas.api import load
 from cohortatlas.methods import METHODS
 from cohortatlas.neural.device import device_name
 
@@ -69,16 +68,7 @@ def test_apply_gives_training_patients_the_pipelines_answers(finished, name, mon
 
 @every_analysis
 def test_fit_gives_the_dags_answers(finished, name, tmp_path):
-    settings = dict(ANALYSES[name])
-    cohort = settings.pop("cohort")
-    result = fit(cohort=tiny_config()["cohorts"][cohort], name=name, progress=False, **settings)
-    private = finished.folder / "results/private" / name
-    pd.testing.assert_frame_equal(result.patients, pd.read_parquet(private / "patients.parquet"))
-    assert result.summary | {"cohort": cohort} == json.loads((private / "summary.json").read_text())
-    assert result.tables.keys() == {path.stem for path in private.glob("tables/*.csv")}
-    for table, rows in result.tables.items():
-        write_csv(rows, tmp_path / "table.csv", simulated=True)
-        assert (tmp_path / "table.csv").read_text() == (private / f"tables/{table}.csv").read_text()
+    assert_fit_gives_the_same(finished.folder, name, tmp_path)
 
 
 def test_private_files_are_their_owners_only_and_hold_no_pickle(finished):

@@ -181,6 +181,7 @@ rule stage_results:
         log_file("stage_results"),
     wildcard_constraints:
         analysis=plan.whole_analyses(),
+    localrule: True  # it takes a second, and a cluster's queue far longer
     resources:
         **LIGHT,
     params:

@@ -37,9 +37,10 @@ groups:
   evaluate_code_clusters: subtypes
   combine_groups: risk
   evaluate_comorbidity_risk: risk
-  disclose: publish
-  draw_figures: publish
-  score_patients: score
-  describe_study: score
-  describe_outcomes: score
-  draw_private_figures: score
+  disclose: report
+  draw_figures: report
+  score_patients: report
+  describe_study: report
+  describe_outcomes: report
+  validate_model: report
+  draw_private_figures: report
