@@ -7,8 +7,11 @@ from cohortatlas.dag import demo
 from cohortatlas.dag.environment import job_prefix
 from cohortatlas.dag.locks import release_dead_locks
 from cohortatlas.dag.run import Run
+from cohortatlas.dag.usage import collect_garbage_rarely
 from cohortatlas.dag.workers import start_workers
 from cohortatlas.methods import METHODS
+
+collect_garbage_rarely()
 
 # A user's config replaces the default; Snakemake would merge the two.
 is_config_named = bool(workflow.configfiles)

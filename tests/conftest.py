@@ -1,4 +1,3 @@
-import gc
 import os
 import shutil
 from pathlib import Path
@@ -7,11 +6,12 @@ import pytest
 from app.visiting import Visit
 from playwright.sync_api import sync_playwright
 
+from cohortatlas.dag.usage import collect_garbage_rarely
+
 # Tests run in parallel processes, which would otherwise each start a thread for every core.
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"):
     os.environ.setdefault(variable, "1")
-# As in the DAG's workers: with so many libraries loaded, the default collects far too often.
-gc.set_threshold(50_000, 20)
+collect_garbage_rarely()
 
 
 @pytest.fixture(scope="session")

@@ -9,6 +9,7 @@ import sys
 
 import typer
 
+from cohortatlas.dag.usage import collect_garbage_rarely
 from cohortatlas.errors import InputError
 
 app = typer.Typer(
@@ -25,6 +26,7 @@ for name in (module.name for module in pkgutil.iter_modules(__path__)):
 
 def main() -> None:
     """Run the command, and show a user's mistake without a traceback."""
+    collect_garbage_rarely()
     try:
         app()
     except InputError as error:

@@ -1,5 +1,4 @@
 import os
-import sys
 from argparse import ArgumentParser
 from pathlib import Path
 from typing import Annotated
@@ -34,10 +33,11 @@ def run(
         a.split("=")[0] for a in context.args
     }:
         raise InputError(f"Cannot write to {Path.cwd()}, where results go. Run in another folder.")
-    snakemake = [sys.executable, "-m", "snakemake", f"--snakefile={DAG_ROOT / 'Snakefile'}"]
     os.environ.update(fallback_caches())
     defaults += ["--logger=cohortatlas", "--keep-going", "--rerun-incomplete"]
-    os.execv(sys.executable, [*snakemake, *defaults, *context.args])
+    from snakemake.cli import main as snakemake
+
+    snakemake([f"--snakefile={DAG_ROOT / 'Snakefile'}", *defaults, *context.args])
 
 
 def _config_files(arguments: list[str]) -> list[Path]:

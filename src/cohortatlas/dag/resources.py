@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -64,10 +65,15 @@ def threads_by_size(_: object, input: Iterable[str], attempt: int) -> int:
 def unpacked_mb(paths: Iterable[str]) -> float:
     """About how much memory files and folders fill once read; 0 for those not yet written."""
     files = (file for path in map(Path, paths) for file in (path, *path.rglob("*")))
-    return sum(_unpacked_bytes(file) for file in files if file.is_file()) / 1e6
+    return (
+        sum(_unpacked_bytes(file, file.stat().st_mtime_ns) for file in files if file.is_file())
+        / 1e6
+    )
 
 
-def _unpacked_bytes(file: Path) -> int:
+@cache
+def _unpacked_bytes(file: Path, modified: int) -> int:
+    """Each resource of each job asks, so the answer is kept until the file is `modified`."""
     suffix = file.suffix.lower()
     if suffix in (".parquet", ".pq"):
         try:

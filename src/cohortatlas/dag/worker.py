@@ -3,13 +3,12 @@
 It ends with a script that fails, so nothing that a failure left behind can reach another job.
 """
 
-import gc
 import json
 import os
 import runpy
 import sys
 
-from cohortatlas.dag.usage import peak_mb
+from cohortatlas.dag.usage import collect_garbage_rarely, peak_mb
 from cohortatlas.pipeline.devices import gpus_in_use
 
 MAX_MB = 1200
@@ -19,8 +18,7 @@ MAX_MB = 1200
 def main() -> None:
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
-    # By default, collecting takes a quarter of the time of importing and of drawing.
-    gc.set_threshold(50_000, 20)
+    collect_garbage_rarely()
     search_path = list(sys.path)
     for line in sys.stdin:
         runpy.run_path(json.loads(line), run_name="__main__")
@@ -35,5 +33,3 @@ if __name__ == "__main__":
         main()
     except KeyboardInterrupt:
         sys.exit(1)
-    # Taking torch's modules apart would keep the user waiting for another second.
-    os._exit(0)
