@@ -6,7 +6,7 @@ import sys
 from cohortatlas.dag import demo
 from cohortatlas.dag.environment import job_prefix
 from cohortatlas.dag.locks import release_dead_locks
-from cohortatlas.dag.run import Run
+from cohortatlas.dag.publisher import Publisher
 from cohortatlas.dag.usage import collect_garbage_rarely
 from cohortatlas.dag.workers import start_workers
 from cohortatlas.methods import METHODS
@@ -51,12 +51,12 @@ for method in METHODS:
     include: f"workflow/rules/{method}.smk"
 
 
-this_run = Run(plan, config_name, logger)
+publisher = Publisher(plan, config_name, logger)
 EVERYTHING = expand(FINISHED, analysis=plan.config.analyses)
 # Snakemake would take a finished analysis for current while its checkpoint has yet to run.
 EVERYTHING += expand(SUBSETS, analysis=[n for n, a in plan.config.analyses.items() if a.subsets])
 if workflow.is_main_process:
-    EVERYTHING += this_run.due()
+    EVERYTHING += publisher.due()
 
 
 rule all:
@@ -72,12 +72,12 @@ rule figures:
 
 
 onstart:
-    this_run.start()
+    publisher.start()
 
 
 onsuccess:
-    this_run.finish(succeeded=True)
+    publisher.finish(succeeded=True)
 
 
 onerror:
-    this_run.finish(succeeded=False)
+    publisher.finish(succeeded=False)

@@ -1,5 +1,5 @@
 # From each method's model and findings to patients' answers, tables and figures.
-# These too are written to work folders; dag/run.py publishes them once an analysis is finished.
+# These too are written to work folders; dag/publisher.py publishes them once an analysis is finished.
 
 from cohortatlas.dag.paths import OVERVIEW
 from cohortatlas.pipeline.labelling import categorical_columns

@@ -8,7 +8,7 @@ import os
 import runpy
 import sys
 
-from cohortatlas.dag.usage import collect_garbage_rarely, peak_mb
+from cohortatlas.dag import usage
 from cohortatlas.pipeline.devices import gpus_in_use
 
 MAX_MB = 1200
@@ -18,12 +18,12 @@ MAX_MB = 1200
 def main() -> None:
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
-    collect_garbage_rarely()
+    usage.collect_garbage_rarely()
     search_path = list(sys.path)
     for line in sys.stdin:
         runpy.run_path(json.loads(line), run_name="__main__")
         sys.path[:] = search_path
-        if peak_mb() > MAX_MB or gpus_in_use():
+        if usage.peak_mb() > MAX_MB or gpus_in_use():
             return
         print(file=answers, flush=True)
 

@@ -31,14 +31,9 @@ class Workers(socketserver.ThreadingUnixStreamServer):
 
     def run(self, script: str, environment: dict[str, str]) -> int:
         """Run the script, and return its exit status."""
-        try:
-            worker = self._idle.pop()
-        except IndexError:
-            command = [sys.executable, "-P", "-m", "cohortatlas.dag.worker"]
-            pipe = subprocess.PIPE
-            worker = subprocess.Popen(command, stdin=pipe, stdout=pipe, env=environment, text=True)
+        worker = self._idle_worker() or _new_worker(environment)
         assert worker.stdin and worker.stdout
-        with suppress(BrokenPipeError):  # it was killed while idle, and its status says so
+        with suppress(BrokenPipeError):  # it has just been killed, and its status says so
             print(json.dumps(script), file=worker.stdin, flush=True)
         if not worker.stdout.readline():
             return worker.wait()
@@ -49,6 +44,19 @@ class Workers(socketserver.ThreadingUnixStreamServer):
         """End the idle workers. Waiting for them adds their CPU time to the run's."""
         while self._idle:
             self._idle.pop().communicate()
+
+    def _idle_worker(self) -> subprocess.Popen[str] | None:
+        """Take the living worker that last had a job, and so has most likely imported what is needed."""
+        with suppress(IndexError):
+            while (worker := self._idle.pop()).poll() is not None:
+                pass
+            return worker
+        return None
+
+
+def _new_worker(environment: dict[str, str]) -> subprocess.Popen[str]:
+    command, pipe = [sys.executable, "-P", "-m", "cohortatlas.dag.worker"], subprocess.PIPE
+    return subprocess.Popen(command, stdin=pipe, stdout=pipe, env=environment, text=True)
 
 
 class _Job(socketserver.StreamRequestHandler):

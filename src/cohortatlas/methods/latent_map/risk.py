@@ -58,7 +58,7 @@ class NeighbourRisk:
 
 
 @dataclass(frozen=True)
-class Terms:
+class Basis:
     """A regression's terms: an intercept, the standardised features, and perhaps curved ones."""
 
     centre: np.ndarray
@@ -80,10 +80,10 @@ class Terms:
 
 
 @dataclass(frozen=True)
-class Regression:
+class LogisticRisk:
     """A logistic regression on the scaled features."""
 
-    terms: Terms
+    terms: Basis
     coefficients: np.ndarray
     covariance: np.ndarray
 
@@ -111,7 +111,7 @@ class RiskModel:
     """The model that was chosen for one phenotype."""
 
     name: str
-    regression: Regression | None
+    regression: LogisticRisk | None
     """None for the neighbours on the map."""
     design_effect: float
     """How many training rows are worth one, if people have several."""

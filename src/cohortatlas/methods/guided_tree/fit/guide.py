@@ -6,7 +6,7 @@ import numpy as np
 
 from cohortatlas.methods.guided_tree.fit.projection import Projection, project
 from cohortatlas.methods.guided_tree.fit.splits import (
-    Division,
+    CutCounts,
     best_cut,
     count_people,
     divide,
@@ -34,7 +34,7 @@ class Proposal:
     """A split that could be made at a node."""
 
     question: Question
-    division: Division
+    division: CutCounts
     gain: float
     tests: int = 1
     """How many tests the search for its cut is worth."""

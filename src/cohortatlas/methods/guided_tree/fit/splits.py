@@ -42,7 +42,7 @@ def best_by_ratio(gains: np.ndarray, ratios: np.ndarray) -> int:
 
 
 @dataclass(frozen=True)
-class Division:
+class CutCounts:
     """Patients at or above the cut answer yes. `yes` and `no` count all of each class."""
 
     cut: float
@@ -58,7 +58,7 @@ class Division:
 
 def divide(
     values: np.ndarray, classes: np.ndarray, weights: np.ndarray, cut: float
-) -> Division | None:
+) -> CutCounts | None:
     """Divide patients at a cut, or return None if all known values lie on one side.
 
     Missing values join the side where they gain more or, if there are none, the larger side.
@@ -71,7 +71,7 @@ def divide(
         to_yes = entropy_gain(yes + missing, no, weights) > entropy_gain(yes, no + missing, weights)
     else:
         to_yes = yes.sum() > no.sum()
-    return Division(cut, bool(to_yes), yes + missing * to_yes, no + missing * ~to_yes)
+    return CutCounts(cut, bool(to_yes), yes + missing * to_yes, no + missing * ~to_yes)
 
 
 def best_cut(

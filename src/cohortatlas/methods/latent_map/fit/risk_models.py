@@ -11,9 +11,9 @@ from cohortatlas.methods.latent_map.risk import (
     LOGISTIC,
     ON_THE_MAP,
     SPLINES,
-    Regression,
+    Basis,
+    LogisticRisk,
     RiskModel,
-    Terms,
 )
 from cohortatlas.stats.intervals import design_effect
 from cohortatlas.stats.logistic import fit_logistic
@@ -59,22 +59,22 @@ def choose_risk_model(training: Labelled, validation: Labelled, near: np.ndarray
     return [*models, neighbours][np.where(totals > errors, totals, 0).argmax()]
 
 
-def _regressions(training: Labelled) -> Iterator[tuple[str, Regression]]:
+def _regressions(training: Labelled) -> Iterator[tuple[str, LogisticRisk]]:
     """Yield plain logistic regression, then the curved ones."""
     points = training.points
     centre, spread = points.mean(axis=0), points.std(axis=0)
     spread = np.where(np.ptp(points, axis=0) > 0, spread, 1)
     knots = np.quantile((points - centre) / spread, KNOT_QUANTILES, axis=0)
-    yield LOGISTIC, _fit(Terms(centre, spread, knots[:0], False), training, SLOPE_SD)
+    yield LOGISTIC, _fit(Basis(centre, spread, knots[:0], False), training, SLOPE_SD)
     for name, (most_features, prior_sds) in CURVED.items():
         if points.shape[1] <= most_features:
-            terms = Terms(centre, spread, knots, name == INTERACTIONS)
+            terms = Basis(centre, spread, knots, name == INTERACTIONS)
             yield from ((name, _fit(terms, training, sd)) for sd in prior_sds)
 
 
-def _fit(terms: Terms, training: Labelled, curved_sd: float) -> Regression:
+def _fit(terms: Basis, training: Labelled, curved_sd: float) -> LogisticRisk:
     design = terms.design(training.points)
     prior = np.full(design.shape[1], curved_sd)
     prior[0], prior[1 : 1 + len(terms.centre)] = INTERCEPT_SD, SLOPE_SD
     fitted = fit_logistic(design, training.status, np.ones(len(design)), prior)
-    return Regression(terms, fitted.coefficients, fitted.covariance)
+    return LogisticRisk(terms, fitted.coefficients, fitted.covariance)

@@ -36,7 +36,7 @@ SIDES = ["yes", "no or unknown"]
 
 
 @dataclass(frozen=True)
-class Column:
+class Variable:
     """A feature, variable, phenotype or category of the included patients."""
 
     kind: str
@@ -91,7 +91,7 @@ def _map_scores(name: str, caption: str, rows: pd.DataFrame, scorer: Scorer) -> 
     )
 
 
-def _columns(evaluation: Evaluation) -> Iterator[Column]:
+def _columns(evaluation: Evaluation) -> Iterator[Variable]:
     space, settings, labels = evaluation.model.space, evaluation.settings, evaluation.labels
     patients = known_by(evaluation.patients, space.as_of)
     for name, values in zip(space.features, space.values(patients).T, strict=True):
@@ -107,17 +107,17 @@ def _columns(evaluation: Evaluation) -> Iterator[Column]:
         coding = Coding({name: levels}, {})
         flags = zip(coding.frame(patients).items(), labels.holders_of_features(coding), strict=True)
         for (label, flag), holders in flags:
-            yield Column("variable", str(label), flag.to_numpy(), holders)
+            yield Variable("variable", str(label), flag.to_numpy(), holders)
     for name in settings.labels():
         if not find(name, space.features):
             status = evaluation.status[name].to_numpy()
             if name in settings.categories:
-                yield Column("category", name, status, len(np.unique(patients.people)))
+                yield Variable("category", name, status, len(np.unique(patients.people)))
             else:
-                yield Column("phenotype", name, status, labels.holders_of_column(name))
+                yield Variable("phenotype", name, status, labels.holders_of_column(name))
 
 
-def _numeric(evaluation: Evaluation, kind: str, name: str, values: np.ndarray) -> Column:
+def _numeric(evaluation: Evaluation, kind: str, name: str, values: np.ndarray) -> Variable:
     """Return a column of numbers; with two values it becomes yes/no, to be counted."""
     labels, known = evaluation.labels, ~np.isnan(values)
     # Each of an identifier's values is one person's.
@@ -126,7 +126,7 @@ def _numeric(evaluation: Evaluation, kind: str, name: str, values: np.ndarray) -
         high = values[known].max()
         holders = min(holders, people_in(values == high, evaluation.patients.people))
         name, values = f"{name}: {high:g}", np.where(known, values == high, np.nan)
-    return Column(kind, name, values, holders)
+    return Variable(kind, name, values, holders)
 
 
 def _levels(patients: Cohort, name: str) -> list[str] | None:
@@ -175,7 +175,7 @@ def _exclusions(evaluation: Evaluation) -> Table:
     )
 
 
-def _characteristics(evaluation: Evaluation, columns: list[Column]) -> Iterator[Table]:
+def _characteristics(evaluation: Evaluation, columns: list[Variable]) -> Iterator[Table]:
     settings, status = evaluation.settings, evaluation.status
     focus = settings.focus_label()
     categories = list(settings.categories) or ([focus] if focus else [])
@@ -212,7 +212,7 @@ def _seen_in_training(evaluation: Evaluation) -> list[str]:
     return derived_from(evaluation.patients, settings, sources)
 
 
-def _maps(evaluation: Evaluation, columns: list[Column]) -> Iterator[Table]:
+def _maps(evaluation: Evaluation, columns: list[Variable]) -> Iterator[Table]:
     positions, model = evaluation.positions, evaluation.model
     rows = at_most(MAX_MAPPED_ROWS, np.arange(len(positions)), rng_for(evaluation.seed, "mapped"))
     cell_map = CellMap(positions[rows], evaluation.patients.people[rows])

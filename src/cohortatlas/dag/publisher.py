@@ -29,8 +29,8 @@ from cohortatlas.report.outdated import flag_as_outdated
 from cohortatlas.report.page import Failure
 
 
-class Run:
-    """One run of a config, named by `config`: its file, or `demo`."""
+class Publisher:
+    """Publishes one run of a config, named by `config`: its file, or `demo`."""
 
     def __init__(self, plan: Plan, config: str, logger: logging.Logger) -> None:
         self.plan, self.config, self.logger = plan, config, logger

@@ -1,0 +1,67 @@
+"""Scripts that are handed over to lasting workers behave as if each had its own Python."""
+
+import os
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from cohortatlas.dag.workers import start_workers
+
+
+@pytest.fixture
+def run(tmp_path):
+    """Run a script's text, and return its exit status and the process that ran it."""
+    launcher = start_workers()
+
+    def run(code="", name="script", threads="1"):
+        script, record = tmp_path / f"{name} {{1}}.py", tmp_path / f"{name}.pid"
+        script.write_text(f"import os, sys\nopen('{record}', 'w').write(str(os.getpid()))\n{code}")
+        environment = os.environ | {"OMP_NUM_THREADS": threads}
+        status = subprocess.call([*launcher, sys.executable, script], env=environment, timeout=60)
+        return status, int(record.read_text())
+
+    return run
+
+
+def test_one_process_runs_job_after_job_and_what_they_print_is_no_answer(run):
+    first = run("print(); sys.path.append('left over')")
+    assert run("assert __name__ == '__main__' and 'left over' not in sys.path") == first
+    assert first[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("ending", "status"),
+    [("sys.exit(3)", 3), ("1 / 0", 1), ("os.kill(os.getpid(), 9)", 256 - signal.SIGKILL)],
+)
+def test_a_failure_is_passed_on_and_the_next_job_gets_a_new_process(run, ending, status):
+    failed, after = run(ending), run()
+    assert (failed[0], after[0]) == (status, 0)
+    assert failed[1] != after[1]
+
+
+def test_a_worker_that_has_grown_ends_after_its_job(run):
+    grown = run("from cohortatlas.dag import usage; usage.peak_mb = lambda: 5000")
+    assert grown[0] == 0 and run()[1] != grown[1]
+
+
+def test_a_worker_that_was_killed_while_idle_fails_no_job(run):
+    _, worker = run()
+    os.kill(worker, signal.SIGKILL)
+    os.waitid(os.P_PID, worker, os.WEXITED | os.WNOWAIT)
+    assert run()[0] == 0
+
+
+def test_a_job_with_more_threads_gets_a_process_of_its_own(run):
+    worker = run()[1]
+    status, own = run("assert os.environ['OMP_NUM_THREADS'] == '2'", threads="2")
+    assert status == 0 and own != worker == run()[1]
+
+
+def test_jobs_run_side_by_side(run, tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with ThreadPoolExecutor() as pool:
+        ends = pool.map(run, [f"open('{pipe}', '{mode}').close()" for mode in "rw"], "rw")
+        assert [status for status, _ in ends] == [0, 0]
