@@ -65,7 +65,8 @@ class Manifest:
     def of(cls, model: Model, training: Cohort) -> Self:
         """Describe a model that was fitted to these rows."""
         needs = model.needs()
-        columns = with_sources([*needs.required, *needs.optional], training.spec)
+        age = [training.age_column] if needs.age and training.age_column else []
+        columns = with_sources([*needs.required, *needs.optional, *age], training.spec)
         profile = TrainingProfile.of(known_by(training, needs.as_of), columns)
         return cls(model.method, training.spec, profile)
 

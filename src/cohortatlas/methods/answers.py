@@ -21,6 +21,8 @@ class Needs:
     """Read if they are there, for instance only to warn of unusual values."""
     as_of: float | None = None
     """A forecast reads no measurement after this time."""
+    age: bool = False
+    """Whether it also reads the column in the role of age."""
 
 
 def is_far_outside(

@@ -106,7 +106,7 @@ class Model:
         coding = self.coding
         # The index time is read only where a disease or measure comes from measurements.
         index = (coding.index_time,) if isinstance(coding.index_time, str) else ()
-        return Needs((*coding.diseases, *coding.measures), index)
+        return Needs((*coding.diseases, *coding.measures), index, age=True)
 
     def targets(self) -> list[Target]:
         """Return what each risk is a risk of."""
