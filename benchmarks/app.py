@@ -24,7 +24,7 @@ from tests.app import building
 from tests.planted_codes import planted
 
 REPEATS = 7
-ON_MAP = "clickAt('#focus', 0.25 + 0.07 * turn)"
+ON_MAP = "clickDot(turn)"
 RECOLOUR = "set('#colour', all('#colour option')[turn + 1].value)"
 # A page, what is set up first, the click's name, and the click.
 CLICKS = [
@@ -32,9 +32,18 @@ CLICKS = [
     ("tree/tree", "", "a split of the root", "all('.margin button')[turn].click()"),
     ("fever/map", "", "a patient among 12,884", ON_MAP),
     ("fever/map", ON_MAP, "a colouring", RECOLOUR),
-    ("codes/map", "", "a code, of 2,263", "addCode(all('#codes option')[turn].value)"),
+    ("fever/map", ON_MAP, "a typed value", "set('#value0', 3 + turn)"),
+    ("codes/map", "", "a code, of 2,263", "addCode(`C000${turn}`)"),
+    ("codes/map", "", "a key in the search for a code", "set('#new_code', `C${turn % 3}`)"),
     ("visits/map", "", "a visit among 55,000 with 970 columns", ON_MAP),
     ("visits/map", ON_MAP, "a colouring", RECOLOUR),
+    (
+        "visits/map",
+        "set('#colour', 'Cluster')",
+        "a cluster",
+        "all('#legend button')[turn % 2].click()",
+    ),
+    ("visits/map", "", "a zoom", "all(turn % 2 ? '#zoom-out' : '#zoom-in')[0].click()"),
     ("region/calculator", "set('[name=sex]', 'M'); set('[name=age]', 78)", "a disease", "tick()"),
     (
         "region/dashboard",
@@ -50,12 +59,13 @@ TIMED = """async (turn) => {
     all(on)[0].value = value;
     fire(on, new Event("input", {bubbles: true}));
   };
-  const clickAt = (on, share) => {
-    const {x, y, width, height} = all(on)[0].getBoundingClientRect();
-    const at = {clientX: x + share * width, clientY: y + height / 2};
-    fire(on, new MouseEvent("click", {bubbles: true, ...at}));
+  const clickDot = (number) => {
+    const path = all("#cloud path")[number];
+    const [across, down] = path.getAttribute("d").match(/[\\d.]+/g);
+    const {x, y} = new DOMPoint(across, down).matrixTransform(path.getScreenCTM());
+    fire("#map", new MouseEvent("click", {bubbles: true, clientX: x, clientY: y}));
   };
-  const addCode = (code) => (set("#new_code", code), all("[value=type]")[0].click());
+  const addCode = (code) => ((all("#new_code")[0].value = code), all("[value=add]")[0].click());
   const tick = () => all("[name=disease]")[2 * turn].click();
   const start = performance.now();
   CLICK;
@@ -83,9 +93,11 @@ def clicks(results: Path) -> Iterator[Comparison]:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         for path, setup, name, click in CLICKS:
             page.goto(url.replace("/?", f"/{path}?"), timeout=120_000)
+            page.evaluate(TIMED.replace("CLICK", ""), 0)
             page.evaluate(TIMED.replace("CLICK", setup), 0)
             yield _timed(page, f"{path}: {name}", click, psutil.Process(server.pid))
         page.goto(url.replace("/?", "/tree/tree?"))
+        page.evaluate(TIMED.replace("CLICK", ""), 0)
         yield _guide(page, psutil.Process(server.pid))
 
 

@@ -19,7 +19,7 @@ from benchmarks.clinics import SHAPES, clinic_config, write_clinic
 from benchmarks.harness import Comparison, measure
 from benchmarks.interfaces import timed
 from cohortatlas.api import load
-from cohortatlas.app.server import PAGES
+from cohortatlas.app.pages import pages_of
 from cohortatlas.methods import METHODS
 from tests.app.building import serving
 
@@ -87,7 +87,7 @@ def app_pages(name: str, folder: Path) -> Iterator[Comparison]:
     start = time.perf_counter()
     with serving(folder) as (url, _):
         yield Comparison(f"{name}: starting the app, wall time", time.perf_counter() - start)
-        for method, page in ((m, title) for m, titles in PAGES.items() for title in titles):
+        for method, page in ((m, title) for m in METHODS for title in pages_of(m)):
             address = url.replace("/?", f"/{method}/{page}?")
             first, again = timeit.repeat(lambda a=address: urlopen(a).read(), number=1, repeat=2)
             task = f"{name}: serving {method}'s {page}, wall time"

@@ -1,10 +1,8 @@
 import os
-import shutil
 from pathlib import Path
 
 import pytest
-from app.visiting import Visit
-from playwright.sync_api import sync_playwright
+from app.visiting import DESKTOP, PHONE, chromium, new_visit
 
 from cohortatlas.dag.usage import collect_garbage_rarely
 
@@ -25,16 +23,11 @@ def data_folder():
 @pytest.fixture(scope="module")
 def browser():
     """Not for the session, since Playwright holds the thread's event loop while it runs."""
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("Chromium is not on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+    with chromium() as launched:
+        yield launched
 
 
-@pytest.fixture(params=[1280, 360], ids=["desktop", "phone"])
+@pytest.fixture(params=[DESKTOP, PHONE], ids=["desktop", "phone"])
 def tab(request, browser):
-    """No script in it may fail, no dialog may open, and no host may be asked."""
-    with browser.new_context(viewport={"width": request.param, "height": 800}) as context:
-        yield (visit := Visit(context.new_page()))
-    assert not visit.faults
-    assert all(url.startswith(visit.allowed) for url in visit.requests)
+    with new_visit(browser, request.param) as visit:
+        yield visit

@@ -1,13 +1,21 @@
 """Results folders made in one process, and a server over them, for tests and the benchmark."""
 
+import socket
 import subprocess
 import sys
+import threading
 from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
+import uvicorn
+
+from cohortatlas.api import fit
+from cohortatlas.app.server import create_app
 from cohortatlas.clustering.gaussians import Gaussians
 from cohortatlas.methods import settings_class
 from cohortatlas.models import save_model, score_patients
+from cohortatlas.pipeline import figures
 from cohortatlas.pipeline.runner import run_steps
 from cohortatlas.storage import save
 
@@ -21,9 +29,13 @@ def keep(results, name, study, model, **work):
         save(value, folder / "work" / step)
 
 
-def model_of(method, study, **settings):
+def products(method, study, **settings):
     analysis = settings_class(method)(method=method, cohort="cohort", **settings)
-    return run_steps(study, analysis, until="model")["model"]
+    return run_steps(study, analysis, until="model")
+
+
+def model_of(method, study, **settings):
+    return products(method, study, **settings)["model"]
 
 
 def latent_map(study, **given):
@@ -51,6 +63,33 @@ def stable_clusters(study, **given):
 
 def comorbidity_risk(study, **given):
     return model_of("comorbidity_risk", study, folds=2, compared_groups=0, **given)
+
+
+def publish(results, name, method, cohort, **settings):
+    """Fit and save as a user does, but without the figures, which the app never reads."""
+    result = fit(method, cohort, name=name, progress=False, **settings)
+    with patch.multiple(figures, report_figures=lambda *_: [], private_figures=lambda *_: []):
+        result.save(results)
+
+
+@contextmanager
+def serving_here(results):
+    """The app's address, served by a thread, which spares importing every library again."""
+    config = uvicorn.Config(
+        create_app(results, "secret"), log_level="error", lifespan="off", ws="none"
+    )
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        url, server = (
+            f"http://127.0.0.1:{listener.getsockname()[1]}/?token=secret",
+            uvicorn.Server(config),
+        )
+        (thread := threading.Thread(target=server.run, args=([listener],))).start()
+        try:
+            yield url
+        finally:
+            server.should_exit = server.force_exit = True
+            thread.join()
 
 
 @contextmanager

@@ -2,25 +2,22 @@
 
 import pytest
 
+from app.visiting import on_desktop
 from cohortatlas.methods.comorbidity_risk.explain import explain
 
 pytestmark = pytest.mark.xdist_group("app")
-DISEASES = ["diabetes", "stroke", "<script>"]
+DISEASES = ["diabetes", "stroke", "<script>", "gout"]
 
 
-def test_the_calculator_gives_a_patient_the_pipelines_risk(visit, site):
+@on_desktop
+def test_the_calculator_gives_the_pipelines_risk_by_keyboard_alone(visit, site):
     patient = site.patients[site.patients[DISEASES].all(axis=1)].iloc[0]
     visit.open("mortality/calculator")
-    visit.choose("[name=sex]", patient["sex"])
-    visit.enter("[name=age]", 12)
-    assert visit.text("#risks") == "The model is for ages of 40 and over."
-    visit.enter("[name=age]", patient["age"])
+    visit.tab_to("#sex")
+    visit.type(f"{patient['sex']}\t{patient['age']}")
     assert "in no group" in visit.text("#risks")
-    assert visit.text(".warning").startswith("Not given: smoker, sugar.")
-    for name in DISEASES:
-        visit.click(f"[name=disease][value='{name}']")
-    visit.choose("[name=measure0]", str(patient["smoker"]))
-    visit.enter("[name=measure1]", patient["sugar"])
+    assert visit.text(".warning").startswith("Not given: smoker, Glucose <b> (mmol/L).")
+    visit.type(f"\t \t \t \t \t{'ny'[patient['smoker']]}\t{patient['sugar']}")
     assert visit.text("output") == f"{site.answers('mortality').at[patient.name, 'risk_death']:.1%}"
 
     measures = patient[["smoker", "sugar"]].to_dict()
@@ -30,37 +27,75 @@ def test_the_calculator_gives_a_patient_the_pipelines_risk(visit, site):
     assert len(steps) > len(death.groups) > 0
     assert visit.texts(".path strong") == [f"{step.risk.value:.1%}" for step in steps]
     assert "without <script>" in visit.texts(".contrasts th")
-    assert death.horizon in visit.text("#risks h2")
     contrasts = death.contributions + death.lower_levels
     for contrast, cell in zip(contrasts, visit.texts(".contrasts td:last-child"), strict=True):
         assert ("no clear difference" in cell) != contrast.is_clear
         assert f"{100 * contrast.change_low:+.1f} to ".replace("-", "−") in cell
 
-    visit.enter("[name=measure1]", "7,5")
-    assert not visit.count("output")
-    assert "Write sugar as a number" in visit.text("#risks")
+    # Gout was planted without an effect.
+    effects = site.table("mortality", "effects").query("adjusted").set_index("term")
+    shown = dict(zip(visit.texts(".effects tbody th"), visit.texts(".effects td"), strict=True))
+    words = {n: "{estimate:.2f} {low:.2f} to {high:.2f}".format(**effects.loc[n]) for n in DISEASES}
+    assert (shown["stroke"], shown["gout"]) == (
+        words["stroke"],
+        f"{words['gout']} no clear difference",
+    )
 
 
-def test_the_dashboard_follows_its_filters(visit, site):
+def test_implausible_values_get_a_message_at_their_field_and_no_number(real_visit, real):
+    visit = real_visit
+    visit.open("mortality/calculator")
+    assert visit.text("[for=measure5]") == "Creatinine (mg/dL)"
+    assert visit.text("#measure5-usual") == "usually 0.5 to 1.6"
+    visit.choose("#sex", "F")
+    visit.fill("#age", 78)
+    visit.click("[value=heart_failure]")
+    risk = visit.text("output")
+    assert visit.text("#risks h2") == "Risk of death within 5 years"
+    assert visit.text(".group .badge") == "confirmed"
+    # Normal glucose, HbA1c, creatinine, LDL and HDL in SI units, and then plain mistakes.
+    wrong = [*zip(range(3, 8), (5.5, 38, 80, 2.6, 1.3), strict=True), (1, -150)]
+    for field, value in [*((f"#measure{n}", v) for n, v in wrong), ("#age", 105), ("#age", 24)]:
+        before = visit.value(field)
+        visit.fill(field, value)
+        assert visit.is_in_sight(f"{field}-says .problem")
+        assert "%" not in visit.text("#risks, #glance")
+        visit.fill(field, before)
+    assert visit.text("output") == risk
+
+    visit.click("nav >> text=Dashboard")
+    assert "death within 5 years" in visit.text("#tally")
+    visit.click("[name=confirmed]")
+    confirmed = real.table("mortality", "groups").query("held_out == 'confirmed'")
+    assert sorted(visit.texts("#groups td:nth-child(3)")) == sorted(
+        f"{n:,}" for n in confirmed["n"]
+    )
+    visit.page.go_back()
+    visit.settle()
+    assert (visit.value("#age"), visit.text("output")) == ("78", risk)
+
+
+def test_the_dashboard_follows_its_filters_and_shows_a_groups_parents(visit, site, width):
     groups = site.model("mortality").outcomes["death"].groups
     visit.open("mortality/dashboard")
-    assert visit.count(".scatter [data-name]") == visit.count("#groups tbody tr") == len(groups)
+    assert visit.count(".scatter [data-do]") == visit.count("#groups tbody tr") == len(groups)
     assert visit.texts(".bars text") == [str(n) for n in groups.groupby("sex").size()]
 
-    women = groups[groups["sex"] == "F"]
+    women = groups[groups["sex"] == "F"].set_index("diseases")
     visit.choose("[name=sex]", "F")
-    assert visit.count(".graph g") == len(women)
-    # Every combination is kept here, so a group has a line from each of its parents.
-    assert visit.count(".graph path") == women.query("n_diseases > 1")["n_diseases"].sum() > 0
-
     visit.click("[name=disease][value='<script>']")
-    visit.enter("[name=most]", 2)
-    left = women[women["diseases"].str.contains("<script>") & (women["n_diseases"] <= 2)]
-    assert visit.text("#tally strong") == f"{len(left)} of {len(groups)}"
-    visit.click(".graph g")
-    alone = left.set_index("diseases").loc["<script>"]
-    assert visit.text("#chosen").startswith(
-        f"<script>: {alone['events']} events among {alone['n']} "
-    )
-    visit.enter("[name=smallest]", 99999)
-    assert "Loosen the filters" in visit.text("#tally")
+    visit.click("[name=disease][value=stroke]")
+    visit.fill("[name=most]", 2)
+    assert visit.text("#tally strong") == f"1 of {len(groups)}"
+    visit.tab_to("#groups button")
+    visit.press("Enter")
+    both = women.loc["stroke+<script>"]
+    assert f"{both['events']} events among {both['n']} " in visit.text("#about")
+    boxes = ".graph g" if width > 1000 else ".levels button"
+    for name in ("stroke", "<script>", "stroke+<script>"):
+        own = f"risk {women.at[name, 'rate']:.1%}, n = {women.at[name, 'n']:,}"
+        visit.page.locator(box := f"{boxes}:has-text('{own}')").scroll_into_view_if_needed()
+        assert visit.is_in_sight(box)
+    visit.fill("[name=smallest]", "many")
+    assert "Write a number" in visit.text("#smallest-says")
+    assert not visit.count("#groups")

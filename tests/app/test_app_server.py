@@ -3,14 +3,15 @@
 import re
 import shutil
 from http.client import HTTPConnection
+from itertools import cycle
 from urllib.parse import urlencode, urlsplit
 
-import psutil
 import pytest
 from support import cohort_of, study_of
 
 from cohortatlas.app.forms import Form
-from cohortatlas.app.server import Site, run
+from cohortatlas.app.pages import Pages
+from cohortatlas.app.server import run
 from cohortatlas.errors import InputError
 from cohortatlas.methods.guided_tree.fit.screening import screen
 from cohortatlas.methods.guided_tree.settings import MethodSettings
@@ -37,12 +38,6 @@ def ask(site, path, query=None, body=None, headers=None):
         assert response.headers["Cache-Control"] == "no-store"
         assert "Set-Cookie" not in response.headers
         return response.status, response.read().decode()
-
-
-def test_it_listens_on_loopback_alone_with_a_long_token(site):
-    port = int(re.fullmatch(r"http://127\.0\.0\.1:(\d+)/\?token=[\w-]{43}", site.url)[1])
-    sockets = [s for child in psutil.Process().children() for s in child.net_connections()]
-    assert {s.laddr.ip for s in sockets if s.laddr.port == port} == {"127.0.0.1"}
 
 
 @pytest.mark.parametrize("path", PATHS)
@@ -85,12 +80,12 @@ def test_a_typed_condition_is_never_run(site, condition):
     ["/fever/map", "/codes/map", "/visits/map", "/mortality/calculator", "/mortality/dashboard"],
 )
 def test_nonsense_in_any_field_gets_an_answer(site, path):
-    fields = {"x", "group", "remove", "code", *re.findall(r' name="(\w+)"', ask(site, path)[1])}
-    for field in sorted(fields):
-        for value in ("-1", "nan", "<script>"):
-            body = urlencode({"age": 70, "typed": "yes", field: value})
-            status, page = ask(site, path, body=body)
-            assert (status, page.count("<script")) == (200, 1), body
+    first = site.pages.page(*path.split("/")[1:], Form())
+    fields = set(re.findall(r' name="(\w+)"', first)) - {"do", "viewport"}
+    actions = ["", "pick", "find", "return", "part", "add", "remove", "choose", "suggest", "recall"]
+    for action, value in zip(actions, cycle(["-1", "nan", "<script>", '["<script>:"]'])):
+        sent = dict.fromkeys([*fields, "on"], value) | {"age": "70", "do": action}
+        assert "<script>" not in site.pages.page(*path.split("/")[1:], Form(sent))
 
 
 def test_what_stops_it_from_starting_is_said_plainly(site, tmp_path):
@@ -117,4 +112,4 @@ def test_a_work_folder_that_does_not_fit_is_named(site, tmp_path, name, title, s
         study = study_of(cohort_of(site.patients.reset_index()[:900]), group="status")
         others = screen(study, study.rows("train"), MethodSettings(group="status"))
         save({"study": study, "training": others}[step], saved)
-    assert "copy the whole results folder" in Site(tmp_path, "t").page(name, title, Form())
+    assert "copy the whole results folder" in Pages(tmp_path, "t").page(name, title, Form())

@@ -4,12 +4,14 @@ import csv
 import re
 
 import pytest
-from app.visiting import AWKWARD
+
+from app.visiting import AWKWARD, on_desktop
 
 pytestmark = pytest.mark.xdist_group("app")
 
 
 @pytest.mark.parametrize("part", ["report", "private"])
+@on_desktop
 def test_a_page_keeps_names_from_the_files_as_text(visit, site, part):
     visit.open(site.folder / "results" / part / "index.html")
     assert set(AWKWARD) <= set(visit.texts("td"))
@@ -28,6 +30,7 @@ def test_names_stay_text_in_csv_files_and_out_of_file_names(site):
         assert path.stem != "a"
 
 
+@on_desktop
 def test_the_report_shows_no_id_and_none_of_the_private_pages_small_counts(visit, site):
     def small_counts(part):
         visit.open(site.folder / "results" / part / "index.html")

@@ -13,14 +13,18 @@ from cohortatlas import storage
 from cohortatlas.cohort.study import Study
 from cohortatlas.describe.glossary import Glossary
 from cohortatlas.errors import InputError
+from cohortatlas.io.write import read_csv
 from cohortatlas.models import Manifest, load_model, read_manifest, read_patients
-from cohortatlas.pipeline.folders import DEVELOPMENT, LABELS
+from cohortatlas.pipeline.labelling import read_glossary
 
 T = TypeVar("T")
+_NAMES = ("outcome", "term", "reference", "sex", "age_band", "diseases", "unit")
 
 
 @dataclass(frozen=True)
-class Analysis:
+class PublishedAnalysis:
+    """What a results folder holds of one analysis."""
+
     results: Path
     name: str
     manifest: Manifest
@@ -32,8 +36,7 @@ class Analysis:
     @cached_property
     def glossary(self) -> Glossary:
         """The config's labels and cluster names. A model of format 1 has none."""
-        file = self.private / "model" / DEVELOPMENT / LABELS
-        return Glossary.from_json(file.read_text("utf-8")) if file.exists() else Glossary()
+        return read_glossary(self.private / "model")
 
     def model(self) -> Any:
         """Load the analysis's model."""
@@ -61,14 +64,19 @@ class Analysis:
             "start the server again."
         )
 
-    @property
-    def answer(self) -> str:
-        """The answer in words, if there is a summary."""
-        summary = self.private / "summary.json"
-        return json.loads(summary.read_bytes())["answer"] if summary.exists() else ""
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        """The contents of summary.json, if there is one."""
+        file = self.private / "summary.json"
+        return json.loads(file.read_bytes()) if file.exists() else {}
+
+    def table(self, name: str) -> list[dict[str, Any]]:
+        """Read the rows of one of the private report's tables; none if this run has no such table."""
+        file = self.private / "tables" / f"{name}.csv"
+        return read_csv(file, text=_NAMES).to_dict("records") if file.exists() else []
 
 
-def find_analyses(results: Path) -> dict[str, Analysis]:
+def find_analyses(results: Path) -> dict[str, PublishedAnalysis]:
     """Return the published analyses of a results folder, by name."""
     results = results.absolute()
     # An analysis that left the config keeps its model, but not its patients' answers.
@@ -78,4 +86,6 @@ def find_analyses(results: Path) -> dict[str, Analysis]:
             f"{results} has no model that you can read. Run `cohortatlas run` first, or name the "
             "folder that holds `private` and `report`."
         )
-    return {m.parent.name: Analysis(results, m.parent.name, read_manifest(m)) for m in models}
+    return {
+        m.parent.name: PublishedAnalysis(results, m.parent.name, read_manifest(m)) for m in models
+    }

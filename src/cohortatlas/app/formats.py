@@ -2,12 +2,28 @@
 
 import math
 
+from cohortatlas.methods.comorbidity_risk.settings import IN_A_YEAR, Outcome
+
 
 def number(value: float) -> str:
     """Word a number for a page."""
     if math.isnan(value):
         return "–"
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def signed(value: float, decimals: int = 2) -> str:
+    """Word a difference, with its sign."""
+    if math.isnan(value):
+        return "–"
+    return f"{value:+z.{decimals}f}".replace("-", "−").replace("inf", "∞")
+
+
+def horizon(time: float, unit: str) -> str:
+    """Word the time that a risk covers, such as `within 5 years`."""
+    if unit not in IN_A_YEAR:
+        return f"by time {time:g}"
+    return Outcome(event="event", time=unit, horizon=time).horizon_in_words
 
 
 def percent(share: float) -> str:

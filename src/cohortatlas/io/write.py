@@ -1,6 +1,7 @@
 """Writing CSV files that are safe to open in a spreadsheet."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -19,6 +20,16 @@ def write_csv(
     rows.rename(columns=_inert).to_csv(
         path, mode="a" if append else "w", header=not append, index=False, float_format="%.10g"
     )
+
+
+def read_csv(path: Path | str, text: Sequence[str]) -> pd.DataFrame:
+    """Read what `write_csv` wrote. The columns named in `text` get back their exact words."""
+    rows = pd.read_csv(path, converters=dict.fromkeys(text, _restored))
+    return rows.rename(columns=_restored)
+
+
+def _restored(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
 
 
 def _inert(cell: object) -> object:

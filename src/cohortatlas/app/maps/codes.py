@@ -1,19 +1,26 @@
 """code_clusters adds a patient who is built, and moves, one code at a time."""
 
-from cohortatlas.app.analyses import Analysis
-from cohortatlas.app.forms import Form
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from cohortatlas.app.analyses import PublishedAnalysis
+from cohortatlas.app.entry import Entry
+from cohortatlas.app.finder import Finder
+from cohortatlas.app.forms import Form, list_text
 from cohortatlas.app.maps.page import MapPage, Subject
-from cohortatlas.cohort.names import key
-from cohortatlas.errors import InputError, did_you_mean
 from cohortatlas.methods.code_clusters.model import Model
 
 MAX_STEPS = 12
+_TEXTS = TypeAdapter(list[str])
 
 
 class CodeMap(MapPage):
     """The map page of a model that reads codes."""
 
     template = "code_map.html"
+    patient_fields = ("codes",)
+    search_field, search_action = "new_code", "add"
     model: Model
 
     @staticmethod
@@ -21,58 +28,65 @@ class CodeMap(MapPage):
         """Return whether the page can show a model of this class."""
         return issubclass(model, Model)
 
-    def __init__(self, analysis: Analysis) -> None:
+    def __init__(self, analysis: PublishedAnalysis) -> None:
         super().__init__(analysis)
-        known = self.model.vocabulary
-        self.labels: dict[str, str] = (known["label"] + " (" + known["system"] + ")").to_dict()
+        self.entry = Entry(analysis, self.model)
+        self.finder = Finder(self.model.vocabulary["label"].to_dict(), analysis.manifest.cohort)
         self.read = set(self.model.keys)
-        self._named: dict[str, list[str]] = {}
-        for code, label in self.labels.items():
-            for name in {key(code), key(label), key(code.partition(":")[2])}:
-                self._named.setdefault(name, []).append(code)
         # The first placement is the slow one.
         self.model.place([[]])
 
-    def cluster_names(self) -> list[str]:
-        """Return each cluster's number, with the config's name for it or else the model's."""
-        names = enumerate(zip(super().cluster_names(), self.model.names, strict=False), 1)
-        given = self.glossary.clusters
-        return [title if str(n) in given else f"{title}: {own}" for n, (title, own) in names]
+    def fields_of(self, row: int) -> dict[str, str]:
+        """Return the codes of the patient in this row of the study."""
+        return {"codes": list_text(self._codes_in(row))}
 
-    def picked(self, row: int) -> Subject:
-        """Return a patient of the cohort, with their codes ready to edit."""
-        subject, codes = super().picked(row), self.cohort.codes
-        held = codes.vocabulary.index[codes.indices[codes.indptr[row] : codes.indptr[row + 1]]]
-        subject.entries = {"codes": held.tolist(), "start": len(held)}
-        return subject
+    def in_brief(self, form: Form) -> str:
+        """Word the typed patient by their codes."""
+        return ", ".join(code.partition(":")[2] for code in _codes(form)) or "no codes"
+
+    def respond(self, form: Form) -> dict[str, Any]:
+        """Act on the form, and return what the template shows."""
+        shown = super().respond(form)
+        unfound = {text: self.finder.search(text) for text in form.listed("unfound", _TEXTS)}
+        return shown | {"codes": _codes(form), "unfound": unfound}
+
+    def act(self, form: Form) -> None:
+        """Add or remove a code. Text that names no single code stays listed, to be settled later."""
+        codes, unfound, text = _codes(form), form.listed("unfound", _TEXTS), form.target
+        if form.action == "add" and text:
+            found = self.finder.resolve(text)
+            unfound = [
+                own for own in unfound if text != own and text not in self.finder.search(own)
+            ]
+            form.set_list("codes", list(dict.fromkeys([*codes, *found])))
+            form.set_list("unfound", unfound if found else [*unfound, text])
+        elif form.action == "remove":
+            form.set_list("codes", [code for code in codes if code != text])
+            form.set_list("unfound", [own for own in unfound if own != text])
+        else:
+            super().act(form)
+            if "picked" in form.changes and form.action != "recall":
+                form.set("unfound", "")
 
     def typed(self, form: Form) -> Subject:
-        """Return the patient whom the form's codes describe, with a trail of their additions.
-
-        The codes before `start` came with a picked patient, so the trail begins after them.
-        """
-        codes, start = form.getlist("code"), form.position("start") or 0
-        start -= form.get("remove") in codes[:start]
-        codes, problem = [code for code in codes if code != form.get("remove")], ""
-        if form.text("do") == "type":
-            try:
-                codes = list(dict.fromkeys([*codes, self._code_named(form.text("new_code"))]))
-            except InputError as error:
-                # A slip must not cost the codes entered so far.
-                problem = str(error)
-        sizes = range(max(min(start, len(codes)), len(codes) - MAX_STEPS), len(codes) + 1)
+        """Return the patient whom the form's codes describe, with a trail of those that were added."""
+        codes, picked = _codes(form), form.text("picked")
+        original = self._codes_in(self.ids.get_loc(picked)) if picked in self.ids else []
+        start = next((n for n, code in enumerate(codes) if code not in original), len(codes))
+        sizes = range(max(start, len(codes) - MAX_STEPS), len(codes) + 1)
         steps = self.model.place([codes[:size] for size in sizes])
         subject = self.subject_of(steps.iloc[-1].to_dict())
+        subject.warnings += self.entry.doubts({}, codes)
         names = [f"+{codes[size - 1].partition(':')[2]}" for size in sizes[1:]]
-        subject.trail = list(zip(["start", *names], steps[["x", "y"]].to_numpy(), strict=True))
-        subject.entries = {"codes": codes, "start": start, "problem": problem}
+        if names:
+            subject.trail = list(zip(["start", *names], steps[["x", "y"]].to_numpy(), strict=True))
         return subject
 
-    def _code_named(self, text: str) -> str:
-        found = self._named.get(key(text), [])
-        if len(found) > 1:
-            raise InputError(f"'{text}' could be {' or '.join(found)}. Write one of these.")
-        if not found:
-            hint = did_you_mean(text, self.labels) or " Choose one from the list."
-            raise InputError(f"No training patient has the code '{text}'.{hint}")
-        return found[0]
+    def _codes_in(self, row: int) -> list[str]:
+        codes = self.cohort.codes
+        held = codes.indices[codes.indptr[row] : codes.indptr[row + 1]]
+        return codes.vocabulary.index[held].tolist()
+
+
+def _codes(form: Form) -> list[str]:
+    return [code for code in dict.fromkeys(form.listed("codes", _TEXTS)) if ":" in code]

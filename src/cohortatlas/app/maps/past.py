@@ -1,6 +1,6 @@
 """The training patients of a map, and what is known of them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TypeAlias
@@ -8,16 +8,14 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
+from cohortatlas.app.maps.contrast import Features
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.conditions import evaluate
-from cohortatlas.cohort.features import Coding, can_be_feature
+from cohortatlas.cohort.features import can_be_feature
 from cohortatlas.cohort.values import holds_numbers, is_flag
-from cohortatlas.describe.table_one import table_one
 from cohortatlas.errors import InputError
 
-COMMONEST_CODES = 300
 MAX_LEVELS = 50
-CONTRASTS = 12
 
 Values: TypeAlias = np.ndarray | pd.Categorical
 
@@ -37,19 +35,23 @@ class Past:
         ]
         keys = cohort.codes.counts().sort_values(ascending=False, kind="stable").index.tolist()
         self.codes = dict(zip(keys, cohort.codes.labels(keys), strict=True))
-        self.features = own if len(own.columns) else self._coded(keys[:COMMONEST_CODES])
-        self._mean, self._spread = self.features.mean(), self.features.std()
         numbers = (name for name in self.columns if holds_numbers(cohort.column(name)))
         self.phenotypes = [name for name in own if is_flag(own[name].to_numpy())]
         self.phenotypes += [name for name in numbers if is_flag(cohort.numbers(name, "max"))]
+        self.features = Features(pd.concat([own, self._coded()], axis=1), cohort.codes)
 
-    def _coded(self, codes: list[str]) -> pd.DataFrame:
-        columns = [
-            name
-            for name in self.columns
-            if holds_numbers(column := self.cohort.column(name)) or column.nunique() <= MAX_LEVELS
-        ]
-        return Coding.fit(self.cohort, columns, codes).frame(self.cohort)
+    def _coded(self) -> pd.DataFrame:
+        """Return the columns as numbers. Of two categories, one says all that both would."""
+        coded = {}
+        for name in (name for name in self.columns if name not in self.cohort.identifiers):
+            values = self._column(name)
+            if not isinstance(values, pd.Categorical):
+                coded[name] = values
+            elif len(levels := values.categories) <= MAX_LEVELS:
+                known = np.where(values.isna(), np.nan, 1)
+                for place in range(len(levels) <= 2, len(levels)):
+                    coded[f"{name}: {levels[place]}"] = known * (values.codes == place)
+        return pd.DataFrame(coded, range(len(self.cohort)))
 
     def colourings(self) -> dict[str, dict[str, Callable[[], Values]]]:
         """Return ways to read a value for each patient, by heading and label."""
@@ -86,25 +88,6 @@ class Past:
         if not len(truths):
             raise InputError("To make a category, tick a phenotype or write a condition.")
         return np.where((truths == 0).any(axis=0), 0, truths.min(axis=0))
-
-    def contrast(
-        self, near: np.ndarray, patient: int | None, extra: Mapping[str, np.ndarray]
-    ) -> list[tuple[dict, dict]]:
-        """Return Table 1 rows of the neighbours and of the rest, the largest difference first."""
-        features = self.features
-        differences = (features.iloc[near].mean() - self._mean).abs() / self._spread
-        limit = max(CONTRASTS, min(len(self.own.columns), 3 * CONTRASTS))
-        shown = features.iloc[
-            :, np.argsort(-differences.fillna(0).to_numpy(), kind="stable")[:limit]
-        ]
-        matrix = np.column_stack([*extra.values(), shown.to_numpy()])
-        is_near = np.isin(np.arange(len(matrix)), near)
-        if patient is not None:
-            matrix, is_near = np.delete(matrix, patient, axis=0), np.delete(is_near, patient)
-        table = table_one(matrix, [*extra, *shown], {"near": is_near, "rest": ~is_near})
-        rows = table.assign(is_flag=table["count"].notna()).to_dict("records")
-        pairs = zip(rows[: len(rows) // 2], rows[len(rows) // 2 :], strict=True)
-        return sorted(pairs, key=lambda pair: -abs(np.nan_to_num(pair[0]["smd"])))
 
 
 def _has_code(select: Callable, key: str) -> np.ndarray:

@@ -1,16 +1,18 @@
 """One patient's risks, from a form that fits a phone."""
 
+from dataclasses import replace
 from typing import Any
 
-from cohortatlas.app.analyses import Analysis
+import numpy as np
+
+from cohortatlas.app.analyses import PublishedAnalysis
+from cohortatlas.app.effects import Effect, read_effects
+from cohortatlas.app.entry import Entry, NumberField
 from cohortatlas.app.forms import Form
-from cohortatlas.cohort.study import Study
-from cohortatlas.cohort.values import is_flag
-from cohortatlas.errors import InputError
+from cohortatlas.app.risk.groups import kept_groups
+from cohortatlas.cohort.training_profile import Spread
 from cohortatlas.methods.comorbidity_risk.explain import explain
 from cohortatlas.methods.comorbidity_risk.model import Model
-
-OLDEST = 120
 
 
 class Calculator:
@@ -23,34 +25,54 @@ class Calculator:
         """Return whether the page can show a model of this class."""
         return issubclass(model, Model)
 
-    def __init__(self, analysis: Analysis) -> None:
+    def __init__(self, analysis: PublishedAnalysis) -> None:
         self.model: Model = analysis.model()
         coding = self.coding = self.model.coding
         self.unconverged = self.model.unconverged
-        self.yes_no = [name for name, cuts in coding.measures.items() if cuts == [1]]
-        if self.yes_no:
-            cohort = analysis.work(Study, "study").cohort
-            self.yes_no = [name for name in self.yes_no if is_flag(coding.measure(cohort, name))]
+        self.entry = Entry(analysis, self.model)
+        self.age = self.entry.field("age", self.entry.age_column)
+        if not self.age.spread and (span := coding.spans.get(self.age.column)):
+            # Early models of format 2 keep their ages here alone.
+            self.age = replace(self.age, spread=Spread.of(np.array(span)))
+        self.measures = [self.entry.field(f"measure{n}", m) for n, m in enumerate(coding.measures)]
+        self.effects = read_effects(analysis)
+        groups = kept_groups(analysis, self.model)
+        self.verdicts = {outcome: own["verdict"].tolist() for outcome, own in groups.items()}
         # Loads the compiled kernels before the first click.
         explain(self.model, coding.sexes[0], coding.age_bands[-1], coding.diseases)
 
-    def respond(self, form: Form) -> dict[str, Any]:
-        """Return the template's values: the explanations, or the form's mistake."""
-        try:
-            return self._explain(form)
-        except InputError as error:
-            return {"explanations": {}, "mistake": error}
+    def is_yes_no(self, field: NumberField) -> bool:
+        """Return whether a measure was only ever 0 or 1."""
+        own = field.spread
+        is_flag = own is not None and {*vars(own).values()} == {0, 1}
+        return is_flag and self.coding.measures[field.column] == [1]
 
-    def _explain(self, form: Form) -> dict[str, Any]:
-        if (age := form.number("age", "the age")) is None:
-            return {"explanations": {}}
-        if age > OLDEST:
-            raise InputError(f"Give the age in years, up to {OLDEST}.")
-        names = enumerate(self.coding.measures)
-        measures = {name: form.number(f"measure{place}", name) for place, name in names}
-        sex = form.get("sex") or None
+    def respond(self, form: Form) -> dict[str, Any]:
+        """Return the template's values: the explanations, unless a field has a mistake."""
+        age, youngest = self.age.read(form), self.coding.age_bands[0]
+        measures = {field.column: field.read(form) for field in self.measures}
+        if age is not None and age < youngest:
+            form.mistakes["age"] = f"The model is for ages of {youngest:g} and over."
+        if age is None or form.mistakes:
+            wrong = [field for field in (self.age, *self.measures) if field.name in form.mistakes]
+            return {"explanations": {}, "wrong": wrong}
+        sex = next((sex for sex in self.coding.sexes if sex == form.text("sex")), None)
+        has = {name: name in form.texts("disease") for name in self.coding.diseases}
+        diseases = [name for name in has if has[name]]
+        patient = {self.age.column: age, self.entry.sex_column: sex} | has | measures
         return {
-            "explanations": explain(self.model, sex, age, form.getlist("disease"), measures),
+            "explanations": explain(self.model, sex, age, diseases, measures),
+            "effects": {name: self._effects(name, diseases) for name in self.model.outcomes},
+            "doubts": self.entry.doubts(patient),
             "unknown": [name for name, value in measures.items() if value is None],
             "lacks_sex": sex is None,
+            "wrong": [],
+        }
+
+    def _effects(self, outcome: str, diseases: list[str]) -> dict[str, Effect]:
+        """Return the effects of the patient's diseases, and of the kept combinations of them."""
+        return {
+            term: effect
+            for (own, term), effect in self.effects.items()
+            if own == outcome and set(term.split("+")) <= set(diseases)
         }

@@ -60,7 +60,7 @@ def graph(groups: pd.DataFrame, chosen: int, coding: PredictorCoding) -> dict[st
     shown = shown.assign(
         x=columns.ngroup(),
         y=(columns.cumcount() + 0.5) / columns["n"].transform("size"),
-        height=2 * LINE + LINE * shown["n_diseases"],
+        height=3 * LINE + LINE * shown["n_diseases"],
         names=shown["set"].map(coding.names_in),
     )
     nodes = {node.set: node for node in shown.itertuples()}

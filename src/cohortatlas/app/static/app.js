@@ -1,84 +1,184 @@
-// Posts the page's form, and swaps in the [data-live] parts of the answer that have changed.
+// Posts the page's form on every change, and swaps in the [data-live] parts of the reply.
+// No visible field lies in such a part, so a reply cannot disturb typing.
 const form = document.querySelector("form");
-const [working, offline] = ["working", "offline"].map((id) => document.getElementById(id));
+const byId = (id) => document.getElementById(id);
 const liveParts = (page) => [...page.querySelectorAll("[data-live]")];
 const drawn = new Map(liveParts(document).map((part) => [part.id, part.outerHTML]));
-let queue = Promise.resolve();
-let waiting = 0;
+// The server keeps the form under this name. The name is all that the browser stores.
+const tab = crypto.randomUUID();
+const jobs = [];
+// For each field that the user has changed, the count of all changes at that moment.
+const edited = new Map();
+let edits = 0;
+let isRunning = false;
+let timer;
+
+// A job without `do` only asks for the answer to the form, so one that still waits will serve.
+function send(fields = {}, options = {}) {
+  const last = jobs.at(-1);
+  const isQuestion = !fields.do || fields.do === "suggest";
+  if (!(isQuestion && last && !last.isSent && last.fields.do === fields.do)) {
+    jobs.push({ fields, edits, ...options });
+  }
+  if (options.working) announce(options.working);
+  if (!isRunning) work();
+  showState();
+}
 
 // One request at a time, so that each starts from the page that the last one left.
-function send(extra = {}, { working: note, reveal } = {}) {
-  waiting += 1;
-  form.ariaBusy = "true";
-  const timer = setTimeout(announce, note ? 0 : 400, note ?? "Working…");
-  queue = queue
-    .then(() => exchange(extra))
-    .then(() => (offline.hidden = true), () => (offline.hidden = false))
-    .then(() => {
-      clearTimeout(timer);
-      if (reveal) show(document.getElementById(reveal));
-      if (--waiting) return;
-      working.hidden = true;
-      form.ariaBusy = "false";
-    });
-}
-
-async function exchange(extra) {
-  const body = new URLSearchParams([...new FormData(form), ...Object.entries(extra)]);
-  const response = await fetch(location.href, { method: "POST", body });
-  if (!response.ok) throw new Error(response.statusText);
-  const page = new DOMParser().parseFromString(await response.text(), "text/html");
-  const focused = document.activeElement.id;
-  for (const part of liveParts(page)) {
-    // A part with fields is always redrawn, since the user may have changed them.
-    if (drawn.get(part.id) === part.outerHTML && !part.querySelector("input")) continue;
-    drawn.set(part.id, part.outerHTML);
-    replace(document.getElementById(part.id), part);
+async function work() {
+  isRunning = true;
+  timer = setTimeout(() => byId("working").hidden && announce("Working…"), 400);
+  try {
+    for (; jobs.length; jobs.shift()) await exchange(jobs[0]);
+    byId("offline").hidden = true;
+  } catch (error) {
+    // What never arrived is sent again with the next change. What was refused is not.
+    if (error.cause === "refused") jobs[0] = { fields: {} };
+    jobs[0].isSent = false;
+    byId("offline").hidden = false;
   }
-  if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
+  isRunning = false;
+  clearTimeout(timer);
+  byId("working").hidden = true;
+  showState();
 }
 
+function showState() {
+  form.ariaBusy = String(isRunning);
+  form.classList.toggle("stale", jobs.some(({ fields }) => fields.do !== "suggest"));
+}
+
+function post(fields, options = {}) {
+  const body = new URLSearchParams(new FormData(form));
+  for (const [name, value] of Object.entries({ ...fields, tab })) body.set(name, value);
+  return fetch(location.href, { method: "POST", body, ...options });
+}
+
+async function exchange(job) {
+  job.isSent = true;
+  const response = await post(job.fields);
+  if (!response.ok) throw new Error(response.statusText, { cause: "refused" });
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  sessionStorage.setItem(location.pathname, tab);
+  const later = jobs.slice(1).map(({ fields }) => fields.do);
+  if (job.fields.do === "suggest" ? later.length : !job.fields.do && later.includes(undefined)) return;
+  setFields(JSON.parse(page.getElementById("changes")?.dataset.fields ?? "{}"), job);
+  for (const part of liveParts(page)) {
+    if (drawn.get(part.id) === part.outerHTML) continue;
+    drawn.set(part.id, part.outerHTML);
+    replace(byId(part.id), part);
+  }
+  for (const field of form.querySelectorAll("input[aria-describedby]")) {
+    const mistake = byId(`${field.name}-says`).querySelector(".problem");
+    field.ariaInvalid = String(Boolean(mistake));
+    if (field === document.activeElement) mistake?.scrollIntoView({ block: "nearest" });
+  }
+  // A mistake beside the button matters more than the result that was asked for.
+  if (job.reveal && !job.row?.querySelector(".says .problem")) reveal(byId(job.reveal));
+}
+
+// Sets the fields that the reply names, but none that the user has changed since asking for it.
+function setFields(changes, job) {
+  for (const [name, values] of Object.entries(changes)) {
+    if (edited.get(name) > job.edits) continue;
+    for (const field of form.querySelectorAll(`[name="${CSS.escape(name)}"]`)) {
+      if (field.type === "checkbox") field.checked = values.includes(field.value);
+      else if (field.value !== values[0]) field.value = values[0];
+    }
+  }
+}
+
+// Keeps the keyboard's place, the scrolling, and what the user has folded or unfolded.
 function replace(old, part) {
+  if (!old) return;
+  const focused = old.contains(document.activeElement) && document.activeElement;
   const { scrollLeft = 0, scrollTop = 0 } = old.querySelector(".scroll") ?? {};
+  const folds = [...old.querySelectorAll("details[id]")];
   old.replaceWith(part);
   part.querySelector(".scroll")?.scrollTo(scrollLeft, scrollTop);
+  for (const { id, open } of folds) byId(id)?.toggleAttribute("open", open);
+  if (!focused) return;
+  const heir = byId(focused.id) ?? byId(part.dataset.heir) ?? Object.assign(part, { tabIndex: -1 });
+  heir.focus({ preventScroll: true });
 }
 
 function announce(note) {
-  working.textContent = note;
-  working.hidden = false;
+  byId("working").textContent = note;
+  byId("working").hidden = false;
 }
 
-function show(part) {
+function reveal(part) {
+  if (part.hidden) return;
   const { top } = part.getBoundingClientRect();
   if (top < 0 || top > innerHeight / 2) part.scrollIntoView();
 }
 
-form.addEventListener("submit", (event) => {
-  event.preventDefault();
-  const { name, value, dataset } = event.submitter;
-  send(name ? { [name]: value } : {}, dataset);
+// An action takes its text, and the [data-seen] fields, as they are at the moment of the click.
+function act(control) {
+  const { dataset, value } = control;
+  const fields = { do: dataset.do ?? value, on: byId(dataset.takes)?.value ?? dataset.on ?? "" };
+  for (const seen of form.querySelectorAll("[data-seen]")) fields[seen.name] = seen.value;
+  if (dataset.clears) Object.assign(byId(dataset.clears), { value: "" }).focus();
+  const { working, reveal } = dataset;
+  send(fields, { working, reveal, row: control.closest("[data-enter]") });
+}
+
+function dismiss() {
+  byId("said").replaceChildren();
+  drawn.delete("said");
+}
+
+function noteEdit(field) {
+  edited.set(field.name, ++edits);
+  send(field.matches("[data-suggests]") ? { do: "suggest" } : {});
+}
+
+function isChanged(field) {
+  if (field.type === "checkbox") return field.checked;
+  const first = field.options && (field.querySelector("[selected]") ?? field.options[0]);
+  return field.value !== (first?.value ?? field.defaultValue);
+}
+
+form.addEventListener("input", ({ target }) => noteEdit(target));
+
+form.addEventListener("click", ({ target }) => {
+  const control = target.closest("button[name=do], [data-do]");
+  const link = target.closest("a[data-working]");
+  if (control && control.ariaDisabled !== "true") act(control);
+  if (link) announce(link.dataset.working);
+  if (target.closest("[data-shows]")) byId(target.closest("[data-shows]").dataset.shows).focus();
+  if (target.id === "dismiss") dismiss();
+  if (target.id === "retry") send();
 });
 
 form.addEventListener("keydown", (event) => {
-  if (event.key !== "Enter" || !event.target.matches("input")) return;
+  const { key, target } = event;
+  const search = target.closest(".search");
+  if (key === "Escape") dismiss();
+  if (key === "Enter" && target.matches("input") && !event.isComposing) {
+    target.closest("[data-enter]")?.querySelector("button").click();
+  } else if ((key === "Enter" || key === " ") && target.matches("g[data-do]")) {
+    act(target);
+  } else if (search && (key === "ArrowDown" || key === "ArrowUp")) {
+    const stops = [...search.querySelectorAll("input, #suggestions button")];
+    stops[stops.indexOf(target) + (key === "ArrowDown" ? 1 : -1)]?.focus();
+  } else return;
   event.preventDefault();
-  event.target.closest("[data-enter]")?.querySelector("button").click();
 });
 
-form.addEventListener("input", ({ target }) => target.closest("[data-auto]") && send());
+form.addEventListener("act", ({ detail }) => send(detail));
 
-form.addEventListener("click", (event) => {
-  const mark = event.target.closest("[data-name]");
-  const map = event.target.closest("[data-picks]");
-  const link = event.target.closest("a[data-working]");
-  if (mark) send({ [mark.dataset.name]: mark.dataset.value });
-  if (link) announce(link.dataset.working);
-  if (map) {
-    const at = new DOMPoint(event.clientX, event.clientY);
-    const { x, y } = at.matrixTransform(map.getScreenCTM().inverse());
-    send({ x, y });
-  }
+addEventListener("pagehide", () => {
+  byId("working").hidden = true;
+  const isUnsent = jobs.some(({ fields }) => !fields.do || fields.do === "suggest");
+  if (isUnsent) post({}, { keepalive: true }).catch(() => {});
 });
 
-addEventListener("pagehide", () => (working.hidden = true));
+if (form.matches("[data-page]")) {
+  const earlier = sessionStorage.getItem(location.pathname);
+  if (earlier) send({ do: "recall", on: earlier });
+  else sessionStorage.setItem(location.pathname, tab);
+  // Over a slow link, the user may have begun to type before this script arrived.
+  [...form.querySelectorAll("input, select")].filter(isChanged).forEach(noteEdit);
+}

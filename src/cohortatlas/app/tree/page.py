@@ -1,61 +1,77 @@
-"""Steering a tree by clicks. The tree lives in the server until it is saved."""
+"""Steering a tree by clicks."""
 
 import json
-from dataclasses import replace
+import re
 from typing import Any
 
 import numpy as np
 
-from cohortatlas.app.analyses import Analysis
+from cohortatlas.app.analyses import PublishedAnalysis
+from cohortatlas.app.finder import Finder
 from cohortatlas.app.forms import Form
-from cohortatlas.app.tree.saving import save_keeping
+from cohortatlas.app.tree.draft import Draft
 from cohortatlas.app.tree.star import star
 from cohortatlas.errors import InputError
+from cohortatlas.io.typed import typed_number
 from cohortatlas.methods.guided_tree.fit.guide import credible
 from cohortatlas.methods.guided_tree.model import Model
 from cohortatlas.methods.guided_tree.report.rules import in_words, rule
-from cohortatlas.methods.guided_tree.steering import Steering
 from cohortatlas.methods.guided_tree.training import Training
-from cohortatlas.methods.guided_tree.tree import Address, Node, Question, Tree, leaves
+from cohortatlas.methods.guided_tree.tree import Address, Question, leaves
+
+DRAFTS = "_drafts"
+EDITS = ("ask", "split", "stop", "clear", "finish", "undo", "redo", "load", "save")
+STALE = (
+    "Nothing was done, because the tree had changed since you saw it, perhaps in another tab. "
+    "This is the tree as it stands."
+)
+_THRESHOLD = re.compile(r"(.+?)\s*(>=|≥|<)\s*([−+-]?[\d.,]+)")
 
 
 class TreePage:
-    """The page of one analysis's tree, with the history of its edits."""
+    """The page of one analysis's tree."""
 
     template = "tree.html"
+    search_field, search_action = "question", "split"
 
     @staticmethod
     def suits(model: type) -> bool:
         """Return whether the page can show a model of this class."""
         return issubclass(model, Model)
 
-    def __init__(self, analysis: Analysis) -> None:
+    def __init__(self, analysis: PublishedAnalysis) -> None:
         self.model: Model = analysis.model()
-        self.training = analysis.work(Training, "training")
+        training = self.training = analysis.work(Training, "training")
         asked = {node.question.feature for node in self.model.nodes if node.question}
-        is_same = np.bincount(self.training.classes).tolist() == self.model.tree[()].counts
-        if not is_same or not asked <= set(self.training.features.index):
+        is_same = np.bincount(training.classes).tolist() == self.model.tree[()].counts
+        if not is_same or not asked <= set(training.features.index):
             raise analysis.outdated()
-        self.file = analysis.results.parent / f"{analysis.name}.decisions.yaml"
-        self.history: list[Tree] = [self.model.tree]
-        self.saved = self.model.tree
+        labels = training.features.sort_values("gain", ascending=False, kind="stable")["label"]
+        self.finder = Finder(labels.map(analysis.glossary.phrase).to_dict(), training.cohort.spec)
+        self.draft = Draft(
+            self.model,
+            training,
+            analysis.private.with_name(DRAFTS) / f"{analysis.name}.yaml",
+            analysis.results.parent / f"{analysis.name}.decisions.yaml",
+        )
 
     def respond(self, form: Form) -> dict[str, Any]:
         """Carry out the form's action, and return what the template shows."""
-        # Addresses, unlike numbers, mean the same patients in a second tab.
-        named = {self.name(address): address for address in self.history[-1]}
-        address = named.get(form.get("select") or form.get("at", "[]"))
-        shown: dict[str, Any] = {}
+        name = form.target if form.action == "select" else form.text("at")
+        address = next((at for at in self.draft.tree if self.name(at) == name), ())
+        shown: dict[str, Any] = {"notice": ""}
         try:
-            if address is None:
-                raise InputError("That node is no longer in the tree. Choose another.")
-            shown["notice"] = self._act(form, address)
+            if form.action in EDITS:
+                if form.text("version") != self.draft.version:
+                    raise InputError(STALE)
+                shown["notice"] = self._edit(form, address)
         except InputError as error:
             shown["problem"] = error
-        tree, address = self.history[-1], address or ()
+        tree = self.draft.tree
         while address not in tree:
             address = address[:-1]
-        view = self._steering().view(address)
+        form.set("at", self.name(address))
+        view = self.draft.steering().view(address)
         return shown | {
             "tree": tree,
             "node": tree[address],
@@ -64,50 +80,68 @@ class TreePage:
             "separation": view.separation,
             "proposals": [(proposal, bool(credible([proposal]))) for proposal in view.proposals],
             "leaves": leaves(tree),
-            "decisions": self._decisions(),
         }
 
-    def _act(self, form: Form, address: Address) -> str:
-        steering, action = self._steering(), form.text("do")
-        if "split" in form or action == "split":
-            steering.split(address, form.get("split") or form.text("question"))
-        elif action in ("stop", "clear"):
-            steering.stop(address)
-        elif action == "finish":
-            steering.finish()
-            if steering.tree == self.history[-1]:
-                return "Nothing is open. Clear a node, and the guide can grow that part."
-        elif action == "undo" and len(self.history) > 1:
-            self.history.pop()
-            return ""
-        elif action == "save":
-            return self._save()
-        tree = steering.tree
-        if action == "clear":
-            tree = tree | {address: replace(tree[address], decided_by=None)}
-        if tree != self.history[-1]:
-            self.history.append(tree)
+    def _edit(self, form: Form, address: Address) -> str:
+        """Change or save the tree, and return anything that the user should be told."""
+        draft, steering = self.draft, self.draft.steering()
+        match form.action:
+            case "undo" | "redo":
+                draft.move(1 if form.action == "redo" else -1)
+                return ""
+            case "save":
+                return self._save()
+            case "load":
+                return self._load(form.target)
+            case "ask":
+                try:
+                    steering.split(address, self._spelled(form.target))
+                    form.set("question", "")
+                except InputError as error:
+                    form.mistakes["question"] = str(error)
+            case "split":
+                steering.split(address, form.target)
+            case "stop":
+                steering.stop(address)
+            case "clear":
+                steering.clear(address)
+            case "finish":
+                steering.finish()
+                if steering.tree == draft.tree:
+                    return "Nothing is open. Clear a node, and the guide can grow that part."
+        draft.adopt(steering.tree)
         return ""
 
+    def _spelled(self, text: str) -> str:
+        """Return a typed question as a decisions file would have it."""
+        if text not in self.finder.labels and (parts := _THRESHOLD.fullmatch(text)):
+            name, sign, value = parts.groups()
+            return f"{self._spelled(name)} {sign} {typed_number(value)!r}"
+        found = self.finder.resolve(text)
+        if len(found) == 1 and found[0] in self.finder.labels:
+            return found[0]
+        if not re.search("[=<>≥≤]", text) and self.finder.search(text):
+            raise InputError(f"Choose what '{text}' means from the list.")
+        if not text:
+            raise InputError("Write a code, a title or a column.")
+        return text
+
     def _save(self) -> str:
-        kept = save_keeping(self._decisions(), self.file)
-        self.saved = self.history[-1]
+        kept, file = self.draft.save(), self.draft.saved_file
         earlier = f" The earlier file is now {kept.name}." if kept else ""
         return (
-            f"Saved as {self.file}.{earlier} To test this tree, give the analysis "
-            f"“decisions: {self.file.name}” in the config, and run again."
+            f"Saved as {file}.{earlier} To test this tree, give the analysis "
+            f"“decisions: {file.name}” in the config, and run again."
         )
 
-    def _decisions(self) -> str:
-        """Write the decisions file. Open leaves are told to stop, or the guide would grow them."""
-        steering = self._steering()
-        for leaf in leaves(steering.tree):
-            if leaf.decided_by is None:
-                steering.stop(leaf.address)
-        return steering.decisions()
-
-    def _steering(self) -> Steering:
-        return Steering(self.training, self.model.guide, self.history[-1])
+    def _load(self, name: str) -> str:
+        if not name:
+            self.draft.adopt(self.model.tree)
+            return "This is the pipeline's tree."
+        if not (path := next((p for p in self.draft.saved_files() if p.name == name), None)):
+            raise InputError(f"{name} is no longer there.")
+        self.draft.load(path)
+        return f"This is the tree of {name}."
 
     def name(self, address: Address) -> str:
         """Return the name by which forms refer to a node."""
@@ -116,8 +150,3 @@ class TreePage:
     def words(self, question: Question, yes: bool = True) -> str:
         """Word one answer to a question."""
         return in_words(question, yes, self.training)
-
-    def shares(self, node: Node) -> np.ndarray:
-        """Return each class's share of a node, if the classes were equally common."""
-        mass = self.training.weights * node.counts
-        return mass / mass.sum()

@@ -3,29 +3,22 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from cohortatlas.app.frame import dots
+from cohortatlas.app.frame import dots, spread_ties
 from cohortatlas.methods.guided_tree.steering import View
 
 HALF = 500
 RADIUS = 410
 NAMED = 10
-LAYERS = 8
 
 
 def star(view: View, class_names: list[str]) -> dict[str, Any]:
     """Lay out a node's plot. The longest axes, and the guide's, are named in the margins."""
     points = view.points[["x", "y"]].to_numpy() * [1, -1]
     reach = np.quantile(np.abs(points).max(axis=1), 0.99) or 1
-    pixels = np.rint(points * RADIUS / reach).astype(int)
-    # The classes take turns, so that none covers the others.
-    turn, classes = np.arange(len(pixels)) % LAYERS, view.points["class"].to_numpy()
-    clouds = [
-        (position, path)
-        for layer in range(LAYERS)
-        for position, name in enumerate(class_names)
-        for path in dots(pixels[(turn == layer) & (classes == name)])
-    ]
+    pixels = np.rint(spread_ties(points * RADIUS / reach, points, np.random.default_rng(0)))
+    clouds = dots(pixels, pd.Index(class_names).get_indexer(view.points["class"]))
     scale = (
         0.95 * RADIUS / (np.hypot(view.axes["x"], view.axes["y"]).to_numpy().max(initial=0) or 1)
     )

@@ -1,0 +1,146 @@
+"""Typed numbers and codes mean what they mean to `apply`."""
+
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+from support import ROOT
+
+from cohortatlas.app.analyses import find_analyses
+from cohortatlas.app.finder import Finder
+from cohortatlas.app.forms import Form
+from cohortatlas.app.maps.codes import CodeMap
+from cohortatlas.app.pages import Pages
+from cohortatlas.app.risk.calculator import Calculator
+from cohortatlas.cohort.spec import CohortSpec
+from cohortatlas.errors import InputError
+from cohortatlas.io.read import read_cohort
+from cohortatlas.io.typed import typed_number
+
+pytestmark = pytest.mark.xdist_group("app")
+
+
+@pytest.mark.parametrize(
+    ("text", "number"),
+    [("0,9", 0.9), (" 0.9", 0.9), ("1.234,5", 1234.5), ("1 200", 1200), ("−3", -3), ("<5", 5)],
+)
+def test_a_number_is_read_as_in_a_file(text, number):
+    assert typed_number(text) == number
+
+
+@pytest.mark.parametrize("text", ["1,234", "inf", "7 mmol", "1,2,3", "-"])
+def test_a_doubtful_number_is_refused(text):
+    with pytest.raises(InputError, match=text):
+        typed_number(text)
+
+
+def test_the_cohorts_words_for_missing_values_apply():
+    table = {"path": "a.csv", "types": {"sbp": "number"}, "missing": {"sbp": [-9]}}
+    cohort = CohortSpec(patients=table)
+    assert np.isnan([typed_number(text, "sbp", cohort) for text in ("-9", "NA", "")]).all()
+    assert typed_number("-9", "balance", cohort) == -9
+
+
+def test_the_calculator_refuses_what_apply_marks_and_otherwise_agrees_with_it(site):
+    page = Calculator(find_analyses(site.folder / "results")["mortality"])
+    typed = [(60, s) for s in ("0,5", "1,5", "5,5", "11", "100")] + [(89, "6"), (105, "6")]
+    rows = pd.DataFrame(typed, columns=["age", "sugar"]).assign(
+        id=list("abcdefg"), sex="F", smoker=1
+    )
+    rows = rows.assign(diabetes=1, stroke=0, gout=0, **{"<script>": 0})
+    applied = site.saved("mortality").apply(rows).fillna({"warning": ""})
+    is_far = applied["warning"].str.contains("far outside its training range")
+    assert is_far.tolist() == [True, False, False, False, True, False, True]
+    for (age, sugar), row, far in zip(typed, applied.itertuples(), is_far, strict=True):
+        sent = {"age": age, "sex": "F", "disease": "diabetes", "measure0": 1, "measure1": sugar}
+        shown = page.respond(form := Form(sent))
+        assert bool(form.mistakes) == far
+        if not far:
+            assert shown["explanations"]["death"].risk.value == pytest.approx(row.risk_death)
+            assert "; ".join(shown["doubts"]) == row.warning
+    assert applied["warning"][5] == "outside the training patients: age < 89"
+
+
+def test_a_model_of_format_1_has_a_calculator(tmp_path):
+    folder = tmp_path / "private/old"
+    shutil.copytree(ROOT / "tests/saved_models/format_1/comorbidity_risk/model", folder / "model")
+    (folder / "patients.parquet").touch()
+    pages = Pages(tmp_path, "t")
+    assert "<output>" in pages.page("old", "calculator", Form("age=80"))
+    assert "<output>" not in pages.page("old", "calculator", Form("age=800"))
+    assert "not tested" in pages.page("old", "dashboard", Form("do=choose&on=g0-0"))
+
+
+def finder_of(cohort):
+    keys = cohort.codes.counts().sort_values(ascending=False).index
+    return Finder(dict(zip(keys, cohort.codes.labels(keys), strict=True)), cohort.spec)
+
+
+def test_a_code_is_found_by_any_spelling_or_by_its_title(real):
+    finder = finder_of(real.cohort)
+    for text in ("E11.9", "e119", "E11,9", "icd10cm:E11.65", "type 2 diabetes mellitus"):
+        assert finder.resolve(text) == ["icd10cm:E11"]
+    assert finder.resolve("I10, E11.9") == ["icd10cm:I10", "icd10cm:E11"]
+    assert finder.resolve("A00.1") == ["icd10cm:A00"]
+    for text in ("hypertension", "E1", "I10, nonsense", "99999", "nonsense"):
+        assert finder.resolve(text) == []
+    for text, name in {
+        "hypertension": "icd10cm:I10",
+        "ess hyp": "icd10cm:I10",
+        "hypertention": "icd10cm:I10",
+        "E1": "icd10cm:E11",
+        "oesophageal reflux": "icd10cm:K21",
+        "metfromin": "drug_name:METFORMIN",
+    }.items():
+        assert finder.search(text)[0] == name
+
+
+@pytest.mark.parametrize(
+    ("example", "code"), [("mimic4_ed_demo", "icd_code"), ("mimic3_demo", "icd9_code")]
+)
+def test_every_code_in_a_real_file_is_offered_as_the_reader_reads_it(data_folder, example, code):
+    """One has both ICD versions, grouped; the other has ICD-9 without dots."""
+    (entry,) = yaml.safe_load((ROOT / f"config/examples/{example}.yaml").read_text())[
+        "cohorts"
+    ].values()
+    table = entry["events"] if isinstance(entry["events"], dict) else entry["events"][0]
+    cohort = read_cohort(CohortSpec(events=table | {"path": data_folder / table["path"]}))
+    finder, rows = finder_of(cohort), pd.read_csv(data_folder / table["path"], dtype=str)
+    held = dict(zip(cohort.ids, cohort.codes.matrix.tolil().rows, strict=True))
+    rows = rows.drop_duplicates(code)[::2]
+    for id, text in zip(rows[table["id"]], rows[code], strict=True):
+        assert set(finder.resolve(text) or finder.search(text)) & set(
+            cohort.codes.vocabulary.index[held[id]]
+        )
+
+
+def events_of(spec, ids):
+    """Each table's own rows for these patients, as text."""
+    tables = [pd.read_csv(table.path, dtype=str) for table in spec.events]
+    return [rows[rows[t.id].isin(ids)] for t, rows in zip(spec.events, tables, strict=True)]
+
+
+@pytest.mark.parametrize("source", ["site", "real"])
+def test_the_events_files_own_codes_typed_in_give_the_answer_of_apply(request, source):
+    served = request.getfixturevalue(source)
+    saved, page = served.saved("codes"), CodeMap(find_analyses(served.folder / "results")["codes"])
+    spec = saved.manifest.cohort
+    ids = page.patients.query("split == 'test'")["id"][:12]
+    patients = pd.read_csv(spec.patients.path, dtype=str).set_index(spec.patients.id).loc[ids]
+    events = events_of(spec, ids)
+    applied = saved.apply(
+        patients.rename_axis(spec.patients.id), events, accept_differences=True
+    ).set_index("id")
+    typed = 0
+    for id, answer in applied.iterrows():
+        form = Form()
+        for table, rows in zip(spec.events, events, strict=True):
+            for text in rows.loc[rows[table.id] == id, table.code[0]]:
+                form.action, form.target, typed = "add", text, typed + 1
+                page.act(form)
+        subject = page.typed(form)
+        assert subject.position == pytest.approx(answer[["x", "y"]].to_numpy(float))
+        assert subject.part.number == answer["division"]
+    assert typed > 20
