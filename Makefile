@@ -4,7 +4,7 @@ CORES ?= all
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: demo install test slurm-test wheel-test lint format bench
+.PHONY: demo install test slurm-test lowest-test wheel-test lint format bench
 
 demo: $(INSTALLED)
 	@$(BIN)/cohortatlas run --cores $(CORES) --configfile config/config.yaml
@@ -17,6 +17,9 @@ test: $(INSTALLED)
 
 slurm-test: $(INSTALLED)
 	$(BIN)/pytest -m long -ra
+
+lowest-test:
+	PYTHON=$(PYTHON) tests/lowest-test.sh --numprocesses 3 --dist loadgroup -ra
 
 wheel-test: $(INSTALLED)
 	tests/dag/wheel-test.sh $(BIN)/python
