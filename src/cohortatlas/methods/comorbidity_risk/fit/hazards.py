@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from scipy import sparse
-from scipy.special import logit
+from scipy.special import expit, logit
 
 from cohortatlas.methods.comorbidity_risk.coding import People
 from cohortatlas.methods.comorbidity_risk.smooth import Layout, SmoothRisk, SmoothTerms
@@ -23,6 +23,8 @@ START_WEIGHT = 0.5
 TAIL_DEGREES = 4
 """The priors are Student's t, so that one strong term among many null ones is not flattened."""
 TUNING_ROUNDS, TUNING_STEPS = 2, 25
+PRIOR_LOG_ODDS = -2.0
+"""That a kind of term is needed at all. It is low because each kind's scale is fitted as well."""
 WARM_UP_ROWS = 50_000
 
 
@@ -172,7 +174,27 @@ def _fit_cause(terms: SmoothTerms, layout: Layout, batches: list[_Batch], cause:
         _, gradient, hessian = loss.found
         prior_sd = _tuned(prior_sd, blocks, hessian, hessian @ loss.at - gradient)
         fit = posterior_mode(loss, prior_sd, loss.at)
-    return fit
+    return _averaged(fit, prior_sd, [columns for columns, _ in blocks]) if fit.converged else fit
+
+
+def _averaged(fit: Logistic, prior_sd: np.ndarray, blocks: list[np.ndarray]) -> Logistic:
+    """Average the fits with and without each block of terms, by their posterior probabilities.
+
+    Shrinking alone leaves noise in terms that are not needed. The posterior is taken as normal, so
+    that a block's Bayes factor is Savage and Dickey's ratio of densities at 0.
+    """
+    mean, covariance = fit.coefficients, fit.covariance
+    for own in blocks:
+        inner = covariance[np.ix_(own, own)]
+        regression = np.linalg.solve(inner, covariance[own]).T
+        distance = mean[own] @ np.linalg.solve(inner, mean[own])
+        evidence = (distance + np.linalg.slogdet(inner)[1]) / 2 - np.log(prior_sd[own]).sum()
+        # Never quite certain, which would leave the block without a variance.
+        absent, shift = min(expit(-PRIOR_LOG_ODDS - evidence), 0.999), regression @ mean[own]
+        mean = mean - absent * shift
+        between = (1 - absent) * np.outer(shift, shift)
+        covariance = covariance + absent * (between - regression @ covariance[own])
+    return Logistic(mean, covariance)
 
 
 def _tuned(
