@@ -102,12 +102,13 @@ def simulate(scenario: Scenario, seed: int) -> pd.DataFrame:
 
 
 def correct_model_risks(
-    scenario: Scenario, training: pd.DataFrame, new: pd.DataFrame
+    scenario: Scenario, training: pd.DataFrame, new: pd.DataFrame, *, every_input: bool
 ) -> np.ndarray:
     """Return risks from the simulator's own model, with its coefficients by maximum likelihood.
 
     It is told which terms matter, how each acts, and both baselines' shapes, so it shows the least
-    error that these training rows allow.
+    error that these training rows allow. With `every_input`, it is not told which diseases and
+    measures have no effect.
     """
 
     def designs(rows: pd.DataFrame, *, is_early: bool) -> list[np.ndarray]:
@@ -120,7 +121,9 @@ def correct_model_risks(
         ]
         event = [rows["b"], rows["x"], *[rows["a"] * rows["b"], rows["z"] ** 2] * scenario.is_bent]
         event += [rows["a"] * is_early] * bool(scenario.fading)
-        return [np.array([*shared, *own], float).T for own in (event, [rows["e"], rows["z"]])]
+        event += [rows[name] for name in "dez" * every_input]
+        death = [rows[name] for name in "ez" + "bdx" * every_input]
+        return [np.array([*shared, *own], float).T for own in (event, death)]
 
     # With its shape known, a hazard is a Poisson regression on two periods of each patient.
     periods = np.minimum(training["years"], 2), training["years"]
@@ -179,10 +182,9 @@ def _against_the_truth(name: str, scenario: Scenario) -> Comparison:
         true = truth[rows]
         covered = (low <= true) & (true <= high)
         analysed = table.iloc[sample.study_rows]
-        best = correct_model_risks(
-            scenario, analysed[sample.in_parts("train")], analysed.iloc[rows]
-        )
-        errors = [np.mean(abs(own - true)) for own in (risk, best)]
+        data = scenario, analysed[sample.in_parts("train")], analysed.iloc[rows]
+        best = [correct_model_risks(*data, every_input=every) for every in (False, True)]
+        errors = [np.mean(abs(own - true)) for own in (risk, *best)]
         scores.append([np.mean(risk - true), *errors, covered.mean()])
         forest, people = model.forest, sample.people
         true = [
@@ -191,10 +193,10 @@ def _against_the_truth(name: str, scenario: Scenario) -> Comparison:
         ]
         sources = forest.nodes, confirm(sample, "event", forest).nodes, forest.quoted
         groups.append([np.array(nodes.risks(forest.roots)) - true for nodes in sources])
-    bias, error, least, coverage = np.mean(scores, axis=0)
+    bias, error, least, untold, coverage = np.mean(scores, axis=0)
     quality = (
         f"patients: bias {bias:+.4f}, mean absolute error {error:.4f} vs {least:.4f} for the correct "
-        f"model, coverage {coverage:.1%}"
+        f"model and {untold:.4f} for it with every input, coverage {coverage:.1%}"
     )
     names = "training", "held-out", "validation"
     for name_of_rows, errors in zip(names, np.concatenate(groups, axis=2), strict=True):

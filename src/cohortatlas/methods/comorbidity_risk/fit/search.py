@@ -17,6 +17,7 @@ from cohortatlas.methods.comorbidity_risk.fit.significance import (
     p_greater,
     pooled_ratio,
 )
+from cohortatlas.methods.comorbidity_risk.forest import holds
 from cohortatlas.methods.comorbidity_risk.settings import GroupSettings
 
 KEYS = ["band", "sex", "diseases"]
@@ -73,6 +74,8 @@ class Stratum:
     year: np.ndarray
     time: np.ndarray
     follow_up: FollowUp
+    wanted: np.ndarray | None = None
+    """If given, only these groups need their tests."""
 
     def pairs(self, max_diseases: int, min_group: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yield the PAIR columns and the SUMS, for every child of each parent that is large enough."""
@@ -88,7 +91,11 @@ class Stratum:
             yield keys, sums[added]
             if parent.bit_count() + 1 < max_diseases:
                 later = added[(singles[added] > parent) & (sums[added, 0] >= min_group)]
-                waiting += [(parent | int(singles[disease]), members) for disease in later]
+                children = parent | singles[later]
+                if self.wanted is not None:
+                    is_above = holds(self.wanted, children) & (self.wanted[:, None] != children)
+                    children = children[is_above.any(axis=0)]
+                waiting += [(child, members) for child in children.tolist()]
 
     def comparisons(self, groups: pd.DataFrame) -> Iterator[list[float]]:
         """Yield each group's COMPARISON with the other members of its `parent`."""

@@ -31,11 +31,11 @@ def log_rank_sums(
     rows, stratum = members[order], stratum[order]
     had_it, time = causes[rows] & np.int64(counted) != 0, time[rows]
     # In this order, a risk set runs from the first of its tie to the end of its stratum.
-    ties = np.flatnonzero(np.r_[True, (stratum[1:] != stratum[:-1]) | (time[1:] != time[:-1])])
+    ties = np.append(0, 1 + np.flatnonzero((stratum[1:] != stratum[:-1]) | (time[1:] != time[:-1])))
     starts = ties[np.logical_or.reduceat(had_it, ties)]
     ends = np.searchsorted(stratum, stratum[starts], "right")
     has, cases = _bits(sets[rows], n_diseases), np.flatnonzero(had_it)
-    edges, at = np.unique_inverse(np.r_[0, starts, ends[ends < len(rows)]])
+    edges, at = np.unique_inverse(np.concatenate([[0], starts, ends[ends < len(rows)]]))
     beyond = np.zeros((n_diseases, len(edges) + 1))
     beyond[:, -2::-1] = np.add.reduceat(has, edges, 1, np.int32)[:, ::-1].cumsum(axis=1)
     holders = beyond[:, at[1 : 1 + len(starts)]] - beyond[:, np.searchsorted(edges, ends)]

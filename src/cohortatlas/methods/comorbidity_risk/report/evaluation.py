@@ -1,7 +1,7 @@
 """The model on held-out people, beside logistic regression and gradient boosting."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -144,7 +144,10 @@ def subgroups(sample: Sample, rows: np.ndarray) -> Iterator[tuple[str, str, np.n
 def confirm(sample: Sample, outcome: str, forest: Forest) -> HeldOut:
     """Repeat each kept group's test, and each node's risk, on validation and test rows."""
     largest = int(np.bitwise_count(forest.diseases).max(initial=1))
-    held_out = stratified(sample, outcome, "validation", "test")
+    held_out = []
+    for own in stratified(sample, outcome, "validation", "test"):
+        is_here = forest.stratum == stratum_number(np.array(own.band), np.array(own.sex))
+        held_out.append(replace(own, wanted=forest.diseases[is_here]))
     tests = against_parents(held_out, largest, MIN_CONFIRMING)
     strata = stratum_number(tests["band"].to_numpy(), tests["sex"].to_numpy())
     kept = pd.MultiIndex.from_arrays([forest.stratum, forest.diseases])
