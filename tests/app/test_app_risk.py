@@ -76,7 +76,7 @@ def test_implausible_values_get_a_message_at_their_field_and_no_number(real_visi
 
 
 def test_the_dashboard_follows_its_filters_and_shows_a_groups_parents(visit, site, width):
-    groups = site.model("mortality").outcomes["death"].groups
+    groups = site.table("mortality", "groups").query("outcome == 'death'")
     visit.open("mortality/dashboard")
     assert visit.count(".scatter [data-do]") == visit.count("#groups tbody tr") == len(groups)
     assert visit.texts(".bars text") == [str(n) for n in groups.groupby("sex").size()]
@@ -90,10 +90,13 @@ def test_the_dashboard_follows_its_filters_and_shows_a_groups_parents(visit, sit
     visit.tab_to("#groups button")
     visit.press("Enter")
     both = women.loc["stroke+<script>"]
-    assert f"{both['events']} events among {both['n']} " in visit.text("#about")
+    assert (
+        f"{both['held_out_n']} held-out patients the risk is {both['held_out_rate']:.1%}"
+        in visit.text("#about")
+    )
     boxes = ".graph g" if width > 1000 else ".levels button"
     for name in ("stroke", "<script>", "stroke+<script>"):
-        own = f"risk {women.at[name, 'rate']:.1%}, n = {women.at[name, 'n']:,}"
+        own = f"risk {women.at[name, 'held_out_rate']:.1%}, n = {women.at[name, 'n']:,}"
         visit.page.locator(box := f"{boxes}:has-text('{own}')").scroll_into_view_if_needed()
         assert visit.is_in_sight(box)
     visit.fill("[name=smallest]", "many")

@@ -1,18 +1,22 @@
 """Follow-up that is short, blank or outlived, and diseases that few people have."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 from support import cohort_of, study_of
 
 from cohortatlas.api import fit, validate
+from cohortatlas.app.risk.charts import scatter
+from cohortatlas.app.risk.groups import kept_groups
 from cohortatlas.cohort.follow_up import ended_in_death
 from cohortatlas.cohort.targets import Target
 from cohortatlas.disclosure.findings import disclose
 from cohortatlas.disclosure.policy import Policy
 from cohortatlas.errors import InputError
 from cohortatlas.methods.comorbidity_risk.explain import explain
-from cohortatlas.methods.comorbidity_risk.report import group_figures
+from cohortatlas.methods.comorbidity_risk.report import figures, group_figures
 
 QUICK = {"folds": 2, "compared_groups": 0, "age_bands": [40]}
 FIVE_YEARS = {"hf5": {"event": "hf", "time": "years", "horizon": 5}}
@@ -107,8 +111,10 @@ def test_chosen_test_patients_get_one_auc(outlived):
     assert answer.count("has an AUC") == 1 and "times those predicted" in answer
 
 
-def test_a_validation_from_the_model_folder_has_the_labels(outlived, tmp_path):
+def test_a_validation_from_the_model_folder_has_the_labels(outlived, tmp_path, monkeypatch):
     table, result = outlived
+    # Rendering figures would be nearly all of this test's time.
+    monkeypatch.setattr(figures, "draw", lambda _: iter(()))
     result.save(tmp_path)
     for model in (result.model, tmp_path / "private/comorbidity_risk/model"):
         found = validate(model, table, index_date="2000-01-01")
@@ -134,7 +140,9 @@ def test_a_risk_that_follow_up_does_not_reach_is_not_quoted():
         axis=None
     )
     assert result.tables["trees"].filter(like="rate").isna().all(axis=None)
-    assert fitted.outcomes["hf5"].quoted_groups()["rate"].isna().all()
+    for table in (groups, None):
+        (shown,) = kept_groups(SimpleNamespace(table=lambda _, t=table: t), fitted).values()
+        assert shown["rate"].isna().all() and not scatter(shown, fitted.coding)["marks"]
     (told,) = explain(fitted, groups["sex"][0], 60, ["ill"])["hf5"].groups
     assert np.isnan([told.group.value, told.personal.value]).all()
     for figure in (*group_figures.hierarchy("hf5", groups), *group_figures.ranges(groups)):

@@ -30,7 +30,7 @@ def scatter(groups: pd.DataFrame, coding: PredictorCoding) -> dict[str, Any]:
     low, high = np.log10([groups["n"].min() / 1.5, groups["n"].max() * 1.5])
     steps = [1] if high - low > 3 else [1, 2, 5]
     sizes = [step * 10**power for power, step in product(range(9), steps)]
-    rates = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(0, max(groups["rate"].max(), 0.001))
+    rates = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(0, np.fmax(groups["rate"].max(), 0.001))
     marks = groups.assign(
         x=(np.log10(groups["n"]) - low) / (high - low),
         y=groups["rate"] / rates[-1],
@@ -38,7 +38,7 @@ def scatter(groups: pd.DataFrame, coding: PredictorCoding) -> dict[str, Any]:
     )
     across = {size: (np.log10(size) - low) / (high - low) for size in sizes}
     return {
-        "marks": list(marks.itertuples()),
+        "marks": list(marks.dropna(subset="rate").itertuples()),
         "across": {size: x for size, x in across.items() if 0 <= x <= 1},
         "up": {f"{100 * rate:g}%": rate / rates[-1] for rate in rates},
     }
