@@ -9,9 +9,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
+from scipy import sparse
 
 from benchmarks.harness import Comparison, measure
 from cohortatlas.cohort.spec import CohortSpec, SimulationSpec
@@ -21,8 +22,6 @@ from cohortatlas.simulate import emergency, population
 from cohortatlas.simulate.files import with_simulated_tables, write_simulated
 
 EVENTS, PATIENTS = 50_000_000, 4_000_000
-# pandas' dense table of patients by codes fits in a laptop's memory only at this share.
-PANDAS_SHARE = 0.1
 
 
 def write_events(folder: Path, share: float) -> None:
@@ -54,12 +53,17 @@ def ours(folder: Path) -> int:
 
 
 def stock(folder: Path) -> int:
-    patients = pd.read_csv(folder / "patients.csv", dtype={"id": str})
-    events = pd.read_csv(folder / "events.csv", dtype=str)
-    events["code"] = events["code"].str.strip().str.upper().str[:3]
-    present = events.drop_duplicates().assign(present=np.int8(1)).set_index(["id", "code"])
-    table = present["present"].unstack(fill_value=0).reindex(patients["id"], fill_value=0)
-    return int(np.count_nonzero(table.to_numpy()))
+    """Arrow into a sparse matrix. It takes ids for numbers, and checks neither them nor the codes."""
+    patients = pyarrow.csv.read_csv(folder / "patients.csv")
+    types = pyarrow.csv.ConvertOptions(
+        column_types={"code": pa.dictionary(pa.int32(), pa.string())}
+    )
+    events = pyarrow.csv.read_csv(folder / "events.csv", convert_options=types)
+    codes = events["code"].combine_chunks()
+    categories = pc.utf8_slice_codeunits(codes.dictionary, 0, 3).dictionary_encode()
+    rows = pc.index_in(events["id"], patients["id"].combine_chunks()).to_numpy()
+    columns = categories.indices.take(codes.indices).to_numpy()
+    return sparse.coo_array((np.ones(len(rows), bool), (rows, columns))).tocsr().nnz
 
 
 def read_simulated(simulation: SimulationSpec, folder: str) -> tuple[int, int]:
@@ -67,14 +71,11 @@ def read_simulated(simulation: SimulationSpec, folder: str) -> tuple[int, int]:
 
 
 def run(scale: float = 1) -> Iterator[Comparison]:
-    for share in (PANDAS_SHARE * scale, scale):
+    for share in (scale / 10, scale):
         with tempfile.TemporaryDirectory() as name:
             measure(write_events, folder := Path(name), share)
             own = measure(ours, folder)
             task = f"{EVENTS * share:,.0f} events of {PATIENTS * share:,.0f} patients"
-            if share == scale:
-                yield Comparison(task, own.cpu_seconds, ours_gb=own.peak_gb)
-                continue
             other = measure(stock, folder)
             yield Comparison(
                 task,

@@ -1,6 +1,9 @@
 """`cohortatlas apply` and the Python API, on the models committed in tests/saved_models."""
 
+import errno
+import io
 import json
+import os
 import shutil
 import signal
 import sys
@@ -185,6 +188,34 @@ def test_a_mistake_in_the_last_part_leaves_the_old_file(command, tmp_path, monke
     (out := tmp_path / "out.csv").write_text("old")
     assert "column 'sbp', row 26" in command(folder, out)
     assert (out.read_text(), sorted(tmp_path.iterdir())) == ("old", [folder, out])
+
+
+@pytest.mark.parametrize("subcommand", ["init", "apply", "validate"])
+def test_a_read_only_disk_is_named_in_plain_words(subcommand, tmp_path, monkeypatch):
+    def refusing(call, is_writing):
+        def on_disk(path, *arguments, **options):
+            if str(path).startswith(str(tmp_path)) and is_writing(*arguments):
+                raise OSError(errno.EROFS, os.strerror(errno.EROFS), str(path))
+            return call(path, *arguments, **options)
+
+        return on_disk
+
+    saved = NEWEST["stable_clusters"]
+    given = [saved / "model", "--patients"] * (subcommand != "init") + [saved / "patients_1.csv"]
+    arguments = [
+        subcommand,
+        *given,
+        "--out",
+        tmp_path / "out",
+        *["--no-refit"] * (subcommand == "validate"),
+    ]
+    monkeypatch.setattr(sys, "argv", ["cohortatlas", *map(str, arguments)])
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    monkeypatch.setattr(os, "mkdir", refusing(os.mkdir, lambda *_: True))
+    monkeypatch.setattr(io, "open", refusing(io.open, lambda mode="r", *_: "w" in mode))
+    with pytest.raises(SystemExit, match=r"^Cannot .*out: Read-only file system\.$"):
+        main()
+    assert not list(tmp_path.iterdir())
 
 
 def test_ids_stay_text_and_no_cell_is_a_formula(folder, command):

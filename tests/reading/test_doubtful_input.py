@@ -218,3 +218,17 @@ def test_a_data_frames_columns_may_be_numbered():
     assert (
         result.model.apply(frame)["predicted"].astype(str).isin(["1", "true", "True"]) == frame[2]
     ).mean() > 0.9
+
+
+@pytest.mark.parametrize("table", ["events: {code: x, system: icd10cm,", "measurements: {"])
+def test_a_table_without_rows_is_not_taken_for_no_records(read, table):
+    config = f"patients: {{path: p.csv, id: id}}\n{table} path: t.csv, id: id}}"
+    with pytest.raises(InputError, match=r"t\.csv has no rows"):
+        read(config, p="id\n1\n", t="id,x\n")
+
+
+@pytest.mark.parametrize("other", ["007", "+7", "0x7", "1" * 20])
+def test_ids_that_are_one_number_stay_apart(read, codes_by_id, other):
+    config = "patients: {path: p.csv, id: id}\nevents: {path: e.csv, id: id, code: c, system: s}"
+    cohort = read(config, p=f"id\n7\n{other}\n", e=f"id,c\n{other},a\n7,b\n")
+    assert codes_by_id(cohort) == {"7": ["s:B"], other: ["s:A"]}

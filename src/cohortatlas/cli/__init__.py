@@ -25,9 +25,13 @@ for name in (module.name for module in pkgutil.iter_modules(__path__)):
 
 
 def main() -> None:
-    """Run the command, and show a user's mistake without a traceback."""
+    """Run the command, and show a user's mistake, or a disk's refusal, without a traceback."""
     collect_garbage_rarely()
     try:
         app()
     except InputError as error:
         sys.exit(str(error))
+    except OSError as error:
+        if not error.filename:
+            raise
+        sys.exit(f"Cannot use {error.filename}: {error.strerror}.")

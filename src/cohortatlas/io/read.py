@@ -79,6 +79,9 @@ def read_with_notes(
         table = new_part(source) if new_part else Table(scan_of(source, spec))
         headers.extend(table.header)
         if not new_patients:
+            # OMOP and MEDS exports may well have nothing of one kind.
+            if not (table.n_rows or source.view or spec.omop):
+                raise InputError(f"{source.path} has no rows below its header.", public=True)
             notes.cautions.extend(unmatched_words(table))
             if table.sheets[1:] and not source.sheet:
                 notes.remarks.append(

@@ -122,7 +122,11 @@ def type_of(column: pd.Series) -> ColumnType:
 def compact(numbers: np.ndarray) -> pd.Series:
     """Return the numbers in the smallest dtype, which matters in wide tables of flags."""
     if len(numbers) and np.array_equal(numbers, np.round(numbers)):
-        return pd.to_numeric(pd.Series(numbers), downcast="integer")
+        # As pandas.to_numeric would, which takes longer than parsing a column of flags does.
+        low, high = numbers.min(), numbers.max()
+        for kind in (np.int8, np.int16, np.int32, np.int64):
+            if np.iinfo(kind).min <= low and high < np.iinfo(kind).max + 1.0:
+                return pd.Series(numbers.astype(kind))
     return pd.Series(numbers)
 
 

@@ -161,7 +161,18 @@ def positions_in(ids: pa.ChunkedArray, known: pd.Series | pa.ChunkedArray) -> np
     known = (
         known.combine_chunks() if isinstance(known, pa.ChunkedArray) else pa.array(known, "string")
     )
-    return pc.index_in(ids.cast("string"), known).fill_null(-1).to_numpy()
+    ids = ids.cast("string")
+    # Numbers are found faster than text is.
+    if _are_plain_numbers(known) and _are_plain_numbers(ids):
+        ids, known = ids.cast("int64"), known.cast("int64")
+    return pc.index_in(ids, known).fill_null(-1).to_numpy()
+
+
+def _are_plain_numbers(ids: pa.Array | pa.ChunkedArray) -> bool:
+    """Return whether all ids are digits without a leading zero, so that no two are one number."""
+    if not pc.all(pc.ascii_is_decimal(ids), min_count=1).as_py():
+        return False
+    return pc.max(pc.binary_length(ids)).as_py() <= 18 and pc.min(ids).as_py()[0] != "0"
 
 
 def read_dates(table: Table, name: str) -> Times:
