@@ -10,6 +10,7 @@ from scipy import sparse
 
 from cohortatlas.clustering.verdict import Verdict
 from cohortatlas.cohort.cohort import Cohort
+from cohortatlas.mapping.placement import Neighbourhoods
 from cohortatlas.methods.answers import Answer, Needs, reasons
 from cohortatlas.methods.code_clusters.clusters import BATCH_ROWS, Clusters, distinct_rows
 from cohortatlas.methods.code_clusters.encoder import Encoder
@@ -49,9 +50,6 @@ class Map:
         return positions
 
     def _among(self, anchors: np.ndarray, points: np.ndarray) -> np.ndarray:
-        # Imported late because it loads torch, which the steps that only build a map do not need.
-        from cohortatlas.mapping.placement import Neighbourhoods
-
         # Each anchor counts once, or the many patients without codes would swallow their neighbours.
         near = Neighbourhoods.find(self.anchors[anchors], np.ones(len(anchors)), points)
         return near.place(self.layout[anchors])

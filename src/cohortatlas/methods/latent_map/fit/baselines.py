@@ -3,6 +3,7 @@
 import numpy as np
 
 from cohortatlas.cohort.study import PARTS
+from cohortatlas.mapping.placement import Neighbourhoods
 from cohortatlas.methods.latent_map.fit.held_out import Baseline, scored_points
 from cohortatlas.methods.latent_map.fit.profiles import Profiles
 from cohortatlas.methods.latent_map.settings import BaselineSettings
@@ -27,9 +28,6 @@ def lay_out_baselines(profiles: Profiles, settings: BaselineSettings, seed: int)
     anchors = distinct[rows]
     for kind, name in NAMES.items():
         if kind in settings.baselines and len(anchors) > UMAP_NEIGHBOURS:
-            # Imported here, since it loads torch, which PCA does not need.
-            from cohortatlas.mapping.placement import Neighbourhoods
-
             layout = _lay_out(kind, anchors, (anchors - centre) @ axes, seed_for(seed, kind))
             around = (Neighbourhoods.find(anchors, multiplicity[rows], part) for part in scored)
             baselines.append(Baseline(name, *(patients.place(layout) for patients in around)))
