@@ -19,7 +19,9 @@ from cohortatlas.methods.stable_clusters.settings import MapSettings
 from cohortatlas.methods.stable_clusters.space import Space
 from cohortatlas.stats.seeds import at_most, rng_for, seed_for
 
-COLD_EPOCHS, WARM_EPOCHS = 150, 20
+COLD_EPOCHS, POINTS_PER_EPOCH = (150, 250), 40
+"""The fewest and most for a first layout. More points take more epochs to sort themselves out."""
+WARM_EPOCHS = 20
 NEGATIVE_SAMPLES = 4
 """UMAP's default is 5. With 3, classes that overlap in many dimensions begin to mingle."""
 MAX_SCALING_ROWS = 50_000
@@ -150,13 +152,14 @@ def umap_layouts(
     from cohortatlas.mapping.umap_layout import fuzzy_graph, lay_out
 
     distances, neighbours = nearest(points, points, min(sizes[-1], len(points) - 1))
+    cold_epochs = int(np.clip(len(points) // POINTS_PER_EPOCH, *COLD_EPOCHS))
     for n_neighbors in sizes:
         graph = fuzzy_graph(points, neighbours[:, :n_neighbors], distances[:, :n_neighbors])
         # Starting from PCA avoids the spectral start, which stalls on a 2-neighbour graph.
         layout = points[:, :2]
         for min_dist in min_dists:
             is_warm = min_dist > min_dists[0]
-            epochs = WARM_EPOCHS if is_warm else COLD_EPOCHS
+            epochs = WARM_EPOCHS if is_warm else cold_epochs
             layout = lay_out(graph, min_dist, layout, epochs, seed, NEGATIVE_SAMPLES, warm=is_warm)
             yield n_neighbors, min_dist, layout
 
