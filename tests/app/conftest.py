@@ -68,7 +68,7 @@ def served(results, **more):
 
 @pytest.fixture(scope="package")
 def site(tmp_path_factory):
-    """Every method on made-up patients, being served. The tree has its figures too."""
+    """Every method on made-up patients, being served."""
     folder, (patients, days) = tmp_path_factory.mktemp("a served run"), clinic()
     results = folder / "results"
     people = {"data": patients, "id": "id", "age": "age", "sex": "sex"}
@@ -80,9 +80,7 @@ def site(tmp_path_factory):
         "test_draws": 2,
         "resamples": 2,
     }
-    fit("guided_tree", cohort, name="status", figures={"dpi": 50}, progress=False, **tree).save(
-        results
-    )
+    building.publish(results, "status", "guided_tree", cohort, **tree)
     risk = {
         "diseases": [*ill, "gout"],
         "outcomes": {"death": "died"},

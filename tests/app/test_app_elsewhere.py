@@ -42,6 +42,13 @@ def test_slow_replies_disturb_no_typing_and_leave_no_stale_answer(shared_tab, si
         ]
         assert visit.text("#who").startswith("Changed copy of p7")
 
+        visit.open("status/tree")
+        with tunnel.holding():
+            page.click("#finish")
+            assert "The guide is growing" in visit.text("#working")
+        visit.settle()
+        assert "Nothing is open" in visit.text(".notice")
+
         visit.open("mortality/calculator")
         visit.fill("#age", 50)
         asked = len(visit.requests)
@@ -66,7 +73,7 @@ def test_slow_replies_disturb_no_typing_and_leave_no_stale_answer(shared_tab, si
         assert visit.text("output") == risk_of(site, 60, 8.25)
 
 
-def test_decimal_commas_work_on_a_german_phone(browser, site):
+def test_decimal_commas_and_fingers_work_on_a_german_phone(browser, site):
     with new_visit(browser, PHONE, site.url, locale="de-DE", has_touch=True) as visit:
         visit.open("mortality/calculator")
         visit.page.tap("#age")
@@ -77,6 +84,18 @@ def test_decimal_commas_work_on_a_german_phone(browser, site):
         visit.type("00")
         assert "Write 7500 or 7.500" in visit.text("#measure1-says")
         assert "%" not in visit.text("#glance")
+
+        visit.open("fever/map")
+        visit.page.tap("#map")
+        visit.page.wait_for_selector("#who")
+        fingers, top = (
+            visit.page.context.new_cdp_session(visit.page),
+            visit.page.locator("#map").bounding_box()["y"],
+        )
+        for kind, apart in (("touchStart", 40), ("touchMove", 80), ("touchMove", 120)):
+            points = [{"x": 100 + across, "y": top + 100} for across in (0, apart)]
+            fingers.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+        visit.page.wait_for_selector("#map.zoomed")
 
 
 def test_firefox_calculates_maps_and_keeps_the_patient(site, tmp_path):

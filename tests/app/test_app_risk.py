@@ -2,7 +2,10 @@
 
 import pytest
 
-from app.visiting import on_desktop
+from app.visiting import on_desktop, on_phone
+from cohortatlas.app.analyses import find_analyses
+from cohortatlas.app.forms import Form
+from cohortatlas.app.risk.dashboard import Dashboard
 from cohortatlas.methods.comorbidity_risk.explain import explain
 
 pytestmark = pytest.mark.xdist_group("app")
@@ -42,6 +45,7 @@ def test_the_calculator_gives_the_pipelines_risk_by_keyboard_alone(visit, site):
     )
 
 
+@on_phone
 def test_implausible_values_get_a_message_at_their_field_and_no_number(real_visit, real):
     visit = real_visit
     visit.open("mortality/calculator")
@@ -102,3 +106,14 @@ def test_the_dashboard_follows_its_filters_and_shows_a_groups_parents(visit, sit
     visit.fill("[name=smallest]", "many")
     assert "Write a number" in visit.text("#smallest-says")
     assert not visit.count("#groups")
+
+
+def test_a_chosen_group_has_all_its_parents_even_those_without_a_raised_risk(real):
+    page, verdicts = Dashboard(find_analyses(real.folder / "results")["mortality"]), set()
+    for group in page.groups["death"].query("n_diseases == 2").itertuples():
+        graph = page.respond(Form({"do": "choose", "on": group.name}))["graph"]
+        parents = [parent for parent, child in graph["edges"] if child.is_chosen]
+        assert sorted(own.diseases for own in parents) == sorted(group.diseases.split("+"))
+        assert all(own.n > group.n for own in parents)
+        verdicts |= {own.verdict for own in parents}
+    assert "not clearly raised" in verdicts

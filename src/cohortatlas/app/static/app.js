@@ -11,6 +11,7 @@ const jobs = [];
 const edited = new Map();
 let edits = 0;
 let isRunning = false;
+let isUnanswered = false;
 let timer;
 
 // A job without `do` only asks for the answer to the form, so one that still waits will serve.
@@ -46,7 +47,7 @@ async function work() {
 
 function showState() {
   form.ariaBusy = String(isRunning);
-  form.classList.toggle("stale", jobs.some(({ fields }) => fields.do !== "suggest"));
+  form.classList.toggle("stale", isUnanswered || jobs.some(({ fields }) => fields.do !== "suggest"));
 }
 
 function post(fields, options = {}) {
@@ -61,6 +62,7 @@ async function exchange(job) {
   if (!response.ok) throw new Error(response.statusText, { cause: "refused" });
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   sessionStorage.setItem(location.pathname, tab);
+  if (job.fields.do !== "suggest") isUnanswered = !page.querySelector("[data-page]");
   const later = jobs.slice(1).map(({ fields }) => fields.do);
   if (job.fields.do === "suggest" ? later.length : !job.fields.do && later.includes(undefined)) return;
   setFields(JSON.parse(page.getElementById("changes")?.dataset.fields ?? "{}"), job);
