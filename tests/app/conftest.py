@@ -8,7 +8,7 @@ from support import ROOT, cohort_of, study_of
 
 from app import building
 from app.visiting import AWKWARD, DESKTOP, PHONE, chromium, new_visit
-from cohortatlas.api import fit, load
+from cohortatlas.api import load
 from cohortatlas.app.pages import Pages
 from cohortatlas.cohort.spec import CohortSpec, SimulationSpec
 from cohortatlas.io.read import read_cohort

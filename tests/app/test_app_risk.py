@@ -1,11 +1,14 @@
 """The calculator and the dashboard, in Chromium."""
 
+import numpy as np
+import pandas as pd
 import pytest
+from support import cohort_of, study_of
 
-from app.visiting import on_desktop, on_phone
-from cohortatlas.app.analyses import find_analyses
+from app import building
+from app.visiting import on_desktop
 from cohortatlas.app.forms import Form
-from cohortatlas.app.risk.dashboard import Dashboard
+from cohortatlas.app.pages import Pages
 from cohortatlas.methods.comorbidity_risk.explain import explain
 
 pytestmark = pytest.mark.xdist_group("app")
@@ -45,7 +48,6 @@ def test_the_calculator_gives_the_pipelines_risk_by_keyboard_alone(visit, site):
     )
 
 
-@on_phone
 def test_implausible_values_get_a_message_at_their_field_and_no_number(real_visit, real):
     visit = real_visit
     visit.open("mortality/calculator")
@@ -108,12 +110,17 @@ def test_the_dashboard_follows_its_filters_and_shows_a_groups_parents(visit, sit
     assert not visit.count("#groups")
 
 
-def test_a_chosen_group_has_all_its_parents_even_those_without_a_raised_risk(real):
-    page, verdicts = Dashboard(find_analyses(real.folder / "results")["mortality"]), set()
-    for group in page.groups["death"].query("n_diseases == 2").itertuples():
-        graph = page.respond(Form({"do": "choose", "on": group.name}))["graph"]
-        parents = [parent for parent, child in graph["edges"] if child.is_chosen]
-        assert sorted(own.diseases for own in parents) == sorted(group.diseases.split("+"))
-        assert all(own.n > group.n for own in parents)
-        verdicts |= {own.verdict for own in parents}
-    assert "not clearly raised" in verdicts
+def test_a_chosen_group_has_all_its_parents_even_those_without_a_raised_risk(tmp_path):
+    rng = np.random.default_rng(0)
+    gout, stroke = rng.random((2, 3000)) < 0.3
+    # Either disease alone lowers the risk, so that neither is a kept group.
+    died = rng.random(3000) < np.select([gout & stroke, gout | stroke], [0.5, 0.05], 0.25)
+    patients = pd.DataFrame({"gout": gout, "stroke": stroke, "died": died}) * 1
+    study = study_of(cohort_of(patients.assign(age=rng.integers(40, 90, 3000), sex="F")))
+    settings = {"diseases": ["gout", "stroke"], "outcomes": {"death": "died"}, "age_bands": [40]}
+    building.keep(tmp_path, "risk", study, building.comorbidity_risk(study, **settings))
+    page = Pages(tmp_path, "t").page("risk", "dashboard", Form("do=choose&on=g0-0"))
+    for name in ("gout", "stroke"):
+        n = patients[name][study.rows("train")].sum()
+        assert f'<p>{name} <span class="faint">n = {n}, not clearly raised' in page
+    assert page.count('class="unkept"') == page.count('<path class="lit"') == 2
