@@ -7,6 +7,7 @@ numbers, because numba takes seconds over each kind of array expression.
 import math
 from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import numpy as np
 from scipy.special import erfc
@@ -32,7 +33,7 @@ def screening_p(levels: np.ndarray, counts: np.ndarray, width: int) -> np.ndarra
 
 
 @cache
-def _compiled(kernel: Callable[..., int | None]) -> Callable[..., int]:
+def _compiled(kernel: Callable[..., Any]) -> Callable[..., Any]:
     import numba
 
     return numba.njit(kernel, cache=True, error_model="numpy")

@@ -125,7 +125,7 @@ def ranges(groups: pd.DataFrame) -> Iterator[Figure]:
     """Draw the widest ranges of predictions among each outcome's models."""
     groups = _held_out(groups)
     low, high = (groups[f"{end}_risk"].fillna(groups["rate"]) for end in ("lowest", "highest"))
-    shown = groups.assign(low=low, high=high, width=(high - low).abs().fillna(0))
+    shown = groups.assign(low=low, high=high, width=(high - low).abs().fillna(-1))
     outcomes = shown.groupby("outcome", sort=False)
     if shown.empty:
         return
@@ -154,8 +154,9 @@ def ranges(groups: pd.DataFrame) -> Iterator[Figure]:
         ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
         ax.xaxis.set_major_formatter(percent)
     caption = (
-        "The models with the widest ranges of predictions, from the lowest leaf to the highest, in "
-        "held-out patients. Dots are the groups' risks; a lone dot is a tree with no split. "
+        "The models with the widest ranges of predictions, as held-out risks of the leaves that were "
+        "lowest and highest in training. Dots are the groups' risks; "
+        "a lone dot is a tree with no split. "
         "Where a leaf's risk is not given, the line stops at the dot or at a bound, and what is known "
         "of that risk is written beside it."
     )
