@@ -77,7 +77,7 @@ def _release(library: str) -> bytes:
 @cache
 def _imports(file: Path) -> list[str]:
     """Return each name that the file imports. Parsing the files would delay every run."""
-    modules = []
+    modules: list[str] = []
     for package, listed, bare in _IMPORT.findall(file.read_text(encoding="utf-8")):
         names = re.findall(r"[\w.]+", listed or bare)
         modules += [package, *(f"{package}.{name}" for name in names)] if package else names
