@@ -69,7 +69,7 @@ def test_implausible_values_get_a_message_at_their_field_and_no_number(real_visi
         visit.fill(field, before)
     assert visit.text("output") == risk
 
-    visit.click("nav >> text=Dashboard")
+    visit.follow("nav >> text=Dashboard")
     assert "death within 5 years" in visit.text("#tally")
     visit.click("[name=confirmed]")
     confirmed = real.table("mortality", "groups").query("held_out == 'confirmed'")

@@ -81,6 +81,11 @@ class Visit:
         self.page.goto(where.as_uri() if is_file else self.url.replace("/?", f"/{where}?"))
         self.settle()
 
+    def follow(self, link):
+        with self.page.expect_event("load"):
+            self.page.click(link)
+        self.settle()
+
     def reload(self):
         self.page.reload()
         self.settle()
