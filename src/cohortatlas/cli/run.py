@@ -35,9 +35,28 @@ def run(
         raise InputError(f"Cannot write to {Path.cwd()}, where results go. Run in another folder.")
     os.environ.update(fallback_caches())
     defaults += ["--logger=cohortatlas", "--keep-going", "--rerun-incomplete"]
-    from snakemake.cli import main as snakemake
+    _snakemake([f"--snakefile={DAG_ROOT / 'Snakefile'}", *defaults, *context.args])
 
-    snakemake([f"--snakefile={DAG_ROOT / 'Snakefile'}", *defaults, *context.args])
+
+def _snakemake(arguments: list[str]) -> None:
+    """Do as the `snakemake` command does, but with no limit on how fast local jobs start.
+
+    That command cannot lift the limit. Under one, each finished job leaves a timer that wakes the
+    scheduler every second, which comes to take a tenth of a long run's CPU time.
+    """
+    from snakemake.cli import args_to_api, parse_args
+    from snakemake.exceptions import print_exception
+
+    try:
+        parser, options = parse_args(arguments)
+        is_limited = any(argument.startswith("--max-jobs-per") for argument in arguments)
+        if options.executor in (None, "local") and not is_limited:
+            options.max_jobs_per_timespan = None
+        succeeded = args_to_api(options, parser)
+    except Exception as error:
+        print_exception(error)
+        succeeded = False
+    raise typer.Exit(0 if succeeded else 1)
 
 
 def _config_files(arguments: list[str]) -> list[Path]:
