@@ -10,6 +10,16 @@ cohorts:
       - {path: nhanes_codes/drugs.csv.gz, id: seqn, code: drug, system: drug_name}
   adults:
     patients: {path: nhanes_mortality/patients.csv.gz, id: seqn, age: age, sex: sex}
+    labels:
+      age: {label: Age, unit: years}
+      sbp: {label: Systolic pressure, unit: mmHg}
+      dbp: {label: Diastolic pressure, unit: mmHg}
+      glucose: {label: Glucose, unit: mg/dL}
+      hba1c: {label: HbA1c, unit: "%"}
+      creatinine: {label: Creatinine, unit: mg/dL}
+      ldl: {label: LDL cholesterol, unit: mg/dL}
+      hdl: {label: HDL cholesterol, unit: mg/dL}
+      followup_months: {label: Follow-up, unit: months}
   emergency:
     patients: {path: yale_ed/visits.csv.gz, id: patient_id, age: age, sex: gender}
   children:
