@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from scipy.stats import combine_pvalues
 
 from cohortatlas.clustering.agreement import adjusted_rand
@@ -15,7 +14,7 @@ from cohortatlas.errors import InputError
 from cohortatlas.methods.code_clusters.clusters import Clusters
 from cohortatlas.methods.code_clusters.fit.candidates import Division, divide, swept_ks
 from cohortatlas.methods.code_clusters.fit.refits import FOLDS, Patients, is_left_out
-from cohortatlas.methods.code_clusters.fit.representations import Representation, Representations
+from cohortatlas.methods.code_clusters.fit.representations import Representations
 from cohortatlas.methods.code_clusters.fit.sweep import LatentSpace, sweep, validity
 from cohortatlas.methods.code_clusters.fit.systems import alternative_systems
 from cohortatlas.methods.code_clusters.settings import ALGORITHMS, ChoiceSettings
@@ -55,8 +54,8 @@ def choose(study: Study, representations: Representations, settings: ChoiceSetti
     """Divide the training patients, repeat that on other samples, and weigh the evidence."""
     codes, rng = representations.codes(study), rng_for(study.seed, "choice")
     rows = at_most(TRAINING_ROWS, study.rows("train"), rng)
-    training = codes[rows]
-    validation = codes[at_most(VALIDATION_ROWS, study.rows("validation"), rng)]
+    validation_rows = at_most(VALIDATION_ROWS, study.rows("validation"), rng)
+    training, validation = codes[rows], codes[validation_rows]
     space = LatentSpace.of(representations.chosen.encoder, codes[representations.chosen.rows])
     algorithm, seed = (
         settings.algorithm or representations.chosen.algorithm,
@@ -73,49 +72,51 @@ def choose(study: Study, representations: Representations, settings: ChoiceSetti
         )
 
     system_of_code = study.cohort.codes.vocabulary.loc[representations.keys, "system"].to_numpy(str)
-    systems, in_system = alternative_systems(training, system_of_code)
-    patients, people = (
-        Patients.of(training, division.everyone, in_system),
-        study.cohort.people[rows],
-    )
-    refits, gap_ps, gains = [], [], []
-    for draw, repeat in enumerate(representations.repeats):
-        left_out = is_left_out(study, draw)[rows]
-        refit = _refit(
-            repeat, codes, training[~left_out], validation, settings, seed_for(seed, draw)
+    systems = alternative_systems(training, system_of_code)
+    # Code systems would pass for classes, so evidence is sought among patients without the rarer.
+    is_comparable = codes @ np.isin(system_of_code, systems[1:]) == 0
+
+    def refit(draw: int, is_used: np.ndarray) -> Division:
+        repeat, is_seen = representations.repeats[draw], is_used & ~is_left_out(study, draw)
+        drawn, seen, held_out = (
+            codes[part[marked[part]]]
+            for part, marked in (
+                (repeat.rows, is_seen),
+                (rows, is_seen),
+                (validation_rows, is_used),
+            )
         )
-        refits.append(refit.clusters)
-        if division.is_candidate:
-            p_value, gain = patients.judge(refit, left_out, rng)
-            gap_ps.append(p_value)
-            gains.append(pd.Series(gain, people[patients.is_judge & left_out]))
+        own = LatentSpace.of(repeat.encoder, drawn)
+        name = settings.algorithm or repeat.algorithm
+        found = own.labellings(name, swept_ks(settings), seed_for(seed, draw))
+        return divide(own, found, seen, held_out, settings)
+
+    draws = range(len(representations.repeats))
+    refits = [refit(draw, np.ones_like(is_comparable)) for draw in draws]
+    judges = rows[is_comparable[rows]]
+    patients, people = Patients.of(codes[judges], division.everyone), study.cohort.people
+    gap_ps, gains = [], []
+    for draw in draws if division.is_candidate else []:
+        left_out = is_left_out(study, draw)[judges]
+        judged = refit(draw, is_comparable) if systems else refits[draw]
+        p_value, gain = patients.judge(judged, left_out, rng)
+        gap_ps.append(p_value)
+        gains.append(pd.Series(gain, people[judges][patients.is_judge & left_out]))
 
     labels = division.clusters.labels(training)
-    agreement = np.mean([adjusted_rand(labels, refit.labels(training)) for refit in refits])
+    others = [other.clusters for other in refits]
+    agreement = np.mean([adjusted_rand(labels, other.labels(training)) for other in others])
     # Later refits leave out the same patients again, and so are no further evidence of a gap.
     gap_p = combine_pvalues(np.clip(gap_ps[:FOLDS], 1e-300, 1)).pvalue if gap_ps else 1.0
     support = Support.of(
         has_gap=gap_p <= ERROR_RATE,
         agreement=float(agreement) if division.k > 1 else np.nan,
         gains=pd.concat(gains).groupby(level=0).mean().to_numpy() if gains else np.zeros(0),
-        people=len(np.unique(people)),
+        people=len(np.unique(people[rows])),
     )
 
     ks = settings.k.values()
     indices = validity(space.cloud, {key: swept[key] for key in swept if key[1] in ks}, seed)
     every = pd.MultiIndex.from_product([ALGORITHMS, ks], names=["algorithm", "k"])
     indices = indices.set_index(["algorithm", "k"]).reindex(every).astype(float).reset_index()
-    return Choice(algorithm, division, indices, refits, support, float(gap_p), systems)
-
-
-def _refit(
-    repeat: Representation,
-    codes: sparse.csr_array,
-    training: sparse.csr_array,
-    validation: sparse.csr_array,
-    settings: ChoiceSettings,
-    seed: int,
-) -> Division:
-    space = LatentSpace.of(repeat.encoder, codes[repeat.rows])
-    labellings = space.labellings(settings.algorithm or repeat.algorithm, swept_ks(settings), seed)
-    return divide(space, labellings, training, validation, settings)
+    return Choice(algorithm, division, indices, others, support, float(gap_p), systems)

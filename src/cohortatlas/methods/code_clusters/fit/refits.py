@@ -36,21 +36,17 @@ class Patients:
     codes: sparse.csr_array
     is_coded: np.ndarray
     """Having no codes is a level of use, so only patients with some count."""
-    is_comparable: np.ndarray
-    """Of those, the ones in the same code system, if patients were coded in different ones."""
     is_judge: np.ndarray
     """Of those, the ones that do not look like copies, which any model can learn by heart."""
 
     @classmethod
-    def of(cls, codes: sparse.csr_array, everyone: Clusters, in_system: np.ndarray) -> Self:
+    def of(cls, codes: sparse.csr_array, everyone: Clusters) -> Self:
         """Mark the patients, given their model as one population."""
         first, set_of_row = distinct_rows(codes)
         by_chance = codes.shape[0] * np.exp(everyone.log_likelihoods(codes[first]))
         is_copy = (np.bincount(set_of_row) - 1 > COPY_RATIO * by_chance) & (len(first) > FEW_SETS)
         is_coded = codes[:, everyone.columns].sum(axis=1) > 0
-        return cls(
-            codes, is_coded, is_coded & in_system, is_coded & in_system & ~is_copy[set_of_row]
-        )
+        return cls(codes, is_coded, is_coded & ~is_copy[set_of_row])
 
     def judge(
         self, refit: Division, left_out: np.ndarray, rng: np.random.Generator
@@ -60,26 +56,22 @@ class Patients:
         if refit.k == 1 or not (seen.shape[0] and held_out.shape[0]):
             return 1.0, np.zeros(held_out.shape[0])
         gap_p = _gap_p(refit.clusters, seen, held_out, rng) if refit.is_candidate else 1.0
-        rows = at_most(TRAIT_ROWS, np.flatnonzero(self.is_comparable & ~left_out), rng)
-        share = self.is_comparable.sum() / self.is_coded.sum()
-        return gap_p, _gains(refit, self.codes[rows], held_out, share)
+        rows = at_most(TRAIT_ROWS, np.flatnonzero(self.is_coded & ~left_out), rng)
+        return gap_p, _gains(refit, self.codes[rows], held_out)
 
 
-def _gains(
-    refit: Division, training: sparse.csr_array, held_out: sparse.csr_array, share: float
-) -> np.ndarray:
+def _gains(refit: Division, training: sparse.csr_array, held_out: sparse.csr_array) -> np.ndarray:
     """Return log-likelihoods under the classes, less those under the better single population.
 
-    All are conditional on being like the held-out patients, who have codes, in a system that this
-    share of such patients have. Only the traits are fitted to that system alone.
+    All are conditional on having a code, as the held-out patients do.
     """
     columns, classes = refit.clusters.columns, refit.clusters.mixture
     traits = Traits.fit(CodeSets.of(training[:, columns]), classes)
     nothing = sparse.csr_array((1, len(columns)), dtype=np.float32)
     of_classes, *rivals = (
         model.log_likelihoods(held_out[:, columns])
-        - np.log(part * (1e-9 - np.expm1(model.log_likelihoods(nothing).clip(max=0))))
-        for model, part in ((classes, share), (refit.everyone.mixture, share), (traits, 1))
+        - np.log(1e-9 - np.expm1(model.log_likelihoods(nothing).clip(max=0)))
+        for model in (classes, refit.everyone.mixture, traits)
     )
     return of_classes - max(rivals, key=np.mean)
 

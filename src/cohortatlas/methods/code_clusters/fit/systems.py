@@ -10,17 +10,15 @@ MIN_SHARE = 0.05
 MAX_OVERLAP = 0.4
 
 
-def alternative_systems(
-    codes: sparse.csr_array, systems: np.ndarray
-) -> tuple[list[str], np.ndarray]:
-    """Return two systems that patients seldom both have, and which patients have the commoner.
+def alternative_systems(codes: sparse.csr_array, systems: np.ndarray) -> list[str]:
+    """Return two systems that patients seldom both have, the commoner first, or else none.
 
-    `systems` names each column's. Without such a pair, the list is empty and everybody is marked.
+    `systems` names each column's.
     """
     has = {str(name): codes @ (systems == name) > 0 for name in np.unique(systems)}
     is_coded = codes.sum(axis=1) > 0
     for pair in combinations(sorted(has, key=lambda name: -has[name].sum()), 2):
         a, b = (has[name][is_coded] for name in pair)
         if b.mean() >= MIN_SHARE and np.mean(a & b) <= MAX_OVERLAP * a.mean() * b.mean():
-            return list(pair), has[pair[0]]
-    return [], np.ones(codes.shape[0], bool)
+            return list(pair)
+    return []

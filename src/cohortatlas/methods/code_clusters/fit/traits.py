@@ -61,6 +61,10 @@ class Traits:
             information = information.reshape(*gradient.shape, -1)
             information += precision[..., None] * np.eye(2 + n_traits)
             step = np.linalg.solve(information, gradient[..., None])[..., 0]
+            # Each loading's prior narrows to its own size, or chance markers would add noise.
+            variances = np.linalg.inv(information).diagonal(axis1=1, axis2=2)
+            moments = (np.square(traits.coefficients + step) + variances)[is_marker, 2:]
+            precision[is_marker, 2:] = (1 / moments).clip(FREE, HELD)
             step /= np.abs(step).max(axis=1, keepdims=True).clip(min=1)
             shares = np.bincount(level, sizes + 1e-3)[level] / np.bincount(level)[level]
             traits = cls(nodes, shares / shares.sum(), traits.coefficients + step)
