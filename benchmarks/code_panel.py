@@ -29,8 +29,9 @@ from tests.planted_codes import cohort_from
 
 SIZES = (600, 600, 1_000, 1_500, 2_500, 4_000)
 LARGE = (("drugs", 30_000), ("cutting across", 100_000), ("uneven use", 50_000))
-KEPT_PLANTED, KEPT_UNPLANTED = range(1, 12, 2), range(1, 18, 2)
-# One network in place of the grid of 28, which would take four times as long. All else is default.
+KEPT_PLANTED, KEPT_UNPLANTED = range(1, 12, 2), range(1, 36, 2)
+# The many cohorts without subtypes get one network in place of the grid of 28, which would take three
+# times as long. Refits then differ less, which makes a false alarm no harder. All else is default.
 ONE_NETWORK = {"noise": "salt_and_pepper", "noise_level": 10, "latent_size": 10}
 RIVAL_KS, RIVAL_ROWS, GOOD_ARI = range(2, 11), 5_000, 0.85
 
@@ -182,9 +183,10 @@ class Case:
         return cohort, draw.subtype
 
 
-def study_of(cohort: Cohort, seed: int) -> tuple[Study, Settings]:
-    settings = Settings(method="code_clusters", cohort="panel", **ONE_NETWORK)
-    return select_study(cohort, Selection(), settings, seed), settings
+def study_of(cohort: Cohort, case: Case) -> tuple[Study, Settings]:
+    grid = {} if case.shape in PLANTED else ONE_NETWORK
+    settings = Settings(method="code_clusters", cohort="panel", **grid)
+    return select_study(cohort, Selection(), settings, case.seed), settings
 
 
 def k_means(codes: sparse.csr_array) -> np.ndarray:
@@ -221,7 +223,7 @@ def bernoulli_mixture(codes: sparse.csr_array) -> np.ndarray:
 def outcome(case: Case) -> dict[str, Any]:
     """Return our verdict, and each method's k and ARI over all patients."""
     cohort, subtype = case.cohort()
-    study, settings = study_of(cohort, case.seed)
+    study, settings = study_of(cohort, case)
     start, codes = time.process_time(), cohort.codes.matrix
     made = run_steps(study, settings, until="choice")
     verdict = made["choice"].support.verdict

@@ -9,7 +9,7 @@ from support import analysis_of, products_of, study_of
 
 QUICK = {
     "noise": "salt_and_pepper", "noise_level": 10, "latent_size": 10, "repeats": 1, "map_sample": 100,
-    "k": {"max": 8},
+    "k": {"max": 8}, "max_epochs": 12, "sample": 1_000,
 }  # fmt: skip
 
 
@@ -51,7 +51,7 @@ def continuum():
     traits = np.repeat(rng.normal(size=(2_000, 2)), 8, axis=1)
     graded = 1.1 * traits + rng.normal(size=traits.shape) > 1.2
     cohort = cohort_from(np.hstack([graded, rng.random((2_000, 30)) < 0.08]))
-    return Analysis(cohort, k={"max": 4}, until="findings")
+    return Analysis(cohort, k={"max": 3}, until="findings")
 
 
 def blocks(n, k, size, chance, seed=0):

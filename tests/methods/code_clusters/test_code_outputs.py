@@ -177,9 +177,16 @@ def test_names_are_short_and_tell_alike_clusters_apart():
     assert names_of([[0, 0, 0], [0, 0, 0], [1, 0.9, 0], [1, 0.9, 0.3]], titles) == [
         "Few codes",
         "Few codes (2)",
-        "I10 Essential hypertension",
+        "I10 Essential hypertension + E78 Disorders of lipoprotein…",
         "I10 Essential hypertension, often gout",
     ]
+
+
+def test_telling_twins_apart_does_not_take_a_third_clusters_name():
+    titles = [letter * 25 for letter in "abcd"]
+    chances = [[1, 0.8, 0.7, 0.55], [1, 0.8, 0, 0], [1, 0, 0.8, 0], *[[0, 0, 0, 0]] * 6]
+    initials = [name[::28] for name in names_of(chances, titles)[:3]]
+    assert initials == ["ad", "ab", "ac"]
 
 
 def test_a_code_that_all_of_a_cluster_have_leads_its_profile_with_its_bound():

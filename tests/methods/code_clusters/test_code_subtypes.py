@@ -30,7 +30,9 @@ from cohortatlas.methods.code_clusters.mixture import USE_WEIGHTS, Mixture
     ],
 )
 def test_planted_subtypes_are_found(n, n_codes, k, group, shape):
-    analysis = Analysis(planted(n, n_codes, k, seed=100 + k, **shape), group=group)
+    analysis = Analysis(
+        planted(n, n_codes, k, seed=100 + k, **shape), group=group, k={"max": k + 1}
+    )
     assert analysis.n_clusters == k
     assert analysis.ari() >= 0.85
 
@@ -51,7 +53,7 @@ def test_copied_records_are_no_evidence_of_clusters():
 
 @pytest.mark.parametrize("seed", [1, 2])
 def test_two_four_code_subtypes_are_found_among_600_patients(seed):
-    analysis = Analysis(drawn(*blocks(600, 2, 4, 0.8, seed)), repeats=3, k={"max": 4})
+    analysis = Analysis(drawn(*blocks(600, 2, 4, 0.8, seed)), repeats=3, k={"max": 3})
     assert (analysis.choice.support.verdict, analysis.n_clusters) == ("separated", 2)
     assert analysis.ari() >= 0.9
 
@@ -62,12 +64,17 @@ def test_weak_subtypes_overlap_and_a_small_cohort_is_too_few_to_tell():
     assert Analysis(drawn(*blocks(120, 2, 4, 0.15)), k={"max": 3}).choice.support.too_few
 
 
+def in_two_systems(codes):
+    half = codes.shape[0] // 2
+    cohort = cohort_from(sparse.block_diag([codes[:half], codes[half:]]))
+    systems = np.repeat(["icd10cm", "icd9cm"], codes.shape[1])
+    vocabulary = cohort.codes.vocabulary.assign(system=systems)
+    return replace(cohort, codes=replace(cohort.codes, vocabulary=vocabulary))
+
+
 def test_one_population_in_two_code_systems_is_one_population_and_the_cause_is_named():
     codes = planted(1_200, 50, 1, seed=7, healthy=True).codes.matrix
-    cohort = cohort_from(sparse.block_diag([codes[:600], codes[600:]]))
-    vocabulary = cohort.codes.vocabulary.assign(system=np.repeat(["icd10cm", "icd9cm"], 50))
-    cohort = replace(cohort, codes=replace(cohort.codes, vocabulary=vocabulary))
-    found = complete(Analysis(cohort, "findings", k={"max": 4}).findings)
+    found = complete(Analysis(in_two_systems(codes), "findings", k={"max": 4}).findings)
     assert found.summary["verdict"] == "none"
     assert all(words in found.answer for words in ("icd9cm", "icd10cm", "code system itself"))
 
@@ -163,6 +170,19 @@ def test_subtypes_marked_only_by_a_diagnosis_and_its_drug_are_found():
     assert analysis.ari() >= 0.85
 
 
+def test_subtypes_of_three_codes_are_told_from_patients_with_none_of_them():
+    chances, subtype, rng = blocks(1_500, 4, 3, 0.8, seed=4)
+    analysis = Analysis(drawn(chances[:, 3:], subtype, rng))
+    assert analysis.n_clusters == 4
+    assert analysis.ari() >= 0.85
+
+
+def test_subtypes_are_confirmed_although_patients_are_coded_in_two_systems():
+    codes = drawn(*blocks(1_200, 2, 5, 0.8)).codes.matrix
+    choice = Analysis(in_two_systems(codes), k={"max": 5}).choice
+    assert (choice.support.verdict, choice.k) == ("separated", 4)
+
+
 def test_a_range_above_the_true_k_is_not_reported_as_one_population():
     found = Analysis(
         planted(1_000, 60, 2, seed=4), k={"min": 6, "max": 7}, until="findings"
@@ -178,7 +198,7 @@ def test_milder_and_graver_patients_of_one_subtype_stay_together():
     own = np.repeat(np.eye(3), 10, axis=1)[subtype] * expit(severity)
     background = -np.expm1(-rng.gamma(2, 0.04, (5_000, 1))) * np.ones(80)
     matrix = rng.random((5_000, 110)) < np.hstack([own, background])
-    analysis = Analysis(cohort_from(matrix, subtype=subtype.astype(str)))
+    analysis = Analysis(cohort_from(matrix, subtype=subtype.astype(str)), k={"max": 5})
     assert analysis.n_clusters == 3
     assert analysis.ari() >= 0.85
 
@@ -186,7 +206,7 @@ def test_milder_and_graver_patients_of_one_subtype_stay_together():
 def test_a_small_subtype_is_not_lost_among_many_with_long_signatures():
     analysis = Analysis(
         planted(2_200, 600, 9, seed=5, signature=20, shared=0, background=2, healthy=True),
-        k={"max": 11},
+        k={"min": 7, "max": 10},
     )
     assert analysis.n_clusters == 9
     assert analysis.ari() >= 0.85

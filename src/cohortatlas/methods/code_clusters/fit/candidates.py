@@ -23,6 +23,7 @@ from cohortatlas.methods.code_clusters.settings import ChoiceSettings
 MARGIN = 2
 MIN_DISTINCTNESS = 0.2
 TOO_SMALL, TOO_ALIKE = "a cluster is too small", "two clusters are too alike"
+NO_BETTER = "fewer clusters predict as well"
 NOT_TRIED = "not tried, since the gain had levelled off"
 
 
@@ -63,7 +64,9 @@ def divide(
 ) -> Division:
     """Choose the smallest k, of those not ruled out, that predicts about as well as the best.
 
-    If every k is ruled out, patients are cut into strata by their number of codes.
+    A k is ruled out if a cluster is too small, two are too alike, or the gain has levelled off
+    before it. If every k is, patients are cut into strata by their number of codes.
+
     `training` has natural prevalence, so small groups get their true weight.
     """
     columns = modelled_columns(training)
@@ -99,6 +102,9 @@ def divide(
             reason = TOO_SMALL
         evidence.loc[k] = [gains[k].mean(), distinctness, reason]
 
+    if gains:
+        is_beyond = evidence["ruled_out"].isna() & (evidence.index > smallest_good_k(gains))
+        evidence.loc[is_beyond, "ruled_out"] = NO_BETTER
     allowed = {k: gains[k] for k in evidence.index[evidence["ruled_out"].isna()]}
     k = smallest_good_k(allowed) if allowed else ks[0]
     clusters = found.get(k, everyone)

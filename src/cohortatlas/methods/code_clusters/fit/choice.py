@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from scipy.stats import combine_pvalues
 
 from cohortatlas.clustering.agreement import adjusted_rand
@@ -78,18 +79,14 @@ def choose(study: Study, representations: Representations, settings: ChoiceSetti
 
     def refit(draw: int, is_used: np.ndarray) -> Division:
         repeat, is_seen = representations.repeats[draw], is_used & ~is_left_out(study, draw)
-        drawn, seen, held_out = (
-            codes[part[marked[part]]]
-            for part, marked in (
-                (repeat.rows, is_seen),
-                (rows, is_seen),
-                (validation_rows, is_used),
-            )
-        )
-        own = LatentSpace.of(repeat.encoder, drawn)
+        own = LatentSpace.of(repeat.encoder, among(repeat.rows, is_seen))
         name = settings.algorithm or repeat.algorithm
         found = own.labellings(name, swept_ks(settings), seed_for(seed, draw))
-        return divide(own, found, seen, held_out, settings)
+        return divide(own, found, among(rows, is_seen), among(validation_rows, is_used), settings)
+
+    def among(part: np.ndarray, is_used: np.ndarray) -> sparse.csr_array:
+        # A small part may hold none of the commoner system's patients, and is then used whole.
+        return codes[part[is_used[part]] if is_used[part].any() else part]
 
     draws = range(len(representations.repeats))
     refits = [refit(draw, np.ones_like(is_comparable)) for draw in draws]

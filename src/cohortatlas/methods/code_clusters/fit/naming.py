@@ -14,7 +14,7 @@ from cohortatlas.methods.code_clusters.fit.choice import Choice
 from cohortatlas.methods.code_clusters.fit.representations import commonest_codes
 from cohortatlas.methods.code_clusters.model import Map, Model
 
-NAME_CODES, TITLE_LETTERS, NAME_LETTERS = 3, 32, 52
+NAME_CODES, TITLE_LETTERS, NAME_LETTERS = 3, 34, 64
 # A code names a cluster if it is this much commoner there than elsewhere, in points and in ratio.
 MIN_EXCESS, MIN_RATIO = 0.15, 1.5
 # An excess that rests on fewer rows may well be chance.
@@ -85,6 +85,10 @@ def cluster_names(
         lead = np.where(counts[cluster] >= MIN_NAMING_ROWS, inside[cluster], 0)
         lead = lead - inside[twins].max(axis=0, initial=0)
         lead[[*name.most, *name.often]] = 0
+        # The new name must not be another cluster's.
+        for other in [*tries, *names]:
+            if name.most and len(other.most) == 2 and name.most[0] in other.most:
+                lead[list(other.most)] = 0
         if not twins or lead[column := lead.argmax()] < MIN_EXCESS:
             return name
         if name.most and inside[cluster, column] >= 0.5:
@@ -92,7 +96,10 @@ def cluster_names(
         return Name(name.kind, name.most[:1], (column,))
 
     tries = [first_try(cluster) for cluster in range(k)]
-    names, texts = [told_from_twins(*pair) for pair in enumerate(tries)], []
+    names: list[Name] = []
+    for cluster, name in enumerate(tries):
+        names.append(told_from_twins(cluster, name))
+    texts = []
     for cluster, name in enumerate(names):
         most, often = ([mark(short[c], cluster, c) for c in part] for part in name[1:])
         text = ", often ".join([name.kind or " + ".join(most), *often])
@@ -110,7 +117,7 @@ def _by_number(own: float, others: float) -> str:
 def _shortened(title: str) -> str:
     if len(title) <= TITLE_LETTERS:
         return title
-    plain = re.sub(r" [(\[].*?[)\]]", "", title)
+    plain = re.sub(r" [(\[].*?[)\]]|,? not elsewhere classified", "", title)
     code, *words = plain.split()
     if words[:1] == ["Other"] and len(plain) > TITLE_LETTERS:
         # Titles such as "Other forms of chronic ischemic heart disease" say most at their end.

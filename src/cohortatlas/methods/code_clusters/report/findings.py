@@ -97,7 +97,7 @@ def _answer(
     people = cohort.people.max() + 1
     rows = f"{counted(len(cohort), people)} {'patients' if people == len(cohort) else 'visits'}"
     listed = "; ".join(f"({n}) {name}" for n, name in enumerate(names[:MAX_NAMED], start=1))
-    yield f"Among all {rows}, {'they' if choice.k <= MAX_NAMED else 'the largest'} are: {listed}."
+    yield f"Among {rows}, {'they' if choice.k <= MAX_NAMED else 'the largest'} are: {listed}."
     yield (
         "Refits of the whole procedure agree with them on test patients with "
         f"{agreement_text(evaluation.scores, 'refit_ari', evaluation.n_people)}."
@@ -112,7 +112,7 @@ def _trust(choice: Choice, evaluation: Evaluation, settings: MethodSettings) -> 
         yield "The config fixes k" + ", and two of the clusters are nearly alike" * are_alike + "."
     elif not choice.division.is_candidate:
         yield (
-            "At every k, a cluster was too small or two were too alike. Subtypes that differ in "
+            "At every k until the gain levelled off, a cluster was too small or two were too alike. Subtypes that differ in "
             "fewer than three codes would not be detected."
         )
     if len(ks := sorted({choice.k, *(refit.mixture.k for refit in choice.refits)})) > 1:
@@ -157,7 +157,8 @@ def _methods(representations: Representations, choice: Choice, settings: MethodS
     rule = (
         f"k was fixed at {settings.k.min}."
         if settings.k.min == settings.k.max
-        else f"Of k = {settings.k.min} to {settings.k.max}, any with a cluster below "
+        else f"k was raised from {settings.k.min}, at most to {settings.k.max}, until the validation "
+        "log-likelihood levelled off. Any k with a cluster below "
         f"{settings.min_cluster_share:.1%} of training patients or {MIN_CLUSTER_ROWS} rows, or with two "
         f"clusters nearly alike (Bhattacharyya distance below {MIN_DISTINCTNESS}, leaving aside use, "
         "severity and their most telling codes), was ruled out. Of the rest, the smallest was chosen "

@@ -18,6 +18,8 @@ from cohortatlas.plots.style import FAINT_INK, cluster_colour
 from cohortatlas.plots.text import shorten, span
 
 MAX_PARTS = 20
+# With more clusters than this, a balloon plot has no room to write small bounds.
+MAX_WITH_BOUNDS = 8
 BARS = 0.38
 """The share of a panel's width that holds the bars; the rest lists the commonest codes."""
 
@@ -98,7 +100,11 @@ def balloons(rows: pd.DataFrame, numbers: str | pd.DataFrame) -> Figure:
         clusters, height, 125 * rate, rate, cmap="crest", vmin=0, vmax=1, linewidths=0, zorder=2
     )
     is_suppressed = shown["count"].isna().to_numpy()
-    for (_, row), y in zip(shown[is_suppressed].iterrows(), height[is_suppressed], strict=True):
+    is_crowded = clusters.max() > MAX_WITH_BOUNDS
+    is_crossed = is_suppressed & np.isnan(rate) & is_crowded
+    is_written = is_suppressed & ~is_crossed
+    ax.scatter(clusters[is_crossed], height[is_crossed], 6, FAINT_INK, marker="x", linewidths=0.4)
+    for (_, row), y in zip(shown[is_written].iterrows(), height[is_written], strict=True):
         has_dot = pd.notna(row["rate"])
         ax.annotate(
             _share_text(row),
@@ -110,7 +116,9 @@ def balloons(rows: pd.DataFrame, numbers: str | pd.DataFrame) -> Figure:
             size=5,
             color=FAINT_INK,
         )
-    ax.set_yticks(range(len(top)), [shorten(label, 60) for label in top["label"]])
+    ax.set_yticks(
+        range(len(top)), [shorten(label, 40 if is_crowded else 60) for label in top["label"]]
+    )
     ax.set(xticks=clusters.unique(), xlabel="Cluster", ylim=(len(top) - 0.3, -0.7))
     ax.set_xlim(0.5, clusters.max() + 0.5)
     ax.tick_params(labeltop=True)
@@ -123,7 +131,8 @@ def balloons(rows: pd.DataFrame, numbers: str | pd.DataFrame) -> Figure:
     bar.outline.set_visible(False)
     caption = (
         "Each cluster's commonest codes. Area and colour show the share of its patients with the code."
-        + " Where a count is suppressed, its bound is written." * int(is_suppressed.any())
+        + " A cross marks a count too small to show." * int(is_crossed.any())
+        + " Where a count is suppressed, its bound is written." * int(is_written.any())
     )
     return Figure("balloons", caption, canvas, numbers, "Figures 5 and 7")
 
