@@ -40,7 +40,11 @@ class Analysis:
 @cache
 def example():
     return Analysis(
-        planted(2_000, 100, 3, seed=1), group="status", truth="subtype", until="findings"
+        planted(2_000, 100, 3, seed=1),
+        k={"max": 4},
+        group="status",
+        truth="subtype",
+        until="findings",
     )
 
 

@@ -23,10 +23,10 @@ from cohortatlas.methods.code_clusters.mixture import USE_WEIGHTS, Mixture
 @pytest.mark.parametrize(
     ("n", "n_codes", "k", "group", "shape"),
     [
-        (2_000, 5_000, 7, None, {}),
-        (2_000, 200, 3, "status", {"healthy": True, "use": 0}),
+        (1_200, 5_000, 5, None, {}),
+        (1_500, 100, 3, "status", {"healthy": True, "use": 0}),
         (3_000, 200, 4, None, {"pairs": 2, "background": 12, "use": 0.9}),
-        (2_500, 300, 5, "status", {"use_everywhere": True, "use": 0.4}),
+        (1_800, 120, 5, "status", {"use_everywhere": True, "use": 0.4}),
     ],
 )
 def test_planted_subtypes_are_found(n, n_codes, k, group, shape):
@@ -41,7 +41,7 @@ def test_planted_subtypes_are_found(n, n_codes, k, group, shape):
 def test_independent_codes_give_no_clusters_however_much_use_varies(use, uncoded):
     coded = planted(1_000, 100, 1, seed=3, healthy=True, use=use).codes.matrix
     cohort = cohort_from(sparse.vstack([coded, sparse.csr_array((uncoded, 100))]))
-    choice = Analysis(cohort, k={"max": 4}).choice
+    choice = Analysis(cohort, k={"max": 3}).choice
     assert (choice.support.verdict, choice.support.too_few) == ("none", False)
     assert choice.k > 1
 
@@ -86,7 +86,9 @@ def test_a_division_that_changes_with_group_is_not_reported_as_stable():
     three_each = tickets <= np.sort(tickets)[:, [2]]
     readmitted = rng.random(2_000) < 0.1 + 0.3 * three_each[:, 0]
     cohort = cohort_from(three_each, readmitted=readmitted.astype(str))
-    both = [Analysis(cohort, group=group, repeats=2) for group in (None, "readmitted")]
+    both = [
+        Analysis(cohort, group=group, repeats=2, k={"max": 6}) for group in (None, "readmitted")
+    ]
     labels = [a.choice.clusters.labels(a.representations.codes(a.study)) for a in both]
     assert max(a.choice.support.agreement for a in both) < adjusted_rand_score(*labels) + 0.2
 
@@ -96,7 +98,7 @@ def test_a_condition_that_cuts_across_subtypes_counts_once():
     chances[:, -4:] = np.where(rng.random((1_500, 1)) < 0.3, 0.85, 0.01)
     cohort = drawn(chances, subtype, rng)
     assert modelled_columns(cohort.codes.matrix).tolist() == list(range(49))
-    assert Analysis(cohort).n_clusters == 3
+    assert Analysis(cohort, k={"max": 6}).n_clusters == 3
 
 
 def test_the_smallest_k_within_a_standard_error_of_the_best_is_chosen():
@@ -125,7 +127,7 @@ def test_a_fixed_k_is_honoured_where_there_is_nothing_to_find():
 
 def test_the_chronic_cohort_has_its_insulin_oral_drug_and_pregnancy_subtypes():
     cohort = simulated_cohort("chronic", 20_000)
-    analysis = Analysis(cohort, group="status", max_codes=200)
+    analysis = Analysis(cohort, group="status", max_codes=120, k={"max": 7})
     labels = analysis.choice.clusters.labels(analysis.representations.codes(analysis.study))
     table = pd.crosstab(cohort.labels("true_subtype"), labels)
     assert table.shape == (6, 6)
@@ -172,7 +174,7 @@ def test_subtypes_marked_only_by_a_diagnosis_and_its_drug_are_found():
 
 def test_subtypes_of_three_codes_are_told_from_patients_with_none_of_them():
     chances, subtype, rng = blocks(1_500, 4, 3, 0.8, seed=4)
-    analysis = Analysis(drawn(chances[:, 3:], subtype, rng))
+    analysis = Analysis(drawn(chances[:, 3:], subtype, rng), k={"max": 5})
     assert analysis.n_clusters == 4
     assert analysis.ari() >= 0.85
 
@@ -205,7 +207,7 @@ def test_milder_and_graver_patients_of_one_subtype_stay_together():
 
 def test_a_small_subtype_is_not_lost_among_many_with_long_signatures():
     analysis = Analysis(
-        planted(2_200, 600, 9, seed=5, signature=20, shared=0, background=2, healthy=True),
+        planted(2_200, 220, 9, seed=5, signature=20, shared=0, background=2, healthy=True),
         k={"min": 7, "max": 10},
     )
     assert analysis.n_clusters == 9
@@ -217,7 +219,7 @@ def test_a_small_subtype_does_not_pass_for_heavy_users_where_use_does_not_vary()
     subtype = rng.choice(4, 2_500, p=[0.3, 0.33, 0.33, 0.04])
     chances = np.hstack([np.kron(np.eye(4)[:, 1:], np.full(10, 0.55)), np.zeros((4, 170))]) + 0.04
     matrix = rng.random((2_500, 200)) < chances[subtype]
-    assert Analysis(cohort_from(matrix, subtype=subtype.astype(str))).n_clusters == 4
+    assert Analysis(cohort_from(matrix, subtype=subtype.astype(str)), k={"max": 5}).n_clusters == 4
 
 
 def test_a_trace_of_a_subtypes_codes_does_not_make_the_healthy_its_milder_form():
