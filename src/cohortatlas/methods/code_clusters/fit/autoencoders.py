@@ -15,12 +15,13 @@ import numpy as np
 import torch
 from scipy import sparse
 from scipy.special import logit
-from torch.nn.functional import pad, softplus
+from torch.nn.functional import pad
+from torch.optim.adam import adam
 
 from cohortatlas.methods.code_clusters.encoder import Encoder
 from cohortatlas.methods.code_clusters.fit.batches import Batch, batches, corrupt
 from cohortatlas.methods.code_clusters.fit.design import Design
-from cohortatlas.neural.training import Stack, adam_step, train
+from cohortatlas.neural.training import BETAS, EPSILON, Stack, train
 from cohortatlas.stats.seeds import rng_for
 
 if TYPE_CHECKING:  # the GPU benchmark runs without pydantic
@@ -31,6 +32,8 @@ MIN_IMPROVEMENT = 0.01
 FIRST_BIAS = 0.5
 # The most outputs that one batched product may give, which bounds memory.
 MAX_OUTPUTS = 2**24
+# Four chances as small as this logit leaves still have a product in single precision.
+MAX_LOGIT = 20
 WEIGHTS, GRADIENT, MEAN, SQUARE, BEST = range(5)
 
 
@@ -70,6 +73,7 @@ class Grid(Stack):
 
     state: torch.Tensor
     """Rows: weights, gradient, Adam's two moments, and the best weights so far."""
+    steps: torch.Tensor
 
     def __init__(
         self,
@@ -95,7 +99,8 @@ class Grid(Stack):
         self.sizes = [(len(self.noises), *size) for size in first + further]
         self.register_buffer("state", torch.zeros(5, sum(map(prod, self.sizes))))
 
-        self.steps, self.held_out = 0, list[Batch]()
+        self.register_buffer("steps", torch.zeros(()))
+        self.held_out: list[Batch] = []
         self.epochs, self.stalled = np.zeros((2, len(designs)), int)
         self.best_loss, self.loss_to_beat = np.full((2, len(designs)), np.inf)
         prevalence = (codes.sum(axis=0) + 0.5) / (codes.shape[0] + 1)
@@ -146,13 +151,20 @@ class Grid(Stack):
             for position, noise in enumerate(self.noises)
         ]
         layers, gradients = self.layers(WEIGHTS), self.layers(GRADIENT)
-        weights, gradient, mean, square, _ = self.state
-        gradient.zero_()
+        self.state[GRADIENT].zero_()
         for batch in batches(noisy, clean, size, self.device):
             backpropagate(layers, gradients, groups, batch)
-            self.steps += 1
-            adam_step(weights, gradient, (mean, square), self.settings.learning_rate, self.steps)
+            self.update()
         self.validate(groups)
+
+    def update(self) -> None:
+        """Take a step of Adam on every weight, in one kernel."""
+        weights, gradient, mean, square, _ = self.state
+        adam(
+            [weights], [gradient], [mean], [square], [], [self.steps],
+            fused=True, amsgrad=False, maximize=False, weight_decay=0,
+            lr=self.settings.learning_rate, beta1=BETAS[0], beta2=BETAS[1], eps=EPSILON,
+        )  # fmt: skip
 
     def validate(self, groups: list[Group]) -> None:
         """Score the networks, keep their best weights, and count the epochs without improvement."""
@@ -217,8 +229,12 @@ def summed_losses(layers: Layers, groups: list[Group], batch: Batch) -> torch.Te
     first = _first_activations(layers, batch)
     losses = first.new_zeros(len(first), len(layers.further))
     for group in groups:
-        logits = _forward(layers, first, group)[2].flatten(1)
-        loss = softplus(logits).sum(1) - logits.index_select(1, batch.present).sum(1)
+        logits = _forward(layers, first, group)[2].flatten(1).clamp_(max=MAX_LOGIT)
+        loss = -logits.index_select(1, batch.present).sum(1)
+        # Logarithms are the slow part, so chances of absence are first multiplied in fours.
+        absent, cut = logits.neg_().sigmoid_(), logits.shape[1] // 4 * 4
+        fours = absent[:, :cut].unflatten(1, (4, cut // 4)).prod(1)
+        loss -= fours.log_().sum(1) + absent[:, cut:].log().sum(1)
         losses[:, group.shape].index_copy_(0, group.noises, loss)
     return losses
 

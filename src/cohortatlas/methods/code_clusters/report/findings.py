@@ -112,8 +112,8 @@ def _trust(choice: Choice, evaluation: Evaluation, settings: MethodSettings) -> 
         yield "The config fixes k" + ", and two of the clusters are nearly alike" * are_alike + "."
     elif not choice.division.is_candidate:
         yield (
-            "At every k until the gain levelled off, a cluster was too small or two were too alike. Subtypes that differ in "
-            "fewer than three codes would not be detected."
+            "At every k until the gain levelled off, a cluster was too small or two were too alike. "
+            "Subtypes that differ in fewer than three codes would not be detected."
         )
     if len(ks := sorted({choice.k, *(refit.mixture.k for refit in choice.refits)})) > 1:
         yield f"The number is not firm: with its refits, the rule chose from {ks[0]} to {ks[-1]}."
