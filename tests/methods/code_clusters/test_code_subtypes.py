@@ -127,7 +127,7 @@ def test_a_fixed_k_is_honoured_where_there_is_nothing_to_find():
 
 def test_the_chronic_cohort_has_its_insulin_oral_drug_and_pregnancy_subtypes():
     cohort = simulated_cohort("chronic", 20_000)
-    analysis = Analysis(cohort, group="status", max_codes=120, k={"max": 7})
+    analysis = Analysis(cohort, group="status", max_codes=200, sample=8_000)
     labels = analysis.choice.clusters.labels(analysis.representations.codes(analysis.study))
     table = pd.crosstab(cohort.labels("true_subtype"), labels)
     assert table.shape == (6, 6)
