@@ -260,7 +260,7 @@ def mixture(case: Case) -> dict[str, Any]:
 
 
 def stepmix(case: Case) -> dict[str, Any]:
-    """Choose k from 1 to 6 by BIC, on winsorised numbers and on flags."""
+    """Choose k up to 6 by BIC, on winsorised numbers and on flags; from 2 if there are classes."""
     from stepmix.stepmix import StepMix
     from stepmix.utils import get_mixed_descriptor
 
@@ -268,14 +268,16 @@ def stepmix(case: Case) -> dict[str, Any]:
     flags = [name for name in coded if coded[name].dropna().isin([0, 1]).all()]
     numbers = coded.drop(columns=flags)
     coded[numbers.columns] = numbers.clip(numbers.quantile(0.01), numbers.quantile(0.99), axis=1)
-    kinds = {"continuous_nan": list(numbers), "binary_nan": flags}
+    varying = [name for name in numbers if coded[name].nunique() > 1]
+    kinds = {"continuous_nan": varying, "binary_nan": flags}
     data, measurement = get_mixed_descriptor(coded, **{k: v for k, v in kinds.items() if v})
     fits = [
         StepMix(k, measurement=measurement, random_state=0, progress_bar=0).fit(data)
-        for k in range(1, 7)
+        for k in range(1 if case.truth is None else 2, 7)
     ]
     # A fit in which a variance collapses has no BIC.
-    return {"labels": fits[np.nanargmin([own.bic(data) for own in fits])].predict(data)}
+    bics = np.nan_to_num([own.bic(data) for own in fits], nan=np.inf)
+    return {"labels": fits[bics.argmin()].predict(data)}
 
 
 def main() -> None:

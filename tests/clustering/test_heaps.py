@@ -34,3 +34,13 @@ def test_real_classes_are_not_taken_for_heaps(kind):
         "four codes": rng.random((1000, 4)) < 0.05 + 0.85 * truth,
     }[kind]
     assert not is_cut(np.c_[telling, noise[:, 3:]], truth[:, 0], rng)
+
+
+def test_pieces_of_two_classes_that_share_a_cluster_are_noticed_within_the_classes():
+    rng = np.random.default_rng(0)
+    truth, normal = rng.integers(2, size=1000), rng.normal(size=1000)
+    labs = rng.normal(size=(1000, 4)) + 4 * truth[:, None]
+    matrix = np.c_[labs, heaped_columns("zero-inflated", normal, rng)]
+    joined = np.where((normal > 0) == truth, 2, truth)
+    assert not is_cut(matrix, joined, rng)
+    assert is_cut(matrix, joined + 3 * truth, rng)

@@ -86,6 +86,7 @@ def _division(evidence: Evidence) -> tuple[int, bool]:
     has_gap = latent is not None and _follows_a_gap(evidence, latent)
     # Among equals, wider neighbourhoods give the more legible map.
     rivals = _allowed(grid).sort_values(["pairwise_ari", "n_neighbors"], ascending=False)
+    k = np.inf
     if latent is not None and _support(evidence, latent, has_gap=has_gap).verdict != "none":
         k, agreement = grid.loc[latent, ["k", "pairwise_ari"]]
         rivals = rivals.query(f"k > {k} or k == {k} and pairwise_ari > {agreement + 0.01}")
@@ -96,7 +97,9 @@ def _division(evidence: Evidence) -> tuple[int, bool]:
     ]
     # Sorting is stable, so PCA leads only with more clusters than UMAP.
     for row in sorted(complete, key=lambda row: -grid.at[row, "k"]):
-        if _follows_a_gap(evidence, row):
+        # A map can cut two classes at a heap, and join their pieces into a cluster of their own.
+        within = latent if grid.at[row, "k"] > k else None
+        if _follows_a_gap(evidence, row) and not evidence.cuts_at_a_heap(row, within):
             return row, True
     if latent is not None:
         return latent, has_gap

@@ -40,7 +40,7 @@ class Evidence:
     """For the rows examined so far, the corrected p-value of there being any gap."""
     _tests: dict[int, GapTest] = field(default_factory=dict)
     _gains: dict[int, np.ndarray] = field(default_factory=dict)
-    _heaps: dict[int, bool] = field(default_factory=dict)
+    _heaps: dict[tuple[int, int | None], bool] = field(default_factory=dict)
 
     def sets_all_apart(self, row: int) -> bool:
         """Return whether every two of the row's clusters have a gap, in its best fold."""
@@ -85,12 +85,18 @@ class Evidence:
         on_scores, on_curve = gains.mean(axis=1) + 2 * gains.std(axis=1) / np.sqrt(gains.shape[1])
         return bool(on_scores < 2 * MIN_GAIN or on_curve < 0)
 
-    def cuts_at_a_heap(self, row: int) -> bool:
-        """Return whether two of the row's clusters are one population, cut where values pile up."""
-        if row not in self._heaps:
-            labels = self.proposals[0][row].row_labels
-            self._heaps[row] = cuts_at_a_heap(*self._standardised, labels)
-        return self._heaps[row]
+    def cuts_at_a_heap(self, row: int, within: int | None = None) -> bool:
+        """Return whether two of the row's clusters are one population, cut where values pile up.
+
+        With `within`, each cluster is first divided by that other row's.
+        """
+        if (row, within) not in self._heaps:
+            own = self.proposals[0][row]
+            labels = own.row_labels.astype(int)
+            if within is not None:
+                labels += own.k * self.proposals[0][within].row_labels.astype(int)
+            self._heaps[row, within] = cuts_at_a_heap(*self._standardised, labels)
+        return self._heaps[row, within]
 
     def restates_one_column(self, row: int) -> bool:
         """Return whether the row's division is one variable by another name, and has no gap."""
