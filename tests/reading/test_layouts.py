@@ -229,3 +229,14 @@ def test_redcaps_repeating_rows_are_measurements(read, tmp_path, role):
     for own in (cohort, *read_new_patients(cohort.spec, tmp_path / "p.csv")):
         assert (own.ids.tolist(), own.columns()) == (["a", "b"], ["age", "sbp"])
         assert_array_equal(own.numbers("sbp"), [130, np.nan])
+
+
+def test_omops_source_codes_are_not_taken_for_icd_by_their_looks(read):
+    rows = "person_id,condition_concept_id,condition_start_date,condition_source_value,"
+    rows += "condition_source_concept_id\n1,7,2019-01-01,{},{}\n2,8,2019-01-01,local,99.0\n"
+    rows += "2,8,2019-02-01,J45.0,\n"
+    concepts = "concept_id,concept_name,vocabulary_id,concept_code\n"
+    concepts += "99,Heart failure,ICD9CM,428.0\n98,Angina,ICPC2,K74\n"
+    for code, concept in (("K74", "98.0"), ("C10F.00", ""), ("G30..", "")):
+        files = omop_with(CONDITION_OCCURRENCE=rows.format(code, concept), CONCEPT=concepts)
+        assert read("omop: .\ncharlson: true", **files).numbers("charlson_score").tolist() == [0, 2]

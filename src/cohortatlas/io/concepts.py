@@ -1,5 +1,6 @@
 """Looking up in OMOP's vocabulary what a cohort's flags need, and writing it into the spec."""
 
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -11,12 +12,13 @@ from cohortatlas.cohort.names import find, matching
 from cohortatlas.cohort.spec import CohortSpec, FlagSpec, OutcomeSpec
 from cohortatlas.cohort.table_specs import EventsSpec, TableSpec
 from cohortatlas.io.files.formats import open_source
-from cohortatlas.io.files.omop import SOURCE_CONCEPT
+from cohortatlas.io.files.omop import SOURCE_CONCEPT, as_ids
 from cohortatlas.io.files.scan import Scan
 from cohortatlas.io.files.table import Table
 
 _VOCABULARIES = {"ICD9CM": "icd9cm", "ICD10CM": "icd10cm", "ICD10": "icd10who"}
 _VOCABULARIES |= dict.fromkeys(["ICD10GM", "ICD10CN", "CIM10", "KCD7"], "icd10who")
+_LIKE_ICD = re.compile(r"[A-Z]?\d{2,5}(?!\d)")
 
 
 def with_concepts(spec: CohortSpec) -> CohortSpec:
@@ -56,10 +58,15 @@ def _with_sources(table: EventsSpec) -> EventsSpec:
     keys = {}
     if find(SOURCE_CONCEPT, open_source(conditions).header) and len(matching(names, header)) == 3:
         used = Table(Scan(conditions, [SOURCE_CONCEPT])).raw(SOURCE_CONCEPT).as_text()
-        rows = _rows_with(table.titles, names, used.values.drop_null().to_pylist(), table.encoding)
+        rows = _rows_with(
+            table.titles, names, as_ids(used.values.drop_null()).to_pylist(), table.encoding
+        )
         for concept, vocabulary, code in rows.itertuples(index=False):
             if system := _VOCABULARIES.get(vocabulary):
                 keys[concept] = f"{system}:{normalise(code, system)}"
+            elif "ICD" not in str(vocabulary).upper() and _LIKE_ICD.match(str(code)):
+                # Read and ICPC codes pass for ICD's: K74 is angina, and not cirrhosis.
+                keys[concept] = f":{code}"
     return table.model_copy(update={"titles": None, "recode": {"system": keys} if keys else {}})
 
 
@@ -69,6 +76,7 @@ def _rows_with(path: Path, names: list[str], values: list[str], encoding: str) -
     places = [scan.names.index(find(name, scan.names) or "") for name in names]
     found = [pa.table(dict.fromkeys(names, pa.array([], "string")))]
     for batch in scan:
-        rows = pa.table([batch[place].cast("string") for place in places], names)
+        own = zip(names, (batch[place].cast("string") for place in places), strict=True)
+        rows = pa.table({n: as_ids(text) if n.endswith("concept_id") else text for n, text in own})
         found.append(rows.filter(pc.is_in(rows[0], pa.array(values, "string"))))
     return pa.concat_tables(found).to_pandas()

@@ -50,7 +50,8 @@ def open_diagnoses(source: Source, spec: TableSpec) -> Source:
     known = spec.recode.get("system", {})
 
     def view(row: Columns) -> Columns:
-        concepts, written = (_text(row[n]).fill_null("") for n in (SOURCE_CONCEPT, optional[1]))
+        concepts = _text(row[SOURCE_CONCEPT], as_ids).fill_null("")
+        written = _text(row[optional[1]]).fill_null("")
         pairs = pc.binary_join_element_wise(concepts, written, "\t").dictionary_encode()
         split = (pair.partition("\t") for pair in pairs.dictionary.to_pylist())
         keys = [known.get(concept) or _icd_key(value) for concept, _, value in split]
@@ -66,9 +67,20 @@ def open_diagnoses(source: Source, spec: TableSpec) -> Source:
     return _viewed(source, spec, ["person_id", "condition_start_date"], optional, header, view)
 
 
+def as_ids(text: pa.Array) -> pa.Array:
+    """Return concept ids without the `.0` that exports give to a column with blanks."""
+    is_float = pc.ends_with(text, ".0")
+    if not pc.any(is_float).as_py():
+        return text
+    return pc.if_else(is_float, pc.utf8_slice_codeunits(text, 0, -2), text)
+
+
 def _icd_key(value: str) -> str:
     """Return such as `icd10cm:E119` for a source value. OMOP records no version beside it."""
     value = re.sub(r"(?i)^ICD\w*[:/| ]+", "", value.strip())
+    if re.search(r"\..*\.|^[A-Z]\d\d[^\W\d]\.|^[A-DF-Z]\w{3,}\.", value, re.IGNORECASE):
+        # No ICD code has its dots there, but Read codes such as C10F.00 and G30.. do.
+        return f":{value}"
     ninth, tenth = (normalise(value, system) for system in ("icd9cm", "icd10cm"))
     is_ninth = is_well_formed(ninth, "icd9cm") and not re.match(r"[Ee]\d\d\.", value)
     if is_ninth and is_well_formed(tenth, "icd10cm"):
