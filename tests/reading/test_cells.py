@@ -218,3 +218,13 @@ def test_an_age_that_was_masked_by_shifting_the_birth(read):
     config = "patients: {path: p.csv, birth_date: born, age_at: seen}"
     text = "born,seen\n1851-09-12,2151-09-12\n2100-03-01,2151-09-12\n1800-01-01,2020-01-01\n"
     assert_array_equal(read(config, p=text).numbers("age"), [90, 51, np.nan])
+
+
+def test_a_per_cent_or_currency_sign_throughout_leaves_numbers(column):
+    assert column(["12%", "7.5 %", "<4%"]).tolist() == [12, 7.5, 4]
+    assert column(["$1,200.50", "-$3", "$7"]).tolist() == [1200.5, -3, 7]
+    for cells in (["0-10%", "20%"], ["$5", "€5"]):
+        assert column(cells).tolist() == cells
+    assert column(["5%", "10%"], "types: {x: category}").tolist() == ["5%", "10%"]
+    with pytest.raises(InputError, match="not a number like the others"):
+        column(["0.12", "12%", "0.3"])

@@ -12,7 +12,13 @@ from cohortatlas.cohort.table_specs import ColumnType, JoinSpec, PatientsSpec, s
 from cohortatlas.cohort.values import YES_NO, label_for
 from cohortatlas.errors import InputError
 from cohortatlas.io.cells.dates import as_datetimes, holds_dates, read_days
-from cohortatlas.io.cells.habits import at_limits, tick_of, with_sexes_merged, without_missing_codes
+from cohortatlas.io.cells.habits import (
+    at_limits,
+    tick_of,
+    with_sexes_merged,
+    without_missing_codes,
+    without_unit,
+)
 from cohortatlas.io.cells.numbers import looks_numeric, read_numbers
 from cohortatlas.io.cells.times import may_be_serial_dates, read_times, start_of_days
 from cohortatlas.io.files.cells import Cells
@@ -44,7 +50,7 @@ def typed(cells: Cells, table: Table) -> pd.Series:
         table.infer("yes_no", name, (tick, ""))
         return _yes_or_no(cells.as_text(), table, tick, "")
     if declared in (None, "number"):
-        cells = _with_words_as_numbers(cells, bool(declared))
+        cells = without_unit(_with_words_as_numbers(cells, bool(declared)))
     kind = declared or inferred_type(cells)
     if kind == "number":
         try:

@@ -12,6 +12,7 @@ from cohortatlas.io.files.table import Table, recoded
 AT_LIMIT = "beyond a limit of measurement, and read as that limit"
 NO_VALUE = "a code such as -9 or 999 far from all other values, and read as missing"
 _LIMIT = r"^[<>≤≥]=? ?([−-]?[\d.,]+)$"
+_SPACE = "[ \u00a0\u202f]?"
 _TICKS = {"1", "x", "✓", "✔", "on", *(word for word, number in YES_NO.items() if number)} - {"t"}
 _LOW_CODES = {
     -1,
@@ -34,6 +35,23 @@ def at_limits(cells: Cells, table: Table) -> Cells | None:
         return None
     table.note_change(cells, is_limit, AT_LIMIT)
     return cells.with_values(pc.replace_substring_regex(cells.values, _LIMIT, r"\1"))
+
+
+def without_unit(cells: Cells) -> Cells:
+    """Return the cells without a per cent or currency sign, if all are numbers with the same one."""
+    if not cells.is_text or not cells.given.any():
+        return cells
+    first = cells.values[int(cells.given.argmax())].as_py()
+    if not (sign := next((sign for sign in "%$€£" if sign in first), None)):
+        return cells
+    unit, start, number = f"[{sign}]", r"^([<>≤≥]=? ?)?[−-]?", r"[\d.,]*\d"
+    pattern = rf"{start}({unit}{_SPACE}-?{number}|{number}{_SPACE}{unit})$"
+    # Words are left for `missing`, but `12` beside `12%` or `0-10%` is of another kind.
+    if (cells.matches(r"\d") != cells.matches(pattern)).any() or not cells.matches(pattern).any():
+        return cells
+    return cells.with_values(
+        pc.replace_substring_regex(cells.values, f"{_SPACE}{unit}{_SPACE}", "")
+    )
 
 
 def without_missing_codes(numbers: np.ndarray, cells: Cells, table: Table) -> np.ndarray:
