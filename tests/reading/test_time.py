@@ -199,3 +199,37 @@ def test_any_table_takes_a_where(read_noted, codes_by_id):
     assert_array_equal([cohort.numbers("x"), cohort.numbers("y")], [[2, np.nan], [5, np.nan]])
     assert [sum(tally.fates.values()) for tally in notes.tallies] == [2, 4, 4, 2]
     assert not any(tally.lost for tally in notes.tallies)
+
+
+@pytest.mark.parametrize(
+    ("condition", "expected"),
+    [
+        ("sex == 'F'", 18),
+        ("pain >= 'mild'", 18),
+        ("consent", 24),
+        ("egfr < 60", 12),
+        ("sbp < 125", 12),
+        ("sbp == -9", 6),
+        ("missing(again)", 24),
+    ],
+)
+def test_a_tables_where_reads_cells_as_the_table_does(read, condition, expected):
+    rows = ["F,none,1,>90,120,", "F,mild,1,55,-9,", "Female,bad,2,<15,130,1", "M,bad,1,70,124,"]
+    rows = [*rows, "M,none,1,80,140,"] * 6
+    text = "sex,pain,consent,egfr,sbp,again\n" + "\n".join(rows)
+    settings = "sex: sex, order: {pain: [none, mild, bad]}, yes_no: {consent: [1, 2]}"
+    cohort = read(f'patients: {{path: p.csv, {settings}, where: "{condition}"}}', p=text)
+    assert len(cohort) == expected
+
+
+def test_ever_pairs_the_rows_of_two_tables_by_time(read):
+    config = """
+    measurements: [{path: a.csv, id: id, time: t}, {path: b.csv, id: id, time: t}]
+    flags:
+      both: {where: ever(shock and lactate > 2)}
+      either: {where: ever(shock or lactate > 2)}
+    """
+    shock = "id,t,shock\n1,1,1\n1,2,0\n2,1,1\n2,2,0\n3,1,0\n"
+    lactate = "id,t,lactate\n1,1,1\n1,1,4\n2,1,1\n2,2,5\n3,1,1\n"
+    cohort = read(config, a=shock, b=lactate)
+    assert (cohort.flag("both").tolist(), cohort.flag("either").tolist()) == ([1, 0, 0], [1, 1, 0])

@@ -3,6 +3,7 @@
 import ast
 import operator
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import date
 from functools import reduce
 from itertools import pairwise
@@ -12,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from cohortatlas.cohort.cohort import Cohort, Rule
-from cohortatlas.cohort.names import key
+from cohortatlas.cohort.names import find, key
 from cohortatlas.cohort.values import (
     YES_NO,
     as_flag,
@@ -56,12 +57,7 @@ def evaluate(
 
     With `strict`, a value that nobody has is refused as a mistake in the condition.
     """
-
-    def column(name: str) -> pd.Series:
-        values = cohort.column(name)
-        return values if cohort.is_measured(name) else values.iloc[cohort.measured_rows]
-
-    each_time = _Rows(column, strict)
+    each_time = _each_time(cohort, strict)
     evaluation = each_time if per_measurement else _Patients(cohort, each_time)
     return evaluation.truth(parse(condition)).to_numpy(np.float64, na_value=np.nan)
 
@@ -181,6 +177,26 @@ class _Rows:
         )
 
 
+def _each_time(cohort: Cohort, strict: bool) -> _Rows:
+    def column(name: str) -> pd.Series:
+        values = cohort.column(name)
+        return values if cohort.is_measured(name) else values.iloc[cohort.measured_rows]
+
+    return _Rows(column, strict)
+
+
+def _side_by_side(cohort: Cohort, names: list[str]) -> Cohort:
+    """Return the cohort with these measurements in shared rows, paired by time across tables."""
+    by_tables: dict[tuple[bool, ...], list[str]] = {}
+    for name in dict.fromkeys(map(cohort.spelling, names)):
+        tables = tuple(bool(find(name, table.types)) for table in cohort.spec.measurements)
+        by_tables.setdefault(tables, []).append(name)
+    if len(by_tables) == 1 or np.all(list(by_tables), axis=0).any():
+        return cohort
+    frames = (cohort.measurements[own].dropna(how="all") for own in by_tables.values())
+    return replace(cohort, measurements=reduce(lambda a, b: a.join(b, how="outer"), frames))
+
+
 class _Patients(_Rows):
     """Evaluates a condition for each patient, whose measurements are reduced clause by clause."""
 
@@ -191,8 +207,9 @@ class _Patients(_Rows):
     def _ever(self, node: ast.expr) -> pd.arrays.BooleanArray:
         if not any(map(self.cohort.is_measured, names_in(node))):
             return self.truth(node)
-        truth = self.each_time.truth(node).to_numpy(np.float64, na_value=np.nan)
-        return pd.array(self.cohort.per_patient(truth, "max"), "boolean")
+        cohort = _side_by_side(self.cohort, list(filter(self.cohort.is_measured, names_in(node))))
+        truth = _each_time(cohort, self.strict).truth(node).to_numpy(np.float64, na_value=np.nan)
+        return pd.array(cohort.per_patient(truth, "max"), "boolean")
 
     def _clause(self, node: ast.expr) -> pd.arrays.BooleanArray:
         if not any(map(self.cohort.is_measured, names_in(node))):
