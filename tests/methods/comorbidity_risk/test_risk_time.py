@@ -32,6 +32,7 @@ def test_unequal_follow_up_makes_no_disease_harmful(analyse, unequal, horizon):
     groups = result.exact.frames()["groups"]
     assert groups[["diseases", "held_out"]].to_numpy().tolist() == [["grave", "confirmed"]]
     assert any("no `horizon`" in point for point in result.exact.trust) == (horizon is None)
+    assert ("crude risk" in result.exact.answer) == (horizon is not None)
     if horizon:
         table = unequal.cohort.table
         truth = 1 - np.exp(-60 * (1 + table["grave"].to_numpy(float)) / 200)
@@ -102,3 +103,21 @@ def test_the_cohorts_index_date_and_outcome_need_no_further_settings(dated):
 def test_what_is_known_only_later_cannot_predict(dated, event, inputs):
     with pytest.raises(InputError, match="part of an outcome"):
         draw_sample(dated, GroupSettings(outcomes={"o": event}, **inputs))
+
+
+@pytest.mark.parametrize("clock", ["index_date", "age", "index_time"])
+def test_a_persons_earliest_visit_is_analysed_whatever_the_files_order(tmp_path, clock):
+    visit = np.random.default_rng(0).permuted(np.tile([0, 1, 2], (200, 1)), axis=1).ravel()
+    person = np.arange(200).repeat(3)
+    table = pd.DataFrame({"person": person, "sex": "F", "ill": person % 2, "died": person % 3 == 0})
+    table["age"] = 60 + visit * (clock == "age")
+    table["hour"] = 5 * visit * (clock == "index_time")
+    table["seen"] = pd.Timestamp("2020-01-25") + pd.to_timedelta(9 * visit, "D")
+    table.to_csv(path := tmp_path / "visits.csv", index=False)
+    spec = CohortSpec(
+        patients={"path": path, "person": "person", "age": "age", "sex": "sex"},
+        index_date="seen" if clock == "index_date" else None,
+    )
+    settings = GroupSettings(diseases=["ill"], outcomes={"death": "died"}, index_time="hour")
+    sample = draw_sample(study_of(read_cohort(spec)), settings)
+    assert visit[sample.study_rows].tolist() == [0] * 200

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
+import pandas as pd
 
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.flags import with_sources
@@ -28,6 +29,7 @@ from cohortatlas.stats.counting import people_in
 MAX_SEXES = 8
 MIN_EVENTS = 10
 MIN_UNREACHED = 11
+LATER_ROWS = "a person's later rows"
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ class Sample:
 
 
 def draw_sample(study: Study, settings: GroupSettings) -> Sample:
-    """Code each person's first row of age, and work out their outcomes at the horizon."""
+    """Code each person's earliest row of age, and work out their outcomes at the horizon."""
     cohort = study.cohort
     definitions = {name: with_follow_up(given, cohort) for name, given in settings.outcomes.items()}
     _refuse_outcome_predictors(cohort, settings)
@@ -87,8 +89,9 @@ def draw_sample(study: Study, settings: GroupSettings) -> Sample:
         settings.window,
     )
     everyone = coding.people(cohort)
-    of_age = np.flatnonzero(everyone.band != UNKNOWN)
-    # The tests take rows to be independent, so a person counts once, by their first row.
+    of_age = _earliest_first(cohort, settings, np.flatnonzero(everyone.band != UNKNOWN))
+    # The tests take rows to be independent, so a person counts once. A later visit would not do:
+    # the last is often last because the outcome followed it.
     _, first = np.unique(person_lottery(cohort, study.seed, "folds")[of_age], return_index=True)
     rows = of_age[first]
     people, split = everyone.take(rows), study.split[rows]
@@ -97,7 +100,7 @@ def draw_sample(study: Study, settings: GroupSettings) -> Sample:
     reasons = {
         f"younger than {settings.age_bands[0]:g}": everyone.age < coding.age_bands[0],
         "age unknown": np.isnan(everyone.age),
-        "a person's later rows": is_later,
+        LATER_ROWS: is_later,
     }
     left_out = {
         why: (int(mask.sum()), people_in(mask, cohort.people))
@@ -115,6 +118,18 @@ def draw_sample(study: Study, settings: GroupSettings) -> Sample:
     for name in outcomes:
         _require_events(sample, name)
     return sample
+
+
+def _earliest_first(cohort: Cohort, settings: GroupSettings, rows: np.ndarray) -> np.ndarray:
+    """Order visits by index date, then by age, then by index time, and last as in the file."""
+    if np.bincount(cohort.people).max() == 1:
+        return rows
+    clocks = (cohort.spec.index_date, cohort.age_column, settings.index_time)
+    names = [
+        c for c in clocks if isinstance(c, str) and cohort.has(c) and not cohort.is_measured(c)
+    ]
+    times = pd.DataFrame({name: cohort.column(name).array[rows] for name in names})
+    return rows[times.sort_values(list(times), kind="stable").index]
 
 
 def _same_event(definitions: dict[str, Outcome], cohort: Cohort) -> list[list[str]]:

@@ -23,7 +23,7 @@ from cohortatlas.methods.comorbidity_risk.fit.follow_up import (
     NOT_KNOWN,
     PREVALENT,
 )
-from cohortatlas.methods.comorbidity_risk.fit.sample import Sample
+from cohortatlas.methods.comorbidity_risk.fit.sample import LATER_ROWS, Sample
 from cohortatlas.methods.comorbidity_risk.model import Model
 from cohortatlas.methods.comorbidity_risk.report.coefficients import model_table
 from cohortatlas.methods.comorbidity_risk.report.effects import effects, overall_risks
@@ -65,7 +65,7 @@ def findings(
     answer, trust = [], []
     for name, numbers in outcomes.items():
         answer += [
-            *_diseases(name, numbers, made, labels),
+            *_diseases(name, numbers, made, labels, sample),
             *_prediction(name, numbers, made, sample),
         ]
         trust += [
@@ -109,7 +109,7 @@ def _headline(
 
 
 def _diseases(
-    name: str, numbers: dict[str, Any], made: dict[str, Table], labels: Labels
+    name: str, numbers: dict[str, Any], made: dict[str, Table], labels: Labels, sample: Sample
 ) -> Iterator[str]:
     """Name the diseases whose adjusted ratios are most surely high, allowing for their number."""
     table, outcome = made["effects"], f"{name} {numbers['horizon']}"
@@ -118,8 +118,11 @@ def _diseases(
     raised = rows[is_steady(rows) & (holm_adjusted(rows) < 0.05) & (rows["estimate"] > 1)]
     named = raised.nlargest(NAMED_DISEASES, "low") if len(raised) else rows[is_steady(rows)]
     named = named if len(raised) else named.nlargest(1, "low")
+    # Without a horizon, the side that was followed for longer has the higher risk for that alone.
+    is_open_ended = sample.definitions[name].time and not sample.definitions[name].horizon
     details = "; ".join(
-        f"{labels.column(term)}, {quoted_effect(table, row)}{_crude_risks(table, row)}"
+        f"{labels.column(term)}, {quoted_effect(table, row)}"
+        + ("" if is_open_ended else _crude_risks(table, row))
         for row, term in named.sort_values("estimate", ascending=False)["term"].items()
     )
     alike = "at the same age and sex and with the same other diseases"
@@ -274,6 +277,12 @@ def _about_follow_up(name: str, sample: Sample, study: Study) -> Iterator[str]:
 def _cautions(sample: Sample, labels: Labels) -> Iterator[str]:
     if left_out := [f"{why} ({counted(*counts)} rows)" for why, counts in sample.left_out.items()]:
         yield f"Left out of fitting and scoring: {'; '.join(left_out)}."
+    if LATER_ROWS in sample.left_out:
+        yield (
+            "Each person's earliest visit is analysed, as told by `index_date`, then age, then "
+            "`index_time`. Where those tie, it is the first in the file, which must then run from "
+            "oldest to newest: later visits lie nearer to the outcome."
+        )
     never = (sample.people.levels == UNKNOWN).all(axis=0)
     if never.any():
         names = ", ".join(map(labels.column, compress(sample.coding.measures, never)))
