@@ -146,3 +146,21 @@ def test_a_forecast_takes_no_feature_that_may_have_come_later():
     )
     with pytest.raises(InputError, match="'septic' may have been recorded after"):
         fit_scaling(coded, settings_of(features=["pulse", "septic"], as_of=AS_OF))
+
+
+def test_blank_onsets_are_counted_and_refused_if_they_would_hide_early_cases():
+    stays, chart = charts()
+    hours = np.where(stays["died"], stays["id"] % 96, np.nan)
+    labels = FORECAST | {"phenotypes": ["died"], "onset": {"died": "hour"}}
+
+    def study_with(blank):
+        table = stays.assign(hour=np.where(blank, np.nan, hours))
+        return study_of(cohort_of(table, measurements=chart, flags=FLAGS))
+
+    many = study_with(stays["id"] % 2 == 0)
+    with pytest.raises(InputError, match="'hour' is blank for many"):
+        fit_forecast(many, settings_of(**labels), AS_OF)
+    assert fit_forecast(many, settings_of(**labels), 0).is_dated("died")
+    few = study_with(stays.index.isin(stays.query("died == 1").index[:3]))
+    trust = complete(fit(few, **labels)["findings"]).trust
+    assert "onset of died is blank for 3 patients" in " ".join(trust)

@@ -54,6 +54,13 @@ class Forecast:
             range(len(cohort)),
         )
 
+    def undated_cases(self, cohort: Cohort) -> dict[str, np.ndarray]:
+        """Return, by column with an onset, who had it at a time that is blank."""
+        return {
+            name: (cohort.flag(name) == 1) & np.isnan(cohort.numbers(onset, "min"))
+            for name, onset in self.onsets.items()
+        }
+
     def _so_far(self, node: ast.expr, known: Cohort, whole: Cohort) -> pd.arrays.BooleanArray:
         """Evaluate in three-valued logic, where what has not happened yet is unknown."""
         held = np.zeros(len(known), bool)

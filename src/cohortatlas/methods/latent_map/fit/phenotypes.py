@@ -10,10 +10,14 @@ from cohortatlas.cohort.conditions import evaluate
 from cohortatlas.cohort.flags import with_sources
 from cohortatlas.cohort.names import matching
 from cohortatlas.cohort.study import Study
+from cohortatlas.errors import InputError
 from cohortatlas.methods.latent_map.fit.profiles import Profiles
 from cohortatlas.methods.latent_map.forecast import Forecast, tells_when
 from cohortatlas.methods.latent_map.settings import NONE_OF_THE_OTHERS, PhenotypeSettings
 from cohortatlas.settings.expressions import names_in
+
+MAX_HIDDEN_SHARE = 0.05
+"""Of a forecast's cases, the most that may be expected to have begun before it."""
 
 
 def patient_status(cohort: Cohort, settings: PhenotypeSettings) -> pd.DataFrame:
@@ -52,7 +56,25 @@ def fit_forecast(study: Study, settings: PhenotypeSettings, as_of: float | None)
         n: flag.where for n, flag in training.spec.flags.items() if flag.where and n in sources
     }
     onsets = derived | settings.onset
-    return Forecast(as_of, conditions, flags, [*sources, *onsets.values()], timed, onsets)
+    forecast = Forecast(as_of, conditions, flags, [*sources, *onsets.values()], timed, onsets)
+    _refuse_hidden_onsets(forecast, training)
+    return forecast
+
+
+def _refuse_hidden_onsets(forecast: Forecast, training: Cohort) -> None:
+    """Refuse so many blank onsets that the forecast would learn from outcomes that had begun."""
+    for name, undated in forecast.undated_cases(training).items():
+        onset = forecast.onsets[name]
+        times = training.numbers(onset, "min")[(training.flag(name) == 1) & ~undated]
+        is_early = times <= forecast.as_of
+        hidden = undated.sum() * (is_early.mean() if len(times) else 1)
+        if hidden > max(1, MAX_HIDDEN_SHARE * (undated.sum() + np.sum(~is_early))):
+            raise InputError(
+                f"Column '{onset}' is blank for many patients with '{name}'. Some will have had it "
+                f"by time {forecast.as_of:g}, which would flatter the forecast. Fill in their times, "
+                "or take an earlier `as_of`.",
+                public="Too many of its cases have a blank `onset`.",
+            )
 
 
 def status_by_time(

@@ -182,8 +182,17 @@ def _timing(evaluation: Evaluation) -> Iterator[str]:
     time = f"time {forecast.as_of:g}"
     yield (
         f"A patient whose outcome was already decided by {time} is on the map, but has no risk of "
-        "it and is left out of its scores. Columns of the patients table are taken as known by then."
+        "it and is left out of its scores. Columns of the patients table are taken as known by then. "
+        "A record that ends without the outcome, however early, counts as not having had it."
     )
+    patients = evaluation.patients
+    for name, blank in forecast.undated_cases(patients).items():
+        if blank.any():
+            yield (
+                f"The onset of {evaluation.marked(name)} is blank for "
+                f"{counted(blank.sum(), people_in(blank, patients.people))} patients who had it. "
+                f"They are taken to have begun after {time}; any who began earlier flatter the scores."
+            )
     if undated := [evaluation.marked(n) for n in forecast.conditions if not forecast.is_dated(n)]:
         yield (
             f"The records do not say when these began: {', '.join(undated)}. Their risks are "
@@ -205,7 +214,7 @@ def _who_is_missing(evaluation: Evaluation, focus: str | None) -> Iterator[str]:
     if (lacking := np.isnan(evaluation.model.space.values(patients)).any(axis=1)).any():
         yield (
             f"A missing feature was filled in from the others for {count(lacking, patients.people)} "
-            "patients. Their positions and risks are less sure than their intervals say."
+            "patients. Their positions are less sure, and their risks' intervals are widened for it."
         )
     has_charts = any(map(patients.is_measured, evaluation.model.space.features))
     if has_charts and evaluation.private["trajectories"].empty:
