@@ -18,6 +18,7 @@ LABELS = {
     "sugar": {"label": "Glucose <b>", "unit": "mmol/L"},
     "sex": {"label": "Sex", "values": {"F": "Female", "M": "Male"}},
     "diabetes": "Diabetes mellitus",
+    "smoker": {"values": {0: "Never", 1: "Ever"}},
 }
 QUICK_CODES = {"noise": "salt_and_pepper", "noise_level": 10, "latent_size": 5, "repeats": 1}
 

@@ -97,6 +97,18 @@ def test_a_code_is_found_by_any_spelling_or_by_its_title(real):
         assert finder.search(text)[0] == name
 
 
+def test_part_of_a_word_is_offered_but_never_taken_for_a_code():
+    titles = {"I10": "Essential hypertension", "K27": "Peptic ulcer", "E11": "Type 2 diabetes"}
+    labels = {f"icd10cm:{code}": f"{code} {title} NOS" for code, title in titles.items()}
+    events = {"path": "a.csv", "id": "id", "code": "code", "system": "icd10cm"}
+    finder = Finder(labels, CohortSpec(events=events))
+    for text in ("TIA", "ess", "PEP", "2"):
+        assert finder.search(text)
+        assert finder.resolve(text) == []
+    assert finder.resolve("ulcer") == ["icd10cm:K27"]
+    assert finder.resolve("type 2 diabetes") == ["icd10cm:E11"]
+
+
 @pytest.mark.parametrize(
     ("example", "code"), [("mimic4_ed_demo", "icd_code"), ("mimic3_demo", "icd9_code")]
 )

@@ -1,6 +1,7 @@
 """The home page and the three kinds of map, in Chromium."""
 
 import io
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,8 @@ from app.visiting import AWKWARD, on_desktop, on_phone
 from cohortatlas.app.formats import percent
 from cohortatlas.app.maps.colours import NO, YES, shades
 from cohortatlas.app.maps.contrast import Features
+from cohortatlas.app.maps.division import Division
+from cohortatlas.app.maps.page import MapPage
 from cohortatlas.plots.style import cluster_colour
 
 pytestmark = pytest.mark.xdist_group("app")
@@ -242,3 +245,13 @@ def test_every_cluster_has_the_colour_of_the_figures_however_many_there_are():
     numbers = np.repeat(np.arange(2, 26), np.arange(24) + 1)
     clusters = pd.Categorical.from_codes(numbers - 1, range(1, 26), ordered=True)
     assert [shade.colour for shade in shades(clusters)] == list(map(cluster_colour, range(2, 26)))
+
+
+@pytest.mark.parametrize(("gap_p", "words"), [(1e-9, "are separated"), (0.4, "separates some")])
+def test_a_map_claims_no_more_gaps_than_the_report(site, monkeypatch, gap_p, words):
+    page = MapPage(analysis := site.pages.analyses["visits"])
+    rows = [{"cluster": 1, "gap_p": 1e-9}, {"cluster": 2, "gap_p": gap_p}]
+    monkeypatch.setattr(type(analysis), "table", lambda _, name: rows * (name == "clusters"))
+    monkeypatch.setitem(analysis.summary, "too_few_to_tell", False)
+    model = SimpleNamespace(verdict="separated", n_clusters=2)
+    assert words in Division(analysis, model, page.patients, page.rows, page.past.features).verdict

@@ -6,6 +6,7 @@ import signal
 from urllib.parse import urlencode
 from urllib.request import urlopen
 
+import numpy as np
 import psutil
 import pytest
 
@@ -17,6 +18,7 @@ from cohortatlas.app.tree.page import TreePage
 from cohortatlas.app.tree.saving import save_keeping
 from cohortatlas.errors import InputError
 from cohortatlas.methods.guided_tree.fit.growing import grow_tree
+from cohortatlas.methods.guided_tree.tree import Question
 
 pytestmark = pytest.mark.xdist_group("app")
 
@@ -162,3 +164,17 @@ def test_saving_keeps_every_earlier_file(tmp_path):
     assert contents == {"a.yaml": "second", "a.yaml.1": "by hand", "a.yaml.2": "first"}
     with pytest.raises(InputError, match="Cannot write"):
         save_keeping("text", tmp_path / "absent" / "a.yaml")
+
+
+def test_a_threshold_on_a_label_is_not_called_an_unknown_feature(results):
+    page = started(results)
+    page.respond(form := Form({"do": "ask", "on": "glucose > 6", "version": page.draft.version}))
+    assert "A threshold is" in form.mistakes["question"]
+
+
+def test_a_branch_says_if_it_takes_those_without_a_value(results, monkeypatch):
+    page = started(results)
+    question = Question("sugar", 6, gaps_to_yes=True)
+    assert page.answer(question, True) == "yes"
+    monkeypatch.setattr(type(page.training), "values", lambda *_: np.array([5, np.nan, 7]))
+    assert [page.answer(question, yes) for yes in (True, False)] == ["yes or unknown", "no"]

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -34,6 +34,8 @@ class NumberField:
     spread: Spread | None = None
     """Of the training patients' values, if they are known."""
     is_age: bool = False
+    words: Mapping[str, str] = field(default_factory=dict)
+    """What any coded values stand for."""
 
     @property
     def usual(self) -> str:
@@ -82,14 +84,16 @@ class Entry:
                 manifest = Manifest.of(model, analysis.work(Study, "study").part("train"))
         self._saved, self._spec = SavedModel(manifest, model), manifest.cohort
         self._spreads = manifest.profile.spreads if manifest.profile else {}
-        people = self._spec.patients
+        self._labels, people = analysis.glossary.columns, self._spec.patients
         self.age_column = (people and people.age_column()) or ""
         self.sex_column = (people and people.sex) or ""
 
     def field(self, name: str, column: str) -> NumberField:
         """Return the field of this name for a column's value."""
         spread = self._spreads.get(find(column, self._spreads) or "")
-        return NumberField(name, column, self._spec, spread, bool(find(column, [self.age_column])))
+        is_age, label = bool(find(column, [self.age_column])), find(column, self._labels)
+        words = self._labels[label].values if label else {}
+        return NumberField(name, column, self._spec, spread, is_age, words)
 
     def doubts(self, values: Mapping[str, object], codes: Sequence[str] = ()) -> list[str]:
         """Return the warnings that `apply` adds to the model's own, for one patient."""

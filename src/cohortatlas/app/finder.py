@@ -50,9 +50,13 @@ class Finder:
         readings = self._readings(text := text[:LONGEST])
         if known := [names for names in readings if self.labels.keys() & names]:
             return known[0] if len(known) == 1 else []
-        found = self._holding(_plain(text).split())
+        found = self._holding(words := _plain(text).split())
+        # Part of a word is only a guess: "TIA" lies in "essential", and "PE" begins "peptic".
+        is_whole = len(found) == 1 and set(words) <= set(self._texts[found[0]].split())
+        if is_whole and any(map(str.isalpha, words)):
+            return found
         if not re.search(r"\d", text):
-            return found if len(found) == 1 else []
+            return []
         # Under a system of plain text, anything would pass for a code.
         unseen = [names for names in readings if is_hierarchical(names[0].partition(":")[0])]
         return unseen[0] if unseen and not found else []

@@ -1,6 +1,7 @@
 """Which pages each analysis has, and drawing them."""
 
 import gc
+import re
 import threading
 from collections import defaultdict
 from pathlib import Path
@@ -74,6 +75,13 @@ def worded(context: Context, text: str) -> str:
     return labelled(context, text).replace("_", " ")
 
 
+@pass_context
+def naming(context: Context, text: str, *columns: str) -> str:
+    """Word a phrase that is known to name these columns, wherever in it they stand."""
+    names = "|".join(map(re.escape, sorted(columns, key=len, reverse=True)))
+    return re.sub(rf"(?<!\S)(?:{names})(?!\S)", lambda name: worded(context, name[0]), text)
+
+
 class Pages:
     """The pages of a results folder. Each loads its model when it is first opened."""
 
@@ -92,6 +100,7 @@ class Pages:
             shorten=shorten,
             labelled=labelled,
             worded=worded,
+            naming=naming,
         )
         self._templates.globals.update(
             url=lambda *parts: f"/{'/'.join(map(quote, parts))}?token={token}", titles=self._kinds

@@ -10,11 +10,13 @@ from cohortatlas.app.analyses import PublishedAnalysis
 from cohortatlas.app.effects import Effect, read_effects
 from cohortatlas.app.formats import horizon, number, percent
 from cohortatlas.app.maps.contrast import Contrast, Features
+from cohortatlas.clustering.gaps import is_set_apart
 from cohortatlas.describe.clusters import STABLE_JACCARD
 from cohortatlas.describe.groups import Groups
 
 _VERDICTS = {
     "separated": "The clusters are separated: held-out patients show a gap between them.",
+    "partly": "A gap separates some of the clusters, but others may be parts of one group.",
     "overlapping": "The clusters overlap, so a patient near a border could belong to either.",
     "none": "No reproducible clusters were found, whatever shapes the map suggests.",
     "too few": "No reproducible clusters were confirmed, but there are too few patients to tell.",
@@ -67,11 +69,15 @@ class Division:
         self.column, self.word, self.reference = groups.column, groups.word, groups.reference
         self.of_past = groups.of_row[rows]
         verdict = model.verdict or ("none" if model.n_clusters == 1 else "")
+        clusters = analysis.table("clusters")
+        gaps = np.array([row["gap_p"] for row in clusters if "gap_p" in row], float)
+        if verdict == "separated" and not is_set_apart(gaps).all():
+            verdict = "partly"
         is_too_few = analysis.summary.get("too_few_to_tell")
         self.verdict = _VERDICTS.get("too few" if is_too_few else verdict, "")
         names = dict(enumerate(getattr(model, "names", ()), 1))
         names |= {int(n): name for n, name in analysis.glossary.clusters.items()}
-        stability = {row["cluster"]: row.get("jaccard") for row in analysis.table("clusters")}
+        stability = {row["cluster"]: row.get("jaccard") for row in clusters}
         outcomes = self._outcomes(analysis)
         self.parts = {
             n: Part(

@@ -21,6 +21,7 @@ from cohortatlas.stats.seeds import rng_for
 
 CATEGORY = "Your category"
 MAX_OWN = 36
+NOBODY = "No past patient is in this category. Write values as the files have them, not as labels."
 
 
 @dataclass
@@ -194,7 +195,10 @@ class MapPage:
         if form.text("colour") == CATEGORY:
             try:
                 ticked, condition = form.texts("phenotype"), form.text("condition")
-                return {CATEGORY: self.past.category(ticked, form.text("joint"), condition)}
+                members = self.past.category(ticked, form.text("joint"), condition)
+                if condition and not (members == 1).any():
+                    form.cautions["condition"] = NOBODY
+                return {CATEGORY: members}
             except InputError as error:
                 form.mistakes["condition"] = str(error)
         return {}

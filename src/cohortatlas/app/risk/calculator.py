@@ -41,11 +41,16 @@ class Calculator:
         # Loads the compiled kernels before the first click.
         explain(self.model, coding.sexes[0], coding.age_bands[-1], coding.diseases)
 
-    def is_yes_no(self, field: NumberField) -> bool:
-        """Return whether a measure was only ever 0 or 1."""
-        own = field.spread
-        is_flag = own is not None and {*vars(own).values()} == {0, 1}
-        return is_flag and self.coding.measures[field.column] == [1]
+    def choices(self, field: NumberField) -> dict[str, str]:
+        """Return words for each value of a measure that is yes/no or coded; else nothing."""
+        if not (own := field.spread):
+            return {}
+        codes = range(int(own.low), int(own.high) + 1)
+        if own.low % 1 == own.high % 1 == 0 and all(str(code) in field.words for code in codes):
+            # Levels and paths are worded by number.
+            return {str(code): f"{field.words[str(code)]} ({code})" for code in codes}
+        is_flag = {*vars(own).values()} == {0, 1} and self.coding.measures[field.column] == [1]
+        return {"0": "no", "1": "yes"} if is_flag else {}
 
     def respond(self, form: Form) -> dict[str, Any]:
         """Return the template's values: the explanations, unless a field has a mistake."""

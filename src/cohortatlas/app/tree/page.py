@@ -25,7 +25,7 @@ STALE = (
     "Nothing was done, because the tree had changed since you saw it, perhaps in another tab. "
     "This is the tree as it stands."
 )
-_THRESHOLD = re.compile(r"(.+?)\s*(>=|≥|<)\s*([−+-]?[\d.,]+)")
+_THRESHOLD = re.compile(r"(.+?)\s*([<>]=?|[≥≤])\s*([−+-]?[\d.,]+)")
 
 
 class TreePage:
@@ -120,8 +120,11 @@ class TreePage:
         found = self.finder.resolve(text)
         if len(found) == 1 and found[0] in self.finder.labels:
             return found[0]
-        if not re.search("[=<>≥≤]", text) and self.finder.search(text):
-            raise InputError(f"Choose what '{text}' means from the list.")
+        if not re.search("[=<>≥≤]", text) and (alike := self.finder.search(text)):
+            raise InputError(
+                f"'{text}' names no single feature. Choose from the list, or write a name in "
+                f"full, such as '{self.finder.labels[alike[0]]}'."
+            )
         if not text:
             raise InputError("Write a code, a title or a column.")
         return text
@@ -146,6 +149,12 @@ class TreePage:
     def name(self, address: Address) -> str:
         """Return the name by which forms refer to a node."""
         return json.dumps(address)
+
+    def answer(self, question: Question, yes: bool) -> str:
+        """Name one side of a split, and say if those without a value go there."""
+        values = self.training.values(question.feature)
+        takes_unknown = yes == question.gaps_to_yes and np.isnan(values).any()
+        return ("yes" if yes else "no") + (" or unknown" if takes_unknown else "")
 
     def words(self, question: Question, yes: bool = True) -> str:
         """Word one answer to a question."""
