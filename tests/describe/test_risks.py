@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 import statsmodels.api as sm
-from scipy.special import logit
+from scipy.special import expit, logit
+from scipy.stats import norm
 from sklearn.metrics import brier_score_loss, roc_auc_score
 
 from cohortatlas.describe.risks import Outcomes, calibration_table, decision_table
@@ -95,3 +96,15 @@ def test_calibration_bins_hold_everyone_in_any_order():
     assert shuffled.to_numpy() == pytest.approx(curve.to_numpy())
     assert (curve["n"].sum(), curve["events"].sum()) == (N, EVENT.sum())
     assert (disclose_table(calibration_table(curve), Policy()).rows["events"] % 5 == 0).all()
+
+
+@pytest.mark.parametrize(("cases", "shift"), [(2, 2.0), (5, 1.0), (8, 2.5), (12, 5.0)])
+def test_the_aucs_interval_holds_with_few_events_or_none_out_of_order(cases, shift):
+    rng, event, covered = np.random.default_rng(cases), np.arange(40) < cases, []
+    outcomes = Outcomes(event, np.ones(40), np.arange(40))
+    for _ in range(200):
+        risk = expit(rng.normal(shift * event))
+        scores = outcomes.scores(risk, outcomes.auc(risk))
+        assert scores["auc_low"] < scores["auc_high"]
+        covered.append(scores["auc_low"] <= norm.cdf(shift / 2**0.5) <= scores["auc_high"])
+    assert np.mean(covered) >= 0.93

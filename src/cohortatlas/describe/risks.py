@@ -9,7 +9,7 @@ from scipy.special import expit, logit
 
 from cohortatlas.describe.findings import Count, Estimate, Table, formula_name
 from cohortatlas.describe.rates import PEOPLE_COLUMNS, people_behind, rate_counts
-from cohortatlas.stats.intervals import Z_95, design_effect, wilson
+from cohortatlas.stats.intervals import Z_95, design_effect, newcombe, wilson
 from cohortatlas.stats.logistic import fit_logistic
 
 SCORES = [
@@ -73,9 +73,11 @@ class Outcomes:
             for value, error, low, high in estimates
             for side in (0, -1, 1)
         ]
-        return (
-            dict(zip(SCORES, [*values, (weight @ event) / (weight @ risk)], strict=True)) | behind
-        )
+        scores = dict(zip(SCORES, [*values, (weight @ event) / (weight @ risk)], strict=True))
+        # DeLong's variance is too small among few people, and 0 where no two rows are out of order.
+        if behind["_people_scored"] < MIN_BIN_EVENTS or auc > 1 - 1e-9:
+            scores["auc_low"], scores["auc_high"] = newcombe(auc, *self._people_behind[1:])
+        return scores | behind
 
     def calibration_curve(self, risk: np.ndarray) -> pd.DataFrame:
         """Return predicted and observed risk by tenths of risk, merged until each is steady."""

@@ -52,6 +52,15 @@ def with_rates(rows: pd.DataFrame, events: str = "events", effects: ArrayLike = 
     return rows.assign(rate=rows[events] / rows["n"], rate_low=low, rate_high=high)
 
 
+def newcombe(auc: float, cases: int, controls: int) -> tuple[float, float]:
+    """Return Newcombe's (2006) score interval for an AUC, which like Wilson's always has a width."""
+    areas = np.linspace(0, 1, 2001)
+    shape = (1 - areas) / (2 - areas) + areas / (1 + areas)
+    variance = areas * (1 - areas) * (1 + ((cases + controls) / 2 - 1) * shape) / (cases * controls)
+    inside = np.append(areas[np.abs(areas - auc) <= Z_95 * np.sqrt(variance)], auc)
+    return float(inside.min()), float(inside.max())
+
+
 def bootstrap(
     statistic: Callable[[np.ndarray], float],
     people: np.ndarray,

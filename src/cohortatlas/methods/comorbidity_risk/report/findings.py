@@ -13,7 +13,7 @@ from cohortatlas.describe.effects import STEADY_PEOPLE, holm_adjusted, is_steady
 from cohortatlas.describe.findings import Findings, Table
 from cohortatlas.describe.labels import Labels
 from cohortatlas.describe.marks import counted, quoted, quoted_with_interval
-from cohortatlas.describe.risks import SCORES
+from cohortatlas.describe.risks import MIN_BIN_EVENTS, SCORES
 from cohortatlas.methods.comorbidity_risk.coding import UNKNOWN
 from cohortatlas.methods.comorbidity_risk.fit.follow_up import (
     CENSORED,
@@ -165,11 +165,13 @@ def _prediction(
         else:
             yield "Too few test patients had the event, or escaped it, to score the combined risk."
         return
-    yield (
-        "On test patients the combined risk has an AUC of "
-        f"{quoted_with_interval(performance, row, 'auc', '.3f')}, a Brier skill of "
-        f"{numbers['brier_skill']} and a calibration slope of {numbers['slope']}."
+    auc = quoted_with_interval(performance, row, "auc", ".3f")
+    calibration = (
+        "; too few had the event, or escaped it, to judge its calibration"
+        if performance.rows.at[row, "_people_scored"] < MIN_BIN_EVENTS
+        else f", a Brier skill of {numbers['brier_skill']} and a calibration slope of {numbers['slope']}"
     )
+    yield f"On test patients the combined risk has an AUC of {auc}{calibration}."
 
 
 def _convergence(name: str, model: Model, effects: Table) -> Iterator[str]:
