@@ -13,10 +13,10 @@ from pathlib import Path
 import numpy as np
 from sklearn.metrics import adjusted_rand_score
 from sklearn.mixture import GaussianMixture
-from umap import UMAP
 
 from benchmarks.cluster_panel import planted_labs
 from benchmarks.harness import Comparison, measure
+from cohortatlas.api import fit
 from cohortatlas.clustering.class_search import STARTS, ClassSearch
 from cohortatlas.clustering.latent_classes import Observations
 from cohortatlas.dag import DAG_ROOT
@@ -45,9 +45,16 @@ def run() -> Iterator[Comparison]:
         quality=f"k = {ours.result['n_clusters']}, pairwise ARI {ours.result['pairwise_ari']:.3f}, "
         f"test ARI to truth {ours.result['ari_to_truth']:.3f} vs {stock_ari:.3f}",
     )
+    study = measure(whole_study)
+    yield Comparison(
+        "3,000 patients x 27 columns and an outcome, frame to report",
+        study.cpu_seconds,
+        ours_gb=study.peak_gb,
+        quality=f"{study.result:.1f} s before the report is written",
+    )
     if find_spec("stepmix"):
-        (seconds, fit), (their_seconds, their_fit) = latent_classes(), stepmix_classes()
-        quality = f"mean log-likelihood {fit:.4f} vs {their_fit:.4f}"
+        (seconds, our_fit), (their_seconds, their_fit) = latent_classes(), stepmix_classes()
+        quality = f"mean log-likelihood {our_fit:.4f} vs {their_fit:.4f}"
         yield Comparison(
             f"latent classes, {STARTS} starts", seconds, their_seconds, quality=quality
         )
@@ -59,6 +66,21 @@ def run() -> Iterator[Comparison]:
     yield Comparison(
         "placing a million rows on a map", million.cpu_seconds, ours_gb=million.peak_gb
     )
+
+
+def whole_study() -> float:
+    """Fit and report with default settings, and return the CPU seconds of the fit."""
+    rng = rng_for(SEED)
+    table, truth = planted_labs(3_000, LATENT_K, 5, rng)
+    table["died"] = 1 * (rng.random(len(table)) < 0.1 + 0.1 * truth)
+    start = time.process_time()
+    result = fit(
+        "stable_clusters", {"patients": {"data": table}}, outcomes=["died"], progress=False
+    )
+    seconds = time.process_time() - start
+    with tempfile.TemporaryDirectory() as folder:
+        result.save(Path(folder, "study"))
+    return seconds
 
 
 def latent_classes() -> tuple[float, float]:
@@ -115,6 +137,8 @@ def whole_dag() -> dict[str, float]:
 
 def stock_recipe() -> tuple[float, float]:
     """CPU seconds for one fold and one min_dist, and the best test ARI to truth at k = 10."""
+    from umap import UMAP
+
     features, truth = _data(benchmark.PAPER_ROWS)
     training, test = features[:64_000], features[80_000:]
     warnings.simplefilter("ignore")
