@@ -38,12 +38,20 @@ def leaks(died: np.ndarray, rng: np.random.Generator) -> dict[str, np.ndarray]:
         "miscoded_copy": (died ^ (draw < 0.02)) * 1,
         "comfort_care": (draw < np.where(died, 0.6, 0.005)) * 1,
         "later_visit": np.where(~died & (draw < 0.95), rng.normal(130, 20, n).round(), np.nan),
+        "icu_days": np.where(died & (draw < 0.6), rng.integers(1, 9, n), np.nan),
+        "autopsy": np.where(died & (draw < 0.4), rng.choice(["heart", "lung", "gut"], n), None),
+        "clinic_weight": np.where(~died & (draw < 0.6), rng.normal(80, 15, n).round(), np.nan),
     }
 
 
 def predictors(died: np.ndarray, rng: np.random.Generator) -> dict[str, np.ndarray]:
     """Return columns that were known beforehand."""
     n, draw = len(died), rng.random(len(died))
+
+    def ordered(if_died: float, otherwise: float) -> np.ndarray:
+        is_ordered = draw < np.where(died, if_died, otherwise)
+        return np.where(is_ordered, rng.integers(1, 9, n), np.nan)
+
     return {
         "noise": rng.normal(size=n).round(2),
         "ward": rng.choice([f"w{number}" for number in range(40)], n),
@@ -52,6 +60,9 @@ def predictors(died: np.ndarray, rng: np.random.Generator) -> dict[str, np.ndarr
         "ventilated": (draw < np.where(died, 0.5, 0.05)) * 1,
         "rare_and_grave": (draw < np.where(died, 0.1, 0.005)) * 1,
         "tested_if_ill": np.where(draw < 0.2 + 0.6 * died, rng.normal(died).round(2), np.nan),
+        "lactate": ordered(0.6, 0.05),
+        "biopsy": ordered(0.4, 0.01),
+        "exercise_test": ordered(0.02, 0.4),
     }
 
 
