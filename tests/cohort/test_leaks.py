@@ -32,8 +32,9 @@ def first_notices(frame, **settings):
         lambda died, draws: np.where(died, draws, 1825),
         lambda died, draws: np.where(died, "expired", np.where(draws % 2, "home", "hospice")),
         lambda died, draws: np.where(died, draws, np.nan),
+        lambda died, draws: np.where(died & (draws < 600), draws % 8, np.nan),
     ],
-    ids=["follow-up", "discharge", "only known for the dead"],
+    ids=["follow-up", "discharge", "only known for the dead", "only for some of them"],
 )
 def test_a_column_that_gives_the_outcome_away_is_named(telling):
     frame = patients(400)

@@ -63,7 +63,7 @@ def _giveaways(training: Cohort, columns: list[str], uses: Uses) -> Iterator[str
         if telling := sorted(aucs, key=aucs.__getitem__, reverse=True):
             names = ", ".join(telling[:_SHOWN]) + " and others" * (len(telling) > _SHOWN)
             best = scored(aucs[telling[0]], min(size for size in sizes if size >= _MIN_PEOPLE))
-            why = ", with a value that hardly occurs outside one class" * (
+            why = ", but it, or one of its values, hardly occurs outside one class" * (
                 aucs[telling[0]] < GIVES_AWAY
             )
             yield (
@@ -76,12 +76,28 @@ def _giveaways(training: Cohort, columns: list[str], uses: Uses) -> Iterator[str
 def _is_telltale(
     inside: np.ndarray, outside: np.ndarray, side: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
-    """Return which values mark much of a class and hardly anyone else, from their weighted counts.
+    """Return which values mark a class, from their weighted counts inside and outside it.
 
     Whole groups may honestly be spared a rare outcome, so the commonest class is not judged.
     """
     size, others = weights[side].sum(), weights[~side].sum()
-    is_large = (inside >= max(_LARGE * size, 2 * _MIN_PEOPLE)) & (size <= others)
+    return _marks(inside, outside, size, others) & (size <= others)
+
+
+def _is_recorded_for_one_class(
+    is_recorded: np.ndarray, sides: list[np.ndarray], weights: np.ndarray
+) -> bool:
+    """Return whether having any value marks a class, be it the commonest."""
+    recorded = weights * is_recorded
+    return any(
+        _marks(recorded @ side, recorded @ ~side, weights @ side, weights @ ~side)
+        for side in (sides if sides[1:] else [sides[0], ~sides[0]])
+    )
+
+
+def _marks(inside: np.ndarray, outside: np.ndarray, size: float, others: float) -> np.ndarray:
+    """Return which counts take in much of a class of this size, and hardly any of the others."""
+    is_large = inside >= max(_LARGE * size, 2 * _MIN_PEOPLE)
     is_beyond_chance = inside / size >= _TIMES_AS_COMMON * (outside + 1) / others
     return is_large & is_beyond_chance & (inside >= _PURE * (inside + outside))
 
@@ -100,7 +116,8 @@ def _column_aucs(
         counts = (
             (np.bincount(bins, weights * s), np.bincount(bins, weights * ~s), s) for s in sides
         )
-        if auc >= GIVES_AWAY or any(_is_telltale(*own, weights).any() for own in counts):
+        is_telling = auc >= GIVES_AWAY or any(_is_telltale(*own, weights).any() for own in counts)
+        if is_telling or _is_recorded_for_one_class(bins > 0, sides, weights):
             is_from_data = sample.is_measured(name)
             aucs[named(name, people_in(bins > 0, sample.people)) if is_from_data else name] = auc
     return aucs
