@@ -101,6 +101,7 @@ def test_a_repeated_person_is_found(starter, name):
 
 def test_follow_up_codes_and_stray_words(starter, tmp_path):
     later = ["followup_months", "futime", "cause_of_death", "os_days", "time_to_event"]
+    later.append("discharge_type_id")
     columns = {
         name: RNG.integers(0, 9, 40) for name in (*later, "admission_type_id", "prior_readmissions")
     }
@@ -112,7 +113,7 @@ def test_follow_up_codes_and_stray_words(starter, tmp_path):
     cohort, exclude = read_cohort(config.cohorts["main"]), config.analyses["first_look"].exclude
     features = feature_columns(cohort, None, exclude, [])
     assert features == ["Age", "Gender", "admission_type_id", "prior_readmissions", "sbp"]
-    assert cohort.table["admission_type_id"].dtype == "category"
+    assert (cohort.table.dtypes[["admission_type_id", "discharge_type_id"]] == "category").all()
     assert "[trace, lots]" in " ".join(
         (tmp_path / "config.yaml").read_text().replace("#", "").split()
     )

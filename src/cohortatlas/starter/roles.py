@@ -84,7 +84,7 @@ def _columns(file: Survey, roles: Sequence[str] = ()) -> Entry:
     coded = [n for n in words if CODE_HEADER.fullmatch(words[n]) and file.n_distinct(n) <= 200]
     settings = {
         "never_features": outcomes,
-        "types": {n: "category" for n in coded if n not in outcomes},
+        "types": dict.fromkeys(coded, "category"),
     }
     return {setting: own for setting, own in settings.items() if own}
 
