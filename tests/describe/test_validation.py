@@ -11,10 +11,12 @@ from sklearn.metrics import adjusted_rand_score, balanced_accuracy_score, roc_au
 from support import ROOT, cohortatlas
 
 from cohortatlas.api import InputError, fit, validate
+from cohortatlas.cli.validate import validate as validate_command
 from cohortatlas.describe import scores
 from cohortatlas.describe.effects import Observed
 from cohortatlas.disclosure.policy import Policy
 from cohortatlas.disclosure.tables import disclose_table
+from cohortatlas.pipeline.external import ValidationResult
 
 RISK = {"diseases": ["diabetes", "copd"], "age_bands": [18], "folds": 2, "compared_groups": 0}
 TREE = {"group": "status", "features": ["sugar", "weight"], "max_leaves": 2, "resamples": 1}
@@ -131,6 +133,14 @@ def test_the_command_gives_the_same_from_the_model_folder_alone(folder, tmp_path
     assert (tmp_path / "validation/private").stat().st_mode & 0o077 == 0
     with pytest.raises(InputError, match="already holds other files"):
         validate(folder, NORTH).save(tmp_path)
+
+
+def test_the_command_sums_up_the_warnings(folder, tmp_path, capsys, monkeypatch):
+    NORTH.assign(age=NORTH["age"].mask(np.arange(len(NORTH)) < 3, 124)).to_csv(tmp_path / "n.csv")
+    monkeypatch.setattr(ValidationResult, "save", lambda _, out: out / "index.html")
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    validate_command(folder, tmp_path / "out", tmp_path / "n.csv")
+    assert "warning (3): age is far outside its training range" in capsys.readouterr().err
 
 
 def test_a_folder_without_its_development_patients_is_still_validated(folder, tmp_path):

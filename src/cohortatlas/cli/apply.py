@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 _REPEAT = "Repeat it for each such table of the training cohort, in the config's order."
 _INDEX_DATE = "These patients' index date, or its column. Needed if training used a fixed date."
-_ACCEPT = "Go on, with a warning, though the codes or measurements are unlike training's."
+_ACCEPT = "Go on, with a warning, though the files are unlike training's."
 
 # `validate` takes the same files.
 ModelDir = Annotated[Path, typer.Argument(help="Such as results/private/NAME/model.")]
@@ -64,10 +64,15 @@ def apply(
         rows = _write(_counting_reasons(parts, counts), out)
 
     print(f"Wrote {rows:,} rows to {out}.", file=sys.stderr)
-    for (column, reason), count in counts.most_common():
-        print(f"  {column} ({count:,}): {reason}", file=sys.stderr)
+    print_reasons(counts)
     if model.manifest.cohort.simulate:
         print("This model was trained on simulated data.", file=sys.stderr)
+
+
+def print_reasons(counts: Counter[tuple[str, str]]) -> None:
+    """Print how many rows were excluded or warned of, for each reason."""
+    for (column, reason), count in counts.most_common():
+        print(f"  {column} ({count:,}): {reason}", file=sys.stderr)
 
 
 def _check_destination(out: Path, inputs: Iterable[Path]) -> None:
@@ -79,10 +84,10 @@ def _check_destination(out: Path, inputs: Iterable[Path]) -> None:
 
 
 def _counting_reasons(parts: "Parts", counts: Counter[tuple[str, str]]) -> "Parts":
+    from cohortatlas.pipeline.applying import count_reasons
+
     for answers in parts:
-        for name, column in answers.filter(["excluded", "warning"]).items():
-            for reasons, count in column.value_counts().items():
-                counts.update({(str(name), r): count for r in str(reasons).split("; ") if count})
+        counts.update(count_reasons(answers))
         yield answers
 
 

@@ -5,7 +5,16 @@ from typing import Annotated, Any
 
 import typer
 
-from cohortatlas.cli.apply import Accept, Events, IndexDate, Joins, Measurements, ModelDir, Patients
+from cohortatlas.cli.apply import (
+    Accept,
+    Events,
+    IndexDate,
+    Joins,
+    Measurements,
+    ModelDir,
+    Patients,
+    print_reasons,
+)
 from cohortatlas.errors import InputError
 
 _END = "When their follow-up ends: a date, or its column. Needed if training used a fixed date."
@@ -59,6 +68,7 @@ def validate(
     except OSError as error:
         raise InputError(f"Cannot write {out}: {error.strerror or error}.") from error
     print(f"The report is at {page.resolve()}", file=sys.stderr)
+    print_reasons(result.reasons)
     print(f"{page.parent} may be sent back; {out / 'private'} may not.", file=sys.stderr)
 
 

@@ -1,5 +1,6 @@
 """Scoring new patients with a saved model."""
 
+from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -88,7 +89,7 @@ class SavedModel:
             for cohort in parts:
                 identity = pd.DataFrame({"id": cohort.ids, "split": "new"})
                 answers = self.fitted.predict(cohort).reset_index(drop=True)
-                yield pd.concat([identity, _with_doubts(answers, cohort)], axis=1)
+                yield pd.concat([identity, with_doubts(answers, cohort)], axis=1)
 
     def doubts(self, cohort: Cohort) -> dict[str, np.ndarray]:
         """Return each way in which patients differ from those of training, and to whom it applies."""
@@ -178,7 +179,16 @@ def load(folder: Path | str) -> SavedModel:
     return SavedModel(read_manifest(folder), load_model(folder), development)
 
 
-def _with_doubts(answers: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:
+def count_reasons(answers: pd.DataFrame) -> Counter[tuple[str, str]]:
+    """Count the rows with each reason under `excluded` and under `warning`."""
+    counts: Counter[tuple[str, str]] = Counter()
+    for name, column in answers.filter(["excluded", "warning"]).items():
+        for reasons, count in column.value_counts().items():
+            counts.update({(str(name), r): count for r in str(reasons).split("; ") if count})
+    return counts
+
+
+def with_doubts(answers: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:
     """Return the answers with the cohort's doubts after the model's own warnings."""
     warning = answers.get("warning", pd.Series(index=answers.index)).astype("str")
     for reason, applies in cohort.doubts.items():

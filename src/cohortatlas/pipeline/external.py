@@ -1,6 +1,7 @@
 """Validating a saved model on files that it has never seen, from its folder alone."""
 
 import tempfile
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ from cohortatlas.describe.glossary import Glossary
 from cohortatlas.disclosure.findings import complete, disclose
 from cohortatlas.disclosure.policy import Policy, PolicyOrNone
 from cohortatlas.errors import InputError
-from cohortatlas.pipeline.applying import SavedModel, Table, load
+from cohortatlas.pipeline.applying import SavedModel, Table, count_reasons, load, with_doubts
 from cohortatlas.pipeline.design import Design
 from cohortatlas.pipeline.folders import close_private_files, close_private_folder
 from cohortatlas.pipeline.ledger import Ledger
@@ -57,6 +58,8 @@ class ValidationResult:
     _policy: Policy
     _seed: int
     _glossary: Glossary
+    reasons: Counter[tuple[str, str]]
+    """The number of rows with each reason, under `excluded` or `warning`, as `apply` gives them."""
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -261,8 +264,15 @@ def validate(
     if not validation.cohorts:
         raise InputError(validation.notes[-1])
     about = {"method": fitted.method, "cohort": name, "simulated": bool(spec.simulate)}
+    scored = validation.cohorts[0].portrait
+    reasons = count_reasons(with_doubts(scored.answers, scored.cohort))
     return ValidationResult(
-        validation.findings(), about, options.disclosure, development.seed, development.glossary
+        validation.findings(),
+        about,
+        options.disclosure,
+        development.seed,
+        development.glossary,
+        reasons,
     )
 
 
