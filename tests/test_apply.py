@@ -294,12 +294,20 @@ def scored(clinic, accept=False, **changed):
         (lambda t: {"drugs": t["drugs"][:0]}, "No patient has codes in drugs"),
         (lambda t: {"dx": t["dx"][:0]}, "No patient has codes in icd9cm"),
         (lambda t: {"dx": t["dx"].assign(id=t["dx"]["id"].astype(int))}, "leading zeros"),
+        (lambda t: {"labs": t["labs"][:0], "p": t["p"][:1]}, "no rows below its header"),
+        (lambda t: {"labs": t["labs"].assign(id="x" + t["labs"]["id"])}, r"stands for labs\.csv"),
         (lambda t: {"labs": ()}, r"'glucose'.*labs\.csv with --join"),
     ],
 )
 def test_the_wrong_files_are_refused(clinic, change, message):
     with pytest.raises(InputError, match=message):
         scored(clinic, **change(clinic[1]))
+
+
+def test_patients_beyond_the_end_of_a_truncated_join_are_marked(clinic):
+    warnings = scored(clinic, labs=clinic[1]["labs"][:150])["warning"]
+    is_marked = warnings.str.contains("labs.csv, far more often than in training")
+    assert is_marked.tolist() == [n >= 150 for n in range(len(warnings))]
 
 
 def test_differences_can_be_accepted(clinic):

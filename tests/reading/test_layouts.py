@@ -166,6 +166,13 @@ def test_an_omop_flag_takes_in_descendants(read):
         read(config, **OMOP)
     ancestors = "ancestor_concept_id\tdescendant_concept_id\n201820\t201826\n5\t6\n"
     assert read(config, concept_ancestor=ancestors).flag("diabetes").tolist() == [1, 1]
+    with pytest.raises(InputError, match=r"or one under it. Check that the ids.*domain.$"):
+        read(config.replace("201820", "201829"))
+
+
+def test_an_omop_table_may_have_no_rows(read):
+    drugs = "person_id,drug_concept_id,drug_exposure_start_date\n"
+    assert len(read("omop: .", **OMOP | {"DRUG_EXPOSURE": drugs})) == 2
 
 
 def test_ready_flags_work_from_omops_source_codes(read, codes_by_id):

@@ -6,6 +6,7 @@ from pydantic import ValidationError
 
 from cohortatlas.cohort.features import feature_columns
 from cohortatlas.errors import InputError
+from cohortatlas.io.new_patients import read_new_patients
 
 FILES = {
     "p": """id,born,seen,died,left
@@ -233,3 +234,72 @@ def test_ever_pairs_the_rows_of_two_tables_by_time(read):
     lactate = "id,t,lactate\n1,1,1\n1,1,4\n2,1,1\n2,2,5\n3,1,1\n"
     cohort = read(config, a=shock, b=lactate)
     assert (cohort.flag("both").tolist(), cohort.flag("either").tolist()) == ([1, 0, 0], [1, 1, 0])
+
+
+DATED = """
+patients: {path: p.csv, id: id}
+events: {path: e.csv, id: id, code: code, date: day, %s}
+index_date: 2020-03-02
+"""
+
+
+@pytest.mark.parametrize(
+    ("real", "blank"),
+    [
+        *(("2019-05-06", day) for day in ("1900-01-01", "1899-12-30", "1753-01-01", "0001-01-01")),
+        *(("2019-05-06", day) for day in ("9999-12-31", "1970-01-01", "1969-12-31 19:00")),
+        ("5/16/2019", "1/1/1900 12:00:00 AM"),
+        ("20190506", "99991231"),
+    ],
+)
+def test_a_placeholder_is_a_blank_date(read_noted, codes_by_id, real, blank):
+    events = f"id,code,day\na,A,{real}\na,B,{real}\na,C,{blank}\n"
+    cohort, notes = read_noted(DATED % "", p="id,x\na,5\n", e=events)
+    assert codes_by_id(cohort) == {"a": ["text:A", "text:B"]}
+    assert notes.tallies[-1].fates["no date"] == 1
+
+
+def test_real_dates_and_saved_models_keep_such_days(read):
+    events = "id,code,day\na,A,1970-01-01\na,B,1972-03-04\na,C,1900-01-01\n"
+    assert len(read(DATED % "", p="id,x\na,5\n", e=events).codes.vocabulary) == 2
+    assert len(read(DATED % "edition: 2").codes.vocabulary) == 3
+
+
+def test_placeholders_among_births_deaths_and_ends_of_follow_up(read):
+    config = """
+    patients: {path: p.csv, id: id, birth_date: born}
+    index_date: 2020-01-01
+    follow_up_end: left
+    outcomes: {death: {date: died, within_days: 365}}
+    """
+    rows = "id,born,died,left\na,1720-03-04,1900-01-01,9999-12-31\nb,1900-01-01,9999-12-31,2020-01-31\n"
+    cohort = read(config, p=rows)
+    assert_array_equal(cohort.numbers("age"), [90, np.nan])
+    assert cohort.numbers("death_days").tolist() == [365, 30]
+
+
+def test_years_are_refused_with_a_remedy_that_works(read, codes_by_id):
+    with pytest.raises(InputError, match=r"holds years.*`recode`"):
+        read(DATED % "", p="id,x\na,5\n", e="id,code,day\na,A,2018\na,B,2020\n")
+    cohort = read(DATED % "recode: {day: {2018: '2018-12-31', 2020: '2020-12-31'}}")
+    assert codes_by_id(cohort) == {"a": ["text:A"]}
+
+
+@pytest.mark.parametrize(
+    ("condition", "ids"),
+    [
+        ("band >= 40", "bc"),
+        ("band == '40-49'", "b"),
+        ("not tick", "bc"),
+        ("tick", "a"),
+        ("missing(tick)", "bc"),
+        ("adm_date >= '2017-10-01'", "c"),
+        ("adm_date > 43000", "bc"),
+    ],
+)
+def test_a_tables_where_reads_cells_as_flags_do(read, tmp_path, condition, ids):
+    rows = "id,band,tick,adm_date\na,20-29,X,43000\nb,40-49,,43001\nc,85+,,43040\n"
+    cohort = read(f'patients: {{path: p.csv, id: id, age: band, where: "{condition}"}}', p=rows)
+    assert "".join(cohort.ids) == ids
+    (again,) = read_new_patients(cohort.spec, tmp_path / "p.csv", wanted=["band", "adm_date"])
+    assert "".join(again.ids[~np.any([*again.doubts.values()], axis=0)]) == ids

@@ -59,7 +59,7 @@ class TableSpec(Closed):
     """Read the labels of a Stata or SPSS file in place of the numbers behind them."""
     view: View | None = None
     """Which part of a MEDS or OMOP dataset this table is. The cohort's `meds` or `omop` sets it."""
-    edition: Literal[1, 2] = 2
+    edition: Literal[1, 2, 3] = 3
     """The rules by which cells are read. A saved model sets it, so as to read as it was trained."""
     where: Condition | None = None
     """Read only the rows that meet this condition on the file's own columns."""
@@ -102,6 +102,10 @@ class TableSpec(Closed):
 
     def roles(self) -> list[str]:
         """Return the columns, or patterns, that have a role. The file must have them."""
+        return []
+
+    def dates(self) -> list[str]:
+        """Return the columns, or patterns, that say when a row was recorded."""
         return []
 
     def declared(self) -> list[str]:
@@ -278,6 +282,10 @@ class MeasurementsSpec(LinkedSpec):
     def roles(self) -> list[str]:
         """Return the columns, or patterns, that have a role. The file must have them."""
         return [self.link, *filter(None, (self.time, self.name, self.value, self.unit))]
+
+    def dates(self) -> list[str]:
+        """Return the column of times, if there is one."""
+        return [self.time] if self.time else []
 
     def declared(self) -> list[str]:
         """Return the columns, or patterns, that other settings name."""

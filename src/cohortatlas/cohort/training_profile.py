@@ -10,7 +10,7 @@ import pandas as pd
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.conditions import evaluate
 from cohortatlas.cohort.landmark import known_by
-from cohortatlas.cohort.names import key
+from cohortatlas.cohort.names import key, matching
 from cohortatlas.cohort.spec import CohortSpec
 from cohortatlas.cohort.values import as_numbers
 from cohortatlas.errors import InputError
@@ -18,8 +18,10 @@ from cohortatlas.settings.expressions import names_in
 
 ANY_CODE, MEASURED = "any system", "measurements"
 NOT_CHECKED = "not checked for lack of a column"
+NO_ROWS = "a file has no rows below its header"
 _IMPLAUSIBLE = 1e-3
 _MORE_WITHOUT = 0.1
+_CUT_SHORT = "far more often than in training: check that the file is whole"
 _ENOUGH = 10
 """The patients, values or codes from which a batch is judged."""
 
@@ -108,7 +110,7 @@ class TrainingProfile:
         """
         doubts = new.doubts | self.doubts(known_by(new, as_of))
         if mistakes := self.mistakes(new):
-            unlike = f"The codes or measurements of {called} are unlike training's."
+            unlike = f"The files of {called} are unlike training's."
             if remedy:
                 message = f"{unlike} {' '.join(mistakes)} If these are the right files, {remedy}."
                 raise InputError(message, public=unlike)
@@ -117,7 +119,14 @@ class TrainingProfile:
 
     def mistakes(self, new: Cohort) -> list[str]:
         """Return the signs that these are the wrong files."""
-        found, per_patient = [], _entries(new)
+        found = [f"A{doubt[1:]}." for doubt in new.doubts if doubt.startswith(NO_ROWS)]
+        per_patient = _entries(new)
+        for name, (share, has_none) in self._without_joined(new).items():
+            if has_none.all() and _is_implausible(share, len(new)):
+                found.append(
+                    f"No patient has a value in the joined file that stands for {name}, unlike in "
+                    "training. Check that its ids match the patients'."
+                )
         counts = new.codes.counts()
         systems = new.codes.vocabulary["system"][counts.index]
         others = sorted(set(systems) - set(self.codes))
@@ -139,13 +148,22 @@ class TrainingProfile:
         of_files = self._kinds_expected(new)
         for kind, share in self.coverage.items():
             is_absent = kind in of_files and not np.any(per_patient.get(kind, 0))
-            if is_absent and (1 - min(share, 0.95)) ** len(new) < _IMPLAUSIBLE:
+            if is_absent and _is_implausible(share, len(new)):
                 what = kind if kind == MEASURED else f"codes in {kind}"
                 found.append(
                     f"No patient has {what}, unlike in training. Check that the file has rows, that "
                     "its ids match the patients', and that its dates are not after their index date."
                 )
                 break
+        return found
+
+    def _without_joined(self, new: Cohort) -> dict[str, tuple[float, np.ndarray]]:
+        """Return, by joined file, the least share that had a row in training, and who has no value."""
+        found = {}
+        for table in new.spec.patients.join if new.spec.patients else ():
+            if names := list(filter(new.has, matching(table.types, self.known))):
+                has_any = np.any([_has_value(new, name) for name in names], axis=0)
+                found[table.path.name] = max(self.known[name] for name in names), ~has_any
         return found
 
     def _kinds_expected(self, new: Cohort) -> set[str]:
@@ -164,13 +182,13 @@ class TrainingProfile:
         doubts, is_told = {}, np.zeros(len(new), bool)
         kinds = self._kinds_expected(new) & per_patient.keys()
         for kind in (kind for kind in self.coverage if kind in kinds):
-            share, has_none = self.coverage[kind], per_patient[kind] == 0
-            error = (max(share * (1 - share), 0.05) / len(new)) ** 0.5
-            if has_none.mean() - (1 - share) > max(_MORE_WITHOUT, 4 * error):
+            if _are_too_many(has_none := per_patient[kind] == 0, self.coverage[kind]):
                 what = {ANY_CODE: "codes", MEASURED: MEASURED}.get(kind, f"codes in {kind}")
-                why = f"no {what}, far more often than in training: check that the file is whole"
-                doubts[why] = has_none & ~is_told
+                doubts[f"no {what}, {_CUT_SHORT}"] = has_none & ~is_told
                 is_told |= has_none
+        for name, (share, has_none) in self._without_joined(new).items():
+            if _are_too_many(has_none, share):
+                doubts[f"no joined values like those of {name}, {_CUT_SHORT}"] = has_none
         return doubts
 
     def doubts(self, new: Cohort) -> dict[str, np.ndarray]:
@@ -205,6 +223,17 @@ class TrainingProfile:
         for name in filter(new.has, self.spreads):
             doubts |= _unusual_values(new, name, self.spreads[name])
         return doubts
+
+
+def _is_implausible(share: float, n_patients: int) -> bool:
+    """Return whether chance cannot explain that nobody has what this share had in training."""
+    return (1 - min(share, 0.95)) ** n_patients < _IMPLAUSIBLE
+
+
+def _are_too_many(has_none: np.ndarray, share: float) -> bool:
+    """Return whether far more patients lack what this share had in training."""
+    error = (max(share * (1 - share), 0.05) / len(has_none)) ** 0.5
+    return bool(has_none.mean() - (1 - share) > max(_MORE_WITHOUT, 4 * error))
 
 
 def _unusual_values(new: Cohort, name: str, spread: Spread) -> dict[str, np.ndarray]:

@@ -20,7 +20,8 @@ REMEDIES = {
     ZEROS: "Export the ids of both files again, as text.",
     NO_MATCH: "Check that `id` names the same identifier in both files. If this file also covers "
     "other people, set `other_patients: true`.",
-    "no date": "Fill in the dates, or leave such rows out with the table's `where`.",
+    "no date": "Fill in the blank dates and placeholders such as 1900-01-01, or leave such rows "
+    "out with the table's `where`.",
     "no index date": "Fill in the dates, or leave such rows out with the table's `where`.",
     "no name": "Say what each row measures, or leave such rows out with the table's `where`.",
     "no code system": "Give each row its system.",

@@ -3,6 +3,7 @@
 import math
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +14,12 @@ import pyarrow.compute as pc
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.spec import CohortSpec
 from cohortatlas.cohort.table_specs import JoinSpec, LinkedSpec, TableSpec
+from cohortatlas.cohort.training_profile import NO_ROWS
 from cohortatlas.errors import InputError
 from cohortatlas.io.cells.ids import read_ids
 from cohortatlas.io.files.stored import Stored
 from cohortatlas.io.files.table import Table
-from cohortatlas.io.read import everyone_in, read_with_notes, scan_of
+from cohortatlas.io.read import everyone_in, may_be_empty, read_with_notes, scan_of
 from cohortatlas.io.tables.links import differs_in_zeros
 from cohortatlas.io.tables.patients import read_identity
 from cohortatlas.io.tables.selection import selected
@@ -25,6 +27,7 @@ from cohortatlas.io.tables.selection import selected
 PART_PATIENTS = 100_000
 PART_BYTES = 200_000_000
 _ROW_BYTES, _CELL_BYTES = 60, 8
+_MANY_PATIENTS = 10
 
 
 def read_in_parts(spec: CohortSpec, *, whole: bool = False) -> Iterator[Cohort]:
@@ -37,7 +40,7 @@ def read_in_parts(spec: CohortSpec, *, whole: bool = False) -> Iterator[Cohort]:
         with tempfile.TemporaryDirectory(prefix="cohortatlas") as folder:
             tables = [Stored(scan_of(table, spec), Path(folder)) for table in spec.tables()]
             for number in range(_deal(tables, spec, whole)):
-                yield _read_part(number, tables, spec)
+                yield _with_empty_files(_read_part(number, tables, spec), tables)
     except OSError as error:
         raise InputError(
             f"Cannot keep a working copy of the files in {tempfile.gettempdir()}: "
@@ -51,6 +54,14 @@ def _read_part(number: int, tables: list[Stored], spec: CohortSpec) -> Cohort:
         return tables[spec.tables().index(table)].part(number)
 
     return read_with_notes(spec, part_of)[0]
+
+
+def _with_empty_files(part: Cohort, tables: list[Stored]) -> Cohort:
+    """Return the part with a doubt for each file without rows. A few patients may have no records."""
+    empty = [own.scan.spec for own in tables if not (own.n_rows or may_be_empty(own.scan.spec))]
+    names = [t.path.name for t in empty if isinstance(t, JoinSpec) or len(part) >= _MANY_PATIENTS]
+    doubts = {f"{NO_ROWS}: {name}": np.ones(len(part), bool) for name in names}
+    return replace(part, doubts=part.doubts | doubts) if doubts else part
 
 
 def _deal(tables: list[Stored], spec: CohortSpec, whole: bool) -> int:

@@ -72,6 +72,7 @@ def read_with_notes(
     for path in dict.fromkeys(titles):
         notes.remarks.append(f"Titles of codes come from {notes.files[str(path)]}.")
     notes.cautions.extend(() if new_patients else without_descendants(spec))
+    widened = {table.system for table in spec.events if table.ancestors}
     spec = given = with_concepts(spec)
     headers: list[str] = []
 
@@ -79,8 +80,7 @@ def read_with_notes(
         table = new_part(source) if new_part else Table(scan_of(source, spec))
         headers.extend(table.header)
         if not new_patients:
-            # OMOP and MEDS exports may well have nothing of one kind.
-            if not (table.n_rows or source.view or spec.omop):
+            if not (table.n_rows or may_be_empty(source)):
                 raise InputError(f"{source.path} has no rows below its header.", public=True)
             notes.cautions.extend(unmatched_words(table))
             if table.sheets[1:] and not source.sheet:
@@ -172,8 +172,14 @@ def read_with_notes(
     if is_checked:
         check_never_features(given, cohort, headers)
     if is_checked and spec.code_lists():
-        notes.cautions.extend(unmatched_codes(spec, coded.all_entries(events)))
+        notes.cautions.extend(unmatched_codes(spec, coded.all_entries(events), widened))
     return cohort, notes
+
+
+def may_be_empty(table: TableSpec) -> bool:
+    """Return whether a table is OMOP's or MEDS's, whose exports may have nothing of one kind."""
+    is_omop = table.roles()[:1] == ["person_id"] and getattr(table, "other_patients", False)
+    return bool(table.view or is_omop)
 
 
 def _id_columns(spec: CohortSpec) -> list[str]:

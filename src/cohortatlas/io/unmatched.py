@@ -1,6 +1,6 @@
 """Names and values in a cohort's config that match nothing in its files."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import pandas as pd
 
@@ -54,10 +54,13 @@ def unmatched_words(table: Table) -> Iterator[str]:
                     yield f"The {place}"
 
 
-def unmatched_codes(spec: CohortSpec, entries: pd.DataFrame) -> Iterator[str]:
+def unmatched_codes(
+    spec: CohortSpec, entries: pd.DataFrame, widened: Collection[str]
+) -> Iterator[str]:
     """Yield a sentence for each list of codes that may not find whom it is meant to.
 
     One that is plainly mistaken is refused. `entries` are the systems and codes of all events.
+    In the `widened` systems, the lists have taken in their concepts' descendants.
     """
     present, ready = set(entries["system"]), {f"flag {name}" for name in spec.ready_flags()}
     coarse = []
@@ -77,6 +80,8 @@ def unmatched_codes(spec: CohortSpec, entries: pd.DataFrame) -> Iterator[str]:
             if codes["code"].isin([start[:3] for start in starts if len(start) > 3]).any():
                 coarse.append(owner)
             if owner not in ready:
+                if system in OMOP_SYSTEMS and not listed_in({system: stems}, codes).any():
+                    _refuse_concepts(owner, system, system in widened)
                 yield from _unmatched_stems(owner, system, stems, codes)
     if coarse := list(dict.fromkeys(coarse)):
         more = f" and {len(coarse) - 3} more" * (len(coarse) > 3)
@@ -97,6 +102,19 @@ def without_descendants(spec: CohortSpec) -> Iterator[str]:
         )
 
 
+def _refuse_concepts(owner: str, system: str, has_descendants: bool) -> None:
+    remedy = (
+        f"Check that the ids are those of standard concepts, and that `{system}` is their domain."
+    )
+    if not has_descendants:
+        remedy += (
+            " Their descendants count only if the folder has a CONCEPT_ANCESTOR table: add it, or "
+            "list them too."
+        )
+    below = ", or one under it" * has_descendants
+    raise InputError(f"No record has a concept of the {owner}{below}. {remedy}", public=True)
+
+
 def _unmatched_stems(
     owner: str, system: str, stems: Sequence[str], codes: pd.DataFrame
 ) -> Iterator[str]:
@@ -106,12 +124,6 @@ def _unmatched_stems(
         held = set(codes["code"])
         unused = [stem for stem in stems if " ".join(stem.upper().split()) not in held]
     is_dead = len(unused) == len(stems)
-    if system in OMOP_SYSTEMS and is_dead:
-        raise InputError(
-            f"No record has a concept of the {owner}. Their descendants count only if the folder "
-            "has a CONCEPT_ANCESTOR table: add it, or list them too.",
-            public=True,
-        )
     if system in ("icd9cm", "icd10cm"):
         real = official(system).reset_index().assign(system=system)
         if unreal := [stem for stem in unused if not listed_in({system: [stem]}, real).any()]:

@@ -23,7 +23,7 @@ _SPELLINGS = {
     name: _WEEKDAY + date + _TIME
     for name, date in {
         "year first": rf"(?P<year>\d{{4}})[-/.](?P<month>\d\d?|{_NAME})[-/.](?P<day>\d\d?)",
-        "digits": r"(?P<year>(?:1[89]|2[012])\d\d)(?P<month>[01]\d)(?P<day>[0-3]\d)",
+        "digits": r"(?P<year>(?:1[89]|2[012])\d\d|0001|1753|9999)(?P<month>[01]\d)(?P<day>[0-3]\d)",
         "day, name": rf"(?P<day>\d\d?)(?:st|nd|rd|th)?[-/. ]*(?P<month>{_NAME})[-/., ]*{_YEAR}",
         "name, day": rf"(?P<month>{_NAME})[-/. ]+(?P<day>\d\d?)(?:st|nd|rd|th)?[-/., ]+{_YEAR}",
         "unordered": rf"(?P<day>\d\d?)[-/.](?P<month>\d\d?)[-/.]{_YEAR}",

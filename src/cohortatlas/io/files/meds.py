@@ -14,7 +14,7 @@ from cohortatlas.cohort.spec import files_at
 from cohortatlas.cohort.table_specs import TableSpec
 from cohortatlas.errors import InputError
 from cohortatlas.io.files.omop import CODED
-from cohortatlas.io.files.source import Source, from_columns
+from cohortatlas.io.files.source import REAL_DATES, Source, from_columns
 
 _COLUMNS = ["subject_id", "time", "code", "numeric_value", "text_value"]
 _LIFE_EVENTS = {"MEDS_BIRTH": "birth_date", "MEDS_DEATH": "death_date"}
@@ -124,6 +124,9 @@ def _subjects(spec: TableSpec) -> pd.DataFrame:
     spans, facts = [], []
     for batch, is_fact in _batches(spec):
         times = batch.select(_COLUMNS[:2]).to_pandas()
+        if spec.edition > 2:
+            years = times["time"].dt.year
+            times["time"] = times["time"].where(years.between(*pd.DatetimeIndex(REAL_DATES).year))
         times["record"] = times["time"].mask(is_fact)
         spans.append(times.groupby("subject_id").agg({"time": "max", "record": "min"}))
         facts.append(batch.filter(is_fact).to_pandas().astype({"code": "str"}))

@@ -19,7 +19,7 @@ class Scan:
         self, spec: TableSpec, columns: Sequence[str] | None = None, also: Sequence[str] = ()
     ) -> None:
         """Of these columns or patterns; by default, of those that the config keeps, and `also`."""
-        self.spec, self.source = spec, open_source(spec)
+        self.spec, self.source, self.also = spec, open_source(spec), also
         header = self.source.header
         for name, mistake in unmatched_names(spec, header):
             # Its hint quotes the header, which may really be a patient's row.

@@ -4,11 +4,14 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
 from cohortatlas.cohort.names import matching
 from cohortatlas.cohort.table_specs import TableSpec
 
+REAL_DATES = np.array(["1901-01-02", "2400-01-01"], "datetime64[s]")
+"""Records lie between these. Shifted dates, as in MIMIC, reach the 2200s."""
 SAMPLE_ROWS = 200
 VALUE_LABELS = pa.dictionary(pa.int64(), pa.string(), ordered=True)
 """The type of labels that are in the order of their codes, which need not be a ranking."""

@@ -64,6 +64,8 @@ class Table:
         """A column, what was done to some of its cells, and their rows in this table."""
         self.orders, self.where_only, self.sheets = scan.orders, scan.where_only, scan.source.sheets
         self.labelled = scan.labelled
+        self.dated = matching([*scan.also, *scan.spec.dates()], self.names)
+        """The columns that the config uses as dates."""
         self.n_unselected = 0
         self.unselected: Cells | None = None
         """The ids of the rows that `where` left out."""

@@ -106,7 +106,9 @@ class Roster:
         fate = np.zeros(len(row), np.int8)
         days = None
         if times is not None and self.index_days is not None:
-            check_clock(times.clock, self.clock, f"{spec.path.name}, column '{times.column}',")
+            check_clock(
+                times.clock, self.clock, f"{spec.path.name}, column '{times.column}',", times.days
+            )
             days, untimely = self._since_index(
                 times.days[source], self.index_days[row], times.clock
             )

@@ -7,6 +7,7 @@ import pandas as pd
 
 from cohortatlas.cohort.names import key
 from cohortatlas.cohort.spec import CohortSpec
+from cohortatlas.io.cells.times import LAST_DAY
 from cohortatlas.io.tables.events import Events
 from cohortatlas.io.tables.patients import Patients
 
@@ -14,7 +15,10 @@ from cohortatlas.io.tables.patients import Patients
 def days_followed(patients: Patients, spec: CohortSpec) -> np.ndarray:
     """Return whole days from the index date to the end of follow-up; NaN if that is unknown."""
     others = [end for end in spec.follow_up_end if key(str(end)) != key(spec.death or "")]
-    ends = [_days_to(end, patients, spec) for end in others]
+    ends = [
+        np.where(patients.days(end) == LAST_DAY, np.inf, _days_to(end, patients, spec))
+        for end in others
+    ]
     ends = ends or [np.full(len(patients.table), np.inf)]
     return np.fmin.reduce([*ends, _days_to(spec.death, patients, spec)] if spec.death else ends)
 

@@ -16,7 +16,7 @@ from cohortatlas.io.cells.ages import OLDEST, completed_years, read_ages, read_b
 from cohortatlas.io.cells.columns import compact, typed
 from cohortatlas.io.cells.dates import as_datetimes, as_days
 from cohortatlas.io.cells.ids import read_complete_ids
-from cohortatlas.io.cells.times import Clock, Times, check_clock, fixed_days, read_times
+from cohortatlas.io.cells.times import LAST_DAY, Clock, Times, check_clock, fixed_days, read_times
 from cohortatlas.io.files.cells import Cells
 from cohortatlas.io.files.table import Table
 from cohortatlas.io.losses import check_losses
@@ -31,6 +31,7 @@ from cohortatlas.io.tables.links import (
 )
 
 MASKED_AGE = 90
+_BLANK_BIRTHS = as_days(np.array(["1899-12-30", "1899-12-31", "1900-01-01"], "datetime64[s]"))
 
 
 @dataclass(frozen=True)
@@ -154,7 +155,7 @@ def _on_one_clock(patients: Patients, tables: list[TableSpec], cohort: CohortSpe
     for name in dict.fromkeys(cohort.moments()[1:]):
         days, is_fixed = patients.days(name), is_fixed_date(name)
         if patients.clock(name) != "numbers":
-            check_clock(patients.clock(name), clock, f"'{name}'")
+            check_clock(patients.clock(name), clock, f"'{name}'", days)
         elif not is_fixed and np.isin(days, (0, 1)).all():
             raise InputError(
                 f"Column '{name}' holds only 0 and 1, but with an index date it must say when: "
@@ -169,7 +170,7 @@ def _on_one_clock(patients: Patients, tables: list[TableSpec], cohort: CohortSpe
                 patients, table=patients.table.assign(**{own: patients.days(index) + days})
             )
         else:
-            check_clock("numbers", clock, f"'{name}'")
+            check_clock("numbers", clock, f"'{name}'", days)
     return patients
 
 
@@ -200,15 +201,16 @@ def _columns(
     roles = {find(name, table.names): name for name in table.spec.roles()}
     dated = [*cohort.date_columns(), *(dict(table.spec).get("period") or ())]
     dates, passed_over = (matching(n, table.names) for n in (dated, skipped))
+    ends = set(matching(cohort.follow_up_end, dates)) - set(matching([cohort.death or ""], dates))
     columns = {}
     for name in [name for name in table.names if name not in passed_over]:
         spelling = roles.get(name, name)
         if spelling in given:
             columns[spelling] = given[spelling]
         elif name in dates:
-            times = read_times(table.column(name), table)
-            is_dated = times.clock in ("calendar", "empty")
-            columns[spelling] = pd.Series(as_datetimes(times.days) if is_dated else times.days)
+            columns[spelling] = read_times(
+                table.column(name), table, is_end=name in ends
+            ).as_series()
         else:
             columns[spelling] = typed(table.column(name), table)
     return pd.DataFrame(columns, index=pd.RangeIndex(table.n_rows))
@@ -277,7 +279,10 @@ def _rows_to_join(
             (read_times(table.column(n), table) for n in spec.period),
         )
         check_clock(
-            first.clock, patients.clock(index), f"{spec.path.name}, column '{first.column}',"
+            first.clock,
+            patients.clock(index),
+            f"{spec.path.name}, column '{first.column}',",
+            first.days,
         )
         day, row = np.floor(day)[pairs["patient"]], pairs["row"]
         # A period without an end is still open.
@@ -299,13 +304,17 @@ def _with_ages(
         raise InputError(
             "The patients table has a column 'age' already. List it under `ignore`.", public=True
         )
-    check_clock(births.clock, patients.clock(when), f"Column '{births.column}'")
+    check_clock(births.clock, patients.clock(when), f"Column '{births.column}'", births.days)
     if births.clock == "calendar":
         ages = completed_years(births.days, patients.days(when))
     else:
         ages = np.floor(
             ((patients.days(when) if births.clock == "numbers" else 0) - births.days) / 365.25
         )
+    if spec.edition > 2 and births.clock == "calendar":
+        # The blanks of Excel and SQL Server would give an age that is just possible.
+        is_blank = np.isin(births.days, _BLANK_BIRTHS) & (ages > 100)
+        ages[is_blank | (births.days >= LAST_DAY)] = np.inf
     if spec.edition > 1 and (is_masked := _is_masked(ages, births)).any():
         ages[is_masked] = MASKED_AGE
         notes.cautions.append(
@@ -313,7 +322,7 @@ def _with_ages(
         )
     if (ages > OLDEST).any():
         notes.cautions.append(
-            f"Dates of birth that give an age over {OLDEST} are treated as missing."
+            f"Dates of birth that are placeholders, or give an age over {OLDEST}, count as missing."
         )
     return patients.table.assign(age=compact(np.where(ages > OLDEST, np.nan, ages)))
 
