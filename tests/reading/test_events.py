@@ -239,3 +239,9 @@ def test_charlson_and_elixhauser(read):
     assert cohort.numbers("charlson_score").tolist() == [1 + 2 + 2, 6 + 3, 1 + 1 + 6, 0]
     assert cohort.numbers("charlson_score_2011").tolist() == [1 + 1, 6 + 4, 2 + 2, 0]
     assert cohort.numbers("elixhauser_score").tolist() == [5, 12 + 11, 7 - 4 - 3, 0]
+
+
+def test_pcs_codes_get_their_zeros_back_and_diagnoses_are_not_taken_for_them(read):
+    rows = "id,c\n1,210093\n1,0DTJ4ZZ\n1,027034Z\n1,5A1955Z\n1,E11.9\n"
+    cohort = read("events: {path: e.csv, id: id, code: c, system: icd10pcs}", e=rows)
+    assert set(cohort.codes.vocabulary["code"]) == {"0210093", "0DTJ4ZZ", "027034Z", "5A1955Z"}

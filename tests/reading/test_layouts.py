@@ -247,3 +247,31 @@ def test_omops_source_codes_are_not_taken_for_icd_by_their_looks(read):
     for code, concept in (("K74", "98.0"), ("C10F.00", ""), ("G30..", "")):
         files = omop_with(CONDITION_OCCURRENCE=rows.format(code, concept), CONCEPT=concepts)
         assert read("omop: .\ncharlson: true", **files).numbers("charlson_score").tolist() == [0, 2]
+
+
+REPEATS = """id,redcap_repeat_instance,age,sbp,day
+1,,50,,
+1,1,,120,2020-01-01
+2,,60,,
+2,1,,140,2020-01-01
+"""
+
+
+@pytest.mark.parametrize(
+    ("config", "pressures"),
+    [
+        ("patients: {path: p.csv, id: id, only: [age, sbp]}", [120, 140]),
+        ("patients: {path: p.csv, id: id, where: age > 55}", [140]),
+        (
+            "patients: {path: p.csv, id: id, where: missing(redcap_repeat_instance)}\n"
+            "measurements: {path: p.csv, id: id, time: day, where: not missing(day)}\n"
+            "index_date: 2020-03-01",
+            [120, 140],
+        ),
+    ],
+)
+def test_redcaps_repeating_rows_survive_other_settings(read, tmp_path, config, pressures):
+    cohort = read(config, p=REPEATS)
+    assert cohort.numbers("sbp").tolist() == pressures
+    (again,) = read_new_patients(cohort.spec, path := tmp_path / "p.csv", [], [path])
+    assert again.numbers("sbp").tolist() == pressures

@@ -81,6 +81,10 @@ def test_long_measurements_settings_name_things_measured(read):
     [
         ("a: 1\nb:\n  c: 1\n  c: 2\n", "line 4: 'c' is given on line 3 too"),
         ("a:\n  classes: [010]\n", "line 2: YAML reads 010 as 8"),
+        ("a: 1\nb: 2020-13-01\n", "line 2: There is no such date"),
+        ("where: !missing(age)\n", "line 1: .*write `not`"),
+        ("a: {path:p.csv}\n", "space after the colon"),
+        ('a: "C:\\data"\n', "single quotes"),
         ("index_date: 24:00\n", "reads 24:00 as 1440"),
         ("a: [1, 2\nb: 3\n", "line 2: expected ',' or .*starts on line 1"),
         ("a:\n\tb: 1\n", "(?s)line 2.*not tabs"),

@@ -15,6 +15,7 @@ from cohortatlas.cohort.spec import CohortSpec, files_at
 from cohortatlas.cohort.table_specs import MeasurementsSpec, TableSpec
 from cohortatlas.errors import InputError
 from cohortatlas.io.files.formats import open_source
+from cohortatlas.io.files.scan import Scan
 from cohortatlas.io.files.table import Table
 
 _OMOP_EVENTS = {
@@ -85,10 +86,14 @@ def _evident_death(spec: CohortSpec) -> str | None:
 def with_repeats_apart(spec: CohortSpec, table: Table) -> CohortSpec | None:
     """Return the spec with a REDCap export's repeating rows as measurements, if it has any."""
     people = spec.patients
-    marks = [name for name in table.names if _REDCAP_REPEAT.fullmatch(words_in(name))]
+    # With an id, the rows must be told apart even if `only` or `ignore` leaves the marks out.
+    header = table.header if people and people.id else table.names
+    marks = [name for name in header if _REDCAP_REPEAT.fullmatch(words_in(name))]
     instance = next((name for name in marks if words_in(name).endswith("instance")), None)
-    if not (people and instance) or people.where or not (link := people.id or people.person):
+    if not (people and instance) or not (link := people.id or people.person):
         return None
+    if instance not in table.names:
+        table = Table(Scan(people, also=[*spec.date_columns(), instance]))
 
     def is_filled(name: str) -> np.ndarray:
         cells = table.column(name)
@@ -97,7 +102,12 @@ def with_repeats_apart(spec: CohortSpec, table: Table) -> CohortSpec | None:
     repeats = is_filled(instance)
     if repeats.all() or not repeats.any():
         return None
+    # A `where` that looks at the repeating rows has already said what becomes of them.
+    if any(is_filled(name)[repeats].any() for name in people.where_columns()):
+        return None
     if spec.index_date and not spec.before_index:
+        if people.where:
+            return None
         raise InputError(
             f"{people.path} has REDCap's repeating rows, which need their dates. Give the patients "
             f'`where: "missing(`{instance}`)"`, and list the file under `measurements` too, with '
@@ -119,7 +129,8 @@ def with_repeats_apart(spec: CohortSpec, table: Table) -> CohortSpec | None:
     is_one_each = not pd.Series(ids.index)[~repeats].duplicated().any()
     roles = {"id": link, "person": None} if is_one_each and not people.id else {}
     where = f"missing(`{instance}`)"
-    update = {"where": where, "ignore": [*people.ignore, *marks, *moved], **roles}
+    own = f"{where} and ({people.where})" if people.where else where
+    update = {"where": own, "ignore": [*people.ignore, *marks, *moved], **roles}
     cells = people.model_dump(include=set(TableSpec.model_fields))
     # A value on the patient's own row is one more measurement.
     rows = None if any(is_filled(name)[~repeats].any() for name in moved) else f"not {where}"

@@ -1,6 +1,7 @@
 """Reading a whole cohort from the files that its spec names."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import cast
 
 import numpy as np
@@ -128,6 +129,8 @@ def read_with_notes(
     if new_patients and events:
         doubts["an event without a readable code or date"] = np.any([e.unread for e in events], 0)
 
+    if not new_patients:
+        patients = _without_empty(patients, [name for m in measured for name in m.spec.types])
     tables = {"events": [e.spec for e in events], "measurements": [m.spec for m in measured]}
     spec = spec.model_copy(update={"patients": patients.spec, **tables})
     measurements = joined(measured, notes.faults, has_index=spec.index_date is not None)
@@ -180,6 +183,18 @@ def may_be_empty(table: TableSpec) -> bool:
     """Return whether a table is OMOP's or MEDS's, whose exports may have nothing of one kind."""
     is_omop = table.roles()[:1] == ["person_id"] and getattr(table, "other_patients", False)
     return bool(table.view or is_omop)
+
+
+def _without_empty(patients: Patients, measured: list[str]) -> Patients:
+    """Return the patients without the empty columns that would hide a measurement of their name."""
+    if not (spec := patients.spec):
+        return patients
+    shared = set(matching(measured, spec.types)) - set(matching(spec.roles(), spec.types))
+    if not (empty := [name for name in shared if patients.table[name].isna().all()]):
+        return patients
+    types = {name: kind for name, kind in spec.types.items() if name not in empty}
+    spec = spec.model_copy(update={"types": types})
+    return replace(patients, spec=spec, table=patients.table.drop(columns=empty))
 
 
 def _id_columns(spec: CohortSpec) -> list[str]:

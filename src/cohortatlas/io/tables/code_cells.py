@@ -120,6 +120,8 @@ def _codes(
         codes = _icd9_codes(list(codes), columns, table, spec)
     elif system == "icd9proc":
         _refuse(_shifted(codes, system), columns, _ZEROS_LOST)
+    elif system == "icd10pcs" and spec.edition > 2:
+        codes = _pcs_codes(codes)
     elif not is_hierarchical(system):
         codes = {w: re.sub(r"^(\d+)\.0$", r"\1", code) for w, code in codes.items()}
     is_lenient = spec.edition == 1 or system != "icd9cm"
@@ -187,6 +189,19 @@ def _icd9_codes(
     damaged = [] if dotted else short or (_shifted(codes, "icd9cm") if spec.dotted is None else [])
     _refuse(damaged, columns, _ZEROS_LOST)
     return codes | {word: bare[word].zfill(3) for word in short}
+
+
+def _pcs_codes(codes: dict[str, str]) -> dict[str, str]:
+    """Restore the leading zeros of all-digit codes among whole ones. A dot marks another system."""
+    are_whole = sum(len(code) == 7 for code in codes.values()) > len(codes) / 2
+    return {
+        word: "" if "." in word else code.zfill(7) if are_whole and _is_cut(code) else code
+        for word, code in codes.items()
+    }
+
+
+def _is_cut(code: str) -> bool:
+    return bool(re.fullmatch(r"[1-9]\d{4,5}", code))
 
 
 def _refuse(words: list[str], columns: list[Cells], problem: str) -> None:
