@@ -90,15 +90,24 @@ def test_both_word_files_hold_the_study_under_its_labels(visits, result, tmp_pat
         ("sex = 1", "sex = Male"),
         ("sex: 10", "sex: 10"),
         ("E11 Type 2 diabetes mellitus", "E11 Type 2 diabetes mellitus"),
+        ("N18 Chronic kidney disease (CKD) and ckd", "N18 Chronic kidney disease (CKD) and Renal"),
+        ("A10BA metformin + ckd", "A10BA metformin + Renal"),
+        ("Z131 Encounter for screening for diabetes", None),
+        ("V180 Family history of diabetes", None),
+        ("A10BA Drugs for diabetes", None),
+        ("46271022 Kidney failure (CKD)", None),
+        ("N18 Chronic kidney…, diabetes", "N18 Chronic kidney…, Known diabetes"),
+        ("250 patients with diabetes", "250 patients with Known diabetes"),
+        ("A10BA metformin and (ckd or diabetes)", "A10BA metformin and (Renal or Known diabetes)"),
         ("sbp_max", "sbp_max"),
         ("cluster 1 and cluster 12", "cluster 1 (Frail) and cluster 12"),
     ],
 )
 def test_only_whole_names_get_labels(text, labelled):
     columns = {"diabetes": "Known diabetes", "sbp": {"label": "Pressure", "unit": "mmHg"}}
-    columns |= {"sex": {"values": {1: "Male"}}}
+    columns |= {"sex": {"values": {1: "Male"}}, "ckd": "Renal"}
     columns = {name: ColumnLabel.model_validate(entry) for name, entry in columns.items()}
-    assert Glossary(columns, {"1": "Frail"}).phrase(text) == labelled
+    assert Glossary(columns, {"1": "Frail"}).phrase(text) == (labelled or text)
 
 
 @pytest.mark.xdist_group("stable_clusters")

@@ -12,7 +12,10 @@ from typing import Any
 import pandas as pd
 from pydantic import TypeAdapter
 
+from cohortatlas.cohort.code_systems import DIAGNOSES
 from cohortatlas.cohort.names import find
+from cohortatlas.cohort.terms.grouper import group_titles
+from cohortatlas.cohort.terms.official import official
 from cohortatlas.describe.findings import NOTE, Findings, Table
 from cohortatlas.settings.labels import ColumnLabel
 
@@ -24,6 +27,7 @@ _BEFORE = (
     r"|\b(?i:and|or|no|not|with|without|of|for|by|from|on|than|more|less|mean|about) )"
 )
 _AFTER = r"(?=$|[),;.+:]| [=≥≤<>+(\d]| (?:and|or|is|are|has|have|than|with|by|in|at|within)\b)"
+_CODE = re.compile(r"(?<![\w.,])(?:[A-Z]\d[0-9A-Z]+|\d+)(?= [^\W\d]| …)")
 _PROSE = frozenset({"age", "class", "cluster", "death", "group", "outcome", "risk", "sex", "time"})
 """Words of the report's own sentences, which are not replaced in them; nor is a single letter."""
 _OF_THE_GROUP = ("true", "predicted", "class", "group")
@@ -73,7 +77,7 @@ class Glossary:
 
         def column(found: re.Match[str]) -> str:
             is_ours = found["name"].lower() in _PROSE or len(found["name"]) == 1
-            if is_prose and is_ours and not found["value"]:
+            if not found["value"] and ((is_prose and is_ours) or _is_in_title(found, is_prose)):
                 return found[0]
             title = self.title(found["name"], unit=not is_prose)
             if found["value"]:
@@ -184,6 +188,26 @@ class Glossary:
             if any(str(cell) != word for cell, word in words.items()):
                 rows.insert(rows.columns.get_loc(name) + 1, f"{name}{LABEL}", cells.map(words))
         return rows
+
+
+def _is_in_title(found: re.Match[str], is_prose: bool) -> bool:
+    """Return whether what looks like a column's name is part of the title of a code before it."""
+    item = re.split(r" \+ |; ", found.string[: found.end()])[-1]
+    if re.match(r" [=≥≤<>]", found.string[found.end() :]) or not item.endswith(found[0]):
+        return False
+    for code in _CODE.finditer(item):
+        words = item[code.end() + 1 :].lower()
+        built_in = [official(system)["title"].get(code[0], "") for system in DIAGNOSES]
+        for title in (*built_in, group_titles().get(code[0], "")):
+            # Not the whole title, since a cluster's name may have shortened it.
+            if len(words) <= len(title) and found[0].lower() in title.lower():
+                return True
+        # A user's own titles are not known here, but no rule goes on from a code in these ways.
+        joints = ("(",) if is_prose else ("(", "with ", "without ", "of ", "for ")
+        is_code = code[0][0].isalpha() or len(code[0]) > 4
+        if is_code and found["before"] in joints and not re.search(r"\b(and|or) \(", words):
+            return True
+    return False
 
 
 def _cluster_columns(table: Table) -> tuple[str, ...]:
