@@ -9,6 +9,7 @@ from cohortatlas.cohort.flags import codes_behind, listed_in
 from cohortatlas.cohort.spec import FlagSpec
 from cohortatlas.cohort.terms.diseases import CHRONIC_DISEASES
 from cohortatlas.cohort.terms.official import official
+from cohortatlas.describe.labels import Labels
 from cohortatlas.errors import InputError
 
 MIXED = "id,code,v\n1,E11.9,10\n2,E849,9\n3,25000,9\n4,E849,10\n5,I50.9,ICD-10\n"
@@ -85,6 +86,17 @@ def test_own_titles(read):
     config = "events: {path: e.csv, id: id, code: code, system: atc, titles: t.csv}"
     cohort = read(config, e="id,code\n1,A10BA02\n1,C10AA01\n", t="atc;name\na10ba;Biguanides\n")
     assert cohort.codes.labels(cohort.codes.vocabulary.index) == ["A10BA Biguanides", "C10AA"]
+
+
+def test_an_untitled_group_is_named_by_its_commonest_member_and_rests_on_its_people(read):
+    config = "events: {path: e.csv, id: id, code: code, system: atc, titles: t.csv}"
+    drugs = ["C10AA01"] * 12 + ["C10AA05"] * 15 + ["J05AF05"] * 3 + ["J05AF07", "A10BA02"] * 11
+    events = "id,code\n" + "".join(f"{n},{code}\n" for n, code in enumerate(drugs))
+    titles = "C10AA01,simvastatin\nC10AA05,atorvastatin\nJ05AF05,lamivudine\nA10BA02,metformin"
+    cohort = read(config, e=events, t=f"atc,name\n{titles}\nA10BA,Biguanides\n")
+    keys = list(cohort.codes.vocabulary.index)
+    assert cohort.codes.labels(keys) == ["A10BA Biguanides", "C10AA e.g. atorvastatin", "J05AF"]
+    assert Labels(cohort).holders_of_codes(keys).tolist() == [11, 15, 14]
 
 
 def test_every_row_is_accounted_for(read_noted):

@@ -14,7 +14,10 @@ class Codes:
     """Presence of codes, in compressed sparse rows."""
 
     vocabulary: pd.DataFrame
-    """system, code and title of each column, indexed by keys such as `icd9cm:250`, sorted."""
+    """system, code and title of each column, indexed by keys such as `icd9cm:250`, sorted.
+
+    Where codes were cut or grouped, `members` has their titles, one to a line, and `example_people`
+    counts those who have the member after which an untitled code is named."""
     indptr: np.ndarray
     indices: np.ndarray
 
@@ -58,3 +61,8 @@ class Codes:
         """Return labels such as `250 Diabetes mellitus`; without a title, the code alone."""
         rows = self.vocabulary.loc[list(keys)]
         return (rows["code"] + " " + rows["title"]).str.strip().tolist()
+
+    def behind_labels(self, keys: Sequence[str], people: np.ndarray | int) -> np.ndarray:
+        """Return the `people` with each code, or those with the member that names it, if fewer."""
+        examples = self.vocabulary.get("example_people", pd.Series(dtype=float))
+        return np.fmin(people, examples.reindex(keys).to_numpy()).astype(int)

@@ -69,4 +69,5 @@ class Labels:
     @cached_property
     def _of_codes(self) -> pd.Series:
         codes = self.cohort.codes
-        return pd.Series(people_with(codes.matrix, self.cohort.people), codes.vocabulary.index)
+        keys, people = codes.vocabulary.index, people_with(codes.matrix, self.cohort.people)
+        return pd.Series(codes.behind_labels(keys.tolist(), people), keys)

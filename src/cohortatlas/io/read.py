@@ -147,7 +147,7 @@ def read_with_notes(
     faults = {key(name): fault for name, fault in notes.faults.items()}
     for name in matching(notes.faults, table.select_dtypes(exclude="str")):
         del faults[key(name)]
-    codes = coded.levelled_codes(events, len(table))
+    codes = coded.levelled_codes(events, patients.people)
     id_columns = _id_columns(spec)
     cohort = Cohort(
         spec,

@@ -163,6 +163,7 @@ def _code_aucs(
     found = {}
     for code, auc in aucs[is_telling & ~keys.isin(codes_behind([target], sample))].items():
         holders = people_in(sample.codes.select([code]).toarray()[:, 0] > 0, sample.people)
+        holders = sample.codes.behind_labels([code], holders)[0]
         found[named(sample.codes.labels([code])[0], holders)] = float(auc)
     return found
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -24,7 +25,7 @@ from cohortatlas.io.notes import Notes, Tallier
 from cohortatlas.io.tables import code_cells
 from cohortatlas.io.tables.described import pinned
 from cohortatlas.io.tables.links import FATES, LATER, LONG_BEFORE, NO_DATE, Roster, read_dates
-from cohortatlas.io.titles import OwnTitles, built_in_titles
+from cohortatlas.io.titles import OwnTitles, built_in_titles, titled_members, with_members
 
 Entry = tuple[str, str]
 """A system and a code."""
@@ -176,11 +177,11 @@ def all_entries(tables: Sequence[Events]) -> pd.DataFrame:
     return _frame(list(dict.fromkeys(entry for table in tables for entry in table.entries)))
 
 
-def levelled_codes(tables: Sequence[Events], n_patients: int) -> Codes:
+def levelled_codes(tables: Sequence[Events], people: np.ndarray) -> Codes:
     """Return the codes cut or grouped as each table asks, with their titles."""
     tables = [table for table in tables if not table.spec.flags_only]
     levelled = [[levelled_entry(entry, t.spec) for entry in t.entries] for t in tables]
-    codes = _merged(tables, levelled, n_patients)
+    codes = _merged(tables, levelled, len(people))
     files = dict.fromkeys((t.spec.titles, t.spec.encoding) for t in tables if t.spec.titles)
     own = {path: OwnTitles(path, encoding) for path, encoding in files}
     titles = pd.Series("", codes.vocabulary.index, dtype="str")
@@ -191,7 +192,12 @@ def levelled_codes(tables: Sequence[Events], n_patients: int) -> Codes:
                 theirs = own[table.spec.titles].of(part.tolist(), system)
                 found = pd.Series(theirs, part.index, dtype="str").fillna(found)
         titles[part.index] = found.fillna("")
-    return Codes(codes.vocabulary.assign(title=titles), codes.indptr, codes.indices)
+    members = [
+        titled_members(t.entries, groups, t.present, people, own.get(t.spec.titles or Path()))
+        for t, groups in zip(tables, levelled, strict=True)
+    ]
+    vocabulary = with_members(codes.vocabulary.assign(title=titles), members)
+    return Codes(vocabulary, codes.indptr, codes.indices)
 
 
 def levelled_entry(entry: Entry, spec: EventsSpec) -> Entry:

@@ -89,7 +89,7 @@ def profile_table(parts: Partition, model: Model, labels: Labels, paper: str) ->
     )
 
 
-def synthetic_patient_table(clusters: Partition, model: Model) -> Table:
+def synthetic_patient_table(clusters: Partition, model: Model, labels: Labels) -> Table:
     """Place invented patients who have each cluster's commonest codes.
 
     Codes are ranked by their different people, so that one person's many visits cannot lead.
@@ -98,6 +98,7 @@ def synthetic_patient_table(clusters: Partition, model: Model) -> Table:
     for cluster, people in zip(clusters.values, clusters.people_with_code, strict=True):
         held = codes.assign(people=people[codes.index]).query("people > 0")
         held = held.sort_values("people", ascending=False, kind="stable")
+        held["people"] = np.minimum(held["people"], labels.holders_of_codes(held["code"].tolist()))
         for system, ranked in held.groupby("system").head(TOP_CODES).groupby("system"):
             keys = ranked["code"].tolist()
             for step, (label, n) in enumerate(ranked[["label", "people"]].to_numpy(), start=1):

@@ -41,6 +41,7 @@ def marked_names(study: Study, model: Model) -> list[str]:
     codes, k = training.codes.select(model.keys), len(model.names)
     labels = model.clusters.labels(codes)
     people = [people_with(codes[labels == c], training.people[labels == c]) for c in range(k)]
+    people = [training.codes.behind_labels(model.keys, own) for own in people]
 
     def mark(title: str, cluster: int, column: int) -> str:
         return named(title, people[cluster][column])
@@ -67,7 +68,7 @@ def descriptions(
     # Sizes are of the whole cohort, but stability rests on its test patients alone.
     yield replace(sizes, estimates=(Estimate(("jaccard",), "_tested"),))
     yield profile_table(clusters, model, labels, "Figures 4 to 7")
-    yield synthetic_patient_table(clusters, model)
+    yield synthetic_patient_table(clusters, model, labels)
     if cohort.age_column:
         yield _ages(clusters, cohort.numbers(cohort.age_column))
     if group:
