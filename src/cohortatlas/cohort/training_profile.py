@@ -24,6 +24,8 @@ _MORE_WITHOUT = 0.1
 _CUT_SHORT = "far more often than in training: check that the file is whole"
 _ENOUGH = 10
 """The patients, values or codes from which a batch is judged."""
+_REACH = 4 / 3
+"""Set on benchmarks/ranges.py: more lets other units in, and less refuses the very ill."""
 
 
 @dataclass(frozen=True)
@@ -42,15 +44,28 @@ class Spread:
         return cls(*np.nanquantile(values, [0, 0.025, 0.975, 1]).tolist())
 
     def limits(self, *, is_age: bool = False) -> tuple[float, float]:
-        """Return the least and the greatest value that is not far outside these."""
+        """Return the least and the greatest value that even a very ill patient could have."""
         width = self.high - self.low
         if is_age:
             # Half the range again would let a model of adults answer for a child, or at 115.
             margin = max(width / 10, 1)
             return max(self.low - margin, min(self.low, 0)), self.high + margin
-        # Another unit multiplies values, which a wide range would hide at its low end.
-        floor = self.low / 2 if self.low >= 0 else self.low - width / 2
-        return floor, self.high + (width / 2 or 1)
+        usual = self.usual_high - self.usual_low
+        if usual in (0, width):
+            # Flags, codes and scores have no tails, in which the very ill could lie.
+            floor = self.low / 2 if self.low >= 0 else self.low - width / 2
+            return floor, self.high + (width / 2 or 1)
+        if self.low < 0:
+            floor, ceiling = self.usual_low - 3 * usual, self.usual_high + 3 * usual
+            return min(floor, self.low - usual), max(ceiling, self.high + usual)
+        # Illness, units and decimal points all multiply a value. By the root, a column that the body
+        # holds tightly, such as sodium, gets more of its own widths than one like CRP.
+        fold = self.usual_high / max(self.usual_low, self.usual_high / 100)
+        reach = float(np.exp(_REACH * np.sqrt(np.log(fold))))
+        ceiling = max(self.usual_high * reach, self.high * min(reach, 1.5))
+        if fold >= 10:
+            return 0, ceiling  # such values go down to the limit of detection
+        return min(self.usual_low / reach, self.low / min(reach, 2)), ceiling
 
 
 @dataclass(frozen=True)
