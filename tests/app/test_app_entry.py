@@ -9,12 +9,14 @@ import yaml
 from support import ROOT
 
 from cohortatlas.app.analyses import find_analyses
-from cohortatlas.app.finder import Finder
+from cohortatlas.app.finder import Finder, aliases_of
 from cohortatlas.app.forms import Form
 from cohortatlas.app.maps.codes import CodeMap
+from cohortatlas.app.maps.latent import LatentMap
 from cohortatlas.app.pages import Pages
 from cohortatlas.app.risk.calculator import Calculator
 from cohortatlas.cohort.spec import CohortSpec
+from cohortatlas.describe.glossary import Glossary
 from cohortatlas.errors import InputError
 from cohortatlas.io.read import read_cohort
 from cohortatlas.io.typed import typed_number
@@ -107,6 +109,45 @@ def test_part_of_a_word_is_offered_but_never_taken_for_a_code():
         assert finder.resolve(text) == []
     assert finder.resolve("ulcer") == ["icd10cm:K27"]
     assert finder.resolve("type 2 diabetes") == ["icd10cm:E11"]
+
+
+def test_a_group_is_found_by_its_members_and_flags_and_no_word_passes_for_a_code(tmp_path):
+    files = {"dx": "1,J44.9\n2,E11.641\n3,I10", "rx": "1,C10AA01\n2,C10AA05"}
+    files["titles"] = "C10AA01,simvastatin\nC10AA05,atorvastatin"
+    for name, rows in files.items():
+        (tmp_path / f"{name}.csv").write_text(f"id,code\n{rows}\n")
+    dx, rx = ({"path": tmp_path / f"{n}.csv", "id": "id", "code": "code"} for n in ("dx", "rx"))
+    spec = CohortSpec(
+        events=[
+            dx | {"system": "icd10cm"},
+            rx | {"system": "atc", "titles": tmp_path / "titles.csv"},
+        ],
+        flags={
+            "lung": {"codes": {"icd10cm": ["J44"]}},
+            "cmd": {"codes": {"icd10cm": ["E11", "I10"]}},
+        },
+        labels={"lung": "COPD"},
+    )
+    cohort = read_cohort(spec)
+    finder = Finder(finder_of(cohort).labels, spec, aliases_of(cohort, Glossary(spec.labels)))
+    assert finder.resolve("Simvastatin") == finder.search("atorvastatn") == ["atc:C10AA"]
+    assert finder.alias("atc:C10AA", "simva") == "simvastatin"
+    assert finder.resolve("copd") == ["icd10cm:J44"]
+    assert finder.search("coma") == ["icd10cm:E11"]
+    assert sorted(finder.search("cmd")) == ["icd10cm:E11", "icd10cm:I10"]
+    for text in ("coma", "cmd", "T2DM", "I10, T2DM", "B12", "H1N1"):
+        assert finder.resolve(text) == []
+    assert finder.resolve("G35") == ["icd10cm:G35"]
+
+
+def test_a_value_beyond_training_gets_an_answer_with_one_caution(site):
+    page = LatentMap(find_analyses(site.folder / "results")["fever"])
+    field = next(own for own in page.fields if own.column == "sugar")
+    ceiling = field.spread.limits()[1]
+    sent = page.fields_of(0)
+    subject = page.typed(Form(sent | {field.name: f"{0.99 * ceiling:.1f}"}))
+    assert subject.warnings == ["sugar is beyond what the model has seen"]
+    assert page.typed(Form(sent | {field.name: f"{1.01 * ceiling:.1f}"})) is None
 
 
 @pytest.mark.parametrize(

@@ -31,7 +31,9 @@ def test_the_calculator_gives_the_pipelines_risk_by_keyboard_alone(visit, site):
     assert f"{death.risk.low:.1%} to {death.risk.high:.1%}" in visit.text(".headline")
     steps = [step for group in death.groups for step in group.path]
     assert len(steps) > len(death.groups) > 0
-    assert visit.texts(".path strong") == [f"{step.risk.value:.1%}" for step in steps]
+    assert visit.texts(".path .rate") == [f"{step.risk.value:.1%}" for step in steps]
+    assert "personal" not in visit.text("#risks").lower()
+    assert "%" not in "".join(visit.texts(".group summary"))
     assert "without <script>" in visit.texts(".contrasts th")
     contrasts = death.contributions + death.lower_levels
     for contrast, cell in zip(contrasts, visit.texts(".contrasts td:last-child"), strict=True):
@@ -57,7 +59,7 @@ def test_implausible_values_get_a_message_at_their_field_and_no_number(real_visi
     visit.fill("#age", 78)
     visit.click("[value=heart_failure]")
     risk = visit.text("output")
-    assert visit.text("#risks h2") == "Risk of death within 5 years"
+    assert visit.text("#risks h2") == "This patient's risk of death within 5 years"
     assert visit.text(".group .badge") == "confirmed"
     # Normal glucose, HbA1c, creatinine, LDL and HDL in SI units, and then plain mistakes.
     wrong = [*zip(range(3, 8), (5.5, 38, 80, 2.6, 1.3), strict=True), (1, -150)]

@@ -36,11 +36,13 @@ class NumberField:
     is_age: bool = False
     words: Mapping[str, str] = field(default_factory=dict)
     """What any coded values stand for."""
+    shown: Spread | None = None
+    """Gives the usual range, if that is not of the values by which the field is checked."""
 
     @property
     def usual(self) -> str:
         """The range that the form shows: the middle 95% of training, or all of its ages."""
-        if not (own := self.spread):
+        if not (own := self.shown or self.spread):
             return ""
         if self.is_age or own.usual_low == own.usual_high:
             return f"{number(own.low)} to {number(own.high)}"
@@ -62,15 +64,22 @@ class NumberField:
         """Word any doubt about a value, and refuse one that `apply` marks as far outside."""
         if own := self.spread:
             floor, ceiling = own.limits(is_age=self.is_age)
-            seen = f"The model was trained on {number(own.low)} to {number(own.high)}."
-            advice = "" if self.is_age else " Check the unit."
+            seen = f"{number(own.low)} to {number(own.high)}"
+            advice = "" if self.is_age else " Check the value and its unit."
             if not floor <= value <= ceiling:
-                raise InputError(f"Too {'low' if value < floor else 'high'}. {seen}{advice}")
+                side = "low" if value < floor else "high"
+                raise InputError(f"Too {side}. The model was trained on {seen}.{advice}")
             if not own.low <= value <= own.high:
-                return f"{seen}{advice}"
+                return f"Beyond what the model has seen, {seen}.{advice}"
         if self.is_age and not own and not 0 <= value <= OLDEST:
             raise InputError(f"Give the age in years, up to {OLDEST}.")
         return ""
+
+
+def beyond_training(fields: Sequence[NumberField], form: Form) -> list[str]:
+    """Return a warning, to go beside the answer, for each field that was read with a caution."""
+    cautioned = (field.column for field in fields if form.cautions.get(field.name))
+    return [f"{column} is beyond what the model has seen" for column in cautioned]
 
 
 class Entry:

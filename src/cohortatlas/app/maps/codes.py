@@ -6,7 +6,7 @@ from pydantic import TypeAdapter
 
 from cohortatlas.app.analyses import PublishedAnalysis
 from cohortatlas.app.entry import Entry
-from cohortatlas.app.finder import Finder
+from cohortatlas.app.finder import Finder, aliases_of
 from cohortatlas.app.forms import Form, list_text
 from cohortatlas.app.maps.page import MapPage, Subject
 from cohortatlas.methods.code_clusters.model import Model
@@ -31,7 +31,8 @@ class CodeMap(MapPage):
     def __init__(self, analysis: PublishedAnalysis) -> None:
         super().__init__(analysis)
         self.entry = Entry(analysis, self.model)
-        self.finder = Finder(self.model.vocabulary["label"].to_dict(), analysis.manifest.cohort)
+        labels, aliases = self.model.vocabulary["label"], aliases_of(self.cohort, analysis.glossary)
+        self.finder = Finder(labels.to_dict(), analysis.manifest.cohort, aliases)
         self.read = set(self.model.keys)
         # The first placement is the slow one.
         self.model.place([[]])

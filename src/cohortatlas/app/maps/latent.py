@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from cohortatlas.app.analyses import PublishedAnalysis
-from cohortatlas.app.entry import Entry, NumberField
+from cohortatlas.app.entry import Entry, NumberField, beyond_training
 from cohortatlas.app.formats import horizon, percent
 from cohortatlas.app.forms import Form
-from cohortatlas.app.maps.page import MapPage, Subject
+from cohortatlas.app.maps.page import EXTREME, MapPage, Subject
 from cohortatlas.cohort.names import find
 from cohortatlas.cohort.training_profile import Spread
 from cohortatlas.errors import InputError
@@ -42,7 +42,9 @@ class LatentMap(MapPage):
         """Return a feature's field, whose usual range is of patients and not of single measurements."""
         field = self.entry.field(f"value{place}", feature)
         spread = Spread.of(self.model.values[:, place])
-        if each := field.spread:
+        if (each := field.spread) and self.model.space.rules[feature] != "sum":
+            return replace(field, shown=spread)
+        if each:
             spread = replace(
                 spread, low=min(spread.low, each.low), high=max(spread.high, each.high)
             )
@@ -85,6 +87,9 @@ class LatentMap(MapPage):
         # The fields have judged the ranges, which for a sum are not those of single measurements.
         rules = self.model.space.rules
         single = {name: value for name, value in values.items() if rules[name] != "sum"}
+        if beyond := beyond_training(self.fields, form):
+            others = (text for text in subject.warnings if text != EXTREME)
+            subject.warnings = [*beyond, *others]
         subject.warnings += self.entry.doubts(single)
         return subject
 

@@ -17,8 +17,11 @@ from cohortatlas.app.maps.earlier import Earlier, earlier_in, set_aside
 from cohortatlas.app.maps.past import Past, Values
 from cohortatlas.cohort.study import Study
 from cohortatlas.errors import InputError
+from cohortatlas.methods.answers import FAR_OUTSIDE
 from cohortatlas.stats.seeds import rng_for
 
+EXTREME = "a value is extreme for this model"
+"""A method's own warning. On a page, only a value that gets no answer is far outside."""
 CATEGORY = "Your category"
 MAX_OWN = 36
 NOBODY = "No past patient is in this category. Write values as the files have them, not as labels."
@@ -100,7 +103,8 @@ class MapPage:
 
     def subject_of(self, answer: Mapping[str, Any]) -> Subject:
         """Return the patient whom a row like those of patients.parquet describes."""
-        warnings = [] if pd.isna(answer["warning"]) else [answer["warning"]]
+        given = [] if pd.isna(answer["warning"]) else answer["warning"].split("; ")
+        warnings = [EXTREME if text == FAR_OUTSIDE else text for text in given]
         subject = Subject(np.array([answer["x"], answer["y"]], float), {}, warnings)
         if self.division and (part := self.parts.get(int(answer[self.division.column]))):
             chance = f"membership {percent(answer['probability'])}"

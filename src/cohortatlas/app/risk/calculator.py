@@ -7,7 +7,7 @@ import numpy as np
 
 from cohortatlas.app.analyses import PublishedAnalysis
 from cohortatlas.app.effects import Effect, read_effects
-from cohortatlas.app.entry import Entry, NumberField
+from cohortatlas.app.entry import Entry, NumberField, beyond_training
 from cohortatlas.app.forms import Form
 from cohortatlas.app.risk.groups import kept_groups
 from cohortatlas.cohort.training_profile import Spread
@@ -69,6 +69,7 @@ class Calculator:
             "explanations": explain(self.model, sex, age, diseases, measures),
             "effects": {name: self._effects(name, diseases) for name in self.model.outcomes},
             "doubts": self.entry.doubts(patient),
+            "beyond": beyond_training([self.age, *self.measures], form),
             "unknown": [name for name, value in measures.items() if value is None],
             "lacks_sex": sex is None,
             "wrong": [],

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from cohortatlas.app.analyses import PublishedAnalysis
-from cohortatlas.app.finder import Finder
+from cohortatlas.app.finder import Finder, aliases_of
 from cohortatlas.app.forms import Form
 from cohortatlas.app.tree.draft import Draft
 from cohortatlas.app.tree.star import star
@@ -47,7 +47,11 @@ class TreePage:
         if not is_same or not asked <= set(training.features.index):
             raise analysis.outdated()
         labels = training.features.sort_values("gain", ascending=False, kind="stable")["label"]
-        self.finder = Finder(labels.map(analysis.glossary.phrase).to_dict(), training.cohort.spec)
+        self.finder = Finder(
+            labels.map(analysis.glossary.phrase).to_dict(),
+            training.cohort.spec,
+            aliases_of(training.cohort, analysis.glossary),
+        )
         self.draft = Draft(
             self.model,
             training,
