@@ -1,4 +1,5 @@
 import re
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,8 @@ from cohortatlas.clustering.latent_classes import Observations
 from cohortatlas.disclosure.findings import disclose
 from cohortatlas.disclosure.policy import EXACT, Policy
 from cohortatlas.methods.stable_clusters.fit.classes import separations
-from cohortatlas.methods.stable_clusters.fit.evidence import error_shares
+from cohortatlas.methods.stable_clusters.fit.evidence import Evidence, error_shares
+from cohortatlas.methods.stable_clusters.fit.folds import lay_out_fold
 from cohortatlas.methods.stable_clusters.fit.grid import all_proposals
 from cohortatlas.methods.stable_clusters.report import figures, private_figures
 from cohortatlas.methods.stable_clusters.report.evaluation import Evaluation
@@ -163,6 +165,25 @@ def test_a_heap_of_equal_values_is_no_class(kind, k):
     _, found = fit(study_from(np.c_[labs, heaped], kind=truth), truth="kind")
     assert found.summary["n_clusters"] == k
     assert k == 1 or found.summary["ari_to_truth"] > 0.98
+
+
+def test_the_reported_fold_is_checked_for_heaps_and_restatements():
+    rng = np.random.default_rng(0)
+    z = rng.normal(size=(400, 1))
+    is_zero = rng.random(400) < 0.3
+    matrix = np.c_[rng.normal(size=(400, 4)) + z, rng.normal(36 + 3 * z[:, 0], 2) * ~is_zero]
+    study, settings = study_from(matrix), MapSettings(n_neighbors=[], folds=2, scale="standard")
+    folds = [lay_out_fold(study, part, settings) for part in (0, 1)]
+    divisions = [rng.random(400) < 0.5, is_zero]
+    proposals = [
+        [SimpleNamespace(k=2, row_labels=labels[fold.rows])]
+        for fold, labels in zip(folds, divisions, strict=True)
+    ]
+    for reported in (0, 1):
+        evidence = Evidence(
+            study, folds, proposals, pd.DataFrame({"best_fold": [reported]}), {0: 1}
+        )
+        assert evidence.cuts_at_a_heap(0) == evidence.restates_one_column(0) == bool(reported)
 
 
 def test_missing_values_in_correlated_labs_do_not_bring_classes_closer():

@@ -1,7 +1,6 @@
 """Tests of the grid's candidates. They are costly, so each is run only when asked for."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -41,6 +40,8 @@ class Evidence:
     _tests: dict[int, GapTest] = field(default_factory=dict)
     _gains: dict[int, np.ndarray] = field(default_factory=dict)
     _heaps: dict[tuple[int, int | None], bool] = field(default_factory=dict)
+    _columns: dict[int, Restatements] = field(default_factory=dict)
+    _scaled: dict[int, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
 
     def sets_all_apart(self, row: int) -> bool:
         """Return whether every two of the row's clusters have a gap, in its best fold."""
@@ -78,7 +79,7 @@ class Evidence:
         """Return whether the row's two closest latent classes are shown to be one population."""
         model = self.proposals[0][row].mixture
         assert isinstance(model, ClassModel)
-        apart = separations(model.classes, model.scaling.observations(self._restatements.matrix))
+        apart = separations(model.classes, model.scaling.observations(self._restatements(0).matrix))
         pair = min(apart, key=apart.__getitem__)
         if apart[pair] >= PLAINLY_APART or (gains := self._contests(row, pair)).shape[1] < 2:
             return False
@@ -91,30 +92,44 @@ class Evidence:
         With `within`, each cluster is first divided by that other row's.
         """
         if (row, within) not in self._heaps:
-            own = self.proposals[0][row]
-            labels = own.row_labels.astype(int)
-            if within is not None:
-                labels += own.k * self.proposals[0][within].row_labels.astype(int)
-            self._heaps[row, within] = cuts_at_a_heap(*self._standardised, labels)
+            self._heaps[row, within] = any(
+                cuts_at_a_heap(*self._standardised(number), self._labels(number, row, within))
+                for number in self._folds_checked(row)
+            )
         return self._heaps[row, within]
 
     def restates_one_column(self, row: int) -> bool:
         """Return whether the row's division is one variable by another name, and has no gap."""
-        labels = self.proposals[0][row].row_labels.astype(int)
-        return self._restatements.restates_one_column(labels) and not self.has_gap(row)
-
-    @cached_property
-    def _restatements(self) -> Restatements:
-        coding = self.folds[0].space.coding
-        return Restatements(
-            self._matrix(self.folds[0], self.folds[0].rows), coding.features()["variable"]
+        restates = any(
+            self._restatements(number).restates_one_column(self._labels(number, row))
+            for number in self._folds_checked(row)
         )
+        return restates and not self.has_gap(row)
 
-    @cached_property
-    def _standardised(self) -> tuple[np.ndarray, np.ndarray]:
-        space, matrix = self.folds[0].space, self._restatements.matrix
-        scaling = space.scaling or scaling_of(space.coding, matrix)
-        return scaling.standardised(matrix), scaling.variables
+    def _folds_checked(self, row: int) -> set[int]:
+        """The fold that proves a gap and the one that is reported, whose divisions can differ."""
+        return {0, int(self.grid.at[row, "best_fold"])}
+
+    def _labels(self, number: int, row: int, within: int | None = None) -> np.ndarray:
+        own = self.proposals[number][row]
+        labels = own.row_labels.astype(int)
+        if within is not None:
+            labels += own.k * self.proposals[number][within].row_labels.astype(int)
+        return labels
+
+    def _restatements(self, number: int) -> Restatements:
+        if number not in self._columns:
+            fold = self.folds[number]
+            variables = fold.space.coding.features()["variable"]
+            self._columns[number] = Restatements(self._matrix(fold, fold.rows), variables)
+        return self._columns[number]
+
+    def _standardised(self, number: int) -> tuple[np.ndarray, np.ndarray]:
+        if number not in self._scaled:
+            space, matrix = self.folds[number].space, self._restatements(number).matrix
+            scaling = space.scaling or scaling_of(space.coding, matrix)
+            self._scaled[number] = scaling.standardised(matrix), scaling.variables
+        return self._scaled[number]
 
     def _gains_by_contest(self, row: int) -> np.ndarray:
         if row not in self._gains:
