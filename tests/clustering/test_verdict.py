@@ -24,6 +24,18 @@ def test_evidence_becomes_a_verdict(support, verdict, too_few):
     assert ("strata of a continuum" in support.answer(3)) == (verdict == "none")
 
 
+@pytest.mark.parametrize(
+    ("agreement", "gain", "is_fixed", "is_one_population"),
+    [(0.9, -0.1, False, True), (0.9, -0.1, True, False), (0.4, 0.5, False, False)],
+)
+def test_one_population_is_claimed_only_if_a_search_favours_it(
+    agreement, gain, is_fixed, is_one_population
+):
+    answer = Support(False, agreement, gain, 0.01, 5_000).answer(5, is_fixed=is_fixed)
+    assert ("one population" in answer) == is_one_population
+    assert ("fixed at 5" in answer) == is_fixed
+
+
 def test_gains_are_summarised_by_their_mean_and_its_error():
     gains = np.random.default_rng(0).normal(0.3, 1, 500)
     support = Support.of(has_gap=False, agreement=0.8, gains=gains, people=500)

@@ -92,7 +92,7 @@ class Support:
             "likelihood_gain": None if np.isnan(self.gain) else scored(self.gain, self.people),
         }
 
-    def answer(self, k: int) -> str:
+    def answer(self, k: int, *, is_fixed: bool = False) -> str:
         """Word the verdict on a division into k, as a report's first sentences."""
         if self.verdict == "separated":
             return f"The patients fall into {k} separated clusters."
@@ -101,9 +101,13 @@ class Support:
                 f"The patients fall into {k} overlapping classes: these describe them better than "
                 "one population does, but no gap was shown between them."
             )
+        parts = "which may be no more than strata of a continuum"
         if self.too_few:
             found = "No clusters were confirmed, but there are too few patients to tell."
-            parts = "which may be no more than strata of a continuum"
+        elif is_fixed:
+            found = f"No clusters were confirmed with k fixed at {k}; another k may show some."
+        elif self.gain >= MIN_GAIN:
+            found = "No clusters were confirmed, though the evidence leans towards classes."
         else:
             found = "No clusters were found: the patients are best read as one population."
             parts = "which are strata of a continuum, not kinds of patient"

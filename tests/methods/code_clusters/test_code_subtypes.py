@@ -120,7 +120,10 @@ def test_graded_traits_are_recovered_and_their_likelihoods_sum_to_one():
 
 
 def test_a_fixed_k_is_honoured_where_there_is_nothing_to_find():
-    analysis = Analysis(planted(800, 60, 1, seed=3, healthy=True), "model", k=4)
+    analysis = Analysis(planted(800, 60, 1, seed=3, healthy=True), "findings", k=4)
+    found = complete(analysis.findings)
+    assert "with k fixed at 4" in found.answer
+    assert any(point.startswith("Unstable") and ": strat" in point for point in found.trust)
     answers = analysis.model.predict(analysis.study.cohort)
     assert (set(answers["cluster"]), set(answers["division"])) == ({1}, {1, 2, 3, 4})
 

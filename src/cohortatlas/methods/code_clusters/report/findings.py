@@ -75,7 +75,7 @@ def preferred_ks(choice: Choice) -> dict[str, int]:
 def _answer(
     choice: Choice, names: list[str], evaluation: Evaluation, cohort: Cohort, k: Span
 ) -> Iterator[str]:
-    yield choice.support.answer(choice.k)
+    yield choice.support.answer(choice.k, is_fixed=k.min == k.max)
     if choice.systems:
         system = cohort.codes.vocabulary["system"]
         first, second = (
@@ -119,7 +119,7 @@ def _trust(choice: Choice, evaluation: Evaluation, settings: MethodSettings) -> 
         yield f"The number is not firm: with its refits, the rule chose from {ks[0]} to {ks[-1]}."
     if choice.k == settings.k.max and not is_fixed:
         yield "The largest k tried was chosen, so a wider range may find more clusters."
-    yield from unstable_clusters(evaluation.jaccard)
+    yield from unstable_clusters(evaluation.jaccard, strata=choice.support.verdict == "none")
     if "ari_to_truth" in evaluation.scores:
         unrefined = evaluation.comparison.set_index("representation")["ari_to_truth"]
         final, latent, pca = (

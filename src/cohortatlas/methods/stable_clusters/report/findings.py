@@ -46,7 +46,7 @@ def findings(
     """Score the chosen division on test patients, and describe its parts."""
     evaluation = Evaluation(study, folds, all_proposals(mixtures, classes), choice, model, settings)
     return Findings(
-        _answer(evaluation),
+        _answer(evaluation, is_fixed=settings.k.min == settings.k.max),
         list(_trust(evaluation)),
         _methods(evaluation, settings),
         _summary(evaluation),
@@ -85,8 +85,8 @@ def _test_rows(evaluation: Evaluation) -> str:
     return f"{counted(len(evaluation.test), evaluation.test_people)} {kind}"
 
 
-def _answer(evaluation: Evaluation) -> str:
-    answer = evaluation.choice.support.answer(evaluation.k)
+def _answer(evaluation: Evaluation, *, is_fixed: bool) -> str:
+    answer = evaluation.choice.support.answer(evaluation.k, is_fixed=is_fixed)
     if evaluation.k == 1:
         return answer
     is_separated = evaluation.choice.support.verdict == "separated"

@@ -11,7 +11,7 @@ from cohortatlas.methods.stable_clusters.fit.grid import CLASS_SCORES
 from cohortatlas.methods.stable_clusters.report.evaluation import Evaluation
 from cohortatlas.stats.counting import people_in
 
-STRATA = "No clusters were found: these parts are strata of a continuum."
+STRATA = "No clusters were confirmed: these parts are strata of a continuum."
 
 
 def tables(evaluation: Evaluation, outcomes: list[str]) -> Iterator[Table]:
