@@ -122,6 +122,7 @@ def clinic_config(folder, **analyses):
     }
     pd.DataFrame(patients).to_csv(Path(folder, "my patients.csv"), index=False)
     tree = {"method": "guided_tree", "cohort": "clinic", "group": "status", "max_leaves": 2}
+    tree |= {"features": ["sugar", "site"], "resamples": 2}
     return {
         "figures": {"dpi": 50},
         "cohorts": {"clinic": {"patients": {"path": "my patients.csv", "id": "id"}}},

@@ -1,3 +1,5 @@
+from functools import cache
+
 import jsonschema
 import pytest
 import yaml
@@ -9,6 +11,12 @@ from cohortatlas.reference import generated_files, schema
 CONFIGS = [path for path in sorted(ROOT.glob("config/**/*.yaml")) if "decisions" not in path.name]
 
 
+@cache
+def validator():
+    jsonschema.Draft202012Validator.check_schema(generated := schema())
+    return jsonschema.Draft202012Validator(generated)
+
+
 def test_the_schema_and_the_reference_page_are_up_to_date():
     for name, text in generated_files().items():
         assert (ROOT / name).read_text(encoding="utf-8") == text, (
@@ -18,7 +26,7 @@ def test_the_schema_and_the_reference_page_are_up_to_date():
 
 @pytest.mark.parametrize("path", CONFIGS, ids=lambda path: path.name)
 def test_every_shipped_config_meets_the_schema(path):
-    jsonschema.validate(yaml.safe_load(path.read_text(encoding="utf-8")), schema())
+    validator().validate(yaml.safe_load(path.read_text(encoding="utf-8")))
 
 
 @pytest.mark.parametrize("path", CONFIGS, ids=lambda path: path.name)
@@ -31,4 +39,4 @@ def test_the_schema_refuses_an_unknown_key():
     raw = yaml.safe_load((ROOT / "config/config.yaml").read_text(encoding="utf-8"))
     raw["analyses"]["status"]["max_leafs"] = 4
     with pytest.raises(jsonschema.ValidationError):
-        jsonschema.validate(raw, schema())
+        validator().validate(raw)

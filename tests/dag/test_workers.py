@@ -43,7 +43,7 @@ def test_a_failure_is_passed_on_and_the_next_job_gets_a_new_process(run, ending,
 
 
 def test_a_worker_that_has_grown_ends_after_its_job(run):
-    grown = run("from cohortatlas.dag import usage; usage.peak_mb = lambda: 5000")
+    grown = run("from cohortatlas.dag import usage; usage.peak_mb = lambda: 10**9")
     assert grown[0] == 0 and run()[1] != grown[1]
 
 

@@ -20,10 +20,11 @@ def main() -> None:
     os.dup2(2, 1)
     usage.collect_garbage_rarely()
     search_path = list(sys.path)
+    most_mb = max(MAX_MB, usage.peak_mb())  # a process starts with its parent's peak on record
     for line in sys.stdin:
         runpy.run_path(json.loads(line), run_name="__main__")
         sys.path[:] = search_path
-        if usage.peak_mb() > MAX_MB or gpus_in_use():
+        if usage.peak_mb() > most_mb or gpus_in_use():
             return
         print(file=answers, flush=True)
 

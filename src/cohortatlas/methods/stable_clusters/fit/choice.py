@@ -112,6 +112,7 @@ def _support(evidence: Evidence, row: int, *, has_gap: bool) -> Support:
     rows = np.concatenate([np.r_[fold.rows, fold.unseen_rows] for fold in evidence.folds])
     # Classes that lie on top of each other describe one population's tails.
     is_allowed = pd.isna(grid.at[row, "ruled_out"]) and not grid.at[row, "separation"] < HALVES
+    is_allowed = is_allowed and not evidence.cuts_at_a_heap(row)
     return Support.of(
         has_gap=has_gap,
         agreement=grid.at[row, "pairwise_ari"],
