@@ -13,13 +13,13 @@ install: $(INSTALLED)
 
 # Three workers even on two cores, since the one that waits for SLURM is mostly idle.
 test: $(INSTALLED)
-	$(BIN)/pytest --numprocesses 3 --dist loadgroup -ra
+	$(BIN)/pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder -ra
 
 slurm-test: $(INSTALLED)
 	$(BIN)/pytest -m long -ra
 
 lowest-test:
-	PYTHON=$(PYTHON) tests/lowest-test.sh --numprocesses 3 --dist loadgroup -ra
+	PYTHON=$(PYTHON) tests/lowest-test.sh --numprocesses 3 --dist loadgroup --no-loadscope-reorder -ra
 
 wheel-test: $(INSTALLED)
 	tests/dag/wheel-test.sh $(BIN)/python

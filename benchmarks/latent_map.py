@@ -48,16 +48,15 @@ def run():
     # The seconds that one epoch takes, summed over the grid's runs.
     stock = measure(plain_epoch, reduce_profiles(study, SETTINGS).points_of("train"))
     quality = f"{ours.result}; {measure(trained_both_ways, study).result}"
-    for baseline, epochs in (("each setting alone", sum), ("runs that keep checkpoints", max)):
-        yield Comparison(
-            f"whole grid with compiling and metrics, against plain PyTorch training {baseline}",
-            ours.cpu_seconds,
-            stock.result * epochs(SETTINGS.epochs),
-            extrapolated=True,
-            ours_gb=ours.peak_gb,
-            stock_gb=stock.peak_gb,
-            quality=quality,
-        )
+    yield Comparison(
+        "whole grid with compiling and metrics, against plain PyTorch runs that keep checkpoints",
+        ours.cpu_seconds,
+        stock.result * max(SETTINGS.epochs),
+        extrapolated=True,
+        ours_gb=ours.peak_gb,
+        stock_gb=stock.peak_gb,
+        quality=quality,
+    )
     yield measure(retrieval, study).result
 
 

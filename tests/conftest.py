@@ -10,6 +10,19 @@ from cohortatlas.dag.usage import collect_garbage_rarely
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"):
     os.environ.setdefault(variable, "1")
 collect_garbage_rarely()
+SLOWEST = ["slurm", "dag", "mishaps", "stable_clusters", "app", "comorbidity_risk", "latent_map"]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Send tests that share fits to one process, and start the slow groups first."""
+    for item in items:
+        if not item.get_closest_marker("xdist_group"):
+            folder = item.path.parent
+            shares_fits = folder.name == "app" or folder.parent.name == "methods"
+            item.add_marker(pytest.mark.xdist_group(folder.name if shares_fits else item.path.stem))
+    place = {group: number - len(SLOWEST) for number, group in enumerate(SLOWEST)}
+    items.sort(key=lambda item: place.get(item.get_closest_marker("xdist_group").args[0], 0))
 
 
 @pytest.fixture(scope="session")

@@ -1,14 +1,11 @@
 """The app as it is met elsewhere: through a slow tunnel, in German, and in Firefox."""
 
-import pytest
-
 from app.firefox import ENTER, firefox
 from app.forwarding import forwarded
 from app.visiting import DESKTOP, PHONE, SETTLED, new_visit
 from cohortatlas.app.formats import percent
 from cohortatlas.methods.comorbidity_risk.explain import explain
 
-pytestmark = pytest.mark.xdist_group("app")
 IS_BLURRED = "getComputedStyle(document.querySelector('#risks')).filter.startsWith('blur')"
 
 

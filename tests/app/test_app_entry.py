@@ -21,8 +21,6 @@ from cohortatlas.errors import InputError
 from cohortatlas.io.read import read_cohort
 from cohortatlas.io.typed import typed_number
 
-pytestmark = pytest.mark.xdist_group("app")
-
 
 @pytest.mark.parametrize(
     ("text", "number"),

@@ -6,7 +6,6 @@ import pytest
 
 from cohortatlas.app.forms import Form
 
-pytestmark = pytest.mark.xdist_group("app")
 GLUCOSE = "Glucose &lt;b&gt; (mmol/L)"
 
 

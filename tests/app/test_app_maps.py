@@ -19,8 +19,6 @@ from cohortatlas.app.maps.division import Division
 from cohortatlas.app.maps.page import MapPage
 from cohortatlas.plots.style import cluster_colour
 
-pytestmark = pytest.mark.xdist_group("app")
-
 
 def past_of(site, name):
     return site.answers(name).query("split == 'train'")

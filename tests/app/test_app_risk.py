@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-import pytest
 from support import cohort_of, study_of
 
 from app import building
@@ -11,7 +10,6 @@ from cohortatlas.app.forms import Form
 from cohortatlas.app.pages import Pages
 from cohortatlas.methods.comorbidity_risk.explain import explain
 
-pytestmark = pytest.mark.xdist_group("app")
 DISEASES = ["diabetes", "stroke", "<script>", "gout"]
 
 

@@ -17,7 +17,6 @@ from cohortatlas.methods.guided_tree.fit.screening import screen
 from cohortatlas.methods.guided_tree.settings import MethodSettings
 from cohortatlas.storage import ARRAYS, CONTENTS, save
 
-pytestmark = pytest.mark.xdist_group("app")
 PATHS = ["/", "/status/tree", "/fever/map", "/_static/app.js", "/nowhere"]
 REFUSAL = (403, "Open the address that `cohortatlas serve` printed.")
 SOCKET = {

@@ -20,8 +20,6 @@ from cohortatlas.errors import InputError
 from cohortatlas.methods.guided_tree.fit.growing import grow_tree
 from cohortatlas.methods.guided_tree.tree import Question
 
-pytestmark = pytest.mark.xdist_group("app")
-
 
 def copy_of(served, folder):
     """A results folder with the tree alone, which a test may change."""

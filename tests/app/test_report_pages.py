@@ -7,8 +7,6 @@ import pytest
 
 from app.visiting import AWKWARD, on_desktop
 
-pytestmark = pytest.mark.xdist_group("app")
-
 
 @pytest.mark.parametrize("part", ["report", "private"])
 @on_desktop

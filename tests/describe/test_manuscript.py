@@ -110,7 +110,6 @@ def test_only_whole_names_get_labels(text, labelled):
     assert Glossary(columns, {"1": "Frail"}).phrase(text) == (labelled or text)
 
 
-@pytest.mark.xdist_group("stable_clusters")
 @pytest.mark.parametrize("method", METHODS)
 def test_every_figure_is_drawn_with_labels_and_names(method):
     columns = ["x0", "x1", "x2", "marker", "weight", "sign", "disease", "subtype", "died", "ward"]

@@ -19,7 +19,6 @@ from cohortatlas.pipeline.figures import report_figures
 from cohortatlas.plots.style import house_style
 from cohortatlas.report.files import summary_of
 
-pytestmark = pytest.mark.xdist_group("stable_clusters")
 COUNTS = (
     r"^(n|known|count|events|patients(: .*)?|correct|cluster_size|people|rows|missing|at_risk)$"
 )

@@ -22,7 +22,6 @@ from cohortatlas.methods.stable_clusters.report import figures, private_figures
 from cohortatlas.methods.stable_clusters.report.evaluation import Evaluation
 from cohortatlas.methods.stable_clusters.settings import MapSettings
 
-pytestmark = pytest.mark.xdist_group("stable_clusters")
 MIXED = {"outcomes": ["died"], "truth": "kind", "n_neighbors": 15}
 
 
@@ -165,6 +164,15 @@ def test_a_heap_of_equal_values_is_no_class(kind, k):
     _, found = fit(study_from(np.c_[labs, heaped], kind=truth), truth="kind")
     assert found.summary["n_clusters"] == k
     assert k == 1 or found.summary["ari_to_truth"] > 0.98
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_missing_values_written_as_zero_are_no_class(seed):
+    rng = np.random.default_rng(seed)
+    labs = 30 + 3 * (rng.normal(size=(600, 6)) + 0.7 * rng.normal(size=(600, 1)))
+    labs[rng.random(600) < 0.25, :2] = 0
+    labs[:, :2] *= rng.random((600, 2)) > 0.07
+    assert fit(study_from(labs))[1].summary["verdict"] == "none"
 
 
 def test_the_reported_fold_is_checked_for_heaps_and_restatements():

@@ -13,7 +13,6 @@ from cohortatlas.methods.stable_clusters.report import figures
 from cohortatlas.methods.stable_clusters.settings import MapSettings
 from cohortatlas.methods.stable_clusters.space import Space
 
-pytestmark = pytest.mark.xdist_group("stable_clusters")
 FEW = {"folds": 2, "k": {"min": 2, "max": 3}}
 
 
