@@ -119,4 +119,6 @@ def person_lottery(cohort: Cohort, seed: int, purpose: str) -> np.ndarray:
     person, names = pd.factorize(cohort.identity["person"])
     salt = f"{seed_for(seed, purpose):016d}"
     tickets = pd.util.hash_array(names.to_numpy(object), hash_key=salt, categorize=False)
-    return (tickets.argsort().argsort()[person] + 0.5) / len(names)
+    places = np.empty(len(names))
+    places[tickets.argsort()] = np.arange(len(names))
+    return (places[person] + 0.5) / len(names)

@@ -27,7 +27,7 @@ def table_one(
     weights, names = members.astype(float), ["known", "count", "mean", *QUARTILES, "smd"]
     values = np.empty((len(groups), len(features), len(names)))
     for position, column in enumerate(matrix.T):
-        values[:, position] = _describe(column.astype(float), members, weights)
+        values[:, position] = _describe(column, members, weights)
     rows = pd.DataFrame(
         {
             "group": np.repeat(list(groups), len(features)),
@@ -106,13 +106,19 @@ def quantile_estimates(levels: dict[str, float]) -> tuple[Estimate, ...]:
 
 def _describe(values: np.ndarray, members: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Return (n_groups, 7): known, count, mean, the quartiles and the standardised difference."""
-    known = ~np.isnan(values)
-    is_number = not is_flag(values)
-    centre = np.nanmedian(values) if is_number else 0
-    centred = np.where(known, values - centre, 0)
-    powers = np.array([known, centred, centred**2])
-    inside = powers @ weights.T
-    n, sums, squares = np.stack([inside, powers.sum(axis=1)[:, None] - inside], axis=1)
+    if values.dtype == bool:  # counting is many times quicker than summing powers
+        is_number, centre = False, 0.0
+        sizes, counts = ([np.count_nonzero(m) for m in own] for own in (members, members & values))
+        inside = np.array([sizes, counts, counts], float)
+        totals = np.array([len(values), *[np.count_nonzero(values)] * 2])
+    else:
+        values = values.astype(float)
+        known, is_number = ~np.isnan(values), not is_flag(values)
+        centre = np.nanmedian(values) if is_number else 0.0
+        centred = np.where(known, values - centre, 0)
+        powers = np.array([known, centred, centred**2])
+        inside, totals = powers @ weights.T, powers.sum(axis=1)
+    n, sums, squares = np.stack([inside, totals[:, None] - inside], axis=1)
     # What nobody in a group has is NaN, which needs no warning.
     with np.errstate(divide="ignore", invalid="ignore"):
         means = sums / np.where(n > 0, n, np.nan)

@@ -63,11 +63,19 @@ class Sample:
         status, people = self.outcomes[outcome].status, self.people
         left, reached = status == CENSORED, status == EVENT_FREE
         found = np.zeros(len(status), bool)
-        has = (people.diseases >> bit & 1 for bit in range(len(self.coding.diseases)))
-        for trait in chain([people.sex, people.band], has) if left.any() else ():
-            values, counts = np.unique(trait[left], return_counts=True)
-            lost = np.setdiff1d(values[counts >= MIN_UNREACHED], trait[reached])
-            found |= left & np.isin(trait, lost)
+        if not left.any():
+            return found
+        bits = range(len(self.coding.diseases))
+        # Millions of people share a few thousand sets of diseases.
+        sets, sets_reached = people.diseases[left], pd.unique(people.diseases[reached])
+        traits = chain(
+            ((own[left], pd.unique(own[reached])) for own in (people.sex, people.band)),
+            ((sets >> bit & 1, sets_reached >> bit & 1) for bit in bits),
+        )
+        for trait, seen in traits:
+            counts = pd.Series(trait).value_counts()
+            if len(lost := np.setdiff1d(counts.index[counts >= MIN_UNREACHED], seen)):
+                found[left] |= np.isin(trait, lost)
         return found
 
     def in_parts(self, *parts: Part) -> np.ndarray:
