@@ -116,7 +116,9 @@ def person_lottery(cohort: Cohort, seed: int, purpose: str) -> np.ndarray:
     The order comes from a hash of the ids, so it does not depend on the order of the file or on
     anything recorded about anyone.
     """
-    person, names = pd.factorize(cohort.identity["person"])
+    person = cohort.people
+    # People are numbered as they first appear.
+    names = cohort.identity["person"][np.diff(np.maximum.accumulate(person), prepend=-1) > 0]
     salt = f"{seed_for(seed, purpose):016d}"
     tickets = pd.util.hash_array(names.to_numpy(object), hash_key=salt, categorize=False)
     places = np.empty(len(names))

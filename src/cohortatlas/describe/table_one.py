@@ -138,12 +138,12 @@ def _people_behind(
     inside, outside = PeopleCounter(members, people), PeopleCounter(~members, people)
     sizes, features = inside(members[0]), []
     for column in matrix.T:
-        values = column.astype(float)
-        known = ~np.isnan(values)
+        values = column if column.dtype == bool else column.astype(float)
+        known = ~pd.isna(values)
         found = {"_people": sizes, "_people_known": inside(known)}
         found["_rest_people_known"] = outside(known)
-        if is_flag(values):
-            for side, rows in (("with", values == 1), ("without", values == 0)):
+        if values.dtype == bool or is_flag(values):
+            for side, rows in (("with", values == np.True_), ("without", values == np.False_)):
                 found |= {f"_people_{side}": inside(rows), f"_rest_people_{side}": outside(rows)}
         else:
             deviations = np.where(known, np.abs(values - np.nanmedian(values)), 0)

@@ -189,10 +189,10 @@ class SmoothRisk:
         self, dense: np.ndarray, combined: sparse.csr_array
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return each cause's hazards, and the risk that each interval adds."""
-        hazards = expit(
-            [self.layout.log_odds(c.coefficients, dense, combined) for c in self.causes]
-        )
-        hazards[:, :, self.n_intervals :] = 0
+        hazards = np.zeros((len(self.causes), len(dense), len(self.layout.ends)))
+        for own, cause in zip(hazards, self.causes, strict=True):
+            log_odds = self.layout.log_odds(cause.coefficients, dense, combined)
+            own[:, : self.n_intervals] = expit(log_odds[:, : self.n_intervals])
         gains = hazards[0].copy()
         gains[:, 1:] *= (1 - hazards).prod(axis=0).cumprod(axis=1)[:, :-1]
         return hazards, gains

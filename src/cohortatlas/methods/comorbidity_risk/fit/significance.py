@@ -40,7 +40,7 @@ def log_rank_sums(
     beyond[:, -2::-1] = np.add.reduceat(has, edges, 1, np.int32)[:, ::-1].cumsum(axis=1)
     holders = beyond[:, at[1 : 1 + len(starts)]] - beyond[:, np.searchsorted(edges, ends)]
     first = np.searchsorted(cases, starts)
-    own = np.add.reduceat(has.take(cases, axis=1), first, 1, float)
+    own = np.add.reduceat(has.take(cases, axis=1), first, 1, np.int32).astype(float)
     n, events = (ends - starts).astype(float), np.diff(first, append=len(cases))
 
     # In each risk set, the holders' events are hypergeometric.
