@@ -6,7 +6,7 @@ import sys
 
 
 def collect_garbage_rarely() -> None:
-    """Spare the process most collections, which take a quarter of the time of importing and drawing."""
+    """Spare the process most collections, since a full one walks every library's objects."""
     gc.set_threshold(50_000, 20)
     atexit.register(gc.freeze)  # or Python would search all its libraries once more, as it ends
 

@@ -66,7 +66,7 @@ class Sample:
         if not left.any():
             return found
         bits = range(len(self.coding.diseases))
-        # Millions of people share a few thousand sets of diseases.
+        # Of those who reached the horizon, only the distinct values matter.
         sets, sets_reached = people.diseases[left], pd.unique(people.diseases[reached])
         traits = chain(
             ((own[left], pd.unique(own[reached])) for own in (people.sex, people.band)),
