@@ -104,17 +104,25 @@ def quantile_estimates(levels: dict[str, float]) -> tuple[Estimate, ...]:
     return tuple(Estimate((name,), f"_people_{name}", "_spread") for name in levels)
 
 
+def _known_and_ones(column: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+    """Return which rows have a value and, if the column is yes/no, which of them have yes."""
+    if column.dtype == bool:
+        return np.ones(len(column), bool), np.ascontiguousarray(column)
+    values = column.astype(float)
+    return ~np.isnan(values), values == 1 if is_flag(values) else None
+
+
 def _describe(values: np.ndarray, members: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Return (n_groups, 7): known, count, mean, the quartiles and the standardised difference."""
-    if values.dtype == bool:  # counting is many times quicker than summing powers
-        is_number, centre = False, 0.0
-        sizes, counts = ([np.count_nonzero(m) for m in own] for own in (members, members & values))
+    known, ones = _known_and_ones(values)
+    is_number, centre = ones is None, 0.0
+    if ones is not None:  # counting is many times quicker than summing powers
+        sizes, counts = ([np.count_nonzero(m & rows) for m in members] for rows in (known, ones))
         inside = np.array([sizes, counts, counts], float)
-        totals = np.array([len(values), *[np.count_nonzero(values)] * 2])
+        totals = np.array([np.count_nonzero(known), *[np.count_nonzero(ones)] * 2])
     else:
         values = values.astype(float)
-        known, is_number = ~np.isnan(values), not is_flag(values)
-        centre = np.nanmedian(values) if is_number else 0.0
+        centre = np.nanmedian(values)
         centred = np.where(known, values - centre, 0)
         powers = np.array([known, centred, centred**2])
         inside, totals = powers @ weights.T, powers.sum(axis=1)
@@ -138,14 +146,14 @@ def _people_behind(
     inside, outside = PeopleCounter(members, people), PeopleCounter(~members, people)
     sizes, features = inside(members[0]), []
     for column in matrix.T:
-        values = column if column.dtype == bool else column.astype(float)
-        known = ~pd.isna(values)
+        known, ones = _known_and_ones(column)
         found = {"_people": sizes, "_people_known": inside(known)}
         found["_rest_people_known"] = outside(known)
-        if values.dtype == bool or is_flag(values):
-            for side, rows in (("with", values == np.True_), ("without", values == np.False_)):
+        if ones is not None:
+            for side, rows in (("with", ones), ("without", known & ~ones)):
                 found |= {f"_people_{side}": inside(rows), f"_rest_people_{side}": outside(rows)}
         else:
+            values = column.astype(float)
             deviations = np.where(known, np.abs(values - np.nanmedian(values)), 0)
             influential = influential_people(deviations, members, inside(deviations > 0))
             found["_people_mean"] = np.fmin(found["_people_known"], influential)
