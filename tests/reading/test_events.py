@@ -4,13 +4,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
+from cohortatlas import storage
 from cohortatlas.cohort.code_systems import category_of, is_well_formed, normalise
+from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.flags import codes_behind, listed_in
 from cohortatlas.cohort.spec import FlagSpec
+from cohortatlas.cohort.study import select_study
 from cohortatlas.cohort.terms.diseases import CHRONIC_DISEASES
 from cohortatlas.cohort.terms.official import official
 from cohortatlas.describe.labels import Labels
 from cohortatlas.errors import InputError
+from cohortatlas.settings.shared import Grouping, Selection
 
 MIXED = "id,code,v\n1,E11.9,10\n2,E849,9\n3,25000,9\n4,E849,10\n5,I50.9,ICD-10\n"
 BY_VERSION = "events: {path: e.csv, id: id, code: code, system_column: v%s}"
@@ -88,15 +92,25 @@ def test_own_titles(read):
     assert cohort.codes.labels(cohort.codes.vocabulary.index) == ["A10BA Biguanides", "C10AA"]
 
 
-def test_an_untitled_group_is_named_by_its_commonest_member_and_rests_on_its_people(read):
-    config = "events: {path: e.csv, id: id, code: code, system: atc, titles: t.csv}"
-    drugs = ["C10AA01"] * 12 + ["C10AA05"] * 15 + ["J05AF05"] * 3 + ["J05AF07", "A10BA02"] * 11
-    events = "id,code\n" + "".join(f"{n},{code}\n" for n, code in enumerate(drugs))
+def test_an_untitled_group_is_named_by_its_commonest_member_in_training(read, tmp_path):
+    config = "events: {path: e.csv, id: id, code: code, system: atc, titles: t.csv}\n"
+    config += "patients: {path: p.csv, id: id}"
+    early = ["C10AA01"] * 20 + ["C10AA05"] * 35 + ["J05AF05"] * 3 + ["J05AF07", "A10BA02"] * 20
+    drugs = early + ["C10AA01", "J05AF05"] * 50
     titles = "C10AA01,simvastatin\nC10AA05,atorvastatin\nJ05AF05,lamivudine\nA10BA02,metformin"
-    cohort = read(config, e=events, t=f"atc,name\n{titles}\nA10BA,Biguanides\n")
-    keys = list(cohort.codes.vocabulary.index)
-    assert cohort.codes.labels(keys) == ["A10BA Biguanides", "C10AA e.g. atorvastatin", "J05AF"]
-    assert Labels(cohort).holders_of_codes(keys).tolist() == [11, 15, 14]
+    cohort = read(
+        config,
+        e="id,code\n" + "".join(f"{n},{code}\n" for n, code in enumerate(drugs)),
+        p="id,late\n" + "".join(f"{n},{int(n >= len(early))}\n" for n in range(len(drugs))),
+        t=f"atc,name\n{titles}\nA10BA,Biguanides\n",
+    )
+    storage.save(cohort, tmp_path / "stored")
+    cohort = storage.load(Cohort, tmp_path / "stored")
+    study = select_study(cohort, Selection(split={"test_where": "late"}), Grouping(), 1)
+    keys, codes = list(cohort.codes.vocabulary.index), study.cohort.codes
+    assert codes.labels(keys) == ["A10BA Biguanides", "C10AA e.g. atorvastatin", "J05AF"]
+    takers = np.sum(np.array(drugs)[study.rows("train")] == "C10AA05")
+    assert Labels(study.cohort).holders_of_codes(keys).tolist() == [20, takers, 73]
 
 
 def test_every_row_is_accounted_for(read_noted):

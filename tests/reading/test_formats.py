@@ -127,3 +127,35 @@ def test_rs_local_dates_keep_their_day(zone):
     assert_array_equal(read_back(days), days)
     times = days + pd.to_timedelta([5, 13.5], "h")
     assert_array_equal(read_back(times, time_zone=zone), times)
+
+
+@pytest.mark.parametrize(
+    "kind", ["dta", "parquet", "sav", "xpt", "%r", "%.15g", "%.9g", "%.8g", ","]
+)
+def test_single_precision_is_read_as_it_was_entered(read, tmp_path, kind):
+    entered = np.r_[5.7, 99.9, 0.07, -36.6, np.arange(1, 400) / 10, 1234.56]
+    # The last values were never single, as when two exports are stacked.
+    exact = [5.7, 0.1234567891, 2 / 3, 16777216, np.nan]
+    frame = pd.DataFrame({"x": np.r_[entered.astype(np.float32), exact], "n": 1})
+    path = tmp_path / f"p.{kind if kind.isalpha() else 'csv'}"
+    if kind in ("sav", "xpt"):
+        {"sav": pyreadstat.write_sav, "xpt": pyreadstat.write_xport}[kind](frame, str(path))
+    elif kind.isalpha():
+        {"dta": frame.to_stata, "parquet": frame.to_parquet}[kind](path)
+    else:
+        written = [(kind.strip(",") or "%r") % x for x in frame["x"][: len(entered)].tolist()]
+        cells = [
+            cell.replace(".", "," if kind == "," else ".") for cell in [*written, *map(str, exact)]
+        ]
+        path.write_text("x;n\n" + "".join(f"{cell};1\n" for cell in cells))
+    config = f"patients: {{path: {path.name}, missing: [99.9], not_missing: [16777216]}}\n"
+    cohort = read(config + "flags: {high: {where: x >= 5.7}}")
+    assert cohort.flag("high")[0] == 1
+    expected = np.r_[np.where(entered == 99.9, np.nan, entered), exact]
+    np.testing.assert_array_equal(cohort.numbers("x"), expected)
+
+
+def test_a_missing_decimal_is_found_however_it_is_written(column):
+    cells = column(["36,6", "99,9", "99,90", "9,99"], "missing: [99.9]", ";")
+    assert_array_equal(cells, [36.6, np.nan, np.nan, 9.99])
+    assert_array_equal(column(["36.60", "99.90"], "missing: [99.9]"), [36.6, np.nan])

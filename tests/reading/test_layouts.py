@@ -8,6 +8,7 @@ from support import ROOT
 from cohortatlas.cohort.spec import CohortSpec
 from cohortatlas.config.parse import parse_config
 from cohortatlas.errors import InputError
+from cohortatlas.io.losses import STRANDED
 from cohortatlas.io.new_patients import read_new_patients
 from cohortatlas.io.read import read_cohort
 
@@ -247,6 +248,64 @@ def test_omops_source_codes_are_not_taken_for_icd_by_their_looks(read):
     for code, concept in (("K74", "98.0"), ("C10F.00", ""), ("G30..", "")):
         files = omop_with(CONDITION_OCCURRENCE=rows.format(code, concept), CONCEPT=concepts)
         assert read("omop: .\ncharlson: true", **files).numbers("charlson_score").tolist() == [0, 2]
+
+
+def conditions(*codes):
+    rows = "person_id,condition_concept_id,condition_start_date,condition_source_value\n"
+    rows += "".join(f"{1 + (n > 0)},7,2019-01-01,{code}\n" for n, code in enumerate(codes))
+    return omop_with(CONDITION_OCCURRENCE=rows)
+
+
+@pytest.mark.parametrize(
+    "codes",
+    [("K74",), ("K74", "K86", "T90", "R05"), ("K74.01", "T90.02"), ("K74", "K86", "I10", "E11.9")],
+)
+def test_what_may_be_icpc_is_refused_until_the_config_says(read, codes):
+    config = "omop: .\nchronic_diseases: true"
+    with pytest.raises(InputError, match=r"concept ids under `condition`.*`icpc: false`"):
+        read(config, **conditions(*codes))
+    assert read(f"{config}\nicpc: false").flag("diabetes")[0] == 0
+    flagged = "omop: .\nicpc: false\nflags: {liver: {codes: {icd10cm: [K74]}}}"
+    assert read(flagged).flag("liver").tolist() == [1, 0]
+    assert read("omop: .\nflags: {angina: {codes: {condition: ['7']}}}").flag("angina")[0] == 1
+
+
+@pytest.mark.parametrize(
+    "codes",
+    [("K74", "E11", "I50", "N18"), ("K74.6", "N19", "R17"), ("ICD10:K74",), ("K746", "I10")],
+)
+def test_icd_source_values_are_read_whether_cut_or_whole(read, codes):
+    flagged = "omop: .\nflags: {liver: {codes: {icd10cm: [K74]}}}"
+    assert read(flagged, **conditions(*codes)).flag("liver").tolist() == [1, 0]
+
+
+@pytest.mark.parametrize(("other", "is_liver"), [("I50.9", 0), ("I50", 1)])
+def test_new_source_values_are_read_as_those_of_training(read, tmp_path, other, is_liver):
+    flagged = "omop: .\nflags: {liver: {codes: {icd10cm: [K74, I50]}}}"
+    cohort = read(flagged, **conditions("K74", *[other] * 30))
+    (tmp_path / "new.csv").write_text(conditions("K74")["CONDITION_OCCURRENCE"])
+    events = [tmp_path / "new.csv" if t.view else t.path for t in cohort.spec.events]
+    measured = [table.path for table in cohort.spec.measurements]
+    joins = [table.path for table in cohort.spec.patients.join]
+    (new,) = read_new_patients(cohort.spec, cohort.spec.patients.path, events, measured, join=joins)
+    assert cohort.flag("liver")[0] == new.flag("liver")[0] == is_liver
+
+
+@pytest.mark.parametrize("settings", ["id: id", "person: id", "id: id, where: age > 20"])
+def test_a_redcap_record_with_only_repeating_rows_does_not_vanish(read_noted, tmp_path, settings):
+    def export(n_stranded):
+        rows = [f"{n},,{20 + n},\n{n},1,,120\n" for n in range(40)]
+        rows += [f"s{n},1,,150\ns{n},2,,160\n" for n in range(n_stranded)]
+        return "id,redcap_repeat_instance,age,sbp\n" + "".join(rows)
+
+    config = f"patients: {{path: p.csv, {settings}}}"
+    with pytest.raises(InputError, match=r"only REDCap's repeating rows.*accept_loss: 0\.24"):
+        read_noted(config, p=export(12))
+    cohort, notes = read_noted(config, p=export(1))
+    assert (notes.tallies[0].lost, notes.tallies[0].fates[STRANDED]) == ([STRANDED], 1)
+    (new,) = read_new_patients(cohort.spec, tmp_path / "p.csv")
+    assert (new.ids.tolist(), new.numbers("sbp")[-1]) == ([*cohort.ids, "s0"], 155)
+    assert [np.flatnonzero(rows).tolist() for rows in new.doubts.values()] == [[len(cohort)]]
 
 
 REPEATS = """id,redcap_repeat_instance,age,sbp,day

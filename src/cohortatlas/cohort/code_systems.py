@@ -34,6 +34,8 @@ def normalise(code: str, system: str) -> str:
     """
     if system == "icd10cm" and (plain := code.replace(".", "", 1)).isalnum() and code[0] > "9":
         return plain.upper()  # the quick way for most codes
+    if system == "icd9cm" and code[3:4] == "." and (plain := code[:3] + code[4:]).isdigit():
+        return plain
     code = " ".join(code.upper().split())
     if not is_hierarchical(system):
         return code

@@ -1,12 +1,17 @@
 """Which patient has which code, as a sparse matrix."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
+
+from cohortatlas.stats.counting import people_with
+
+MIN_EXAMPLE_PEOPLE = 11
+"""A code that fewer people have says more about them than about its group."""
 
 
 @dataclass(frozen=True)
@@ -20,6 +25,8 @@ class Codes:
     counts those who have the member after which an untitled code is named."""
     indptr: np.ndarray
     indices: np.ndarray
+    examples: "Codes | None" = None
+    """The members by which untitled codes may yet be named, each with the key of its `group`."""
 
     @classmethod
     def from_matrix(cls, vocabulary: pd.DataFrame, matrix: sparse.csr_array) -> Self:
@@ -35,7 +42,23 @@ class Codes:
 
     def take(self, rows: np.ndarray) -> Self:
         """Return the codes of these rows."""
-        return self.from_matrix(self.vocabulary, self.matrix[rows])
+        taken = self.from_matrix(self.vocabulary, self.matrix[rows])
+        return replace(taken, examples=self.examples and self.examples.take(rows))
+
+    def named_from(self, rows: np.ndarray, people: np.ndarray) -> Self:
+        """Name each untitled code by the member that most people have in these rows, if enough do."""
+        if not self.examples:
+            return self
+        holders = people_with(self.examples.matrix[rows], people[rows])
+        members = self.examples.vocabulary.assign(people=holders)[holders >= MIN_EXAMPLE_PEOPLE]
+        members = members.sort_values("people", ascending=False, kind="stable")
+        commonest = members.drop_duplicates("group").set_index("group")
+        commonest = commonest.reindex(self.vocabulary.index)
+        vocabulary = self.vocabulary.assign(
+            title=("e.g. " + commonest["title"]).fillna(self.vocabulary["title"]),
+            example_people=commonest["people"].astype(float),
+        )
+        return replace(self, vocabulary=vocabulary, examples=None)
 
     def counts(self) -> pd.Series:
         """Count the patients with each code that occurs here.

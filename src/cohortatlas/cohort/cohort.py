@@ -48,6 +48,8 @@ class Cohort:
     """The conditions by which these rows were chosen for an analysis."""
     doubts: dict[str, np.ndarray] = field(default_factory=dict)
     """For new patients: each reason to doubt what was read, and the rows to which it applies."""
+    time_zero: np.ndarray | None = None
+    """Where the files have dates: for each row, the days from 1970 to its measurements' time 0."""
 
     def __len__(self) -> int:
         return len(self.identity)
@@ -119,6 +121,25 @@ class Cohort:
         numbers = as_numbers(self.column(name))
         return self.per_patient(numbers, rule) if self.is_measured(name) else numbers
 
+    def earliest(self, name: str) -> np.ndarray:
+        """Return each patient's earliest time or date in a column, on the measurements' clock."""
+        column = self.column(name)
+        if not pd.api.types.is_datetime64_dtype(column):
+            return self.numbers(name, "min")
+        if self.time_zero is None and column.count() and len(self.measurements):
+            raise InputError(
+                f"Column '{name}' holds dates, but the measurements' times are numbers. Give it in "
+                "the units of their `time`, or give their `time` as dates.",
+                public=True,
+            )
+        days = ((column - pd.Timestamp(0)) / pd.Timedelta(days=1)).to_numpy()
+        days = self.per_patient(days, "min") if self.is_measured(name) else days
+        zero = np.nan if self.time_zero is None else self.time_zero
+        since = np.round((days - zero) * 86_400) / 86_400
+        # An index date without a time of day takes in the whole of that day.
+        is_whole_day = bool(self.spec.index_date) and not self.spec.index_has_time
+        return np.where(is_whole_day & (since > 0) & (since < 1), 0, since)
+
     def flag(self, name: str) -> np.ndarray:
         """Return 1, 0 or NaN for each patient. A measured flag is 1 if it ever was."""
         flag = as_flag(self.column(name))
@@ -179,6 +200,7 @@ class Cohort:
             codes=self.codes.take(rows),
             measurements=measurements.set_axis(measurement_index(owners[kept], times)),
             death_days=None if self.death_days is None else self.death_days[rows],
+            time_zero=None if self.time_zero is None else self.time_zero[rows],
             prevalent={name: had_it[rows] for name, had_it in self.prevalent.items()},
             doubts={reason: applies[rows] for reason, applies in self.doubts.items()},
         )

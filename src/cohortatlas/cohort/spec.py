@@ -114,6 +114,9 @@ class CohortSpec(Closed):
     """Tables of repeated measurements."""
     omop: Path | None = None
     """A folder of OMOP CDM 5.3 or 5.4 tables."""
+    icpc: bool | None = None
+    """Whether OMOP's source values that fit both ICPC and ICD-10, such as K74, may be ICPC, and so
+    count for no ICD code; inferred."""
     meds: Path | None = None
     """The top folder of a MEDS dataset."""
     simulate: SimulationSpec | None = None

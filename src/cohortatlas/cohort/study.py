@@ -63,8 +63,13 @@ def select_study(cohort: Cohort, selection: Selection, grouping: Grouping, seed:
             public=True,
         )
     if selection.split.test_where:
-        return _split_by_condition(chosen, selection.split, seed)
-    return Study(chosen, split_by_person(chosen, selection.split, seed), seed)
+        study = _split_by_condition(chosen, selection.split, seed)
+    else:
+        study = Study(chosen, split_by_person(chosen, selection.split, seed), seed)
+    if not (codes := study.cohort.codes).examples:
+        return study
+    codes = codes.named_from(study.rows("train"), study.cohort.people)
+    return replace(study, cohort=replace(study.cohort, codes=codes))
 
 
 def _split_by_condition(cohort: Cohort, split: Split, seed: int) -> Study:

@@ -239,6 +239,8 @@ class EventsSpec(LinkedSpec):
     """What separates several codes in one cell. In ICD and ATC it is found without this."""
     flags_only: bool = False
     """Use these codes for flags and outcomes, and not as features."""
+    icpc: bool | None = None
+    """The cohort's `icpc`, which its `omop` passes on."""
     ancestors: Path | None = None
     """An OMOP CONCEPT_ANCESTOR table, through which a flag takes in its codes' descendants."""
     level: Literal["category", "full"] | Annotated[int, Field(ge=1, le=8)] = "category"

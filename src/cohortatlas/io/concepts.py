@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,7 +13,7 @@ from cohortatlas.cohort.names import find, matching
 from cohortatlas.cohort.spec import CohortSpec, FlagSpec, OutcomeSpec
 from cohortatlas.cohort.table_specs import EventsSpec, TableSpec
 from cohortatlas.io.files.formats import open_source
-from cohortatlas.io.files.omop import SOURCE_CONCEPT, as_ids
+from cohortatlas.io.files.omop import SOURCE_CONCEPT, SOURCE_VALUE, as_ids, may_be_icpc
 from cohortatlas.io.files.scan import Scan
 from cohortatlas.io.files.table import Table
 
@@ -21,7 +22,7 @@ _VOCABULARIES |= dict.fromkeys(["ICD10GM", "ICD10CN", "CIM10", "KCD7"], "icd10wh
 _LIKE_ICD = re.compile(r"[A-Z]?\d{2,5}(?!\d)")
 
 
-def with_concepts(spec: CohortSpec) -> CohortSpec:
+def with_concepts(spec: CohortSpec, *, is_new: bool) -> CohortSpec:
     """Return the spec with its flags' descendants listed, and the ICD codes of source concepts."""
     lists = spec.code_lists().values()
     below: dict[str, list[str]] = {}
@@ -39,35 +40,57 @@ def with_concepts(spec: CohortSpec) -> CohortSpec:
             codes[system] = list(dict.fromkeys(found))
         return own.model_copy(update={"codes": codes}) if own.codes else own
 
+    events = spec.events if is_new else map(_with_sources, spec.events)
     return spec.model_copy(
         update={
             "flags": {name: widened(flag) for name, flag in spec.flags.items()},
             "outcomes": {name: widened(outcome) for name, outcome in spec.outcomes.items()},
-            "events": [
-                _with_sources(t).model_copy(update={"ancestors": None}) for t in spec.events
-            ],
+            "events": [table.model_copy(update={"ancestors": None}) for table in events],
         }
     )
 
 
 def _with_sources(table: EventsSpec) -> EventsSpec:
-    if table.view != "omop_diagnoses" or not table.titles:
+    """Return OMOP's diagnoses with how their source concepts and values are read, in new files too."""
+    if table.view != "omop_diagnoses":
         return table
-    conditions, names = TableSpec(path=table.path), ["concept_id", "vocabulary_id", "concept_code"]
-    header = open_source(TableSpec(path=table.titles)).header
+    conditions = TableSpec(path=table.path)
+    names = matching([SOURCE_CONCEPT, SOURCE_VALUE], open_source(conditions).header)
+    rows = Table(Scan(conditions, names)) if names else None
+    concepts, values = (
+        rows.raw(name).as_text() if rows and find(name, names) else None
+        for name in (SOURCE_CONCEPT, SOURCE_VALUE)
+    )
     keys = {}
-    if find(SOURCE_CONCEPT, open_source(conditions).header) and len(matching(names, header)) == 3:
-        used = Table(Scan(conditions, [SOURCE_CONCEPT])).raw(SOURCE_CONCEPT).as_text()
-        rows = _rows_with(
-            table.titles, names, as_ids(used.values.drop_null()).to_pylist(), table.encoding
-        )
-        for concept, vocabulary, code in rows.itertuples(index=False):
-            if system := _VOCABULARIES.get(vocabulary):
-                keys[concept] = f"{system}:{normalise(code, system)}"
-            elif "ICD" not in str(vocabulary).upper() and _LIKE_ICD.match(str(code)):
-                # Read and ICPC codes pass for ICD's: K74 is angina, and not cirrhosis.
-                keys[concept] = f":{code}"
-    return table.model_copy(update={"titles": None, "recode": {"system": keys} if keys else {}})
+    if concepts:
+        concepts = concepts.with_values(as_ids(concepts.values))
+        keys = _source_keys(concepts.values.drop_null().to_pylist(), table)
+    icpc = table.icpc
+    if icpc is None and values:
+        if concepts:
+            is_told = pc.is_in(concepts.values, pa.array(keys, "string")).to_numpy()
+            values = values.take(np.flatnonzero(~concepts.spread(is_told)))
+        icpc = may_be_icpc(values.values.drop_null().to_pylist())
+    recode = {"system": keys} if keys else table.recode
+    return table.model_copy(update={"titles": None, "recode": recode, "icpc": icpc})
+
+
+def _source_keys(concepts: list[str], table: EventsSpec) -> dict[str, str]:
+    """Return the system and code of the source concepts that are ICD codes, or look like them."""
+    names, keys = ["concept_id", "vocabulary_id", "concept_code"], dict[str, str]()
+    if (
+        not table.titles
+        or len(matching(names, open_source(TableSpec(path=table.titles)).header)) < 3
+    ):
+        return keys
+    rows = _rows_with(table.titles, names, concepts, table.encoding)
+    for concept, vocabulary, code in rows.itertuples(index=False):
+        if system := _VOCABULARIES.get(vocabulary):
+            keys[concept] = f"{system}:{normalise(code, system)}"
+        elif "ICD" not in str(vocabulary).upper() and _LIKE_ICD.match(str(code)):
+            # Read and ICPC codes pass for ICD's: K74 is angina, and not cirrhosis.
+            keys[concept] = f":{code}"
+    return keys
 
 
 def _rows_with(path: Path, names: list[str], values: list[str], encoding: str) -> pd.DataFrame:

@@ -17,6 +17,7 @@ from cohortatlas.errors import InputError
 from cohortatlas.io.files.formats import open_source
 from cohortatlas.io.files.scan import Scan
 from cohortatlas.io.files.table import Table
+from cohortatlas.io.tables.selection import REDCAP_REPEAT
 
 _OMOP_EVENTS = {
     "condition_occurrence": ("condition", "condition_start_date"),
@@ -50,7 +51,6 @@ _SHARD = re.compile(
     r"(?:\.[a-z]\w*)*(?:[._](?P<piece>\d[\d_]*)(?:\.[a-z]\w*)*)?",
     re.IGNORECASE,
 )
-_REDCAP_REPEAT = re.compile("(redcap )?repeat (instrument|instance)")
 
 
 def with_layout(spec: CohortSpec) -> CohortSpec:
@@ -88,7 +88,7 @@ def with_repeats_apart(spec: CohortSpec, table: Table) -> CohortSpec | None:
     people = spec.patients
     # With an id, the rows must be told apart even if `only` or `ignore` leaves the marks out.
     header = table.header if people and people.id else table.names
-    marks = [name for name in header if _REDCAP_REPEAT.fullmatch(words_in(name))]
+    marks = [name for name in header if REDCAP_REPEAT.fullmatch(words_in(name))]
     instance = next((name for name in marks if words_in(name).endswith("instance")), None)
     if not (people and instance) or not (link := people.id or people.person):
         return None
@@ -221,6 +221,7 @@ def _omop(folder: Path, spec: CohortSpec) -> dict[str, Any]:
     if listed & set(DIAGNOSES) and "condition_occurrence" in files:
         sources = {"view": "omop_diagnoses", "code": "code", "system_column": "system"}
         events.append({"path": events[0]["path"], "date": "date", "flags_only": True} | sources)
+        events[-1]["icpc"] = spec.icpc
     measured = {"path": files.get("measurement"), "view": "omop_measurements", "name": "concept"}
     measured |= {role: role for role in ("time", "value", "unit")}
     return {

@@ -15,6 +15,8 @@ UNMAPPED = "not mapped to a concept"
 LEFT_OUT = "patient left out"
 UNSELECTED = "left out by `where`"
 NO_CODE = "no code"
+STRANDED = "record has only REDCap's repeating rows"
+NOT_ICD = "source code is not known to be ICD"
 REMEDIES = {
     "no id": "Fill in the ids, or leave such rows out with the table's `where`.",
     ZEROS: "Export the ids of both files again, as text.",
@@ -25,6 +27,10 @@ REMEDIES = {
     "no index date": "Fill in the dates, or leave such rows out with the table's `where`.",
     "no name": "Say what each row measures, or leave such rows out with the table's `where`.",
     "no code system": "Give each row its system.",
+    STRANDED: "Export every instrument, so that each record has a row of its own.",
+    NOT_ICD: "Flags and outcomes can list concept ids under `condition` in place of ICD codes. A code "
+    "such as K74 is angina in ICPC and cirrhosis in ICD-10: if yours are ICD-10, give the cohort "
+    "`icpc: false`.",
     UNMAPPED: "Concept 0 says nothing of what was recorded.",
     MALFORMED: "Check `code` and `system`. If the column mixes ICD versions, name a column of "
     "versions as `system_column`, or list the file once for each version, with a `where` on its "

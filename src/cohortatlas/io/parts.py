@@ -22,7 +22,7 @@ from cohortatlas.io.files.table import Table
 from cohortatlas.io.read import everyone_in, may_be_empty, read_with_notes, scan_of
 from cohortatlas.io.tables.links import differs_in_zeros
 from cohortatlas.io.tables.patients import read_identity
-from cohortatlas.io.tables.selection import selected
+from cohortatlas.io.tables.selection import meets_where, selected, stranded
 
 PART_PATIENTS = 100_000
 PART_BYTES = 200_000_000
@@ -71,6 +71,7 @@ def _deal(tables: list[Stored], spec: CohortSpec, whole: bool) -> int:
     count = min(math.ceil(max(len(identity) / PART_PATIENTS, size / PART_BYTES)), len(identity))
     count = min(count, 1) if whole else count
     cuts = np.arange(1, count) * len(identity) // count
+    by_part = np.split(rows, cuts)
     has_own_ids = not spec.patients or spec.patients.id is not None
     for stored in tables:
         table = stored.scan.spec
@@ -79,7 +80,7 @@ def _deal(tables: list[Stored], spec: CohortSpec, whole: bool) -> int:
             stored.deal(_linked_rows(stored, table, pa.chunked_array(keys), cuts))
         else:
             stored.deal(
-                np.split(np.arange(len(span)), np.maximum(rows[cuts] - span.start, 0))
+                [own[(own >= span.start) & (own < span.stop)] - span.start for own in by_part]
                 for span in stored.spans
             )
     return count
@@ -91,10 +92,11 @@ def _identity(tables: list[Stored], spec: CohortSpec) -> tuple[pd.DataFrame, np.
         names = [*filter(None, (people.id, people.person))]
         # Rows without ids are counted in any column.
         table = tables[0].columns([*(names or tables[0].scan.names[:1]), *people.where_columns()])
-        # A `where` must still choose among one patient's rows, but it turns no patient away.
-        is_one_each = not names or len(read_ids(table, names[0]).distinct().values) == table.n_rows
-        tables[0].keeps_every_row = is_one_each
-        table = table if is_one_each else selected(table)
+        # A `where` must still choose among one patient's rows. Anyone else who fails it is marked.
+        has_repeats = names and len(read_ids(table, names[0]).distinct().values) < table.n_rows
+        if people.where and has_repeats:
+            is_chosen = meets_where(table)
+            table.keep(np.flatnonzero(is_chosen | stranded(table, is_chosen)))
         return read_identity(table, people), np.asarray(table.rows)
     ids = (
         read_ids(selected(batch), table.link).distinct()

@@ -74,7 +74,7 @@ def read_with_notes(
         notes.remarks.append(f"Titles of codes come from {notes.files[str(path)]}.")
     notes.cautions.extend(() if new_patients else without_descendants(spec))
     widened = {table.system for table in spec.events if table.ancestors}
-    spec = given = with_concepts(spec)
+    spec = given = with_concepts(spec, is_new=new_patients)
     headers: list[str] = []
 
     def open_table(source: TableSpec) -> Table:
@@ -100,7 +100,7 @@ def read_with_notes(
         if not new_patients and (apart := with_repeats_apart(spec, own)):
             notes.remarks.append("REDCap's repeating rows are read as measurements.")
             spec, own = apart, Table(scan_of(apart.tables()[0], apart))
-        if own.keeps_every_row and own.spec.where:
+        if new_patients and own.spec.where:
             doubts[f"outside the training patients: {own.spec.where}"] = ~meets_where(own)
             for name in set(own.where_only) & set(own.names):
                 own.release(name)
@@ -133,7 +133,10 @@ def read_with_notes(
         patients = _without_empty(patients, [name for m in measured for name in m.spec.types])
     tables = {"events": [e.spec for e in events], "measurements": [m.spec for m in measured]}
     spec = spec.model_copy(update={"patients": patients.spec, **tables})
-    measurements = joined(measured, notes.faults, has_index=spec.index_date is not None)
+    measurements, firsts = joined(measured, notes.faults, has_index=spec.index_date is not None)
+    time_zero = None if firsts is None else firsts.reindex(patients.table.index).to_numpy()
+    if spec.index_date and roster.clock == "calendar":
+        time_zero = patients.days(spec.index_date)
     if clash := matching(spec.outcome_columns(), [*patients.table, *measurements]):
         raise InputError(
             f"An outcome would replace the column '{clash[0]}'. Rename the outcome.",
@@ -147,7 +150,7 @@ def read_with_notes(
     faults = {key(name): fault for name, fault in notes.faults.items()}
     for name in matching(notes.faults, table.select_dtypes(exclude="str")):
         del faults[key(name)]
-    codes = coded.levelled_codes(events, patients.people)
+    codes = coded.levelled_codes(events, len(table))
     id_columns = _id_columns(spec)
     cohort = Cohort(
         spec,
@@ -161,6 +164,7 @@ def read_with_notes(
         death_days=days_to_death(patients, spec),
         prevalent=prevalent_cases(events, spec),
         doubts=doubts,
+        time_zero=time_zero,
     )
     for name, had_it in cohort.prevalent.items():
         tallier = notes.tallier(f"Outcome {name}", "outcome", 0, owners_from(patients.people))
@@ -305,7 +309,7 @@ def _roster(patients: Patients, spec: CohortSpec, notes: Notes, *, everyone: boo
 
 def _count_unselected(patients: Patients, tallier: Tallier) -> None:
     if ids := patients.unselected_people:
-        count_unselected(ids, np.full(len(ids.values), -1), tallier)
+        count_unselected(ids, np.full(len(ids.values), -1), tallier, patients.stranded)
     else:
         rows = np.ones(patients.n_unselected, bool)
         tallier.add(UNSELECTED, rows, lambda positions: (-1 - positions).tolist())

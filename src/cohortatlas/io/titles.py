@@ -1,13 +1,11 @@
 """What codes are called: the built-in titles, and the user's own, among them OMOP's CONCEPT."""
 
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy import sparse
 
 from cohortatlas.cohort.code_systems import is_hierarchical, normalise
 from cohortatlas.cohort.names import find
@@ -18,17 +16,16 @@ from cohortatlas.errors import InputError
 from cohortatlas.io.files.formats import open_source
 from cohortatlas.io.files.scan import Scan
 from cohortatlas.io.files.table import Table
-from cohortatlas.stats.counting import people_with
 
 _STANDARD_COLUMNS = [("concept_id", "concept_name"), ("code", "description")]
-MIN_EXAMPLE_PEOPLE = 11
-"""A code that fewer people have says more about them than about its group."""
 
 
-def built_in_titles(system: str) -> pd.Series | dict[str, str]:
+@cache
+def built_in_titles(system: str) -> dict[str, str]:
     """Return the titles that come with cohortatlas for a system, by code."""
     if system in ICD_SYSTEMS:
-        return official(system)["title"]
+        titles = official(system)["title"]
+        return dict(zip(titles.index.tolist(), titles.tolist(), strict=True))
     return group_titles() if system == GROUPS else {}
 
 
@@ -63,44 +60,13 @@ class OwnTitles:
         return self.titles.take(pc.index_in(pa.array(codes, "string"), listed)).to_pylist()
 
 
-def titled_members(
-    entries: Sequence[tuple[str, str]],
-    groups: Sequence[tuple[str, str]],
-    present: sparse.csr_array,
-    people: np.ndarray,
-    own: OwnTitles | None,
-) -> pd.DataFrame:
-    """Return the `title` of each entry that was cut or grouped, and the key of its `group`.
-
-    Those with a title of the user's own also have the number of their `people`.
-    """
-    members = pd.DataFrame(entries, columns=["system", "code"], dtype="str")
-    members["group"] = pd.array([":".join(group) for group in groups], "str")
-    members = members.assign(title=pd.Series(dtype="str"), people=0)
-    is_rolled_up = members["system"] + ":" + members["code"] != members["group"]
-    holders = people_with(present, people) if own and is_rolled_up.any() else None
-    for system, codes in members[is_rolled_up].groupby("system")["code"]:
-        found = codes.map(built_in_titles(str(system))).astype("str")
-        if own and holders is not None:
-            theirs = pd.Series(own.of(codes.tolist(), str(system)), codes.index, dtype="str")
-            members.loc[codes.index, "people"] = holders[codes.index] * theirs.notna()
-            found = theirs.fillna(found)
-        members.loc[codes.index, "title"] = found
-    return members[members["title"].fillna("") != ""]
-
-
-def with_members(vocabulary: pd.DataFrame, tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """Add the titles of each code's `members`, and name an untitled code by the commonest of them."""
-    if not any(map(len, tables)):
-        return vocabulary
-    members = pd.concat(tables).sort_values(["people", "code"], ascending=[False, True])
-    members = members.drop_duplicates(["group", "title"])
-    listed = members.groupby("group")["title"].agg("\n".join).reindex(vocabulary.index)
-    common = members[members["people"] >= MIN_EXAMPLE_PEOPLE].drop_duplicates("group")
-    untitled = vocabulary.index[vocabulary["title"] == ""]
-    examples = common[common["group"].isin(untitled)].set_index("group").reindex(vocabulary.index)
-    return vocabulary.assign(
-        title=("e.g. " + examples["title"]).fillna(vocabulary["title"]),
-        members=listed.fillna("").astype("str"),
-        example_people=examples["people"].astype(float),
-    )
+def titles_of(
+    entries: Sequence[tuple[str, str]], own: OwnTitles | None = None
+) -> dict[tuple[str, str], str]:
+    """Return the titles of those systems and codes that have one: the user's own, or the built-in."""
+    titles: dict[tuple[str, str], str] = {}
+    for system in dict.fromkeys(system for system, _ in entries):
+        codes = [code for other, code in entries if other == system]
+        found = own.of(codes, system) if own else map(built_in_titles(system).get, codes)
+        titles |= {(system, code): title for code, title in zip(codes, found, strict=True) if title}
+    return titles

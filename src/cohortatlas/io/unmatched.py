@@ -12,7 +12,7 @@ from cohortatlas.cohort.spec import CohortSpec
 from cohortatlas.cohort.terms.official import official
 from cohortatlas.errors import InputError, did_you_mean
 from cohortatlas.io.files.formats import absent
-from cohortatlas.io.files.table import Table, recoded
+from cohortatlas.io.files.table import Table, recoded, spellings
 from cohortatlas.io.tables.code_cells import OMOP_SYSTEMS
 
 
@@ -43,7 +43,8 @@ def unmatched_words(table: Table) -> Iterator[str]:
                 w for w in held if w and key(w) not in map(key, words) and not w[-1].isdigit()
             ]
             for word in words:
-                if any((recoded(c, {word: None}).given != c.given).any() for c in columns):
+                blanks = dict.fromkeys([word, *spellings(word)])
+                if any((recoded(c, blanks).given != c.given).any() for c in columns):
                     continue
                 place = (
                     f"`{setting}` of {table.spec.path.name} lists '{word}', which no cell holds."

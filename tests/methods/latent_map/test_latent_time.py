@@ -8,8 +8,10 @@ import pytest
 from latent_fits import drawn, fit, settings_of
 from support import cohort_of, study_of
 
+from cohortatlas.cohort.spec import CohortSpec
 from cohortatlas.disclosure.findings import complete
 from cohortatlas.errors import InputError
+from cohortatlas.io.read import read_cohort
 from cohortatlas.methods.latent_map.fit.phenotypes import fit_forecast
 from cohortatlas.methods.latent_map.fit.profiles import fit_scaling
 from cohortatlas.methods.latent_map.timeline import Timeline, complete_profiles
@@ -164,3 +166,30 @@ def test_blank_onsets_are_counted_and_refused_if_they_would_hide_early_cases():
     few = study_with(stays.index.isin(stays.query("died == 1").index[:3]))
     trust = complete(fit(few, **labels)["findings"]).trust
     assert "onset of died is blank for 3 patients" in " ".join(trust)
+
+
+@pytest.mark.parametrize("index", [None, "admitted", "2020-03-10"])
+def test_an_onset_may_be_a_date(index, tmp_path):
+    admitted = pd.Timestamp("2020-03-10") + pd.to_timedelta(
+        np.arange(30) * (index != "2020-03-10"), "D"
+    )
+    as_of = 0 if index else 3
+    days = as_of + np.array([-1, 0, 1, 4, np.nan] * 6)
+    stays = pd.DataFrame({"id": range(30), "admitted": admitted, "leak": 1 * ~np.isnan(days)})
+    stays["began"] = admitted + pd.to_timedelta(days, "D") + pd.Timedelta(hours=9 * bool(index))
+    chart = pd.DataFrame({"id": range(30), "time": admitted, "pulse": 80})
+    stays.to_csv(tmp_path / "p.csv", index=False)
+    chart.to_csv(tmp_path / "m.csv", index=False)
+    tables = {
+        "patients": {"path": "p.csv", "id": "id"},
+        "measurements": {"path": "m.csv", "id": "id", "time": "time"},
+    }
+    cohort = read_cohort(CohortSpec(**tables, index_date=index).in_folder(tmp_path))
+    settings = settings_of(phenotypes="leak", as_of=as_of, onset={"leak": "began"})
+    study = study_of(cohort)
+    forecast = fit_forecast(study, settings, as_of)
+    np.testing.assert_array_equal(forecast.decided(cohort)["leak"], days <= as_of)
+    if not index:
+        numbered = study_of(cohort_of(stays, measurements=chart.assign(time=1)))
+        with pytest.raises(InputError, match="give their `time` as dates"):
+            fit_forecast(numbered, settings, as_of)

@@ -72,13 +72,17 @@ def is_key(column: pd.Series) -> bool:
 def _are_many_whole_numbers(column: pd.Series) -> bool:
     numbers = column.to_numpy()
     # This quick test spares the hundreds of flags in a wide table any other.
-    if not len(numbers) or not float(np.fmax.reduce(numbers)) >= FEW:
+    if numbers.dtype.kind != "f":
+        return bool(numbers.max(initial=0) >= FEW)
+    if not len(numbers) or not np.fmax.reduce(numbers) >= FEW:
         return False
-    return np.array_equal(numbers, np.round(numbers), equal_nan=True)
+    return all(((n == np.round(n)) | np.isnan(n)).all() for n in (numbers[:100], numbers))
 
 
 def _n_holdings(column: pd.Series, people: np.ndarray) -> int:
     """Count the different pairs of a value and a person who has it."""
+    if (people[1:] > people[:-1]).all():
+        return int(column.count())  # each row is another person's
     codes, values = pd.factorize(column)
     return len(pd.unique((people.astype(np.int64) * len(values) + codes)[codes >= 0]))
 

@@ -1,7 +1,8 @@
 """The OMOP tables in which one thing may be given in any of several columns."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import compress
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -18,6 +19,9 @@ CONCEPT = "concept "
 CODED = "result"
 """Stands as the unit of results that are not numbers, so that they get a column of their own."""
 SOURCE_CONCEPT = "condition_source_concept_id"
+SOURCE_VALUE = "condition_source_value"
+_LIKE_ICPC = re.compile(r"[A-Z]\d\d(\.?0\d\d?)?")
+_ICPC_CHAPTERS = "ABDFHKLNPRSTUWXYZ"
 Columns = dict[str, pa.Array]
 
 
@@ -47,14 +51,14 @@ def open_diagnoses(source: Source, spec: TableSpec) -> Source:
 
     The spec's `recode` gives the system and code of the source concepts that are ICD codes.
     """
-    known = spec.recode.get("system", {})
+    known, icpc = spec.recode.get("system", {}), bool(dict(spec).get("icpc"))
 
     def view(row: Columns) -> Columns:
         concepts = _text(row[SOURCE_CONCEPT], as_ids).fill_null("")
-        written = _text(row[optional[1]]).fill_null("")
+        written = _text(row[SOURCE_VALUE]).fill_null("")
         pairs = pc.binary_join_element_wise(concepts, written, "\t").dictionary_encode()
         split = (pair.partition("\t") for pair in pairs.dictionary.to_pylist())
-        keys = [known.get(concept) or _icd_key(value) for concept, _, value in split]
+        keys = [known.get(concept) or _icd_key(value, icpc) for concept, _, value in split]
         system, code = (
             pa.array([key.partition(":")[end] for key in keys], "string").take(pairs.indices)
             for end in (0, 2)
@@ -62,7 +66,7 @@ def open_diagnoses(source: Source, spec: TableSpec) -> Source:
         date = row["condition_start_date"]
         return {"person_id": row["person_id"], "date": date, "system": system, "code": code}
 
-    optional = [SOURCE_CONCEPT, "condition_source_value"]
+    optional = [SOURCE_CONCEPT, SOURCE_VALUE]
     header = ["person_id", "date", "system", "code"]
     return _viewed(source, spec, ["person_id", "condition_start_date"], optional, header, view)
 
@@ -75,9 +79,25 @@ def as_ids(text: pa.Array) -> pa.Array:
     return pc.if_else(is_float, pc.utf8_slice_codeunits(text, 0, -2), text)
 
 
-def _icd_key(value: str) -> str:
+def may_be_icpc(values: Iterable[str]) -> bool:
+    """Return whether source values that are written like ICPC's codes lack the signs of ICD-10.
+
+    Where they were cut from ICD-10, many begin with letters that ICPC does not use, such as E and I.
+    Whole ICD-10 codes are no evidence: a hospital's may stand beside a practice's ICPC.
+    """
+    alike = set(filter(_LIKE_ICPC.fullmatch, (value.strip().upper() for value in values)))
+    titles = official("icd10cm")
+    is_whole = titles["complete"].reindex([v.replace(".", "") for v in alike], fill_value=False)
+    fit = [value[0] in _ICPC_CHAPTERS for value in compress(alike, ~is_whole)]
+    return sum(fit) > 0.85 * len(fit)
+
+
+def _icd_key(value: str, icpc: bool) -> str:
     """Return such as `icd10cm:E119` for a source value. OMOP records no version beside it."""
-    value = re.sub(r"(?i)^ICD\w*[:/| ]+", "", value.strip())
+    value = value.strip()
+    if icpc and _LIKE_ICPC.fullmatch(value.upper()) and value[0].upper() in _ICPC_CHAPTERS:
+        return f":{value}"
+    value = re.sub(r"(?i)^ICD\w*[:/| ]+", "", value)
     if re.search(r"\..*\.|^[A-Z]\d\d[^\W\d]\.|^[A-DF-Z]\w{3,}\.", value, re.IGNORECASE):
         # No ICD code has its dots there, but Read codes such as C10F.00 and G30.. do.
         return f":{value}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -58,5 +59,10 @@ def header_position(rows: Rows, spec: TableSpec) -> int:
     if spec.header_row:
         return min(spec.header_row, len(rows)) - 1
     widest = max(sizes := list(map(filled, rows)))
-    ranks = [(roles_in(row, spec), n > widest / 2) for row, n in zip(rows, sizes, strict=True)]
+    most = roles_in(list(chain.from_iterable(rows)), spec)
+    ranks = []
+    for row, size in zip(rows, sizes, strict=True):
+        ranks.append((roles_in(row, spec), size > widest / 2))
+        if ranks[-1] == (most, True):
+            break  # no row below can do better
     return ranks.index(max(ranks))

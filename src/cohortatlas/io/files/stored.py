@@ -19,7 +19,7 @@ class Stored:
     def __init__(self, scan: Scan, parent: Path) -> None:
         self.scan, self.folder = scan, Path(tempfile.mkdtemp(dir=parent))
         self.spans: list[range] = []
-        self.n_rows, self.keeps_every_row = 0, False
+        self.n_rows = 0
         for arrays in scan:
             batch = pa.record_batch(list(map(_narrowed, arrays)), scan.names)
             with pa.ipc.new_file(self._file(len(self.spans), "arrow"), batch.schema) as writer:
@@ -51,9 +51,7 @@ class Stored:
         names = self.scan.names
         batches = ([taken(a, own) for a in self._batch(n, names)] for n, own in dealt if len(own))
         rows = np.concatenate([np.empty(0, int), *(own + self.spans[n].start for n, own in dealt)])
-        table = _Part(self.scan, names, batches, rows, self.by_batch)
-        table.keeps_every_row = self.keeps_every_row
-        return table
+        return _Part(self.scan, names, batches, rows, self.by_batch)
 
     def _dealt(self, n: int, part: int) -> np.ndarray:
         with np.load(self._file(n, "npz")) as rows:

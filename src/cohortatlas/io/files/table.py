@@ -1,5 +1,6 @@
 """A file's columns in memory, without its empty rows, and with the config's words applied."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -9,11 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cohortatlas.cohort.names import find, key, matching
-from cohortatlas.cohort.table_specs import setting_for
+from cohortatlas.cohort.table_specs import EventsSpec, setting_for
 from cohortatlas.io.files.cells import Cells, Origin, narrow
 from cohortatlas.io.files.formats import UNNAMED, explained
 from cohortatlas.io.files.scan import Scan
 from cohortatlas.io.files.source import SAMPLE_ROWS, rarely_repeat
+from cohortatlas.io.files.widened import as_entered
 
 # "None" is left out on purpose: in clinical tables it is an answer, not a missing value.
 MISSING_WORDS = [
@@ -27,8 +29,6 @@ Part = tuple[pa.Array, np.ndarray | None]
 class Table:
     is_new = False
     """Whether these are new patients' rows, from which nothing is inferred."""
-    keeps_every_row = False
-    """Whether a new patient who does not meet the table's `where` is marked, and not left out."""
 
     def __init__(
         self,
@@ -48,6 +48,8 @@ class Table:
                     column.append(_as_part(array))
             origin = scan.origin()
             self._cells = {n: replace(_joined(n, parts.pop(0), origin), rows=rows) for n in names}
+        if scan.spec.edition > 2:
+            self._cells = {name: as_entered(cells) for name, cells in self._cells.items()}
         self.spec, self.separator = scan.spec, scan.source.separator
         self.header = scan.source.header
         self.empty_rows = len(origin.skipped)
@@ -70,6 +72,8 @@ class Table:
         self.unselected: Cells | None = None
         """The ids of the rows that `where` left out."""
         self.unselected_people: Cells | None = None
+        self.stranded: np.ndarray | None = None
+        """Of those rows, the first of each REDCap record that has only repeating rows."""
 
     def keep(self, rows: np.ndarray) -> None:
         """Drop all but these rows."""
@@ -109,6 +113,8 @@ class Table:
             fitting = (w for name, w in spec.missing.items() if matching([name], [cells.name]))
             changes |= dict.fromkeys(word for words in fitting for word in words)
             changes |= setting_for(cells.name, spec.recode) or {}
+        if spec.edition > 2 and not isinstance(spec, EventsSpec):  # 250.1 and 250.10 are two codes
+            changes = {s: new for old, new in changes.items() for s in spellings(old)} | changes
         if changes:
             cells = recoded(cells, changes)
         if not cells.is_text:
@@ -130,6 +136,14 @@ def recoded(cells: Cells, changes: dict[str, Any]) -> Cells:
     found = pc.index_in(plain, olds)
     news = pa.array(changes.values(), "string").take(found)
     return cells.with_values(pc.if_else(pc.is_valid(found), news, cells.values))
+
+
+def spellings(word: str) -> list[str]:
+    """Return how else a file may write a decimal: 99.9 as 99.90 or 99,9, but 1.5 not as 1,500."""
+    if not re.fullmatch(r"-?\d+\.\d+", word):
+        return []
+    padded = [word + "0" * n for n in range(8)]
+    return [*padded, *(own.replace(".", ",") for own in padded if own[-4:-3] != ".")]
 
 
 def _as_part(array: pa.Array) -> Part:

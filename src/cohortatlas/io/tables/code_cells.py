@@ -21,11 +21,13 @@ from cohortatlas.cohort.terms.official import official
 from cohortatlas.errors import InputError
 from cohortatlas.io.files.cells import Cells
 from cohortatlas.io.files.table import Table
+from cohortatlas.io.titles import built_in_titles
 
 MAX_CODES = 1_000_000
 BLANK, MALFORMED, NO_SYSTEM, UNMAPPED, FIRST_PLACEHOLDER = -1, -2, -3, -4, -5
 OMOP_SYSTEMS = ("condition", "drug", "procedure", "visit")
 _VERSIONS = {"9": "icd9cm", "09": "icd9cm", "10": "icd10cm"}
+_TENTH_E_CODE = re.compile(r"[Ee]\d\d[.,]")
 _ZEROS_LOST = (
     "ICD-9 codes such as {value} have lost their leading zeros, and without dots they cannot be "
     "restored. Export the column again as text."
@@ -117,7 +119,7 @@ def _codes(
     if system == "icd9cm":
         if spec.edition > 1:
             _refuse(_procedures(codes), columns, _PROCEDURES)
-        codes = _icd9_codes(list(codes), columns, table, spec)
+        codes = _icd9_codes(codes, columns, table, spec)
     elif system == "icd9proc":
         _refuse(_shifted(codes, system), columns, _ZEROS_LOST)
     elif system == "icd10pcs" and spec.edition > 2:
@@ -133,7 +135,7 @@ def _codes(
 
 def _fits(word: str, system: str) -> bool:
     """Return False for an ICD-10 code such as E11.9, which without its dot would pass for ICD-9."""
-    return system != "icd9cm" or not re.match(r"(?i)E\d\d[.,]", word)
+    return system != "icd9cm" or not _TENTH_E_CODE.match(word)
 
 
 def _pieces(cell: str, system: str, spec: EventsSpec) -> list[str]:
@@ -175,17 +177,19 @@ def _rows_by_system(table: Table, spec: EventsSpec) -> dict[str, np.ndarray | No
 
 
 def _icd9_codes(
-    words: list[str], columns: list[Cells], table: Table, spec: EventsSpec
+    codes: dict[str, str], columns: list[Cells], table: Table, spec: EventsSpec
 ) -> dict[str, str]:
     """`38` can only be 038 in a dotted column; in an undotted one it may also be 003.8."""
     # 25000.0 is an undotted code that was saved as a decimal number.
-    as_floats = any(re.fullmatch(r"\d{4,5}\.0", word) for word in words)
-    bare = {word: word.removesuffix(".0") if as_floats else word for word in words}
+    floats = [word for word in codes if word.endswith(".0")]
+    bare = {word: word for word in codes}
+    if any(re.fullmatch(r"\d{4,5}\.0", word) for word in floats):
+        bare |= {word: word[:-2] for word in floats}
+        codes = codes | {word: normalise(bare[word], "icd9cm") for word in floats}
     dotted = spec.dotted
     if dotted is None:
         table.inferred["dotted"] = dotted = any(re.search(r"\d[.,]\d", w) for w in bare.values())
-    short = [word for word in words if re.fullmatch(r"\d{1,2}", bare[word])]
-    codes = {word: normalise(bare[word], "icd9cm") for word in words}
+    short = [word for word, own in bare.items() if len(own) < 3 and own.isdecimal()]
     damaged = [] if dotted else short or (_shifted(codes, "icd9cm") if spec.dotted is None else [])
     _refuse(damaged, columns, _ZEROS_LOST)
     return codes | {word: bare[word].zfill(3) for word in short}
@@ -214,14 +218,16 @@ def _refuse(words: list[str], columns: list[Cells], problem: str) -> None:
 
 def _procedures(codes: dict[str, str]) -> list[str]:
     """Return the codes that exist only as procedures, if they outnumber those of diagnoses."""
-    diagnoses = official("icd9cm").index
+    diagnoses = built_in_titles("icd9cm")
     others = [word for word, code in codes.items() if code not in diagnoses]
     if len(others) < max(2, len(codes) / 5):
         return []
-    operations = official("icd9proc").index
-    unfit = {word for word in codes if normalise(word, "icd9proc") not in operations}
-    found = [word for word in others if word not in unfit]
-    return found if len(found) > max(1, 2 * len(unfit)) else []
+    operations = built_in_titles("icd9proc")
+    found = [word for word in others if normalise(word, "icd9proc") in operations]
+    if len(found) <= max(1, 2 * (len(others) - len(found))):
+        return []
+    unfit = sum(normalise(word, "icd9proc") not in operations for word in codes)
+    return found if len(found) > 2 * unfit else []
 
 
 def _shifted(codes: dict[str, str], system: str) -> list[str]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -20,12 +20,12 @@ from cohortatlas.errors import InputError
 from cohortatlas.io.cells.times import read_times
 from cohortatlas.io.files.cells import Cells
 from cohortatlas.io.files.table import Table
-from cohortatlas.io.losses import MALFORMED, NO_CODE, UNMAPPED, check_losses
+from cohortatlas.io.losses import MALFORMED, NO_CODE, NOT_ICD, REMEDIES, UNMAPPED, check_losses
 from cohortatlas.io.notes import Notes, Tallier
 from cohortatlas.io.tables import code_cells
 from cohortatlas.io.tables.described import pinned
 from cohortatlas.io.tables.links import FATES, LATER, LONG_BEFORE, NO_DATE, Roster, read_dates
-from cohortatlas.io.titles import OwnTitles, built_in_titles, titled_members, with_members
+from cohortatlas.io.titles import OwnTitles, titles_of
 
 Entry = tuple[str, str]
 """A system and a code."""
@@ -75,6 +75,9 @@ def read_events(
     prevalent = {name: np.zeros(n_patients, bool) for name in wanted}
     present = sparse.csr_array((n_patients, len(entries)), dtype=bool)
     unread = np.zeros(n_patients, bool)
+    no_system = NOT_ICD if spec.view == "omop_diagnoses" else "no code system"
+    reasons = [NO_CODE, MALFORMED, no_system, UNMAPPED]
+    reasons += [f"placeholder {word}, not a code" for word in cohort.not_codes]
     while codes.columns:
         own = codes.columns.pop(0)
         if date_of.get(own.name) != date:
@@ -82,7 +85,7 @@ def read_events(
         for number, layer in enumerate(own.layers()):
             column = layer[links.source]
             is_code = column >= 0
-            _count(tallier, column, links.fate, cohort.not_codes, is_wide or number > 0)
+            _count(tallier, column, links.fate, reasons, is_wide or number > 0)
             for name, is_wanted in wanted.items() if links.days is not None else ():
                 later = np.flatnonzero(is_code & (links.fate == LATER))
                 later = later[is_wanted[column[later]]]
@@ -103,7 +106,7 @@ def read_events(
     if spec.view == "omop_diagnoses" and table.n_rows and not (entries or table.is_new):
         raise InputError(
             f"Flags or outcomes list ICD codes, but neither the source concepts nor the source "
-            f"values of {spec.path.name} are ICD codes. List concept ids under `condition`.",
+            f"values of {spec.path.name} are known to be ICD codes. {REMEDIES[NOT_ICD]}",
             public=True,
         )
     examples = [cell[:30] for cell, _ in codes.malformed.most_common(3)]
@@ -151,10 +154,9 @@ def _share_of_words(code: str, date: str) -> float:
 
 
 def _count(
-    tallier: Tallier, column: np.ndarray, fates: np.ndarray, not_codes: list[str], is_wide: bool
+    tallier: Tallier, column: np.ndarray, fates: np.ndarray, reasons: list[str], is_wide: bool
 ) -> None:
-    reasons = [NO_CODE, MALFORMED, "no code system", UNMAPPED]
-    reasons += [f"placeholder {word}, not a code" for word in not_codes]
+    """Tally a column of codes. `reasons` say why a cell has none, for the positions -1, -2 and so on."""
     if not (is_code := column >= 0).all():
         # What is wrong with the codes of people outside the cohort does not matter.
         is_own = (fates == 0) | (fates >= NO_DATE)
@@ -177,27 +179,48 @@ def all_entries(tables: Sequence[Events]) -> pd.DataFrame:
     return _frame(list(dict.fromkeys(entry for table in tables for entry in table.entries)))
 
 
-def levelled_codes(tables: Sequence[Events], people: np.ndarray) -> Codes:
-    """Return the codes cut or grouped as each table asks, with their titles."""
+def levelled_codes(tables: Sequence[Events], n_patients: int) -> Codes:
+    """Return the codes cut or grouped as each table asks, with their titles and their members'."""
     tables = [table for table in tables if not table.spec.flags_only]
     levelled = [[levelled_entry(entry, t.spec) for entry in t.entries] for t in tables]
-    codes = _merged(tables, levelled, len(people))
+    codes = _merged(tables, levelled, n_patients)
     files = dict.fromkeys((t.spec.titles, t.spec.encoding) for t in tables if t.spec.titles)
-    own = {path: OwnTitles(path, encoding) for path, encoding in files}
-    titles = pd.Series("", codes.vocabulary.index, dtype="str")
-    for system, part in codes.vocabulary.groupby("system")["code"]:
-        found = part.map(built_in_titles(str(system))).astype("str")
-        for table, entries in zip(tables, levelled, strict=True):
-            if table.spec.titles and any(entry[0] == system for entry in entries):
-                theirs = own[table.spec.titles].of(part.tolist(), system)
-                found = pd.Series(theirs, part.index, dtype="str").fillna(found)
-        titles[part.index] = found.fillna("")
-    members = [
-        titled_members(t.entries, groups, t.present, people, own.get(t.spec.titles or Path()))
-        for t, groups in zip(tables, levelled, strict=True)
-    ]
-    vocabulary = with_members(codes.vocabulary.assign(title=titles), members)
-    return Codes(vocabulary, codes.indptr, codes.indices)
+    opened = {path: OwnTitles(path, encoding) for path, encoding in files}
+    titles: dict[Entry, str] = {}
+    members: dict[Entry, dict[str, None]] = {}
+    theirs = []
+    for table, groups in zip(tables, levelled, strict=True):
+        entries = list(dict.fromkeys([*groups, *table.entries]))
+        own = titles_of(entries, opened[table.spec.titles]) if table.spec.titles else {}
+        known = titles_of(entries) | own
+        titles = {g: known[g] for g in groups if g in known} | titles | own
+        for entry, group in zip(table.entries, groups, strict=True):
+            if entry != group and entry in known:
+                members.setdefault(group, {})[known[entry]] = None
+        theirs.append(own)
+    listed = list(zip(*(codes.vocabulary[c].tolist() for c in ("system", "code")), strict=True))
+    vocabulary = codes.vocabulary.assign(title=pd.array([titles.get(e, "") for e in listed], "str"))
+    if members:
+        vocabulary["members"] = pd.array(["\n".join(members.get(e, ())) for e in listed], "str")
+    examples = {
+        entry: (":".join(group), own[entry])
+        for table, groups, own in zip(tables, levelled, theirs, strict=True)
+        for entry, group in zip(table.entries, groups, strict=True)
+        if entry in own and group not in titles
+    }
+    return Codes(vocabulary, codes.indptr, codes.indices, _examples(tables, examples, n_patients))
+
+
+def _examples(
+    tables: Sequence[Events], named: dict[Entry, tuple[str, str]], n_patients: int
+) -> Codes | None:
+    """Return who has each of these members of untitled groups, given its group's key and its title."""
+    if not named:
+        return None
+    vocabulary = _frame(entries := sorted(named))
+    vocabulary[["group", "title"]] = [named[entry] for entry in entries]
+    holders = full_codes([table for table in tables if table.spec.titles], n_patients)
+    return Codes.from_matrix(vocabulary, holders.select(vocabulary.index.tolist()))
 
 
 def levelled_entry(entry: Entry, spec: EventsSpec) -> Entry:
@@ -210,15 +233,16 @@ def levelled_entry(entry: Entry, spec: EventsSpec) -> Entry:
 
 def _merged(tables: Sequence[Events], entries: Sequence[list[Entry]], n_patients: int) -> Codes:
     """Each table's columns go to its entries. A code that no patient has is left out."""
-    used = []
+    used: list[Entry] = []
     for table, own in zip(tables, entries, strict=True):
         occurs = np.zeros(len(own), bool)
         occurs[table.present.indices] = True
-        used += [own[position] for position in np.flatnonzero(occurs)]
-    vocabulary = _frame(sorted(set(used)))
+        used += compress(own, occurs.tolist())
+    places = {entry: place for place, entry in enumerate(sorted(set(used)))}
+    vocabulary = _frame(list(places))
     merged = sparse.csr_array((n_patients, len(vocabulary)), dtype=bool)
     for table, own in zip(tables, entries, strict=True):
-        columns = vocabulary.index.get_indexer(_frame(own).index).astype(np.int32)
+        columns = np.array([places.get(entry, -1) for entry in own], np.int32)
         old = table.present
         parts = (old.data.copy(), columns[old.indices], old.indptr.copy())
         moved = sparse.csr_array(parts, shape=merged.shape)
@@ -228,5 +252,5 @@ def _merged(tables: Sequence[Events], entries: Sequence[list[Entry]], n_patients
 
 
 def _frame(entries: Sequence[Entry]) -> pd.DataFrame:
-    frame = pd.DataFrame(entries, columns=["system", "code"], dtype="str")
-    return frame.set_axis(frame["system"] + ":" + frame["code"])
+    keys = pd.Index([f"{system}:{code}" for system, code in entries], dtype="str")
+    return pd.DataFrame(entries, keys, ["system", "code"], dtype="str")

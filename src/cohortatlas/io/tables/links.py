@@ -14,7 +14,7 @@ from cohortatlas.io.cells.dates import SECONDS_A_DAY
 from cohortatlas.io.cells.times import Clock, Times, check_clock, read_times
 from cohortatlas.io.files.cells import Cells
 from cohortatlas.io.files.table import Table
-from cohortatlas.io.losses import LEFT_OUT, NO_MATCH, UNSELECTED, ZEROS
+from cohortatlas.io.losses import LEFT_OUT, NO_MATCH, STRANDED, UNSELECTED, ZEROS
 from cohortatlas.io.notes import Tallier
 
 MIN_MATCHED_SHARE = 0.05
@@ -152,10 +152,18 @@ class Roster:
         return since, [np.isnan(since), is_later, since < -limit]
 
 
-def count_unselected(ids: Cells, persons: np.ndarray, tallier: Tallier) -> None:
-    """Add rows that a `where` left out to a tally, given the person of each of their ids."""
-    owners = IdOwners(ids, persons, slice(None))
-    tallier.add(UNSELECTED, np.ones(len(ids.spread(persons)), bool), owners)
+def count_unselected(
+    ids: Cells, persons: np.ndarray, tallier: Tallier, stranded: np.ndarray | None = None
+) -> None:
+    """Add rows that a `where` left out to a tally, given the person of each of their ids.
+
+    The `stranded` among them stand for whole records that were lost.
+    """
+    owners, rows = IdOwners(ids, persons, slice(None)), np.ones(len(ids.spread(persons)), bool)
+    if stranded is not None:
+        tallier.add(STRANDED, stranded, owners)
+        rows &= ~stranded
+    tallier.add(UNSELECTED, rows, owners)
 
 
 def positions_in(ids: pa.ChunkedArray, known: pd.Series | pa.ChunkedArray) -> np.ndarray:

@@ -87,26 +87,32 @@ def _owners(frame: pd.DataFrame, people: np.ndarray) -> np.ndarray:
     return people[frame.index.get_level_values("row").to_numpy(np.int64)]
 
 
-def joined(tables: Sequence[Measurements], faults: Iterable[str], has_index: bool) -> pd.DataFrame:
-    """Stack the tables, in the order of patients and then of time."""
+def joined(
+    tables: Sequence[Measurements], faults: Iterable[str], has_index: bool
+) -> tuple[pd.DataFrame, pd.Series | None]:
+    """Stack the tables, in the order of patients and then of time.
+
+    Where times count from each patient's first date, those dates are returned too.
+    """
     if not tables:
-        return pd.DataFrame(index=measurement_index(np.empty(0, int), np.empty(0)))
+        return pd.DataFrame(index=measurement_index(np.empty(0, int), np.empty(0))), None
+    firsts = None
     timed = [table for table in tables if table.spec.time and len(table.frame)]
     if len({table.on_calendar for table in timed}) > 1:
         raise InputError(
             "`time` must be dates in all tables of measurements, or numbers in all.", public=True
         )
     if any(table.on_calendar for table in timed):
-        firsts = (
-            pd.concat([t.frame.index.to_frame(index=False) for t in timed]).groupby("row").min()
-        )
-        tables = [_since(t, firsts["time"]) if t.on_calendar else t for t in tables]
+        dates = pd.concat([table.frame.index.to_frame(index=False) for table in timed])
+        firsts = dates.groupby("row")["time"].min()
+        tables = [_since(t, firsts) if t.on_calendar else t for t in tables]
     frame = _stacked([table.frame for table in tables], faults)
     rows, times = (frame.index.get_level_values(level).to_numpy() for level in ("row", "time"))
     order = np.lexsort((times, rows))
     # Later on the index day itself is still day 0.
     times = np.minimum(times, 0) if has_index else times
-    return frame.iloc[order].set_axis(measurement_index(rows[order].astype(int), times[order]))
+    index = measurement_index(rows[order].astype(int), times[order])
+    return frame.iloc[order].set_axis(index), firsts
 
 
 def _since(table: Measurements, firsts: pd.Series) -> Measurements:

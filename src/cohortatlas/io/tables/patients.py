@@ -48,6 +48,8 @@ class Patients:
     """The ids of the rows that the table's `where` left out."""
     unselected_people: Cells | None = None
     n_unselected: int = 0
+    stranded: np.ndarray | None = None
+    """As in `Table`."""
 
     def left_out_ids(self) -> pa.ChunkedArray | None:
         """Return the ids and persons of the rows that the table's `where` left out."""
@@ -126,6 +128,7 @@ def read_patients(
         table.unselected,
         table.unselected_people,
         table.n_unselected,
+        table.stranded,
     )
     joins = []
     for other in spec.join:

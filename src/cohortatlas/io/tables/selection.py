@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from cohortatlas.cohort.conditions import holds_in_rows
-from cohortatlas.cohort.names import key, matching
+from cohortatlas.cohort.names import key, matching, words_in
 from cohortatlas.cohort.table_specs import JoinSpec, PatientsSpec, setting_for
 from cohortatlas.cohort.values import YES_NO
 from cohortatlas.errors import InputError
@@ -23,6 +23,8 @@ from cohortatlas.io.cells.times import may_be_serial_dates, read_times
 from cohortatlas.io.files.cells import Cells
 from cohortatlas.io.files.table import Table
 from cohortatlas.settings.expressions import parse
+
+REDCAP_REPEAT = re.compile("(redcap )?repeat (instrument|instance)")
 
 
 def meets_where(table: Table) -> np.ndarray:
@@ -108,6 +110,17 @@ def _compared_with(name: str, condition: str) -> set[type]:
     return found
 
 
+def stranded(table: Table, is_chosen: np.ndarray) -> np.ndarray:
+    """Return the first row of each REDCap record that is left out, and has only repeating rows."""
+    spec = table.spec
+    marks = [table.column(n) for n in table.names if REDCAP_REPEAT.fullmatch(words_in(n))]
+    if not (marks and isinstance(spec, PatientsSpec) and (link := spec.id or spec.person)):
+        return np.zeros(table.n_rows, bool)
+    repeats = np.any([cells.spread(cells.given) for cells in marks], axis=0)
+    records = pd.Series(read_ids(table, link).distinct().index)
+    return ~(records.isin(records[is_chosen | ~repeats]) | records.duplicated()).to_numpy()
+
+
 def selected(table: Table) -> Table:
     """Return the table with only the rows that meet its `where`, noting whose the others were."""
     if not table.spec.where or not table.n_rows:
@@ -119,6 +132,7 @@ def selected(table: Table) -> Table:
     if link := roles.get("id") or roles.get("person"):
         others = np.flatnonzero(~is_chosen)
         table.unselected = table.unselected_people = read_ids(table, link).take(others)
+        table.stranded = stranded(table, is_chosen)[others]
         if roles.get("id") and roles.get("person"):
             table.unselected_people = read_ids(table, roles["person"]).take(others)
     table.n_unselected = int((~is_chosen).sum())

@@ -57,7 +57,7 @@ class Forecast:
     def undated_cases(self, cohort: Cohort) -> dict[str, np.ndarray]:
         """Return, by column with an onset, who had it at a time that is blank."""
         return {
-            name: (cohort.flag(name) == 1) & np.isnan(cohort.numbers(onset, "min"))
+            name: (cohort.flag(name) == 1) & np.isnan(cohort.earliest(onset))
             for name, onset in self.onsets.items()
         }
 
@@ -92,7 +92,7 @@ class Forecast:
             return np.zeros(len(cohort), bool)
         # For those without the outcome, such a column may hold the end of follow-up.
         never = cohort.flag(name) == 0 if cohort.has(name) else np.False_
-        return (cohort.numbers(onset, "min") <= self.as_of) & ~never
+        return (cohort.earliest(onset) <= self.as_of) & ~never
 
 
 def tells_when(training: Cohort, name: str) -> bool:

@@ -83,7 +83,7 @@ class PhenotypeSettings(Closed):
     """The phenotype or category that the map should set apart; the first by default."""
     onset: dict[str, str] = {}
     """With `as_of`: for a yes/no column or flag that has no times of its own, the column of the
-    `time` at which it began, such as `{shock: day_of_shock}`."""
+    `time` or date at which it began, such as `{shock: day_of_shock}`."""
 
     @field_validator("categories")
     @classmethod

@@ -65,7 +65,7 @@ def _refuse_hidden_onsets(forecast: Forecast, training: Cohort) -> None:
     """Refuse so many blank onsets that the forecast would learn from outcomes that had begun."""
     for name, undated in forecast.undated_cases(training).items():
         onset = forecast.onsets[name]
-        times = training.numbers(onset, "min")[(training.flag(name) == 1) & ~undated]
+        times = training.earliest(onset)[(training.flag(name) == 1) & ~undated]
         is_early = times <= forecast.as_of
         hidden = undated.sum() * (is_early.mean() if len(times) else 1)
         if hidden > max(1, MAX_HIDDEN_SHARE * (undated.sum() + np.sum(~is_early))):
