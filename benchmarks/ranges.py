@@ -1,9 +1,10 @@
-"""False alarms and misses of the limits beyond which a typed value gets no answer.
+"""False alarms and misses of the check of a typed value.
 
-Held-out and very ill values should be answered. Held-out values in another unit, ten times too
-large or small, or with the wrong sign should not, unless a real or very ill patient could have them.
-The very ill values are model-labelled. The plain rival allows half the training range above it,
-and half the least value below. Real columns need COHORTATLAS_DATA.
+Held-out and very ill values should be answered, if need be after one confirmation. Held-out values in
+another unit, ten times too large or small, or with the wrong sign should get no answer unasked, unless
+a real or very ill patient could have them. The very ill values are model-labelled. The plain rival
+asks nothing, and refuses beyond half the training range above it, or half the least value below. Real
+columns need COHORTATLAS_DATA.
 """
 
 import os
@@ -20,7 +21,6 @@ from benchmarks.harness import Comparison
 from cohortatlas.cohort.training_profile import Spread
 
 SIZES, SEEDS, HELD_OUT = (500, 3_000, 20_000), range(10), 1_000
-Rule = Callable[[Spread], tuple[float, float]]
 
 
 class Column(NamedTuple):
@@ -109,29 +109,21 @@ def trials() -> Iterator[tuple[dict[str, object], Spread, np.ndarray]]:
                 yield {"source": source, "column": name, "size": size, "kind": kind}, spread, values
 
 
-def rival(own: Spread) -> tuple[float, float]:
-    """Return limits at half the range above it, and half the least value below."""
-    half = (own.high - own.low) / 2
-    return own.low / 2 if own.low >= 0 else own.low - half, own.high + half
-
-
-def judged(rules: dict[str, Rule]) -> pd.DataFrame:
-    """Return for each trial its number of values, `n`, and how many each rule treats wrongly."""
+def judged() -> pd.DataFrame:
+    """Return for each trial its number of values, `n`, and how many of them meet each fate."""
     rows = []
     for about, spread, values in trials():
-        for name, rule in rules.items():
-            floor, ceiling = rule(spread)
-            is_answered = (floor <= values) & (values <= ceiling)
-            about[name] = np.sum(is_answered != (about["kind"] in ("held out", "very ill")))
-        rows.append(about | {"n": len(values)})
+        floor, ceiling = spread.possible()
+        is_refused, is_outside = (values < floor) | (values > ceiling), spread.is_outside(values)
+        fates = {"answered": ~is_outside, "asked": is_outside & ~is_refused, "refused": is_refused}
+        fates["rival refused"] = spread.is_far_outside(values)
+        rows.append(about | {"n": len(values)} | {fate: own.sum() for fate, own in fates.items()})
     return pd.DataFrame(rows)
 
 
 def run() -> Iterator[Comparison]:
     start = time.process_time()
-    errors = judged({"ours": Spread.limits, "rival": rival})
-    for size, own in errors.groupby("size"):
-        sums = own.groupby("kind", sort=False)[["ours", "rival", "n"]].sum()
-        shares = (f"{k} {a / n:.3%} vs {b / n:.3%}" for k, a, b, n in sums.itertuples())
-        quality = f"wrongly treated: {', '.join(shares)}"
-        yield Comparison(f"{size:,} rows", time.process_time() - start, quality=quality)
+    sums = judged().groupby(["size", "kind"], sort=False).sum(numeric_only=True)
+    for (size, kind), own in sums.iterrows():
+        quality = ", ".join(f"{fate} {n / own['n']:.2%}" for fate, n in own.drop("n").items())
+        yield Comparison(f"{size:,} rows, {kind}", time.process_time() - start, quality=quality)

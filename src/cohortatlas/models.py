@@ -1,7 +1,7 @@
 """Model folders: what the report, the app and `apply` all load."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -19,7 +19,7 @@ from cohortatlas.cohort.flags import with_sources
 from cohortatlas.cohort.landmark import known_by
 from cohortatlas.cohort.spec import CohortSpec
 from cohortatlas.cohort.study import PARTS, Study
-from cohortatlas.cohort.training_profile import TrainingProfile
+from cohortatlas.cohort.training_profile import FAR_OUTSIDE, TrainingProfile
 from cohortatlas.errors import InputError
 from cohortatlas.methods import METHODS, method_module
 from cohortatlas.methods.answers import Answer, Needs
@@ -144,11 +144,27 @@ def intact(folder: Path | str) -> Iterator[None]:
 def score_patients(model: Model, study: Study) -> pd.DataFrame:
     """Return the study's rows of patients.parquet. Those whom the model excludes are `unused`."""
     answers = model.predict(study.cohort)
+    if profile := Manifest.of(model, study.part("train")).profile:
+        answers = with_doubts(answers, profile.outside(known_by(study.cohort, model.needs().as_of)))
     split = np.array(PARTS, object)[study.split]
     if "excluded" in answers:
         split[answers["excluded"].notna()] = "unused"
     identity = pd.DataFrame({"id": study.cohort.ids, "split": pd.array(split, "str")})
     return pd.concat([identity, answers], axis=1)
+
+
+def with_doubts(answers: pd.DataFrame, doubts: Mapping[str, np.ndarray]) -> pd.DataFrame:
+    """Return the answers with the reasons to doubt them, after the model's own warnings.
+
+    A reason that names a column far outside its range replaces the model's, which names none.
+    """
+    warning = answers.get("warning", pd.Series(index=answers.index)).astype("str")
+    for reason, applies in doubts.items():
+        if applies.any():
+            own = warning[applies] + "; "
+            own = own.str.replace(f"{FAR_OUTSIDE}; ", "") if reason.endswith(FAR_OUTSIDE) else own
+            warning[applies] = own.fillna("") + reason
+    return answers.assign(warning=warning)
 
 
 def with_unselected(patients: pd.DataFrame, all_ids: pd.Series) -> pd.DataFrame:

@@ -43,7 +43,7 @@ def test_the_cohorts_words_for_missing_values_apply():
     assert typed_number("-9", "balance", cohort) == -9
 
 
-def test_the_calculator_refuses_what_apply_marks_and_otherwise_agrees_with_it(site):
+def test_the_calculator_asks_about_what_apply_marks_and_otherwise_agrees_with_it(site):
     page = Calculator(find_analyses(site.folder / "results")["mortality"])
     typed = [(60, s) for s in ("0,5", "1,5", "5,5", "11", "100")] + [(89, "6"), (105, "6")]
     rows = pd.DataFrame(typed, columns=["age", "sugar"]).assign(
@@ -51,16 +51,17 @@ def test_the_calculator_refuses_what_apply_marks_and_otherwise_agrees_with_it(si
     )
     rows = rows.assign(diabetes=1, stroke=0, gout=0, **{"<script>": 0})
     applied = site.saved("mortality").apply(rows).fillna({"warning": ""})
-    is_far = applied["warning"].str.contains("far outside its training range")
-    assert is_far.tolist() == [True, False, False, False, True, False, True]
+    is_far = applied["warning"].str.contains("outside the training range")
+    assert is_far.tolist() == [True, True, False, True, True, True, True]
     for (age, sugar), row, far in zip(typed, applied.itertuples(), is_far, strict=True):
         sent = {"age": age, "sex": "F", "disease": "diabetes", "measure0": 1, "measure1": sugar}
         shown = page.respond(form := Form(sent))
-        assert bool(form.mistakes) == far
-        if not far:
-            assert shown["explanations"]["death"].risk.value == pytest.approx(row.risk_death)
-            assert "; ".join(shown["doubts"]) == row.warning
-    assert applied["warning"][5] == "outside the training patients: age < 89"
+        assert bool(form.mistakes) == (not shown["explanations"]) == far
+        confirmed = {f"{name}-confirmed": text for name, text in form.unconfirmed.items()}
+        shown = page.respond(Form(sent | confirmed))
+        assert shown["explanations"]["death"].risk.value == pytest.approx(row.risk_death)
+        assert "; ".join([*shown["doubts"], *shown["beyond"]]) == row.warning.replace("far ", "")
+    assert applied["warning"][5].startswith("outside the training patients: age < 89; age is")
 
 
 def test_a_model_of_format_1_has_a_calculator(tmp_path):
@@ -138,14 +139,26 @@ def test_a_group_is_found_by_its_members_and_flags_and_no_word_passes_for_a_code
     assert finder.resolve("G35") == ["icd10cm:G35"]
 
 
-def test_a_value_beyond_training_gets_an_answer_with_one_caution(site):
+def test_a_confirmation_is_of_one_value_in_one_field(site):
     page = LatentMap(find_analyses(site.folder / "results")["fever"])
-    field = next(own for own in page.fields if own.column == "sugar")
-    ceiling = field.spread.limits()[1]
-    sent = page.fields_of(0)
-    subject = page.typed(Form(sent | {field.name: f"{0.99 * ceiling:.1f}"}))
-    assert subject.warnings == ["sugar is beyond what the model has seen"]
-    assert page.typed(Form(sent | {field.name: f"{1.01 * ceiling:.1f}"})) is None
+    age, sugar = (own.name for own in page.fields[:2])
+    sent = page.fields_of(0) | {sugar: "30", "do": "confirm"}
+    assert page.typed(Form(sent | {"on": f"{sugar} 30"})).warnings == [
+        "sugar is outside the training range"
+    ]
+    # The value has changed since the button was drawn, or another is unconfirmed, or impossible.
+    for change in ({"on": f"{sugar} 3"}, {age: "30"}, {sugar: "-30", "on": f"{sugar} -30"}):
+        assert page.typed(Form(sent | {"on": f"{sugar} 30"} | change)) is None
+
+
+def test_a_test_patient_beyond_training_has_the_warning_that_apply_gives(site):
+    own = site.answers("mortality").query("split != 'unused'")
+    rows = site.patients.loc[own.index]
+    seen = rows["sugar"][own["split"] == "train"]
+    applied = site.saved("mortality").apply(rows.reset_index()).set_index("id")["warning"]
+    assert applied.equals(own["warning"])
+    assert applied.notna().equals(~rows["sugar"].between(seen.min(), seen.max()))
+    assert applied.notna().any()
 
 
 @pytest.mark.parametrize(

@@ -116,6 +116,10 @@ def test_no_mistake_click_or_reload_loses_a_typed_patient(visit, site):
     visit.click("#map", position={"x": 3, "y": 3})
     visit.reload()
     assert typed() == before
+    visit.follow(".brand")
+    visit.page.go_back()
+    visit.settle()
+    assert typed() == before
     visit.enter("#id", "p7")
     assert float(visit.value("#value1")) == site.patients.at["p7", "sugar"]
     visit.fill("#value1", 9)
@@ -181,6 +185,10 @@ def test_real_codes_strata_and_the_many_patients_without_codes(real_visit, real)
     ranks = heap.index.get_indexer(visit.text("#ids").split(", ")) / len(heap)
     assert 0.38 < ranks.mean() < 0.62
     assert ranks.min() > 0
+    differences = visit.texts("#contrast td:last-child, #smaller td:last-child")
+    sizes = [abs(float(text.replace("−", "-"))) for text in differences if text[-1:].isdigit()]
+    assert len(sizes) >= 12
+    assert sizes == sorted(sizes, reverse=True)
 
 
 @on_phone
@@ -253,3 +261,19 @@ def test_a_map_claims_no_more_gaps_than_the_report(site, monkeypatch, gap_p, wor
     monkeypatch.setitem(analysis.summary, "too_few_to_tell", False)
     model = SimpleNamespace(verdict="separated", n_clusters=2)
     assert words in Division(analysis, model, page.patients, page.rows, page.past.features).verdict
+
+
+def test_a_confirmed_value_is_placed_and_the_next_patient_is_asked_again(visit):
+    visit.open("fever/map")
+    for _ in range(2):
+        visit.tab_to("#value0")
+        visit.type("60\t31")
+        assert visit.is_in_sight("#value1-says .confirm")
+        assert not visit.count("#facts, #focus .patient")
+        visit.press("ArrowDown", "Enter")
+        assert "sugar is outside the training range" in visit.text("#answer .warning")
+        assert visit.count("#focus .patient")
+        visit.click("[value=clear]")
+    visit.click("[data-do=return]")
+    assert visit.count(".confirm")
+    assert not visit.count("#facts")

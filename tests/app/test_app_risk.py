@@ -66,6 +66,7 @@ def test_implausible_values_get_a_message_at_their_field_and_no_number(real_visi
         visit.fill(field, value)
         assert visit.is_in_sight(f"{field}-says .problem")
         assert "%" not in visit.text("#risks, #glance")
+        assert visit.count(".confirm") == (value not in (-150, 24))
         visit.fill(field, before)
     assert visit.text("output") == risk
 
@@ -79,6 +80,34 @@ def test_implausible_values_get_a_message_at_their_field_and_no_number(real_visi
     visit.page.go_back()
     visit.settle()
     assert (visit.value("#age"), visit.text("output")) == ("78", risk)
+
+
+def test_a_very_ill_patient_gets_a_number_once_the_value_is_confirmed(visit):
+    visit.open("mortality/calculator")
+    visit.tab_to("#age")
+    # Neither Enter nor typing on into the next field confirms anything, or is caught by the button.
+    visit.type("95")
+    visit.press("Enter", "Tab")
+    assert visit.count("[name=disease]:focus") == visit.count(".confirm") == 1
+    visit.tab_to("#measure1")
+    visit.type("31")
+    assert visit.is_in_sight("#measure1-says .confirm")
+    visit.press("ArrowDown", "Enter")
+    assert visit.count("#measure1:focus")
+    assert "%" not in visit.text("#risks, #glance")
+    visit.click("#age-says .confirm")
+    risk = visit.text("output")
+    assert "(mmol/L) is outside the training range" in visit.text("#risks .warning")
+    assert "outside the training range" in visit.text("#glance")
+    visit.reload()
+    assert visit.text("output") == risk
+
+    visit.click("[value=stroke]")
+    assert visit.count("output")
+    for text in ("310", "31"):
+        visit.fill("#measure1", text)
+        assert visit.text(".confirm").startswith(f"{text} is right")
+        assert "%" not in visit.text("#risks, #glance")
 
 
 def test_the_dashboard_follows_its_filters_and_shows_a_groups_parents(visit, site, width):

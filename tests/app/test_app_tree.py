@@ -3,6 +3,7 @@
 import re
 import shutil
 import signal
+from contextlib import contextmanager
 from urllib.parse import urlencode
 from urllib.request import urlopen
 
@@ -11,7 +12,7 @@ import psutil
 import pytest
 
 from app import building
-from app.visiting import AWKWARD, DESKTOP, Visit
+from app.visiting import AWKWARD, DESKTOP, Visit, on_desktop
 from cohortatlas.app.analyses import find_analyses
 from cohortatlas.app.forms import Form
 from cohortatlas.app.tree.page import TreePage
@@ -176,3 +177,24 @@ def test_a_branch_says_if_it_takes_those_without_a_value(results, monkeypatch):
     assert page.answer(question, True) == "yes"
     monkeypatch.setattr(type(page.training), "values", lambda *_: np.array([5, np.nan, 7]))
     assert [page.answer(question, yes) for yes in (True, False)] == ["yes or unknown", "no"]
+
+
+@on_desktop
+def test_unsaved_and_saved_work_are_offered_after_a_restart(shared_tab, results, width):
+    @contextmanager
+    def restarted():
+        with building.serving_here(results) as url, shared_tab.again(width, url) as visit:
+            visit.open("status/tree")
+            yield visit
+
+    with restarted() as visit:
+        visit.enter("#question", "stroke")
+        steered = visit.texts(".node")[0]
+    with restarted() as visit:
+        assert "This is your unsaved work" in visit.text(".notice")
+        assert visit.texts(".node")[0] == steered
+        visit.click("#save")
+    with restarted() as visit:
+        assert visit.texts(".node")[0] != steered
+        visit.click("#load-saved")
+        assert visit.texts(".node")[0] == steered

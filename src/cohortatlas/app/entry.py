@@ -15,13 +15,16 @@ from cohortatlas.cohort.cohort import Cohort, measurement_index
 from cohortatlas.cohort.names import find
 from cohortatlas.cohort.spec import CohortSpec
 from cohortatlas.cohort.study import Study
-from cohortatlas.cohort.training_profile import NOT_CHECKED, Spread
+from cohortatlas.cohort.training_profile import NOT_CHECKED, OLDEST, OUTSIDE, Spread
 from cohortatlas.errors import InputError
 from cohortatlas.io.typed import typed_number
 from cohortatlas.models import Manifest, Model
 from cohortatlas.pipeline.applying import SavedModel
 
-OLDEST = 120
+
+def confirmation_of(name: str) -> str:
+    """Return the name of the hidden field that holds the text which the user confirmed in a field."""
+    return f"{name}-confirmed"
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,8 @@ class NumberField:
     """What any coded values stand for."""
     shown: Spread | None = None
     """Gives the usual range, if that is not of the values by which the field is checked."""
+    least: float = -np.inf
+    """The youngest age for which the model has an answer."""
 
     @property
     def usual(self) -> str:
@@ -49,37 +54,54 @@ class NumberField:
         return f"usually {number(own.usual_low)} to {number(own.usual_high)}"
 
     def read(self, form: Form) -> float | None:
-        """Return the field's number. If it is blank, or the form is told of a mistake, None."""
+        """Return the field's number. If it is blank, or the form is told of a mistake, None.
+
+        A value that `apply` marks as outside the training range counts only once it is confirmed.
+        """
+        text, is_confirmed = form.text(self.name), self._is_confirmed(form)
         try:
-            value = typed_number(form.text(self.name), self.column, self.cohort)
-            if np.isnan(value):
-                return None
-            form.cautions[self.name] = self._caution(value)
+            value = typed_number(text, self.column, self.cohort)
+            self._refuse_impossible(value)
         except InputError as error:
             form.mistakes[self.name] = str(error)
             return None
-        return value
+        if (own := self.spread) and own.is_outside(value):
+            side = "Lower" if value < own.low else "Higher"
+            seen = f"{side} than any in training ({number(own.low)} to {number(own.high)})."
+            if not is_confirmed:
+                advice = "Check it." if self.is_age else "Check the value and its unit."
+                form.mistakes[self.name], form.unconfirmed[self.name] = f"{seen} {advice}", text
+                return None
+            form.cautions[self.name] = f"Confirmed. {seen}"
+        return None if np.isnan(value) else value
 
-    def _caution(self, value: float) -> str:
-        """Word any doubt about a value, and refuse one that `apply` marks as far outside."""
-        if own := self.spread:
-            floor, ceiling = own.limits(is_age=self.is_age)
-            seen = f"{number(own.low)} to {number(own.high)}"
-            advice = "" if self.is_age else " Check the value and its unit."
-            if not floor <= value <= ceiling:
-                side = "low" if value < floor else "high"
-                raise InputError(f"Too {side}. The model was trained on {seen}.{advice}")
-            if not own.low <= value <= own.high:
-                return f"Beyond what the model has seen, {seen}.{advice}"
-        if self.is_age and not own and not 0 <= value <= OLDEST:
-            raise InputError(f"Give the age in years, up to {OLDEST}.")
-        return ""
+    @property
+    def confirmation(self) -> str:
+        """The name of its hidden twin."""
+        return confirmation_of(self.name)
+
+    def _is_confirmed(self, form: Form) -> bool:
+        """Return whether the field still holds the very text that was confirmed; if not, that lapses."""
+        text = form.text(self.name)
+        if (form.action, form.target) == ("confirm", f"{self.name} {text}"):
+            form.set(self.confirmation, text)
+        elif form.text(self.confirmation) not in ("", text):
+            form.set(self.confirmation, "")
+        return form.text(self.confirmation) == text
+
+    def _refuse_impossible(self, value: float) -> None:
+        if value < self.least:
+            raise InputError(f"The model is for ages of {self.least:g} and over.")
+        unknown = (0, OLDEST) if self.is_age else (-np.inf, np.inf)
+        floor, ceiling = self.spread.possible(is_age=self.is_age) if self.spread else unknown
+        if value < floor or value > ceiling:
+            bounds = "of 0 or more" if np.isinf(ceiling) else f"from {floor:g} to {ceiling:g}"
+            raise InputError(f"This cannot be right. Give a value {bounds}.")
 
 
 def beyond_training(fields: Sequence[NumberField], form: Form) -> list[str]:
-    """Return a warning, to go beside the answer, for each field that was read with a caution."""
-    cautioned = (field.column for field in fields if form.cautions.get(field.name))
-    return [f"{column} is beyond what the model has seen" for column in cautioned]
+    """Return a warning, to go beside the answer, for each field whose value had to be confirmed."""
+    return [f"{field.column} is {OUTSIDE}" for field in fields if field.name in form.cautions]
 
 
 class Entry:
@@ -105,7 +127,10 @@ class Entry:
         return NumberField(name, column, self._spec, spread, is_age, words)
 
     def doubts(self, values: Mapping[str, object], codes: Sequence[str] = ()) -> list[str]:
-        """Return the warnings that `apply` adds to the model's own, for one patient."""
+        """Return the warnings that `apply` adds to the model's own, for one patient.
+
+        Those about a value's range are left to its field.
+        """
         vocabulary = pd.DataFrame(
             [key.split(":", 1) for key in codes], list(codes), ["system", "code"], "str"
         )
@@ -118,4 +143,5 @@ class Entry:
             [],
         )
         reasons = (why for why, applies in self._saved.doubts(patient).items() if applies[0])
-        return [why.replace(NOT_CHECKED, "the model is only for patients with") for why in reasons]
+        only_for = "the model is only for patients with"
+        return [why.replace(NOT_CHECKED, only_for) for why in reasons if not why.endswith(OUTSIDE)]

@@ -19,6 +19,7 @@ class Form:
         changes: The fields that the reply sets, unless the user has changed them meanwhile.
         mistakes: By field, why its text gets no answer.
         cautions: By field, a doubt that does not stop the answer.
+        unconfirmed: By field, a value whose mistake the user may overrule by confirming it.
     """
 
     def __init__(self, sent: bytes | str | Mapping[str, str] = "") -> None:
@@ -29,6 +30,7 @@ class Form:
         self.changes: dict[str, list[str]] = {}
         self.mistakes: dict[str, str] = {}
         self.cautions: dict[str, str] = {}
+        self.unconfirmed: dict[str, str] = {}
 
     def text(self, name: str) -> str:
         """Return a field's text."""

@@ -18,14 +18,16 @@ from cohortatlas.settings.expressions import names_in
 
 ANY_CODE, MEASURED = "any system", "measurements"
 NOT_CHECKED = "not checked for lack of a column"
+OUTSIDE, FAR_OUTSIDE = "outside the training range", "far outside the training range"
 NO_ROWS = "a file has no rows below its header"
 _IMPLAUSIBLE = 1e-3
 _MORE_WITHOUT = 0.1
 _CUT_SHORT = "far more often than in training: check that the file is whole"
 _ENOUGH = 10
 """The patients, values or codes from which a batch is judged."""
-_REACH = 4 / 3
-"""Set on benchmarks/ranges.py: more lets other units in, and less refuses the very ill."""
+OLDEST = 120
+_ROUNDING = 1e-5
+"""A value that was shown to six digits is still the one that training saw."""
 
 
 @dataclass(frozen=True)
@@ -43,29 +45,29 @@ class Spread:
         """Describe the known values."""
         return cls(*np.nanquantile(values, [0, 0.025, 0.975, 1]).tolist())
 
-    def limits(self, *, is_age: bool = False) -> tuple[float, float]:
-        """Return the least and the greatest value that even a very ill patient could have."""
-        width = self.high - self.low
-        if is_age:
-            # Half the range again would let a model of adults answer for a child, or at 115.
-            margin = max(width / 10, 1)
-            return max(self.low - margin, min(self.low, 0)), self.high + margin
-        usual = self.usual_high - self.usual_low
-        if usual in (0, width):
-            # Flags, codes and scores have no tails, in which the very ill could lie.
-            floor = self.low / 2 if self.low >= 0 else self.low - width / 2
-            return floor, self.high + (width / 2 or 1)
-        if self.low < 0:
-            floor, ceiling = self.usual_low - 3 * usual, self.usual_high + 3 * usual
-            return min(floor, self.low - usual), max(ceiling, self.high + usual)
-        # Illness, units and decimal points all multiply a value. By the root, a column that the body
-        # holds tightly, such as sodium, gets more of its own widths than one like CRP.
-        fold = self.usual_high / max(self.usual_low, self.usual_high / 100)
-        reach = float(np.exp(_REACH * np.sqrt(np.log(fold))))
-        ceiling = max(self.usual_high * reach, self.high * min(reach, 1.5))
-        if fold >= 10:
-            return 0, ceiling  # such values go down to the limit of detection
-        return min(self.usual_low / reach, self.low / min(reach, 2)), ceiling
+    def is_outside(self, values: np.ndarray | float) -> np.ndarray:
+        """Return whether each value lies beyond all of these."""
+        floor, ceiling = (
+            self.low - _ROUNDING * abs(self.low),
+            self.high + _ROUNDING * abs(self.high),
+        )
+        return np.asarray((values < floor) | (values > ceiling))
+
+    def is_far_outside(self, values: np.ndarray) -> np.ndarray:
+        """Return whether each value lies beyond these by half their range, or below half the least."""
+        half = (self.high - self.low) / 2
+        # Another unit multiplies values, which a wide range would hide at its low end.
+        floor = self.low / 2 if self.low >= 0 else self.low - half
+        return (values < floor) | (values > self.high + (half or 1))
+
+    def possible(self, *, is_age: bool = False) -> tuple[float, float]:
+        """Return the least and the greatest value that anyone could have, however ill.
+
+        Only a sign, a yes/no and an age settle that. No distance tells the very ill from a slip.
+        """
+        if (self.low, self.high) == (0, 1) and not is_age:
+            return 0, 1
+        return 0 if self.low >= 0 else -np.inf, max(OLDEST, self.high) if is_age else np.inf
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,8 @@ class TrainingProfile:
     known: dict[str, float] = field(default_factory=dict)
     """By column, the share of rows with a value."""
     spreads: dict[str, Spread] = field(default_factory=dict)
+    marks_near: bool = False
+    """Whether a value just outside its spread is marked too. Earlier models mark only far ones."""
 
     @classmethod
     def of(cls, training: Cohort, columns: Sequence[str]) -> Self:
@@ -105,6 +109,7 @@ class TrainingProfile:
             {str(system): float(own[own > 1].sum() / own.sum()) for system, own in by_system},
             {name: float(_has_value(training, name).mean()) for name in names},
             spreads,
+            marks_near=True,
         )
 
     @classmethod
@@ -235,9 +240,24 @@ class TrainingProfile:
             is_telling = new.has(name) and share > 0.5 and len(new) >= _ENOUGH
             if is_telling and (has_value := _has_value(new, name)).mean() < share / 5:
                 doubts[f"{name} is missing far more often than in training"] = ~has_value
+        outside = self.outside(new)
         for name in filter(new.has, self.spreads):
-            doubts |= _unusual_values(new, name, self.spreads[name])
-        return doubts
+            if _is_shifted(new, name, self.spreads[name]):
+                del outside[f"{name} is {OUTSIDE}"], outside[f"{name} is {FAR_OUTSIDE}"]
+                reason = f"{name} is mostly outside the training range: check its unit"
+                doubts[reason] = _has_value(new, name)
+        return doubts | outside
+
+    def outside(self, cohort: Cohort) -> dict[str, np.ndarray]:
+        """Return, as a reason to doubt their answers, who has a value beyond each column's range."""
+        found = {}
+        for name in filter(cohort.has, self.spreads):
+            spread, values = self.spreads[name], as_numbers(cohort.column(name))
+            is_outside = _for_any_row(cohort, name, spread.is_outside(values))
+            is_far = _for_any_row(cohort, name, spread.is_far_outside(values))
+            found[f"{name} is {FAR_OUTSIDE}"] = is_far
+            found[f"{name} is {OUTSIDE}"] = is_outside & ~is_far & self.marks_near
+        return found
 
 
 def _is_implausible(share: float, n_patients: int) -> bool:
@@ -251,25 +271,23 @@ def _are_too_many(has_none: np.ndarray, share: float) -> bool:
     return bool(has_none.mean() - (1 - share) > max(_MORE_WITHOUT, 4 * error))
 
 
-def _unusual_values(new: Cohort, name: str, spread: Spread) -> dict[str, np.ndarray]:
+def _is_shifted(new: Cohort, name: str, spread: Spread) -> bool:
+    """Return whether the median of enough values lies outside the middle 95% of training."""
     values = as_numbers(new.column(name))
-    is_known, is_age = ~np.isnan(values), key(name) == key(new.age_column or "")
-    floor, ceiling = spread.limits(is_age=is_age)
-    masks = {f"{name} is far outside its training range": (values < floor) | (values > ceiling)}
-    is_varied = spread.usual_low < spread.usual_high and not is_age
-    is_telling = is_varied and is_known.sum() >= _ENOUGH
-    if is_telling and not spread.usual_low <= np.nanmedian(values) <= spread.usual_high:
-        masks = {f"{name} is mostly outside the training range: check its unit": is_known}
-    if new.is_measured(name):
-        return {why: new.per_patient(own.astype(float), "max") == 1 for why, own in masks.items()}
-    return masks
+    is_varied = spread.usual_low < spread.usual_high and key(name) != key(new.age_column or "")
+    is_telling = is_varied and np.sum(~np.isnan(values)) >= _ENOUGH
+    return bool(is_telling and not spread.usual_low <= np.nanmedian(values) <= spread.usual_high)
 
 
 def _has_value(cohort: Cohort, name: str) -> np.ndarray:
-    is_known = cohort.column(name).notna().to_numpy()
+    return _for_any_row(cohort, name, cohort.column(name).notna().to_numpy())
+
+
+def _for_any_row(cohort: Cohort, name: str, holds: np.ndarray) -> np.ndarray:
+    """Return whether a mask of a column's values holds for each patient, at any time."""
     if cohort.is_measured(name):
-        return np.bincount(cohort.measured_rows[is_known], minlength=len(cohort)) > 0
-    return is_known
+        return np.bincount(cohort.measured_rows[holds], minlength=len(cohort)) > 0
+    return holds
 
 
 def _entries(cohort: Cohort) -> dict[str, np.ndarray]:

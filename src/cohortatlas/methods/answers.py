@@ -6,7 +6,9 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-FAR_OUTSIDE = "far outside the training range"
+from cohortatlas.cohort import training_profile
+
+FAR_OUTSIDE = training_profile.FAR_OUTSIDE
 
 Answer = Literal["cluster", "risk", "class", "position"]
 """A kind of answer. Its columns are `cluster`; `risk_<outcome>`; `predicted`; or `x` and `y`."""

@@ -18,7 +18,7 @@ from cohortatlas.cohort.training_profile import TrainingProfile
 from cohortatlas.errors import InputError
 from cohortatlas.io.frames import scratch_folder, write_frame
 from cohortatlas.io.new_patients import read_new_patients
-from cohortatlas.models import Manifest, Model, load_model, read_manifest
+from cohortatlas.models import Manifest, Model, load_model, read_manifest, with_doubts
 
 if TYPE_CHECKING:
     from cohortatlas.pipeline.development import Development
@@ -89,7 +89,7 @@ class SavedModel:
             for cohort in parts:
                 identity = pd.DataFrame({"id": cohort.ids, "split": "new"})
                 answers = self.fitted.predict(cohort).reset_index(drop=True)
-                yield pd.concat([identity, with_doubts(answers, cohort)], axis=1)
+                yield pd.concat([identity, with_doubts(answers, cohort.doubts)], axis=1)
 
     def doubts(self, cohort: Cohort) -> dict[str, np.ndarray]:
         """Return each way in which patients differ from those of training, and to whom it applies."""
@@ -186,15 +186,6 @@ def count_reasons(answers: pd.DataFrame) -> Counter[tuple[str, str]]:
         for reasons, count in column.value_counts().items():
             counts.update({(str(name), r): count for r in str(reasons).split("; ") if count})
     return counts
-
-
-def with_doubts(answers: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:
-    """Return the answers with the cohort's doubts after the model's own warnings."""
-    warning = answers.get("warning", pd.Series(index=answers.index)).astype("str")
-    for reason, applies in cohort.doubts.items():
-        if applies.any():
-            warning[applies] = (warning[applies] + "; ").fillna("") + reason
-    return answers.assign(warning=warning)
 
 
 def _as_files(tables: Table | Sequence[Table], stem: Path) -> list[Path]:

@@ -20,7 +20,8 @@ from cohortatlas.describe.glossary import Glossary
 from cohortatlas.disclosure.findings import complete, disclose
 from cohortatlas.disclosure.policy import Policy, PolicyOrNone
 from cohortatlas.errors import InputError
-from cohortatlas.pipeline.applying import SavedModel, Table, count_reasons, load, with_doubts
+from cohortatlas.models import with_doubts
+from cohortatlas.pipeline.applying import SavedModel, Table, count_reasons, load
 from cohortatlas.pipeline.design import Design
 from cohortatlas.pipeline.folders import close_private_files, close_private_folder
 from cohortatlas.pipeline.ledger import Ledger
@@ -265,7 +266,7 @@ def validate(
         raise InputError(validation.notes[-1])
     about = {"method": fitted.method, "cohort": name, "simulated": bool(spec.simulate)}
     scored = validation.cohorts[0].portrait
-    reasons = count_reasons(with_doubts(scored.answers, scored.cohort))
+    reasons = count_reasons(with_doubts(scored.answers, scored.cohort.doubts))
     return ValidationResult(
         validation.findings(),
         about,

@@ -11,7 +11,7 @@ from cohortatlas.cohort.conditions import evaluate
 from cohortatlas.cohort.flags import with_sources
 from cohortatlas.cohort.names import find, matching
 from cohortatlas.cohort.study import MIN_PATIENTS, Study, select_study
-from cohortatlas.cohort.training_profile import ANY_CODE, MEASURED
+from cohortatlas.cohort.training_profile import ANY_CODE, MEASURED, OUTSIDE
 from cohortatlas.describe import scores
 from cohortatlas.describe.findings import Findings
 from cohortatlas.describe.groups import Groups
@@ -203,7 +203,8 @@ class Validation:
 
 def _doubts(name: str, cohort: Cohort) -> Iterator[str]:
     for reason, applies in cohort.doubts.items():
-        if people := people_in(applies, cohort.people):
+        # A few patients of any cohort lie just outside each range, which says nothing of the cohort.
+        if not reason.endswith(f"is {OUTSIDE}") and (people := people_in(applies, cohort.people)):
             count = counted(applies.sum(), people)
             yield f"For {count} rows of cohort {name}: {named(reason, people)}."
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cohortatlas.app.analyses import PublishedAnalysis
+from cohortatlas.app.entry import confirmation_of
 from cohortatlas.app.formats import percent
 from cohortatlas.app.forms import Form
 from cohortatlas.app.frame import MAX_DOTS, Frame, dots, spread_ties
@@ -21,7 +22,7 @@ from cohortatlas.methods.answers import FAR_OUTSIDE
 from cohortatlas.stats.seeds import rng_for
 
 EXTREME = "a value is extreme for this model"
-"""A method's own warning. On a page, only a value that gets no answer is far outside."""
+"""A method's own warning, which `latent_map` may give for a value that training saw."""
 CATEGORY = "Your category"
 MAX_OWN = 36
 NOBODY = "No past patient is in this category. Write values as the files have them, not as labels."
@@ -177,6 +178,7 @@ class MapPage:
         fields = coming.fields or self._original(coming.picked) or {}
         for name in self.patient_fields:
             form.set(name, fields.get(name, ""))
+            form.set(confirmation_of(name), "")
         for name, text in {"picked": coming.picked, "id": "", "part": ""}.items():
             form.set(name, text)
 

@@ -30,7 +30,9 @@ class Calculator:
         coding = self.coding = self.model.coding
         self.unconverged = self.model.unconverged
         self.entry = Entry(analysis, self.model)
-        self.age = self.entry.field("age", self.entry.age_column)
+        self.age = replace(
+            self.entry.field("age", self.entry.age_column), least=coding.age_bands[0]
+        )
         if not self.age.spread and (span := coding.spans.get(self.age.column)):
             # Early models of format 2 keep their ages here alone.
             self.age = replace(self.age, spread=Spread.of(np.array(span)))
@@ -54,10 +56,8 @@ class Calculator:
 
     def respond(self, form: Form) -> dict[str, Any]:
         """Return the template's values: the explanations, unless a field has a mistake."""
-        age, youngest = self.age.read(form), self.coding.age_bands[0]
+        age = self.age.read(form)
         measures = {field.column: field.read(form) for field in self.measures}
-        if age is not None and age < youngest:
-            form.mistakes["age"] = f"The model is for ages of {youngest:g} and over."
         if age is None or form.mistakes:
             wrong = [field for field in (self.age, *self.measures) if field.name in form.mistakes]
             return {"explanations": {}, "wrong": wrong}

@@ -72,9 +72,10 @@ async function exchange(job) {
     replace(byId(part.id), part);
   }
   for (const field of form.querySelectorAll("input[aria-describedby]")) {
-    const mistake = byId(`${field.name}-says`).querySelector(".problem");
-    field.ariaInvalid = String(Boolean(mistake));
-    if (field === document.activeElement) mistake?.scrollIntoView({ block: "nearest" });
+    const says = byId(`${field.name}-says`);
+    const isWrong = Boolean(says.querySelector(".problem"));
+    field.ariaInvalid = String(isWrong);
+    if (isWrong && field === document.activeElement) says.scrollIntoView({ block: "nearest" });
   }
   // A mistake beside the button matters more than the result that was asked for.
   if (job.reveal && !job.row?.querySelector(".says .problem")) reveal(byId(job.reveal));
@@ -133,6 +134,9 @@ function dismiss() {
 
 function noteEdit(field) {
   edited.set(field.name, ++edits);
+  // A confirmation is of one value, and lapses even if the same is typed again before any reply.
+  const confirmation = form.elements[`${field.name}-confirmed`];
+  if (confirmation) edited.set(Object.assign(confirmation, { value: "" }).name, edits);
   send(field.matches("[data-suggests]") ? { do: "suggest" } : {});
 }
 
@@ -156,14 +160,14 @@ form.addEventListener("click", ({ target }) => {
 
 form.addEventListener("keydown", (event) => {
   const { key, target } = event;
-  const search = target.closest(".search");
+  const chooser = target.closest(".search, .field:has(.confirm)");
   if (key === "Escape") dismiss();
   if (key === "Enter" && target.matches("input") && !event.isComposing) {
     target.closest("[data-enter]")?.querySelector("button").click();
   } else if ((key === "Enter" || key === " ") && target.matches("g[data-do]")) {
     act(target);
-  } else if (search && (key === "ArrowDown" || key === "ArrowUp")) {
-    const stops = [...search.querySelectorAll("input, #suggestions button")];
+  } else if (chooser && (key === "ArrowDown" || key === "ArrowUp")) {
+    const stops = [...chooser.querySelectorAll("input:not([type=hidden]), #suggestions button, .confirm")];
     stops[stops.indexOf(target) + (key === "ArrowDown" ? 1 : -1)]?.focus();
   } else return;
   event.preventDefault();
