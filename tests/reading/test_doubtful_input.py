@@ -232,3 +232,41 @@ def test_ids_that_are_one_number_stay_apart(read, codes_by_id, other):
     config = "patients: {path: p.csv, id: id}\nevents: {path: e.csv, id: id, code: c, system: s}"
     cohort = read(config, p=f"id\n7\n{other}\n", e=f"id,c\n{other},a\n7,b\n")
     assert codes_by_id(cohort) == {"7": ["s:B"], other: ["s:A"]}
+
+
+def test_arithmetic_meets_a_threshold_as_on_paper(read):
+    text = "id,before,after\n" + "".join(f"{n},{n / 10},{(n + 3) / 10}\n" for n in range(40))
+    flags = "flags: {rose: {where: after - before >= 0.3}, more: {where: after > before + 0.3}}"
+    cohort = read(
+        f"patients: {{path: p.csv, id: id, where: after - before == 0.3}}\n{flags}", p=text
+    )
+    assert (cohort.flag("rose").sum(), cohort.flag("more").sum()) == (40, 0)
+
+
+@pytest.mark.parametrize(
+    ("cells", "numbers"),
+    [
+        (["99,000", "99", "1,250.5"], [99_000, NAN, 1250.5]),
+        (["99.000", "99,0", "1.250,5"], [99_000, NAN, 1250.5]),
+        (["99,000", "0,250"], [NAN, 0.25]),
+        (["99.000", "0.250"], [NAN, 0.25]),
+    ],
+)
+def test_a_missing_code_is_not_found_in_its_thousands(column, cells, numbers):
+    assert_array_equal(column(cells, "missing: [99]", ";"), numbers)
+
+
+def test_seconds_do_not_pass_for_days(read):
+    config = f"{PATIENTS}\nindex_date: seen\noutcomes: {{death: {{date: died, within_days: 30}}}}"
+    with pytest.raises(InputError, match="too large to be days"):
+        read(config, p="id,seen,died\n1,1583020801,1583120802\n2,1583030803,\n")
+
+
+@pytest.mark.parametrize(
+    ("system", "good", "bad"),
+    [("icd10cm", "E84.9", "E849.0"), ("snomed", "44054006", "1.09911E+15")],
+)
+def test_what_only_looks_like_a_code_is_a_loss(read_noted, system, good, bad):
+    config = f"events: {{path: e.csv, id: id, code: c, system: {system}}}"
+    cohort, notes = read_noted(config, e=f"id,c\n1,{good}\n2,{good}\n3,{bad}\n")
+    assert (cohort.codes.counts().tolist(), notes.malformed) == ([2], {"e.csv": {bad: 1}})

@@ -279,6 +279,12 @@ def test_icd_source_values_are_read_whether_cut_or_whole(read, codes):
     assert read(flagged, **conditions(*codes)).flag("liver").tolist() == [1, 0]
 
 
+def test_a_local_number_is_not_taken_for_icd_9(read):
+    config = "omop: .\ncharlson: true"
+    cohort = read(config, **conditions("19799", "4280", "25000", "4019"))
+    assert cohort.numbers("charlson_score").tolist() == [0, 2]
+
+
 @pytest.mark.parametrize(("other", "is_liver"), [("I50.9", 0), ("I50", 1)])
 def test_new_source_values_are_read_as_those_of_training(read, tmp_path, other, is_liver):
     flagged = "omop: .\nflags: {liver: {codes: {icd10cm: [K74, I50]}}}"

@@ -62,16 +62,18 @@ def evaluate(
     return evaluation.truth(parse(condition)).to_numpy(np.float64, na_value=np.nan)
 
 
-def holds_in_rows(condition: str, column: Callable[[str], pd.Series], strict: bool) -> np.ndarray:
+def holds_in_rows(
+    condition: str, column: Callable[[str], pd.Series], strict: bool, edition: int
+) -> np.ndarray:
     """Return whether a condition is known to hold in each row of a table with these columns."""
-    return _Rows(column, strict).truth(parse(condition)).to_numpy(bool, na_value=False)
+    return _Rows(column, strict, edition).truth(parse(condition)).to_numpy(bool, na_value=False)
 
 
 class _Rows:
     """Evaluates a condition in each row of one table."""
 
-    def __init__(self, column: Callable[[str], pd.Series], strict: bool) -> None:
-        self._column, self.strict = column, strict
+    def __init__(self, column: Callable[[str], pd.Series], strict: bool, edition: int) -> None:
+        self._column, self.strict, self.edition = column, strict, edition
 
     def truth(self, node: ast.expr) -> pd.arrays.BooleanArray:
         match node:
@@ -122,6 +124,9 @@ class _Rows:
                 holds = _OPERATORS[type(op)](labels.codes, self._position(name, text, labels))
                 return pd.arrays.BooleanArray(holds, labels.codes < 0)
         a, b = np.broadcast_arrays(np.atleast_1d(self._numbers(left)), self._numbers(right))
+        if self.edition > 2 and ast.BinOp in (type(left), type(right)):
+            # In binary, 1.2 - 0.9 falls just short of 0.3.
+            a = np.where(np.isclose(a, b, rtol=1e-12, atol=1e-12), b, a)
         match left, op, right:
             case ast.Name(id=name), ast.Eq() | ast.NotEq(), ast.Constant() if (
                 self.strict and not (a == b).any() and not (is_flag(a) and is_flag(b))
@@ -182,7 +187,7 @@ def _each_time(cohort: Cohort, strict: bool) -> _Rows:
         values = cohort.column(name)
         return values if cohort.is_measured(name) else values.iloc[cohort.measured_rows]
 
-    return _Rows(column, strict)
+    return _Rows(column, strict, min((table.edition for table in cohort.spec.tables()), default=3))
 
 
 def _side_by_side(cohort: Cohort, names: list[str]) -> Cohort:
@@ -201,7 +206,7 @@ class _Patients(_Rows):
     """Evaluates a condition for each patient, whose measurements are reduced clause by clause."""
 
     def __init__(self, cohort: Cohort, each_time: _Rows) -> None:
-        super().__init__(cohort.column, each_time.strict)
+        super().__init__(cohort.column, each_time.strict, each_time.edition)
         self.cohort, self.each_time = cohort, each_time
 
     def _ever(self, node: ast.expr) -> pd.arrays.BooleanArray:
@@ -217,7 +222,7 @@ class _Patients(_Rows):
         truth = self.each_time.truth(node).to_numpy(np.float64, na_value=np.nan)
         if isinstance(node, ast.Call):
             return pd.array(self.cohort.per_patient(truth, "min") != 0, "boolean")
-        is_current = all(table.edition > 1 for table in self.cohort.spec.tables())
+        is_current = self.edition > 1
         rule: Rule = "min" if is_current and _denies(node) else "max"
         holds = self.cohort.per_patient(truth, rule)
         if self.strict and is_current and rule == "max":

@@ -51,14 +51,14 @@ def open_diagnoses(source: Source, spec: TableSpec) -> Source:
 
     The spec's `recode` gives the system and code of the source concepts that are ICD codes.
     """
-    known, icpc = spec.recode.get("system", {}), bool(dict(spec).get("icpc"))
+    known = spec.recode.get("system", {})
 
     def view(row: Columns) -> Columns:
         concepts = _text(row[SOURCE_CONCEPT], as_ids).fill_null("")
         written = _text(row[SOURCE_VALUE]).fill_null("")
         pairs = pc.binary_join_element_wise(concepts, written, "\t").dictionary_encode()
         split = (pair.partition("\t") for pair in pairs.dictionary.to_pylist())
-        keys = [known.get(concept) or _icd_key(value, icpc) for concept, _, value in split]
+        keys = [known.get(concept) or _icd_key(value, spec) for concept, _, value in split]
         system, code = (
             pa.array([key.partition(":")[end] for key in keys], "string").take(pairs.indices)
             for end in (0, 2)
@@ -92,9 +92,10 @@ def may_be_icpc(values: Iterable[str]) -> bool:
     return sum(fit) > 0.85 * len(fit)
 
 
-def _icd_key(value: str, icpc: bool) -> str:
+def _icd_key(value: str, spec: TableSpec) -> str:
     """Return such as `icd10cm:E119` for a source value. OMOP records no version beside it."""
     value = value.strip()
+    icpc = getattr(spec, "icpc", False)
     if icpc and _LIKE_ICPC.fullmatch(value.upper()) and value[0].upper() in _ICPC_CHAPTERS:
         return f":{value}"
     value = re.sub(r"(?i)^ICD\w*[:/| ]+", "", value)
@@ -107,6 +108,8 @@ def _icd_key(value: str, icpc: bool) -> str:
         is_ninth = ninth in official("icd9cm").index and (
             bool(re.match(r"[Ee]\d{3}\.|[Vv]", value)) or tenth not in official("icd10cm").index
         )
+    if is_ninth and value.isdigit() and spec.edition > 2:
+        is_ninth = ninth in official("icd9cm").index  # or any local number would pass
     if is_ninth:
         return f"icd9cm:{ninth}"
     return f"icd10cm:{tenth}" if is_well_formed(tenth, "icd10cm") else f":{value or 'none'}"

@@ -22,6 +22,7 @@ MISSING_WORDS = [
     *("NA", "N/A", "n/a", "na", "n.a.", "#N/A", "<NA>", "NaN", "nan", "NAN", "NaT"),
     *("NULL", "Null", "null", "\\N", "."),
 ]
+_DECIMAL_COMMA = r"^-?((0|\d{4,}),\d+|[\d.]+,(\d\d?|\d{4,}))$"
 Part = tuple[pa.Array, np.ndarray | None]
 """One batch of a column: values, and each row's position among them."""
 
@@ -116,11 +117,17 @@ class Table:
         if spec.edition > 2 and not isinstance(spec, EventsSpec):  # 250.1 and 250.10 are two codes
             changes = {s: new for old, new in changes.items() for s in spellings(old)} | changes
         if changes:
-            cells = recoded(cells, changes)
+            cells = recoded(cells, changes, self._thousands(cells) if spec.edition > 2 else "")
         if not cells.is_text:
             return cells
         words = [*MISSING_WORDS, *(["?"] if spec.edition > 1 else [])]
         return _blanked(cells, [word for word in words if word not in (*spec.not_missing, *real)])
+
+    def _thousands(self, cells: Cells) -> str:
+        """Return the mark that would set off thousands in a column."""
+        if self.spec.decimal or not cells.is_text:
+            return "." if self.spec.decimal == "," else ","
+        return "." if cells.matches(_DECIMAL_COMMA).any() else ","
 
     def release(self, name: str) -> None:
         """Free a column that will not be asked for again."""
@@ -128,10 +135,12 @@ class Table:
         del self._cells[spelling]
 
 
-def recoded(cells: Cells, changes: dict[str, Any]) -> Cells:
-    """Replace values, whatever their letter case; -9 matches -9.0 too."""
+def recoded(cells: Cells, changes: dict[str, Any], thousands: str = "") -> Cells:
+    """Replace values, whatever their letter case; -9 matches -9.0 too, but not nine thousand."""
     cells = cells.as_text()
     plain = pc.replace_substring_regex(pc.utf8_lower(cells.values), r"^(-?\d+)[.,]0+$", r"\1")
+    if thousands:
+        plain = pc.if_else(pc.ends_with(cells.values, f"{thousands}000"), cells.values, plain)
     olds = pa.array([key(old).removesuffix(".0") for old in changes], "string")
     found = pc.index_in(plain, olds)
     news = pa.array(changes.values(), "string").take(found)

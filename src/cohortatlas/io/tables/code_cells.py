@@ -10,6 +10,7 @@ import numpy as np
 
 from cohortatlas.cohort.code_systems import (
     DIAGNOSES,
+    TENTH_REVISION,
     is_hierarchical,
     is_well_formed,
     normalise,
@@ -28,6 +29,10 @@ BLANK, MALFORMED, NO_SYSTEM, UNMAPPED, FIRST_PLACEHOLDER = -1, -2, -3, -4, -5
 OMOP_SYSTEMS = ("condition", "drug", "procedure", "visit")
 _VERSIONS = {"9": "icd9cm", "09": "icd9cm", "10": "icd10cm"}
 _TENTH_E_CODE = re.compile(r"[Ee]\d\d[.,]")
+_NINTH_E_CODE = re.compile(r"[Ee]\d{3}[.,]\d")
+"""Without its dot, E849.0 would pass for cystic fibrosis."""
+_ROUNDED = re.compile(r"\d([.,]\d+)?[Ee]\+\d+$")
+"""What a spreadsheet makes of a long code, such as SNOMED's."""
 _ZEROS_LOST = (
     "ICD-9 codes such as {value} have lost their leading zeros, and without dots they cannot be "
     "restored. Export the column again as text."
@@ -127,8 +132,10 @@ def _codes(
     elif not is_hierarchical(system):
         codes = {w: re.sub(r"^(\d+)\.0$", r"\1", code) for w, code in codes.items()}
     is_lenient = spec.edition == 1 or system != "icd9cm"
+    mistaken = _NINTH_E_CODE if system in TENTH_REVISION else _ROUNDED
     for word, code in codes.items():
         is_code = is_well_formed(code, system) and (is_lenient or _fits(word, system))
+        is_code = is_code and not (spec.edition > 2 and mistaken.match(word))
         fates[word] = NO_SYSTEM if not system else code if is_code else MALFORMED
     return fates
 

@@ -31,6 +31,7 @@ from cohortatlas.io.tables.links import (
 )
 
 MASKED_AGE = 90
+_MOST_DAYS = 10**7
 _BLANK_BIRTHS = as_days(np.array(["1899-12-30", "1899-12-31", "1900-01-01"], "datetime64[s]"))
 
 
@@ -154,6 +155,13 @@ def _on_one_clock(patients: Patients, tables: list[TableSpec], cohort: CohortSpe
     if not (index := cohort.index_date):
         return patients
     clock = patients.clock(index)
+    counts_days = cohort.outcomes or cohort.look_back_days is not None
+    if counts_days and tables[0].edition > 2 and np.mean(patients.days(index) > _MOST_DAYS) > 0.5:
+        raise InputError(
+            f"'{index}' holds numbers that are too large to be days. If they are seconds, export "
+            "every column of times as dates, or divide it by 86,400.",
+            public=True,
+        )
     relative = [name for table in tables if table.days_since == "index" for name in table.types]
     for name in dict.fromkeys(cohort.moments()[1:]):
         days, is_fixed = patients.days(name), is_fixed_date(name)

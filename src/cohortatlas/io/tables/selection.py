@@ -35,7 +35,7 @@ def meets_where(table: Table) -> np.ndarray:
         return _as_read(table.column(name).distinct(), table).rename(name)
 
     try:
-        return holds_in_rows(table.spec.where or "", column, strict=not table.is_new)
+        return holds_in_rows(table.spec.where or "", column, not table.is_new, table.spec.edition)
     except InputError as error:
         place = f"The `where` of {table.spec.path.name}: "
         raise InputError(f"{place}{error}", public=error.public and place + error.public) from None
