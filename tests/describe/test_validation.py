@@ -136,7 +136,7 @@ def test_the_command_gives_the_same_from_the_model_folder_alone(folder, tmp_path
 
 
 def test_the_command_sums_up_the_warnings(folder, tmp_path, capsys, monkeypatch):
-    NORTH.assign(age=NORTH["age"].mask(np.arange(len(NORTH)) < 3, 240)).to_csv(tmp_path / "n.csv")
+    NORTH.assign(age=NORTH["age"].mask(np.arange(len(NORTH)) < 3, 124)).to_csv(tmp_path / "n.csv")
     monkeypatch.setattr(ValidationResult, "save", lambda _, out: out / "index.html")
     monkeypatch.setattr("signal.signal", lambda *_: None)
     validate_command(folder, tmp_path / "out", tmp_path / "n.csv")

@@ -254,7 +254,9 @@ class TrainingProfile:
         for name in filter(cohort.has, self.spreads):
             spread, values = self.spreads[name], as_numbers(cohort.column(name))
             is_outside = _for_any_row(cohort, name, spread.is_outside(values))
-            is_far = _for_any_row(cohort, name, spread.is_far_outside(values))
+            floor, ceiling = spread.possible(is_age=key(name) == key(cohort.age_column or ""))
+            is_impossible = ((values < floor) | (values > ceiling)) & self.marks_near
+            is_far = _for_any_row(cohort, name, spread.is_far_outside(values) | is_impossible)
             found[f"{name} is {FAR_OUTSIDE}"] = is_far
             found[f"{name} is {OUTSIDE}"] = is_outside & ~is_far & self.marks_near
         return found
