@@ -40,7 +40,8 @@ def is_identifier(
     kind = type_of(column)
     if kind == "date" or (kind == "number" and not _are_many_whole_numbers(column)):
         return False
-    if len(values := column.dropna().unique()) <= FEW:
+    values = column.unique()
+    if len(values := values[pd.notna(values)]) <= FEW:
         return False
     if has_personal_header(column):
         return True

@@ -73,7 +73,7 @@ class Cells:
 
     def spread(self, by_value: np.ndarray) -> np.ndarray:
         """Expand an array with an entry for each value to one for each row."""
-        return by_value if self.index is None else by_value.take(self.index, axis=0)
+        return by_value if self.index is None else by_value[self.index]
 
     def in_rows(self) -> pa.ChunkedArray:
         """Return each row's value."""

@@ -9,6 +9,8 @@ from typing import BinaryIO
 import numpy as np
 
 _LOOK_AHEAD = 20
+_CACHED = 2**17
+"""Bytes that stay in the processor's cache between two passes."""
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n|$)")
 
 
@@ -41,9 +43,12 @@ def blocks_of(
 
 def _has_unpaired_quote(text: memoryview) -> bool:
     """Return whether any line ends after an odd number of quotes. It tests 64 bytes at a step."""
+    pieces = np.split(np.frombuffer(text, np.uint8), range(_CACHED, len(text), _CACHED))
 
     def bits(character: bytes) -> np.ndarray:
-        packed = np.packbits(np.frombuffer(text, np.uint8) == ord(character), bitorder="little")
+        packed = np.concatenate(
+            [np.packbits(p == ord(character), bitorder="little") for p in pieces]
+        )
         return np.pad(packed, (0, -len(packed) % 8)).view("<u8")
 
     is_odd = bits(b'"')

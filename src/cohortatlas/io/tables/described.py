@@ -96,16 +96,17 @@ def describe(
         own = slice(None) if entries is None else entries[position]
         is_missing, owners = column.isna().to_numpy()[own], owners_from(people[own])
         n_people = everyone if entries is None else count_people(np.ones_like(is_missing), owners)
+        n_missing = int(np.count_nonzero(is_missing))
         note = ColumnNote(
             label,
             str(name),
             kind,
             use,
             rows=len(is_missing),
-            missing=int(np.count_nonzero(is_missing)),
+            missing=n_missing,
             people=n_people,
-            people_missing=count_people(is_missing, owners),
-            people_known=count_people(~is_missing, owners) if is_missing.any() else n_people,
+            people_missing=count_people(is_missing, owners) if n_missing else 0,
+            people_known=count_people(~is_missing, owners) if n_missing else n_people,
             is_measured=is_measured,
         )
         notes.columns.append(note)
