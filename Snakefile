@@ -5,9 +5,9 @@ import sys
 
 from cohortatlas.dag import demo
 from cohortatlas.dag.environment import job_prefix
+from cohortatlas.dag.garbage import collect_garbage_rarely
 from cohortatlas.dag.locks import release_dead_locks
 from cohortatlas.dag.publisher import Publisher
-from cohortatlas.dag.usage import collect_garbage_rarely
 from cohortatlas.dag.workers import start_workers
 from cohortatlas.methods import METHODS
 
@@ -31,7 +31,8 @@ if config_name == demo.DEMO and demo.holds_other_work(config):
 
 # A job in a container has a Python of its own.
 is_contained = bool(workflow.deployment_settings.deployment_method)
-shell.prefix(job_prefix([] if is_contained else start_workers()))
+workers = None if is_contained or workflow.output_settings.dryrun else start_workers()
+shell.prefix(job_prefix(workers.launcher if workers else []))
 if workflow.is_main_process:
     release_dead_locks()
 
@@ -72,6 +73,8 @@ rule figures:
 
 
 onstart:
+    if workers and workflow.local_exec:
+        workers.warm_up(plan.modules_of(publisher.unfinished()))
     publisher.start()
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from app.visiting import DESKTOP, PHONE, chromium, new_visit
 
-from cohortatlas.dag.usage import collect_garbage_rarely
+from cohortatlas.dag.garbage import collect_garbage_rarely
 
 # Tests run in parallel processes, which would otherwise each start a thread for every core.
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"):

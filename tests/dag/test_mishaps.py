@@ -101,10 +101,12 @@ def test_a_job_that_is_tried_again_gets_twice_the_threads(clinic):
     environment = hooked(
         folder,
         "import os, sys\n"
-        "if sys.orig_argv[-1].endswith(('score_patients.py', 'worker')):\n"
-        "    threads = [os.environ[f'{name}_NUM_THREADS'] for name in ('OMP', 'NUMBA')]\n"
-        "    print(*threads, file=open('threads.txt', 'a'), flush=True)\n"
-        "    threads[0] == '4' or os._exit(1)\n",
+        "@sys.addaudithook\n"
+        "def on(event, code):\n"
+        "    if event == 'exec' and code[0].co_filename.endswith('.score_patients.py'):\n"
+        "        threads = [os.environ[f'{name}_NUM_THREADS'] for name in ('OMP', 'NUMBA')]\n"
+        "        print(*threads, file=open('threads.txt', 'a'), flush=True)\n"
+        "        threads[0] == '4' or os._exit(1)\n",
     )
     arguments = ["--force", PATIENTS, "--cores", "4", "--retries", "2"]
     cohortatlas(folder, "run", *arguments, "--configfile", "config.yaml", env=environment)

@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from support import ROOT, planned, tiny_config
+from support import ROOT, cohortatlas, planned, tiny_config
 
 from cohortatlas.methods import METHODS
 
@@ -80,3 +80,8 @@ def test_an_added_analysis_reruns_no_other(copy):
 def test_the_seed_reruns_everything(copy):
     config = tiny_config() | {"seed": 2}
     assert owners(planned(copy, config)) >= set(ANALYSES)
+
+
+def test_a_quiet_dry_run_counts_the_jobs_without_listing_them(finished):
+    said = cohortatlas(finished.folder, "run", "--dry-run", "--forceall", "--quiet", "all").stdout
+    assert "read_cohort " in said and "rule read_cohort" not in said

@@ -1,29 +1,46 @@
 """Scripts that are handed over to lasting workers behave as if each had its own Python."""
 
 import os
-import signal
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
+import psutil
 import pytest
 
 from cohortatlas.dag.workers import start_workers
 
 
 @pytest.fixture
-def run(tmp_path):
+def workers():
+    yield (own := start_workers.__wrapped__())
+    own.close()
+
+
+@pytest.fixture
+def run(workers, tmp_path):
     """Run a script's text, and return its exit status and the process that ran it."""
-    launcher = start_workers()
 
     def run(code="", name="script", threads="1"):
         script, record = tmp_path / f"{name} {{1}}.py", tmp_path / f"{name}.pid"
         script.write_text(f"import os, sys\nopen('{record}', 'w').write(str(os.getpid()))\n{code}")
         environment = os.environ | {"OMP_NUM_THREADS": threads}
-        status = subprocess.call([*launcher, sys.executable, script], env=environment, timeout=60)
+        status = subprocess.call(
+            [*workers.launcher, sys.executable, script], env=environment, cwd=tmp_path, timeout=60
+        )
         return status, int(record.read_text())
 
     return run
+
+
+def kill(pid):
+    process = psutil.Process(pid)
+    process.kill()
+    with suppress(psutil.NoSuchProcess):
+        while process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1:
+            time.sleep(0.01)
 
 
 def test_one_process_runs_job_after_job_and_what_they_print_is_no_answer(run):
@@ -32,26 +49,45 @@ def test_one_process_runs_job_after_job_and_what_they_print_is_no_answer(run):
     assert first[0] == 0
 
 
-@pytest.mark.parametrize(
-    ("ending", "status"),
-    [("sys.exit(3)", 3), ("1 / 0", 1), ("os.kill(os.getpid(), 9)", 256 - signal.SIGKILL)],
-)
-def test_a_failure_is_passed_on_and_the_next_job_gets_a_new_process(run, ending, status):
+@pytest.mark.parametrize("ending", ["sys.exit(3)", "1 / 0", "os.kill(os.getpid(), 9)"])
+def test_a_failure_is_passed_on_and_the_next_job_gets_a_new_process(run, ending):
     failed, after = run(ending), run()
-    assert (failed[0], after[0]) == (status, 0)
+    assert (failed[0], after[0]) == (1, 0)
     assert failed[1] != after[1]
 
 
 def test_a_worker_that_has_grown_ends_after_its_job(run):
-    grown = run("from cohortatlas.dag import usage; usage.peak_mb = lambda: 10**9")
+    grown = run("from cohortatlas.dag import memory; memory.peak_mb = lambda: 10**9")
     assert grown[0] == 0 and run()[1] != grown[1]
 
 
 def test_a_worker_that_was_killed_while_idle_fails_no_job(run):
     _, worker = run()
-    os.kill(worker, signal.SIGKILL)
-    os.waitid(os.P_PID, worker, os.WEXITED | os.WNOWAIT)
+    kill(worker)
     assert run()[0] == 0
+
+
+def test_a_fork_server_that_was_killed_is_started_again(run):
+    _, worker = run()
+    kill(psutil.Process(worker).ppid())
+    kill(worker)
+    assert run()[0] == 0
+
+
+def test_a_worker_that_has_long_been_idle_ends(run, workers, monkeypatch):
+    _, worker = run()
+    monkeypatch.setattr("cohortatlas.dag.workers.IDLE_SECONDS", 0)
+    workers.service_actions()
+    status, next_worker = run()
+    assert status == 0 and next_worker != worker
+
+
+def test_later_workers_start_with_what_was_imported_for_them(run, workers, tmp_path):
+    workers.warm_up(["no_such_module", "wave"])
+    status, first = run(f"assert os.path.samefile('.', '{tmp_path}') and 'wave' not in sys.modules")
+    kill(first)
+    later = run("assert 'wave' in sys.modules and not sys.flags.hash_randomization")
+    assert status == later[0] == 0
 
 
 def test_a_job_with_more_threads_gets_a_process_of_its_own(run):

@@ -9,7 +9,7 @@ import sys
 
 import typer
 
-from cohortatlas.dag.usage import collect_garbage_rarely
+from cohortatlas.dag.garbage import collect_garbage_rarely
 from cohortatlas.errors import InputError
 
 app = typer.Typer(

@@ -21,6 +21,7 @@ def run(
     """Run this folder's config.yaml, or else the demo. Takes Snakemake's arguments, such as
     --configfile FILE."""
     from cohortatlas.config.text import check_text
+    from cohortatlas.dag.workers import start_workers
 
     if workflow_profile:
         defaults = [f"--workflow-profile={_find_profile(workflow_profile)}"]
@@ -34,6 +35,10 @@ def run(
     }:
         raise InputError(f"Cannot write to {Path.cwd()}, where results go. Run in another folder.")
     os.environ.update(fallback_caches())
+    # Before Snakemake is imported, so that jobs' libraries are imported beside it, on another core.
+    is_dry = {"-n", "--dry-run", "--dryrun"} & set(context.args)
+    if not (workflow_profile or is_dry) and (workers := start_workers()):
+        workers.warm_up()
     defaults += ["--logger=cohortatlas", "--keep-going", "--rerun-incomplete"]
     _snakemake([f"--snakefile={DAG_ROOT / 'Snakefile'}", *defaults, *context.args])
 

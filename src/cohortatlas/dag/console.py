@@ -17,6 +17,7 @@ from cohortatlas.dag.paths import REPORT
 
 NEWS = "is_news"
 """An attribute of the records that the Snakefile logs for users to read."""
+_OF_EACH_JOB = (LogEvent.JOB_INFO, LogEvent.GROUP_INFO, LogEvent.SHELLCMD)
 
 
 class Console(LogHandlerBase):
@@ -56,6 +57,8 @@ class Console(LogHandlerBase):
 
     def _is_shown(self, event: LogEvent | None, record: Any) -> bool:
         if not self.is_brief:
+            if event in _OF_EACH_JOB:
+                return not {"all", "rules"} & set(map(str, self.common_settings.quiet or ()))
             return event is not LogEvent.DEBUG_DAG or self.common_settings.debug_dag
         if record.levelno < logging.WARNING:
             return False

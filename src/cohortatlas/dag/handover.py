@@ -18,7 +18,8 @@ def main(address: str, *command: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     with socket.socket(socket.AF_UNIX) as workers:
         workers.connect(address)
-        workers.sendall(json.dumps([command[-1], dict(os.environ)]).encode() + b"\n")
+        job = [command[-1], os.getcwd(), dict(os.environ)]  # noqa: PTH109
+        workers.sendall(json.dumps(job).encode() + b"\n")
         sys.exit(int(workers.recv(16) or 1))
 
 

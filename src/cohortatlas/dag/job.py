@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from cohortatlas.dag.devices import hand_on_gpus
+from cohortatlas.dag.memory import peak_mb
 from cohortatlas.dag.paths import RESULTS
-from cohortatlas.dag.usage import peak_mb
 from cohortatlas.errors import InputError
 from cohortatlas.methods import settings_class
 from cohortatlas.pipeline.folders import SUBSET_MARK, close_private_folder

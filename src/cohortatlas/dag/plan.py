@@ -99,14 +99,21 @@ class Plan:
         spec = self.cohort(cohort)
         return [] if spec.simulate else spec.files()
 
+    def modules_of(self, names: Iterable[str]) -> list[str]:
+        """Return the modules of the methods' own that these analyses run."""
+        modules = []
+        for method in dict.fromkeys(self.analysis(name).method for name in names):
+            modules += [step.module for step in declared(method).steps]
+            modules += [_module(method, own) for own in _REPORTING]
+        return modules
+
     def fingerprint(self, name: str) -> str:
         """Return a digest of all the settings, data and code from which an analysis is made."""
         config, analysis = self.config, self.analysis(name)
         cohorts = [analysis.cohort, *analysis.validate_on]
         settings = [analysis, *map(self.cohort, cohorts), config.disclosure, config.figures]
         files = [file for cohort in cohorts for file in self.own_files(cohort)]
-        modules = [step.module for step in declared(analysis.method).steps]
-        modules += [_module(analysis.method, own) for own in _REPORTING]
+        modules = self.modules_of([name])
         scripts = sorted((DAG_ROOT / "scripts").rglob("*.py"))
         return digest_of(
             [

@@ -46,6 +46,11 @@ class Publisher:
         DUE.unlink(missing_ok=True)
         return [DUE]
 
+    def unfinished(self) -> list[str]:
+        """Return the analyses that have jobs left to run."""
+        finished = self._finished()
+        return [name for name in self.plan.config.analyses if name not in finished]
+
     def start(self) -> None:
         """Close the folders that will hold patient data, and flag pages that are now out of date."""
         close_private_folder(RESULTS)
@@ -112,8 +117,7 @@ class Publisher:
         """Return this config's published analyses whose settings, data or code have changed."""
         if ledger.config not in (self.config, ""):
             return []
-        names, finished = self.plan.config.analyses, self._finished()
-        return [name for name in names if name in ledger.files and name not in finished]
+        return [name for name in self.unfinished() if name in ledger.files]
 
     def _has_news(self, ledger: Ledger, finished: list[str]) -> bool:
         """Return whether a run that failed has reason to change what is published."""

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 MAX_THREADS = 8
-MB_PER_THREAD = 50
+MB_PER_THREAD = 100
 _COMPRESSED = {".gz", ".bz2", ".zst", ".zip", ".xlsx", ".xlsm", ".xlsb", ".ods"}
 _COMPRESSION_RATIO = 8
 _SIMULATED_ROW_BYTES = 200

@@ -1,4 +1,4 @@
-"""A process that runs the scripts named on its input, and answers each that succeeds with a line.
+"""A process that runs one job's script after another.
 
 It ends with a script that fails, so nothing that a failure left behind can reach another job.
 """
@@ -6,31 +6,28 @@ It ends with a script that fails, so nothing that a failure left behind can reac
 import json
 import os
 import runpy
+import socket
 import sys
 
-from cohortatlas.dag import usage
+from cohortatlas.dag import memory
 from cohortatlas.pipeline.devices import gpus_in_use
 
 MAX_MB = 1200
 """A worker that has grown past this ends after its job, which gives the memory back."""
+READY, RETIRED = b"ready\n", b"retired\n"
+"""The answers to a job that succeeded. One that failed gets none."""
 
 
-def main() -> None:
-    answers = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)
-    usage.collect_garbage_rarely()
+def work(jobs: socket.socket) -> None:
+    """Run the script of each line that arrives, in the folder and environment that it names."""
     search_path = list(sys.path)
-    most_mb = max(MAX_MB, usage.peak_mb())  # a process starts with its parent's peak on record
-    for line in sys.stdin:
-        runpy.run_path(json.loads(line), run_name="__main__")
+    for line in jobs.makefile("rb"):
+        script, folder, environment = json.loads(line)
+        os.chdir(folder)
+        os.environ.update(environment)
+        runpy.run_path(script, run_name="__main__")
         sys.path[:] = search_path
-        if usage.peak_mb() > most_mb or gpus_in_use():
+        if memory.peak_mb() > MAX_MB or gpus_in_use():
+            jobs.sendall(RETIRED)
             return
-        print(file=answers, flush=True)
-
-
-if __name__ == "__main__":
-    try:
-        main()
-    except KeyboardInterrupt:
-        sys.exit(1)
+        jobs.sendall(READY)

@@ -2,21 +2,44 @@
 
 Starting Python and importing costs a job 1 to 5 s, which is more than most steps of a small study
 take. Rules stay ordinary `script` rules: Snakemake's shell prefix puts handover.py before each
-command, and that passes the script here.
+command, and that passes the script here. Workers are copies of the fork server, which imports
+while Snakemake plans and the first jobs run.
 """
 
 import atexit
 import json
 import shutil
+import socket
 import socketserver
 import subprocess
 import sys
 import tempfile
 import threading
+import time
+from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from multiprocessing.connection import wait
 from pathlib import Path
 
+from cohortatlas.dag.environment import worker_environment
+from cohortatlas.dag.worker import READY, RETIRED
+
 HANDOVER = Path(__file__).with_name("handover.py")
+IDLE_SECONDS = 3
+FOR_READING = ("snakemake.iocontainers", "cohortatlas.dag.job", "cohortatlas.io.read")
+FOR_REPORTING = (
+    *("cohortatlas.pipeline.figures", "matplotlib.backends.backend_pdf", "sklearn.metrics"),
+    *("cohortatlas.pipeline.staging", "cohortatlas.describe.overview", "docx"),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class _Worker:
+    connection: socket.socket
+    imported: int
+    """How many modules the fork server had been asked for, before it was asked for this worker."""
 
 
 class Workers(socketserver.ThreadingUnixStreamServer):
@@ -27,55 +50,117 @@ class Workers(socketserver.ThreadingUnixStreamServer):
 
     def __init__(self, address: Path) -> None:
         super().__init__(str(address), _Job)
-        self._idle: list[subprocess.Popen[str]] = []
+        self.launcher = [sys.executable, "-I", "-S", str(HANDOVER), str(address)]
+        """The words that hand a command over."""
+        self._lock = threading.RLock()
+        self._living: set[_Worker] = set()
+        self._idle: dict[_Worker, float] = {}
+        """When each became idle, earliest first."""
+        self._modules: set[str] = set()
+        self._most_imported = 0
+        self._server: tuple[subprocess.Popen[bytes], socket.socket] | None = None
 
-    def run(self, script: str, environment: dict[str, str]) -> int:
-        """Run the script, and return its exit status."""
-        worker = self._idle_worker() or _new_worker(environment)
-        assert worker.stdin and worker.stdout
-        with suppress(BrokenPipeError):  # it has just been killed, and its status says so
-            print(json.dumps(script), file=worker.stdin, flush=True)
-        if not worker.stdout.readline():
-            return worker.wait()
-        self._idle.append(worker)
-        return 0
+    def warm_up(self, modules: Iterable[str] = ()) -> None:
+        """Start importing what every run needs, and these modules, without waiting for it.
 
-    def dismiss(self) -> None:
-        """End the idle workers. Waiting for them adds their CPU time to the run's."""
-        while self._idle:
-            self._idle.pop().communicate()
+        The first jobs only read, so they get a worker that need not wait for the rest.
+        """
+        with self._lock:
+            if not self._modules:
+                self._ask(FOR_READING)
+                self._idle[self._new_worker()] = time.monotonic()
+            self._ask([*FOR_REPORTING, *modules])
 
-    def _idle_worker(self) -> subprocess.Popen[str] | None:
-        """Take the living worker that last had a job, and so has most likely imported what is needed."""
-        with suppress(IndexError):
-            while (worker := self._idle.pop()).poll() is not None:
-                pass
-            return worker
-        return None
+    def run(self, job: bytes) -> bool:
+        """Run the job that handover.py describes, and return whether it succeeded."""
+        worker, answer = self._take_worker(), b""
+        with suppress(ConnectionError), worker.connection.makefile("rb") as answers:
+            worker.connection.sendall(job)
+            if (answer := answers.readline()) == RETIRED:
+                answers.read()  # so that its memory is free before the next job starts
+        with self._lock:
+            self._most_imported = max(self._most_imported, worker.imported)
+            if answer == READY:
+                self._idle[worker] = time.monotonic()
+            else:
+                self._dismiss(worker)
+        return answer in (READY, RETIRED)
 
+    def service_actions(self) -> None:
+        """End the workers that have long been idle, since a running job may need their memory."""
+        with self._lock:
+            for worker, since in list(self._idle.items()):
+                if time.monotonic() - since > IDLE_SECONDS:
+                    self._dismiss(worker)
 
-def _new_worker(environment: dict[str, str]) -> subprocess.Popen[str]:
-    command, pipe = [sys.executable, "-P", "-m", "cohortatlas.dag.worker"], subprocess.PIPE
-    return subprocess.Popen(command, stdin=pipe, stdout=pipe, env=environment, text=True)
+    def close(self) -> None:
+        """End the workers and the fork server, even if it is still importing."""
+        with self._lock:
+            for worker in list(self._living):
+                self._dismiss(worker)
+        if self._server:
+            self._server[0].terminate()
+            self._server[0].wait()
+
+    def _take_worker(self) -> _Worker:
+        """Return the idle worker that last had a job, unless a new one would have imported more."""
+        with self._lock:
+            while self._idle:
+                worker, _ = self._idle.popitem()
+                has_died = wait([worker.connection], timeout=0)
+                if worker.imported >= self._most_imported and not has_died:
+                    return worker
+                self._dismiss(worker)
+            return self._new_worker()
+
+    def _new_worker(self) -> _Worker:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            self._ask([], theirs.fileno())
+        self._living.add(worker := _Worker(ours, len(self._modules)))
+        return worker
+
+    def _dismiss(self, worker: _Worker) -> None:
+        self._living.discard(worker)
+        self._idle.pop(worker, None)
+        with suppress(OSError):
+            worker.connection.shutdown(socket.SHUT_WR)
+        worker.connection.close()
+
+    def _ask(self, modules: Iterable[str], *connections: int) -> None:
+        """Send the fork server a request, after starting it if it is not running."""
+        if not self._server or self._server[0].poll() is not None:
+            ours, theirs = socket.socketpair()
+            command = [sys.executable, "-P", "-m", "cohortatlas.dag.fork_server"]
+            with theirs:
+                process = subprocess.Popen(
+                    command, stdin=theirs.fileno(), stdout=2, env=worker_environment()
+                )
+            self._server = process, ours
+        new = [module for module in dict.fromkeys(modules) if module not in self._modules]
+        self._modules.update(new)
+        with suppress(ConnectionError):  # it has just been killed, and the job fails
+            socket.send_fds(self._server[1], [json.dumps(new).encode() + b"\n"], connections)
 
 
 class _Job(socketserver.StreamRequestHandler):
     server: Workers
 
     def handle(self) -> None:
-        status = self.server.run(*json.loads(self.rfile.readline()))
+        succeeded = self.server.run(self.rfile.readline())
         with suppress(BrokenPipeError):
-            self.wfile.write(b"%d" % status)
+            self.wfile.write(b"0" if succeeded else b"1")
 
 
-def start_workers() -> list[str]:
-    """Wait for jobs until this process ends, and return the words that hand a command over."""
+@cache
+def start_workers() -> Workers | None:
+    """Wait for jobs until this process ends. Without a socket, each job starts its own Python."""
     folder = Path(tempfile.mkdtemp(prefix="cohortatlas"))  # only its owner can enter it
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     try:
-        workers = Workers(address := folder / "jobs")
-    except OSError:  # the path is too long for a socket, so each job starts its own Python
-        return []
-    atexit.register(workers.dismiss)
+        workers = Workers(folder / "jobs")
+    except OSError:  # the path is too long
+        return None
+    atexit.register(workers.close)
     threading.Thread(target=workers.serve_forever, daemon=True).start()
-    return [sys.executable, "-I", "-S", str(HANDOVER), str(address)]
+    return workers
