@@ -2,16 +2,19 @@
 
 from itertools import combinations
 
+import matplotlib as mpl
 import numpy as np
 import pandas as pd
 import pytest
 from lettering import drawn_texts, faults
 from matplotlib.colors import to_rgba_array
+from PIL import Image
 
-from cohortatlas.plots.figure import panels
+from cohortatlas.plots.figure import Figure, panels, save_figures
+from cohortatlas.plots.fonts import FONT
 from cohortatlas.plots.labels import label_points
 from cohortatlas.plots.maps import cluster_legend, draw_cluster_points
-from cohortatlas.plots.style import colour, use_style
+from cohortatlas.plots.style import colour, house_style, use_style
 from cohortatlas.plots.text import shorten, span, wrap
 from cohortatlas.report.columns import columns_of
 
@@ -95,3 +98,22 @@ def test_a_pages_table_pads_no_digits_and_joins_intervals():
     assert auc.intervals == ["(0.8 to 0.9)", "(0.84 to 0.88)", ""]
     assert (p.heading, p.cells) == ("p below", ["1e-05", "0.05", "0.5"])
     assert mean.cells == ["0.123", "1,000", "12,346"]
+
+
+def lettered():
+    canvas, [ax] = panels()
+    ax.plot([0.1, 0.5], [-1, 3], "o-")
+    ax.set_title("AVATAR's difficult fluid: ≤10 × µ, Größe, Привет", weight="bold")
+    ax.set_xlabel("To Wave – office … β₂")
+    yield Figure("lettered", "", canvas, "table")
+
+
+def test_a_saved_png_is_what_matplotlib_writes_with_the_whole_font(tmp_path):
+    save_figures(lettered(), tmp_path, dpi=100, simulated=False)
+    with house_style():
+        mpl.rcParams["font.family"] = FONT
+        [figure] = lettered()
+        figure.canvas.savefig(tmp_path / "stock.png", dpi=100, bbox_inches="tight")
+    with Image.open(tmp_path / "lettered.png") as ours, Image.open(tmp_path / "stock.png") as stock:
+        assert np.array_equal(ours, stock)
+        assert ours.info["dpi"] == stock.info["dpi"]

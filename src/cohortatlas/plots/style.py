@@ -9,11 +9,12 @@ import seaborn as sns
 from matplotlib.colors import to_rgb
 from matplotlib.typing import ColorType
 
+from cohortatlas.plots.fonts import FONT, font_families
+
 PAGE_WIDTH = 7.2
 """Inches; a journal's two columns."""
 NEUTRAL = "#8c8c8c"
 INK, FAINT_INK = "#222222", "#666666"
-FONT = "DejaVu Sans"
 SEQUENTIAL = "viridis"
 DIVERGING = "vlag"
 
@@ -58,9 +59,12 @@ def use_style() -> None:
     sns.set_theme(context="paper", style="ticks", palette=_COLOURS, font=FONT)
     mpl.rcParams.update(
         {
+            "font.family": font_families(),
             "axes.spines.right": False,
             "axes.spines.top": False,
             "axes.titlesize": 9,
+            # Left to find a title's height, every drawing of a panel measures its axes again.
+            "axes.titley": 1.0,
             "axes.labelsize": 8.5,
             "xtick.labelsize": 7.5,
             "ytick.labelsize": 7.5,

@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 from matplotlib.font_manager import findfont, get_font
 
-from cohortatlas.plots.style import FONT
+from cohortatlas.plots.fonts import FONT
 
 USUAL_LETTER = 0.53
 """The width of an average letter of running text, in ems."""

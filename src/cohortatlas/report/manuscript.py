@@ -3,6 +3,7 @@
 import re
 import zipfile
 from collections.abc import Sequence
+from copy import deepcopy
 from datetime import datetime
 from io import BytesIO
 from pathlib import Path
@@ -101,7 +102,7 @@ def _add_tables(document: Document, tables: Sequence[Table]) -> None:
 
 def _add_table(document: Document, columns: list[list[str]]) -> None:
     """Add a table whose columns are as wide as their texts ask, and whose header repeats."""
-    grid = document.add_table(len(columns[0]), len(columns), "Light Shading")
+    grid = document.add_table(1, len(columns), "Light Shading")
     # Rules above and below, as journals have them, without the style's bands and bold first column.
     look = grid._tbl.tblPr.find(qn("w:tblLook"))
     for name, value in (("noHBand", "1"), ("firstColumn", "0"), ("val", "0620")):
@@ -111,11 +112,15 @@ def _add_table(document: Document, columns: list[list[str]]) -> None:
     widths = [Inches(min(9 / sum(asked), 0.08) * letters) for letters in asked]
     for column, width in zip(grid.columns, widths, strict=True):
         column.width = width
-    for row, texts in zip(grid.rows, zip(*columns, strict=True), strict=True):
-        for cell, text, width in zip(row.cells, texts, widths, strict=True):
-            cell.text, cell.width = _text(text), width
-            # By id, since looking a style up for each cell takes most of the time.
-            cell.paragraphs[0]._p.style = style.style_id
+    for cell, width in zip(grid.rows[0].cells, widths, strict=True):
+        cell.text, cell.width = "", width
+        cell.paragraphs[0]._p.style = style.style_id
+    # Copying a blank row is several times quicker than setting up each cell.
+    grid._tbl.remove(blank := grid.rows[0]._tr)
+    for texts in zip(*columns, strict=True):
+        grid._tbl.append(row := deepcopy(blank))
+        for run, text in zip(list(row.iter(qn("w:r"))), texts, strict=True):
+            run.text = _text(text)
     grid.rows[0]._tr.get_or_add_trPr().append(OxmlElement("w:tblHeader"))
 
 
@@ -137,4 +142,5 @@ def _save(document: Document, path: Path) -> None:
     with zipfile.ZipFile(saved) as source, zipfile.ZipFile(path, "w") as target:
         for name in source.namelist():
             entry = zipfile.ZipInfo(name, _EPOCH.timetuple()[:6])
-            target.writestr(entry, source.read(name), zipfile.ZIP_DEFLATED, compresslevel=1)
+            packing = zipfile.ZIP_STORED if name.endswith(".png") else zipfile.ZIP_DEFLATED
+            target.writestr(entry, source.read(name), packing, compresslevel=1)
