@@ -12,6 +12,7 @@ from cohortatlas.methods.guided_tree.report.metrics import (
     balanced_interval,
     f1_scores,
 )
+from cohortatlas.methods.guided_tree.training import AxisValues
 from cohortatlas.stats.counting import cross_count
 
 
@@ -30,7 +31,7 @@ def cosine(a, b):
 def test_axes_are_scikit_learns_scalings(n_classes, monkeypatch):
     monkeypatch.setattr(projection, "SHRINKAGE", 0)
     points, classes = blobs(n_classes)
-    ours = projection.project(points.T, np.arange(600), classes, np.ones(n_classes))
+    ours = projection.project(AxisValues(points.T), np.arange(600), classes, np.ones(n_classes))
     lda = LinearDiscriminantAnalysis(solver="eigen").fit(stats.zscore(points), classes)
     for axis in range(min(2, n_classes - 1)):
         assert cosine(ours.vectors[:, axis], lda.scalings_[:, axis]) == pytest.approx(1)
@@ -39,7 +40,9 @@ def test_axes_are_scikit_learns_scalings(n_classes, monkeypatch):
 
 def test_two_classes_get_the_principal_component_orthogonal_to_the_discriminant():
     points, classes = blobs(2)
-    first, second = projection.project(points.T, np.arange(600), classes, np.ones(2)).vectors.T
+    first, second = projection.project(
+        AxisValues(points.T), np.arange(600), classes, np.ones(2)
+    ).vectors.T
     rest = stats.zscore(points) - np.outer(stats.zscore(points) @ first, first)
     assert cosine(second, np.linalg.svd(rest, full_matrices=False)[2][0]) == pytest.approx(1)
 
@@ -47,17 +50,32 @@ def test_two_classes_get_the_principal_component_orthogonal_to_the_discriminant(
 def test_a_weight_counts_as_repeated_patients():
     points, classes = blobs(3)
     rows = np.arange(600)
-    weighted = projection.project(points.T, rows, classes, np.array([1.0, 3, 1]))
+    weighted = projection.project(AxisValues(points.T), rows, classes, np.array([1.0, 3, 1]))
     repeated = projection.project(
-        points.T, rows.repeat(1 + 2 * (classes == 1)), classes, np.ones(3)
+        AxisValues(points.T), rows.repeat(1 + 2 * (classes == 1)), classes, np.ones(3)
     )
     assert weighted.vectors == pytest.approx(repeated.vectors)
+
+
+@pytest.mark.parametrize("visits", [1, 4])
+def test_flags_are_projected_as_the_same_features_would_be_if_coded_one_and_two(visits):
+    points, classes = blobs(3)
+    points[:, [0, 2, 3]] = points[:, [0, 2, 3]] > np.quantile(points[:, [0, 2, 3]], 0.7, axis=0)
+    points[:, 3], points[::5, 1] = np.arange(600) < 24, np.nan
+    people = np.arange(600) // visits if visits > 1 else None
+    flags, numbers = (
+        projection.project(AxisValues(x.T), np.arange(600), classes, np.array([1.0, 3, 2]), people)
+        for x in (points, points + 1)
+    )
+    assert flags.used.tolist() == numbers.used.tolist()
+    assert (3 in flags.used) == (visits == 1)
+    assert flags.points(points.T) == pytest.approx(numbers.points(points.T + 1))
 
 
 def test_constant_and_unknown_features_get_no_axis():
     points, classes = blobs(3)
     points[:, 0], points[:, 1], points[::3, 2] = 7, np.nan, np.nan
-    found = projection.project(points.T, np.arange(600), classes, np.ones(3))
+    found = projection.project(AxisValues(points.T), np.arange(600), classes, np.ones(3))
     assert found.used.tolist() == [2, 3, 4]
     assert np.isfinite(found.points(points.T)).all()
 

@@ -15,6 +15,24 @@ MIN_PEOPLE = 11
 
 
 @dataclass(frozen=True)
+class AxisValues:
+    """The screened features' values, laid out to be read at node after node."""
+
+    matrix: np.ndarray
+    """Shape (n_axes, n_patients), with NaN for missing values."""
+
+    @cached_property
+    def is_flag(self) -> np.ndarray:
+        """Whether each feature is 0 or 1 for every patient, as codes are."""
+        return ((self.matrix == 0) | (self.matrix == 1)).all(axis=1)
+
+    @cached_property
+    def flags(self) -> np.ndarray:
+        """Those features, in a byte each. Shape (n_patients, n_flags)."""
+        return np.ascontiguousarray(self.matrix[self.is_flag].T, np.uint8)
+
+
+@dataclass(frozen=True)
 class Training:
     """What screening gives, and a tree is grown from."""
 
@@ -39,6 +57,17 @@ class Training:
     def matrix(self) -> np.ndarray:
         """Shape (n_axes, n_patients), with NaN for missing values."""
         return np.ascontiguousarray(read_features(self.coding, self.cohort, self.axes).T)
+
+    @cached_property
+    def axis_values(self) -> AxisValues:
+        """The `matrix`, as projections read it."""
+        return AxisValues(self.matrix)
+
+    @cached_property
+    def kinds(self) -> dict[str, tuple[bool, int]]:
+        """For each feature, whether it `is_yes_no`, and its number of `cuts`."""
+        kinds = zip(self.features["is_yes_no"], self.features["cuts"], strict=True)
+        return dict(zip(self.features.index, kinds, strict=True))
 
     def values(self, feature: str) -> np.ndarray:
         """Return a feature's value for each training patient."""

@@ -45,7 +45,7 @@ def proposal_for(
 ) -> Proposal | None:
     """Propose a split on a feature, or return None if a side would have under `min_side` people."""
     values, classes = training.values(feature)[rows], training.classes[rows]
-    is_yes_no = training.features.at[feature, "is_yes_no"]
+    is_yes_no, cuts = training.kinds[feature]
     people = training.people(rows)
     if cut is None:
         cut = 1 if is_yes_no else best_cut(values, classes, training.weights, min_side, people)
@@ -57,7 +57,7 @@ def proposal_for(
     if min(count_people(yes, people), count_people(~yes, people)) < min_side:
         return None
     gain = float(entropy_gain(division.yes, division.no, training.weights))
-    return Proposal(question, division, gain, min(training.features.at[feature, "cuts"], MAX_TESTS))
+    return Proposal(question, division, gain, min(cuts, MAX_TESTS))
 
 
 def read_axes(
@@ -65,7 +65,7 @@ def read_axes(
 ) -> tuple[Projection, list[Proposal]]:
     """Return the node's projection, and the splits on its longest axes by falling entropy gain."""
     projection = project(
-        training.matrix, rows, training.classes, training.weights, training.people(rows)
+        training.axis_values, rows, training.classes, training.weights, training.people(rows)
     )
     proposals: list[Proposal] = []
     for axis in projection.used[np.argsort(-projection.lengths(), kind="stable")]:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import eigh
 
 from cohortatlas.methods.guided_tree.fit.splits import count_people
-from cohortatlas.methods.guided_tree.training import MIN_PEOPLE
+from cohortatlas.methods.guided_tree.training import MIN_PEOPLE, AxisValues
 
 SHRINKAGE = 0.1
 
@@ -34,7 +34,7 @@ class Projection:
 
 
 def project(
-    matrix: np.ndarray,
+    values: AxisValues,
     rows: np.ndarray,
     classes: np.ndarray,
     weights: np.ndarray,
@@ -42,45 +42,68 @@ def project(
 ) -> Projection:
     """Fit a node's projection to its rows.
 
-    `matrix` is (n_features, n_patients), `weights` has a patient's weight in each class, and
-    `people` has the person of each of `rows`, unless rows are people.
+    `weights` has a patient's weight in each class, and `people` has the person of each of `rows`,
+    unless rows are people. A feature that differs in only a handful of people would be noise, and
+    gets no axis.
     """
     classes = classes[rows]
-    share = weights[classes] / weights[classes].sum()
-    root_share = np.sqrt(share)
-    used, centre, centred = _centred(matrix, rows, share, people)
-    centred *= root_share
-    covariance = centred @ centred.T
-    scale = np.sqrt(np.diag(covariance))
-
-    mass = np.bincount(classes, share)
-    present = np.flatnonzero(mass)
+    mass = np.bincount(classes, minlength=len(weights)) * weights
+    share, mass = (weights / mass.sum())[classes], mass / mass.sum()
+    root_share, present = np.sqrt(share), np.flatnonzero(mass)
     members = (classes == present[:, None]) * root_share / np.sqrt(mass[present, None])
-    class_means = members @ centred.T / scale
-    vectors, separation = _plane(covariance / np.outer(scale, scale), class_means)
-    return Projection(used, centre, scale, vectors, separation)
+
+    numbers, means, centred = _centred(values, rows, share, people)
+    centred *= root_share
+    flags = values.flags.take(rows, axis=0)
+    varies = _flags_that_vary(flags, people)
+    # Flags are centred after their products are summed, which spares a pass over the rows.
+    flags = flags * root_share[:, None]
+    flag_sums, across = members @ flags, centred @ flags
+    rates = np.sqrt(mass[present]) @ flag_sums
+    covariance = np.block(
+        [[centred @ centred.T, across], [across.T, flags.T @ flags - np.outer(rates, rates)]]
+    )
+    class_sums = np.hstack(
+        [members @ centred.T, flag_sums - np.outer(np.sqrt(mass[present]), rates)]
+    )
+
+    positions = np.concatenate([numbers, np.flatnonzero(values.is_flag)])
+    kept = np.flatnonzero(np.concatenate([np.ones(len(numbers), bool), varies]))
+    kept = kept[positions[kept].argsort()]
+    covariance = covariance[kept][:, kept]
+    scale = np.sqrt(covariance.diagonal())
+    plane = _plane(covariance / np.outer(scale, scale), class_sums[:, kept] / scale)
+    return Projection(positions[kept], np.concatenate([means, rates])[kept], scale, *plane)
 
 
 def _centred(
-    matrix: np.ndarray, rows: np.ndarray, share: np.ndarray, people: np.ndarray | None
+    values: AxisValues, rows: np.ndarray, share: np.ndarray, people: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the features that vary, their means, and their deviations, which are 0 if missing.
+    """Return the features other than flags that vary, their means, and deviations (0 if missing).
 
     One feature at a time stays in the processor's cache, which beats whole-matrix steps.
     """
     used: list[int] = []
-    centres = []
-    centred = np.empty((len(matrix), len(rows)))
-    for position, feature in enumerate(matrix):
-        values = feature.take(rows)
-        # An axis that rested on a handful of people would be noise.
-        if people_who_differ(values, people) >= MIN_PEOPLE:
-            missing = np.isnan(values)
-            known, mass = (values[~missing], share[~missing]) if missing.any() else (values, share)
+    centres, numbers = [], np.flatnonzero(~values.is_flag)
+    centred = np.empty((len(numbers), len(rows)))
+    for position in numbers.tolist():
+        own = values.matrix[position].take(rows)
+        if people_who_differ(own, people) >= MIN_PEOPLE:
+            missing = np.isnan(own)
+            known, mass = (own[~missing], share[~missing]) if missing.any() else (own, share)
             centres.append(known @ mass / mass.sum())
-            np.subtract(values, centres[-1], out=centred[len(used)])[missing] = 0
+            np.subtract(own, centres[-1], out=centred[len(used)])[missing] = 0
             used.append(position)
     return np.array(used, int), np.array(centres), centred[: len(used)]
+
+
+def _flags_that_vary(flags: np.ndarray, people: np.ndarray | None) -> np.ndarray:
+    """Return whether enough people have each of the (n_rows, n_flags) flags, and enough lack it."""
+    ones = flags.sum(axis=0, dtype=np.int32)
+    varies = np.minimum(ones, len(flags) - ones) >= MIN_PEOPLE
+    if people is not None:
+        varies[varies] = [people_who_differ(own, people) >= MIN_PEOPLE for own in flags.T[varies]]
+    return varies
 
 
 def people_who_differ(values: np.ndarray, people: np.ndarray | None) -> int:
@@ -100,13 +123,18 @@ def _plane(correlation: np.ndarray, class_means: np.ndarray) -> tuple[np.ndarray
         return vectors, separation
     between = class_means.T @ class_means
     within = (1 - SHRINKAGE) * (correlation - between) + SHRINKAGE * np.eye(size)
-    strengths, directions = eigh(between, within)
+    # Discriminants lie in the span of these few vectors, so the eigenproblem is one of classes.
+    span = np.linalg.solve(within, class_means.T)
+    strengths, mixtures = np.linalg.eigh(class_means @ span)
     found = min(2, len(class_means) - 1, int((strengths > 1e-12).sum()))
-    vectors[:, :found] = directions[:, ::-1][:, :found]
-    separation[:found] = strengths[::-1][:found] / strengths.sum()
+    strongest = strengths[::-1][:found]
+    vectors[:, :found] = span @ mixtures[:, ::-1][:, :found] / np.sqrt(strongest)
+    separation[:found] = strongest / strengths.sum()
     vectors[:, :found] /= np.linalg.norm(vectors[:, 0])
     for column in range(found, min(2, size)):
         rest = np.eye(size) - vectors @ vectors.T
-        vectors[:, column] = eigh(rest @ correlation @ rest)[1][:, -1]
+        vectors[:, column] = eigh(rest @ correlation @ rest, subset_by_index=[size - 1] * 2)[1][
+            :, 0
+        ]
     # Eigenvectors have no sign of their own; the longest axis points right, or up.
     return vectors * np.sign(vectors[np.abs(vectors).argmax(axis=0), [0, 1]]), separation

@@ -24,7 +24,8 @@ def entropy_gain(yes: np.ndarray, no: np.ndarray, weights: np.ndarray | float) -
     The gain is scaled by the node's mass, so that splits of different nodes can be compared.
     """
     yes, no = yes * weights, no * weights
-    return _information(yes + no) - _information(yes) - _information(no)
+    whole, of_yes, of_no = _information(np.array([yes + no, yes, no]))
+    return whole - of_yes - of_no
 
 
 def gain_ratio(yes: np.ndarray, no: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -63,7 +64,7 @@ def divide(
 
     Missing values join the side where they gain more or, if there are none, the larger side.
     """
-    side = (values >= cut) + 2 * np.isnan(values)
+    side = (values >= cut) + np.uint8(2) * np.isnan(values)
     no, yes, missing = cross_count(side, classes, 3, len(weights))
     if not yes.any() or not no.any():
         return None

@@ -9,7 +9,8 @@ from cohortatlas.stats.intervals import design_effect, proportion, wilson
 
 def balanced_accuracy(truth: np.ndarray, predicted: np.ndarray) -> float:
     """Return the mean of the classes' recalls."""
-    return float(np.nanmean(shares(np.bincount(truth, truth == predicted), np.bincount(truth))))
+    right, sizes = np.bincount(truth, truth == predicted), np.bincount(truth)
+    return float((right[sizes > 0] / sizes[sizes > 0]).mean())
 
 
 def design_effects(
