@@ -177,4 +177,6 @@ def with_unselected(patients: pd.DataFrame, all_ids: pd.Series) -> pd.DataFrame:
 
 def read_patients(path: Path | str, study: Study) -> pd.DataFrame:
     """Read the rows of a patients.parquet that belong to the study, in the study's order."""
-    return pd.read_parquet(path).set_index("id").loc[study.cohort.ids].reset_index()
+    patients = pd.read_parquet(path).set_index("id")
+    is_everyone = patients.index.equals(pd.Index(study.cohort.ids))
+    return (patients if is_everyone else patients.loc[study.cohort.ids]).reset_index()

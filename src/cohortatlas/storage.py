@@ -6,11 +6,13 @@ and dicts (with text keys) of these.
 
 import dataclasses
 import json
+import math
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet
 import safetensors.numpy
 from pydantic import BaseModel, ConfigDict, TypeAdapter
 
@@ -18,6 +20,7 @@ T = TypeVar("T")
 
 CONTENTS = "contents.json"
 ARRAYS = "arrays.safetensors"
+LARGE_CELLS, PARTS_OF_A_LARGE_FRAME = 20_000_000, 16
 
 
 def save(value: object, folder: Path | str) -> None:
@@ -65,7 +68,7 @@ def load(kind: type[T], folder: Path | str) -> T:
         if part.keys() == {"$array"}:
             return arrays[part["$array"]]
         if part.keys() == {"$frame"}:
-            return pd.read_parquet(folder / Path(part["$frame"]).name)
+            return _read_frame(folder / Path(part["$frame"]).name)
         return part
 
     contents = json.loads((folder / CONTENTS).read_text(encoding="utf-8"), object_hook=from_json)
@@ -73,3 +76,16 @@ def load(kind: type[T], folder: Path | str) -> T:
     container: Any = list.__class_getitem__(kind)
     adapter = TypeAdapter(container, config=ConfigDict(arbitrary_types_allowed=True))
     return adapter.validate_python([contents])[0]
+
+
+def _read_frame(path: Path) -> pd.DataFrame:
+    """Read a large frame in parts, since Arrow's copy of the whole is larger than the frame."""
+    with pyarrow.parquet.ParquetFile(path) as file:
+        schema, n_rows = file.schema_arrow, file.metadata.num_rows
+    index = (schema.pandas_metadata or {}).get("index_columns", ())
+    names = [name for name in schema.names if name not in index]
+    if n_rows * len(names) < LARGE_CELLS:
+        return pd.read_parquet(path)
+    size = math.ceil(len(names) / PARTS_OF_A_LARGE_FRAME)
+    parts = (names[first : first + size] for first in range(0, len(names), size))
+    return pd.concat([pd.read_parquet(path, columns=part) for part in parts], axis=1)

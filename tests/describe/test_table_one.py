@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from cohortatlas.api import fit
 from cohortatlas.describe.table_one import table_one
 
 
@@ -13,3 +14,12 @@ def test_true_and_false_are_described_as_ones_and_zeros_are():
     counted, summed = (table_one(own, list("abcd"), groups) for own in (flags, 1.0 * flags))
     pd.testing.assert_frame_equal(counted, summed)
     assert counted["count"][4:8].tolist() == flags[groups["some"]].sum(axis=0).tolist()
+
+
+def test_a_large_study_is_described_a_variable_at_a_time_to_the_same_table(monkeypatch):
+    cohort = {"simulate": {"kind": "chronic", "rows": 600}}
+    settings = {"group": "status", "classes": ["healthy", "hypertension"], "resamples": 1}
+    whole = fit("guided_tree", cohort, max_leaves=2, **settings).tables["table_one"]
+    monkeypatch.setattr("cohortatlas.describe.overview.MAX_CELLS", 1)
+    in_parts = fit("guided_tree", cohort, max_leaves=2, **settings).tables["table_one"]
+    pd.testing.assert_frame_equal(in_parts, whole)

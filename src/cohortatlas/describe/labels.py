@@ -37,9 +37,9 @@ class Labels:
         unless it is an identifier, whose every value and cut tells of one person."""
         if find(name, self.cohort.identifiers):
             return 1
-        cohort, rows = self.cohort, np.arange(len(self.cohort))
-        if cohort.is_measured(name):
-            rows = cohort.measured_rows[cohort.column(name).notna().to_numpy()]
+        if not (cohort := self.cohort).is_measured(name):
+            return self._of_everyone
+        rows = cohort.measured_rows[cohort.column(name).notna().to_numpy()]
         return people_in(rows, cohort.people)
 
     def holders_of_category(self, column: str, value: str) -> int:
@@ -65,6 +65,10 @@ class Labels:
             else:
                 holders += [self.holders_of_category(name, level) for level in levels]
         return np.r_[holders, self.holders_of_codes(list(coding.codes))].astype(int)
+
+    @cached_property
+    def _of_everyone(self) -> int:
+        return people_in(np.arange(len(self.cohort)), self.cohort.people)
 
     @cached_property
     def _of_codes(self) -> pd.Series:

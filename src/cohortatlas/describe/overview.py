@@ -5,7 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.features import Coding, can_be_feature
 from cohortatlas.cohort.flags import with_sources
 from cohortatlas.cohort.names import find, matching
@@ -25,6 +28,7 @@ from cohortatlas.stats.counting import PeopleCounter, people_in
 from cohortatlas.stats.survival import CENSORED
 
 MAX_VARIABLES, MAX_CATEGORIES, MAX_GROUPS, COMMONEST_CODES = 50, 20, 20, 10
+MAX_CELLS = 20_000_000
 PART_NAMES = {"train": "Training", "validation": "Validation", "test": "Test"}
 
 
@@ -83,7 +87,9 @@ class Overview:
 
     def _flow(self, labels: Labels) -> Table:
         people, is_analysed = self.study.cohort.people, self._is_analysed
-        left_out = self.everyone.loc[~self.everyone["id"].isin(self.study.cohort.ids), "person"]
+        # Not pandas' `isin`, which makes a Python object of every id.
+        ids, selected = pa.array(self.everyone["id"]), pa.array(self.study.cohort.ids)
+        left_out = self.everyone["person"][~np.asarray(pc.is_in(ids, value_set=selected))]
         rows = [*self._reading(), ("kept", "In the cohort", self.notes.n_rows, self.notes.n_people)]
         if len(left_out):
             reason = f"Not selected by: {self._selection(labels)}"
@@ -137,22 +143,16 @@ class Overview:
                     levels[name] = list(categories)
         codes = patients.codes.counts().nlargest(COMMONEST_CODES).index.tolist()
         coding = Coding(levels, dict(zip(codes, patients.codes.labels(codes), strict=True)))
-        values = coding.frame(patients)
-        if values.empty:
+        if not len(rows) or coding.features().empty:
             return
-        holders = labels.holders_of_features(coding)
-        everyone, by_group = characteristics(values, groups, patients.people, holders)
-        table = pd.concat([everyone.rows.assign(group=EVERYONE), by_group.rows], ignore_index=True)
-        table = table[list(by_group.rows)]
-        table.insert(table.columns.get_loc("known") + 1, "missing", table["n"] - table["known"])
-        counter = PeopleCounter(np.array([rows >= 0, *groups.values()]), patients.people)
-        table["_people_missing"] = np.transpose(
-            [counter(v) for v in values.isna().to_numpy().T]
-        ).ravel()
+        parts = [_described(own, patients, groups, labels) for own in _in_parts(coding, len(rows))]
+        table = pd.concat([part.rows for part in parts]).sort_index(
+            kind="stable", ignore_index=True
+        )
         more = f" It shows the first {MAX_VARIABLES} variables." * (len(levels) == MAX_VARIABLES)
         caption = f"Characteristics of everyone analysed{by}, as n (%) or median [quartiles].{more}"
-        counts = (*by_group.counts, Count("missing", "_people_missing"))
-        yield replace(by_group, name="table_one", caption=caption, rows=table, counts=counts)
+        counts = (*parts[0].counts, Count("missing", "_people_missing"))
+        yield replace(parts[0], name="table_one", caption=caption, rows=table, counts=counts)
 
     def _groups(
         self, rows: np.ndarray, categorical: Collection[str], labels: Labels
@@ -204,3 +204,29 @@ class Overview:
                 f"{s} {', '.join(listed)}" for s, listed in (flag.codes or {}).items()
             )
             yield name, self._condition(flag.where) if flag.where else codes
+
+
+def _in_parts(coding: Coding, n_rows: int) -> list[Coding]:
+    """Divide a coding whose matrix would be large into one for each variable, and the codes'."""
+    if n_rows * len(coding.features()) <= MAX_CELLS:
+        return [coding]
+    parts = [Coding({name: levels}, {}) for name, levels in coding.levels.items()]
+    return [part for part in (*parts, Coding({}, coding.codes)) if len(part.features())]
+
+
+def _described(
+    coding: Coding, patients: Cohort, groups: dict[str, np.ndarray], labels: Labels
+) -> Table:
+    """Return Table 1 of these features, indexed by the position of the group. Everyone is first."""
+    values, holders = coding.frame(patients), labels.holders_of_features(coding)
+    everyone, by_group = characteristics(values, groups, patients.people, holders)
+    table = pd.concat([everyone.rows.assign(group=EVERYONE), by_group.rows], ignore_index=True)
+    table = table[list(by_group.rows)]
+    table.insert(table.columns.get_loc("known") + 1, "missing", table["n"] - table["known"])
+    counter = PeopleCounter(
+        np.array([np.ones(len(values), bool), *groups.values()]), patients.people
+    )
+    table["_people_missing"] = np.transpose(
+        [counter(v) for v in values.isna().to_numpy().T]
+    ).ravel()
+    return replace(by_group, rows=table.set_axis(table.index // values.shape[1]))
