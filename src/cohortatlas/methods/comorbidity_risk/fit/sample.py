@@ -1,6 +1,7 @@
 """The people of a study who can be analysed, coded once for every later step."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain
 
 import numpy as np
@@ -55,11 +56,15 @@ class Sample:
         """Return the rows in these parts whose outcome at the horizon is known."""
         return np.flatnonzero(self.in_parts(*parts) & self.outcomes[outcome].known)
 
-    def unreached(self, outcome: str) -> np.ndarray:
-        """Return who was censored with a disease, sex or age band that nobody took to the horizon.
+    @cached_property
+    def unreached(self) -> dict[str, np.ndarray]:
+        """By outcome, who was censored with a disease, sex or age band that nobody took to the horizon.
 
         No one like them shows what happens after they left.
         """
+        return {outcome: self._unreached(outcome) for outcome in self.outcomes}
+
+    def _unreached(self, outcome: str) -> np.ndarray:
         status, people = self.outcomes[outcome].status, self.people
         left, reached = status == CENSORED, status == EVENT_FREE
         found = np.zeros(len(status), bool)

@@ -61,7 +61,7 @@ def _of_diseases(sample: Sample, name: str, rows: np.ndarray, labels: Labels) ->
     people, follow_up = sample.people.take(rows), sample.outcomes[name].take(rows)
     outcome, numbers = _observed(sample, name, follow_up), np.arange(len(rows))
     has = {d: people.diseases >> bit & 1 == 1 for bit, d in enumerate(sample.coding.diseases)}
-    unreached = sample.unreached(name)[rows]
+    unreached = sample.unreached[name][rows]
     adjusted = effect_rows(outcome, has, numbers, _age_and_sex(people))
     for at, (disease, inside) in enumerate(has.items()):
         both = [effect_rows(outcome, {disease: inside}, numbers), adjusted[at : at + 1]]
@@ -76,7 +76,7 @@ def _of_combinations(
 ) -> Iterator[Compared]:
     combinations = pd.unique(kept[np.bitwise_count(kept) > 1])[:MAX_COMBINATIONS].tolist()
     side, sets = max(most // max(len(combinations), 1), MIN_SIDE), sample.people.diseases[followed]
-    holders, coding, unreached = members_by_set(sets), sample.coding, sample.unreached(name)
+    holders, coding, unreached = members_by_set(sets), sample.coding, sample.unreached[name]
     for diseases, term in zip(combinations, coding.joined_names(combinations), strict=True):
         members = holders(diseases)[:side]
         rows = followed[np.r_[members, np.flatnonzero(sets[:most] & diseases == 0)[:side]]]
@@ -119,7 +119,7 @@ def overall_risks(sample: Sample, cohort: Cohort) -> Table:
     rows = []
     for name, everyone in sample.outcomes.items():
         followed = everyone.status < NOT_KNOWN
-        risk = _at_horizon(everyone.take(followed), sample.unreached(name)[followed])
+        risk = _at_horizon(everyone.take(followed), sample.unreached[name][followed])
         counts = [np.sum(everyone.status == status) for status in (DIED, CENSORED, PREVALENT)]
         rows.append((name, *risk, *counts))
     fates = ["died_first", "censored_early", "had_it_already"]

@@ -17,6 +17,7 @@ from cohortatlas.methods.comorbidity_risk.report import (
 from cohortatlas.methods.comorbidity_risk.report.names import (
     BOOSTING,
     EVERYONE,
+    IN_FIGURES,
     LOGISTIC,
     OURS,
     TREAT_ALL,
@@ -74,7 +75,10 @@ def _not_drawn(drawn: pd.DataFrame, performance: pd.DataFrame) -> str:
 
 def _legend(canvas: Canvas, rows: pd.DataFrame) -> None:
     models = rows["model"].unique()
-    handles = [Line2D([], [], color=COLOURS[model], label=model.capitalize()) for model in models]
+    names = {model: IN_FIGURES if model == OURS else model for model in models}
+    handles = [
+        Line2D([], [], color=COLOURS[m], label=name.capitalize()) for m, name in names.items()
+    ]
     add_legend(canvas, handles)
 
 
@@ -140,7 +144,7 @@ def _calibration(outcome: str, rows: pd.DataFrame, performance: pd.DataFrame) ->
     canvas.supylabel("Observed risk")
     caption = (
         f"Calibration for {outcome} in test patients, by tenths of predicted risk, merged where "
-        f"events are few. Bars are 95% intervals for {OURS}, and the diagonal is perfect."
+        f"events are few. Bars are 95% intervals for the {IN_FIGURES}, and the diagonal is perfect."
         + _not_drawn(rows, performance)
     )
     yield Figure(f"calibration_{outcome}", caption, canvas, "calibration")

@@ -193,7 +193,7 @@ def _not_followed(sample: Sample) -> Iterator[str]:
                 f"Left out of {name}, because their event or follow-up time is blank: "
                 f"{counted(blank, blank)} patients. If they differ from the rest, its risks are biased."
             )
-        if lost := sample.unreached(name).sum():
+        if lost := sample.unreached[name].sum():
             yield (
                 f"Follow-up for {name} ended early for {counted(lost, lost)} patients with a disease, "
                 "sex or age band in which nobody was followed to the horizon. Crude risks that depend "

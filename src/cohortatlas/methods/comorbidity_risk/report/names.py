@@ -1,6 +1,8 @@
 """Labels that the tables and the figures share."""
 
 OURS = "comorbidity groups"
+"""In tables, the model that combines the groups and is scored. Figures call it IN_FIGURES."""
+IN_FIGURES = "smooth model"
 LOGISTIC = "logistic regression"
 BOOSTING = "gradient boosting"
 TREAT_ALL = "treat everyone"
