@@ -24,7 +24,7 @@ def run(workers, tmp_path):
     """Run a script's text, and return its exit status and the process that ran it."""
 
     def run(code="", name="script", threads="1"):
-        script, record = tmp_path / f"{name} {{1}}.py", tmp_path / f"{name}.pid"
+        script, record = tmp_path / f"{{1}} {name}.py", tmp_path / f"{name}.pid"
         script.write_text(f"import os, sys\nopen('{record}', 'w').write(str(os.getpid()))\n{code}")
         environment = os.environ | {"OMP_NUM_THREADS": threads}
         status = subprocess.call(
@@ -82,11 +82,11 @@ def test_a_worker_that_has_long_been_idle_ends(run, workers, monkeypatch):
     assert status == 0 and next_worker != worker
 
 
-def test_later_workers_start_with_what_was_imported_for_them(run, workers, tmp_path):
+def test_only_a_job_that_reads_starts_before_the_libraries_are_imported(run, workers, tmp_path):
     workers.warm_up(["no_such_module", "wave"])
-    status, first = run(f"assert os.path.samefile('.', '{tmp_path}') and 'wave' not in sys.modules")
-    kill(first)
+    status, _ = run("assert 'wave' not in sys.modules", name="copy.read")
     later = run("assert 'wave' in sys.modules and not sys.flags.hash_randomization")
+    assert run(f"assert os.path.samefile('.', '{tmp_path}')") == later
     assert status == later[0] == 0
 
 

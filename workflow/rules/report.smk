@@ -136,6 +136,8 @@ rule draw_figures:
         ),
     log:
         log_file("draw_figures"),
+    # Little waits for these last steps, so they fill the cores at the end, the longest first.
+    priority: -1
     resources:
         **LIGHT,
     params:
@@ -157,6 +159,7 @@ rule draw_private_figures:
         figures=directory(PRIVATE_FIGURES),
     log:
         log_file("draw_private_figures"),
+    priority: -2
     resources:
         **HEAVY,
     params:
@@ -181,6 +184,7 @@ rule stage_results:
         log_file("stage_results"),
     wildcard_constraints:
         analysis=plan.whole_analyses(),
+    priority: -3
     localrule: True  # it takes a second, and a cluster's queue far longer
     resources:
         **LIGHT,

@@ -23,10 +23,12 @@ from functools import cache
 from multiprocessing.connection import wait
 from pathlib import Path
 
+from cohortatlas.dag import DAG_ROOT
 from cohortatlas.dag.environment import worker_environment
 from cohortatlas.dag.worker import READY, RETIRED
 
 HANDOVER = Path(__file__).with_name("handover.py")
+READING = DAG_ROOT / "scripts/cohorts"
 IDLE_SECONDS = 3
 FOR_READING = ("snakemake.iocontainers", "cohortatlas.dag.job", "cohortatlas.io.read")
 FOR_REPORTING = (
@@ -57,7 +59,6 @@ class Workers(socketserver.ThreadingUnixStreamServer):
         self._idle: dict[_Worker, float] = {}
         """When each became idle, earliest first."""
         self._modules: set[str] = set()
-        self._most_imported = 0
         self._server: tuple[subprocess.Popen[bytes], socket.socket] | None = None
 
     def warm_up(self, modules: Iterable[str] = ()) -> None:
@@ -73,13 +74,14 @@ class Workers(socketserver.ThreadingUnixStreamServer):
 
     def run(self, job: bytes) -> bool:
         """Run the job that handover.py describes, and return whether it succeeded."""
-        worker, answer = self._take_worker(), b""
+        # Snakemake runs a copy of the script, named as in tmp1234.read.py.
+        name = Path(json.loads(job)[0]).name.partition(".")[2]
+        worker, answer = self._take_worker(only_reads=(READING / name).is_file()), b""
         with suppress(ConnectionError), worker.connection.makefile("rb") as answers:
             worker.connection.sendall(job)
             if (answer := answers.readline()) == RETIRED:
                 answers.read()  # so that its memory is free before the next job starts
         with self._lock:
-            self._most_imported = max(self._most_imported, worker.imported)
             if answer == READY:
                 self._idle[worker] = time.monotonic()
             else:
@@ -102,15 +104,15 @@ class Workers(socketserver.ThreadingUnixStreamServer):
             self._server[0].terminate()
             self._server[0].wait()
 
-    def _take_worker(self) -> _Worker:
-        """Return the idle worker that last had a job, unless a new one would have imported more."""
+    def _take_worker(self, *, only_reads: bool) -> _Worker:
+        """Return the idle worker that last had a job, among those that have the job's libraries."""
         with self._lock:
-            while self._idle:
-                worker, _ = self._idle.popitem()
-                has_died = wait([worker.connection], timeout=0)
-                if worker.imported >= self._most_imported and not has_died:
+            for worker in reversed(list(self._idle)):
+                if wait([worker.connection], timeout=0):  # it has been killed
+                    self._dismiss(worker)
+                elif only_reads or worker.imported == len(self._modules):
+                    del self._idle[worker]
                     return worker
-                self._dismiss(worker)
             return self._new_worker()
 
     def _new_worker(self) -> _Worker:
