@@ -10,7 +10,9 @@ FEWEST_POINTS = 8
 BRIEF = {"early_exaggeration_iter": 50, "n_iter": 100, "theta": 0.8}
 
 
-def tsne_layout(points: np.ndarray, perplexity: float, seed: int, *, brief: bool) -> np.ndarray:
+def tsne_layout(
+    points: np.ndarray, perplexity: float, seed: int, *, brief: bool, gradient: object = "bh"
+) -> np.ndarray:
     """Return (n, 2) positions by t-SNE. A `brief` layout takes a fifth of openTSNE's usual steps."""
     if len(points) < FEWEST_POINTS:
         angles = np.linspace(0, 2 * np.pi, len(points), endpoint=False)
@@ -19,5 +21,5 @@ def tsne_layout(points: np.ndarray, perplexity: float, seed: int, *, brief: bool
     # Left to choose an index, openTSNE spends a second importing pynndescent, even for exact search.
     index = Sklearn(points, min(len(points) - 1, int(3 * perplexity)))
     affinities = MultiscaleMixture(perplexities=perplexity, knn_index=index)
-    tsne = TSNE(negative_gradient_method="bh", random_state=seed, **(BRIEF if brief else {}))
+    tsne = TSNE(negative_gradient_method=gradient, random_state=seed, **(BRIEF if brief else {}))
     return np.array(tsne.fit(points, affinities=affinities))

@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+from openTSNE.affinity import MultiscaleMixture
+from openTSNE.tsne import kl_divergence_bh
 from scipy.spatial import ConvexHull, procrustes
 from scipy.spatial.distance import cdist, pdist
 from scipy.stats import gaussian_kde, pearsonr, spearmanr
@@ -12,6 +14,7 @@ from sklearn.neighbors import KNeighborsRegressor
 
 from cohortatlas.methods.latent_map.fit.choice import front
 from cohortatlas.methods.latent_map.fit.metrics import Reference, area_ratios, permuted
+from cohortatlas.methods.latent_map.fit.tsne_gradient import exact_gradient
 from cohortatlas.methods.latent_map.model import NeighbourRisk
 from cohortatlas.methods.latent_map.report.cells import CellMap, case_density
 
@@ -107,3 +110,19 @@ def test_density_is_scipys_and_risk_is_not_density(rng):
         .phenotype((np.arange(6000) < 10).astype(float), 400)
         .empty
     )
+
+
+def test_a_bootstrap_samples_spearman_counts_each_pair_as_often_as_it_is_drawn(rng):
+    points, draws = rng.integers(4, size=(40, 3)).astype(float), rng.integers(40, size=40)
+    reference = Reference.of(points, 1000, rng)
+    among = reference.spearman_among(reference.map_distances(points[:, :2]))
+    of_two_people = pdist(draws[:, None]) > 0
+    true, on_map = (pdist(own[draws])[of_two_people] for own in (points, points[:, :2]))
+    assert among(draws) == pytest.approx(spearmanr(true, on_map).statistic)
+
+
+def test_the_gradient_of_tsne_is_that_of_opentsne_without_its_approximation(rng):
+    positions = rng.normal(0, 5, (200, 2))
+    affinities = MultiscaleMixture(rng.normal(size=(200, 4)), 10, method="exact").P
+    _, expected = kl_divergence_bh(positions, affinities, 1, {"theta": 0})
+    assert exact_gradient(positions, affinities)[1] == pytest.approx(expected, abs=1e-7)

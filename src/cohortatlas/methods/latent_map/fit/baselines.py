@@ -43,8 +43,9 @@ def _lay_out(kind: str, anchors: np.ndarray, start: np.ndarray, seed: int) -> np
     # Imported here, so that only those who ask for a map wait for its library.
     if kind == "tsne":
         from cohortatlas.mapping.tsne_layout import tsne_layout
+        from cohortatlas.methods.latent_map.fit.tsne_gradient import exact_gradient
 
-        return tsne_layout(anchors, PERPLEXITY, seed, brief=False)
+        return tsne_layout(anchors, PERPLEXITY, seed, brief=False, gradient=exact_gradient)
     from cohortatlas.mapping.neighbours import nearest
     from cohortatlas.mapping.umap_layout import umap_layout
 

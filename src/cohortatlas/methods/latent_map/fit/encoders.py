@@ -1,8 +1,11 @@
 """Training encoders on pairwise distances and on the phenotype in focus, as one stacked model."""
 
+from collections.abc import Iterator
+from itertools import chain
+
 import numpy as np
 import torch
-from torch.nn.functional import binary_cross_entropy_with_logits, cosine_similarity
+from torch.nn.functional import binary_cross_entropy_with_logits, normalize
 
 from cohortatlas.cohort.study import Study
 from cohortatlas.methods.latent_map.fit.baselines import principal_axes
@@ -18,6 +21,7 @@ from cohortatlas.stats.seeds import rng_for
 UNITS = 32
 CLASSIFIER_UNITS = 8
 BATCH_SIZE = 256
+STEPS_AT_ONCE = 50
 PARTNERS = 4
 """Each patient of a batch is paired with this many others."""
 LEARNING_RATE = 0.02
@@ -93,10 +97,11 @@ class Encoders(Stack):
         """Take all the steps, on random batches, at a rate that falls to zero."""
         weights, mean, square = (part.clone() for part in self.state)
         drawn = self.rng.integers(len(self.points), size=(self.steps, BATCH_SIZE))
-        for step, rows in enumerate(torch.as_tensor(drawn, device=self.device)):
+        blocks = torch.as_tensor(drawn, device=self.device).split(STEPS_AT_ONCE)
+        for step, batch in enumerate(chain.from_iterable(map(self._batches, blocks))):
             with torch.enable_grad():
                 free = weights.detach().requires_grad_()
-                [gradient] = torch.autograd.grad(self._loss(free, rows), free)
+                [gradient] = torch.autograd.grad(self._loss(free, *batch), free)
             rate = LEARNING_RATE * (1 - step / self.steps)
             adam_step(weights, gradient, (mean, square), rate, step + 1)
         torch.stack([weights, mean, square], out=self.state)
@@ -115,39 +120,58 @@ class Encoders(Stack):
         parts = weights.split([rows * units for rows, units in self.shapes], dim=1)
         return [part.view(-1, *shape) for part, shape in zip(parts, self.shapes, strict=True)]
 
-    def _loss(self, weights: torch.Tensor, rows: torch.Tensor) -> torch.Tensor:
+    def _batches(self, rows: torch.Tensor) -> Iterator[tuple[torch.Tensor, ...]]:
+        """Yield what `_loss` takes for each step's rows. All steps' are worked out together."""
+        points, status = self.points[rows].mT.contiguous(), self.status[rows]
+        true = _distances(points)
+        ordered = true.sort().values
+        ranks = (
+            torch.searchsorted(ordered, true) + torch.searchsorted(ordered, true, right=True)
+        ).float()
+        ranks = normalize(ranks - ranks.mean(dim=1, keepdim=True))
+        counted = ~status.isnan() / (BATCH_SIZE * self.entropy * self.share_known)
+        return zip(points, true, ranks, status.nan_to_num(), counted, strict=True)
+
+    def _loss(
+        self,
+        weights: torch.Tensor,
+        points: torch.Tensor,
+        true: torch.Tensor,
+        ranks: torch.Tensor,
+        status: torch.Tensor,
+        counted: torch.Tensor,
+    ) -> torch.Tensor:
         inner, bias, outer, linear, *classifier = self._layers(weights)
-        points, status = self.points[rows], self.status[rows]
-        positions = points @ linear + (points @ inner + bias).tanh() @ outer / UNITS**0.5
-        distortion = _distortion(_distances(positions).flatten(1), _distances(points).flatten())
-        units = (positions @ classifier[0] + classifier[1]).tanh()
-        log_odds = (units @ classifier[2] + classifier[3])[..., 0]
-        target = status.nan_to_num().expand_as(log_odds)
-        errors = binary_cross_entropy_with_logits(log_odds, target, reduction="none")
-        log_loss = (errors * ~status.isnan()).mean(dim=1) / (self.entropy * self.share_known)
+        # Patients lie along the last axis, since operations along a short one are slow.
+        points = points.expand(len(weights), -1, -1)
+        hidden = bias.mT.baddbmm(inner.mT, points).tanh()
+        positions = linear.mT.bmm(points).baddbmm(outer.mT, hidden, alpha=UNITS**-0.5)
+        distortion = _distortion(_distances(positions), true, ranks)
+        units = classifier[1].mT.baddbmm(classifier[0].mT, positions).tanh()
+        log_odds = classifier[3].baddbmm(classifier[2].mT, units).squeeze(1)
+        target = status.expand_as(log_odds)
+        log_loss = binary_cross_entropy_with_logits(log_odds, target, reduction="none") @ counted
         penalty = self.decay * outer.square().sum(dim=(1, 2))
         return (distortion + self.label_weights * (log_loss + penalty)).sum()
 
 
-def _distortion(on_map: torch.Tensor, true: torch.Tensor) -> torch.Tensor:
+def _distortion(on_map: torch.Tensor, true: torch.Tensor, ranks: torch.Tensor) -> torch.Tensor:
     """Return how badly each member's (n_members, n_pairs) distances follow the true ones.
 
     Most of it is one minus a smooth stand-in for Spearman's correlation. Ranks have no scale, and
-    ignore how far away an outlier is, so the squared error is added.
+    ignore how far away an outlier is, so the squared error is added. The true distances' `ranks`
+    are centred, and of unit norm.
     """
-    ordered = true.sort().values
-    ranks = (
-        torch.searchsorted(ordered, true) + torch.searchsorted(ordered, true, right=True)
-    ).float()
     # A log-logistic curve, which is close to the distribution function of most sets of distances.
-    soft_ranks = on_map**3 / (on_map**3 + true.mean() ** 3)
+    cubes = on_map**3
+    soft_ranks = cubes / (cubes + true.mean() ** 3)
     centred = soft_ranks - soft_ranks.mean(dim=1, keepdim=True)
-    correlation = cosine_similarity(centred, (ranks - ranks.mean())[None], dim=1)
+    correlation = centred @ ranks / centred.norm(dim=1).clamp(min=1e-8)
     return RANK_WEIGHT * (1 - correlation) + STRESS_WEIGHT * (on_map - true).square().mean(dim=1)
 
 
-def _distances(rows: torch.Tensor) -> torch.Tensor:
-    """Return the distances from each row to the next PARTNERS, along the last axis but one."""
-    partners = torch.stack([rows.roll(shift + 1, -2) for shift in range(PARTNERS)], -3)
+def _distances(points: torch.Tensor) -> torch.Tensor:
+    """Return the distances from each of the (n, n_axes, n_patients) to the PARTNERS before it."""
+    partners = torch.stack([points.roll(shift + 1, -1) for shift in range(PARTNERS)], 1)
     # The root has no gradient at zero, where identical patients lie.
-    return ((rows.unsqueeze(-3) - partners).square().sum(-1) + 1e-8).sqrt()
+    return ((points[:, None] - partners).square().sum(2).flatten(1) + 1e-8).sqrt()

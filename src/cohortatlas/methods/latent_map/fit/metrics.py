@@ -1,5 +1,6 @@
 """How well a map keeps distances and neighbours, and how tightly it gathers a phenotype."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -63,11 +64,22 @@ class Reference:
             "neighbour_recall": np.mean(ranks <= k),
         }
 
-    def spearman_among(self, distances: np.ndarray, draws: np.ndarray) -> float:
-        """Return Spearman's correlation in a bootstrap sample, counting pairs as often as drawn."""
-        times = np.bincount(draws, minlength=len(self.standardised))
-        pairs = np.repeat(np.arange(len(distances)), times[self.pairs[0]] * times[self.pairs[1]])
-        return _correlation(_ranks(self.distances[pairs]), _ranks(distances[pairs]))
+    def spearman_among(self, distances: np.ndarray) -> Callable[[np.ndarray], float]:
+        """Return Spearman's correlation as a function of a bootstrap sample's rows.
+
+        Pairs count as often as they are drawn, so they are sorted only once.
+        """
+        places = [np.unique_inverse(own).inverse_indices for own in (self.distances, distances)]
+
+        def among(draws: np.ndarray) -> float:
+            times = np.bincount(draws, minlength=len(self.standardised)).astype(float)
+            copies = times.take(self.pairs[0]) * times.take(self.pairs[1])
+            middle = (copies.sum() + 1) / 2
+            a, b = (_mid_ranks(np.bincount(place, copies)).take(place) - middle for place in places)
+            spread = np.sqrt((copies * a) @ a * ((copies * b) @ b))
+            return float((copies * a) @ b / (spread or np.nan))
+
+        return among
 
 
 def is_a_map(positions: np.ndarray) -> bool:
@@ -134,7 +146,12 @@ def _nearest_others(positions: np.ndarray, count: int) -> np.ndarray:
 def _ranks(values: np.ndarray) -> np.ndarray:
     """Mid-ranks. SciPy's rankdata sorts stably, which takes several times as long."""
     _, place, ties = np.unique(values, return_inverse=True, return_counts=True)
-    return (ties.cumsum() - (ties - 1) / 2)[place]
+    return _mid_ranks(ties)[place]
+
+
+def _mid_ranks(ties: np.ndarray) -> np.ndarray:
+    """Return the rank of each distinct value, in order, from how many have it."""
+    return ties.cumsum() - (ties - 1) / 2
 
 
 def _standardised(points: np.ndarray) -> np.ndarray:

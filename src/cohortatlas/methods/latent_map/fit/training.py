@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 LANES = 16
 # Roughly where compiling pays for itself, in steps of the paper's frame.
-STEPS_WORTH_COMPILING = 30_000
+STEPS_WORTH_COMPILING = 15_000
 PAPER_FRAME_WEIGHTS = 181
 # torch already checks the shapes, and precompiling headers is wasted on a single kernel.
 COMPILER_OPTIONS: dict[str, Any] = {"size_asserts": False, "cpp_cache_precompile_headers": False}
@@ -111,8 +111,9 @@ class Autoencoders(Stack):
         steps = torch.arange(1, len(batches) + 1, device=self.device) + epoch * len(batches)
         corrections = torch.column_stack(adam_corrections(steps.double())).float()
         tensors = (*(part.clone() for part in self.state), self.rates, self.is_sigmoid, self.floors)
-        for batch, correction in zip(batches, corrections, strict=True):
-            self.step(batch, correction, self.frame, *tensors)
+        with torch.inference_mode():  # which takes a fifth off the cost of so small an operation
+            for batch, correction in zip(batches, corrections, strict=True):
+                self.step(batch, correction, self.frame, *tensors)
         torch.stack(tensors[:3], out=self.state)
         if epoch + 1 in self.epochs:
             self.checkpoints.append(self.state[0].cpu().numpy().copy())
@@ -137,25 +138,26 @@ def _step(
     is_sigmoid: torch.Tensor,
     floors: torch.Tensor,
 ) -> None:
-    """Update every member once. Activations are (n_rows, n_units, n_members)."""
-    parts = weights.split([rows * units for rows, units in frame])
-    layers = [part.view(*shape, -1) for part, shape in zip(parts, frame, strict=True)]
-    target, is_real = batch[:, :-1, None], batch[:, -1:, None]
-    sigmoid = is_sigmoid > 0
-    units = [target]
-    for depth, layer in enumerate(layers):
-        sums = (units[-1][:, :, None] * layer[:-1]).sum(1) + layer[-1]
-        units.append(torch.where(sigmoid[depth], sums.sigmoid(), sums.maximum(floors[depth])))
+    """Update every member once. Activations are (n_units, n_rows, n_members)."""
+    parts = weights.split([size for rows, units in frame for size in ((rows - 1) * units, units)])
+    layers = [
+        part.view(n - 1, units, 1, -1) for part, (n, units) in zip(parts[::2], frame, strict=True)
+    ]
+    target, is_real = batch.T[:-1, :, None], batch[:, -1:]
+    sigmoid, floor = (is_sigmoid > 0).unbind(), floors.unbind()
+    units, inputs = [target], []
+    for depth, (layer, bias) in enumerate(zip(layers, parts[1::2], strict=True)):
+        inputs.append(units[-1].unsqueeze(1))
+        sums = (inputs[-1] * layer).sum(0) + bias.unsqueeze(1)
+        units.append(torch.where(sigmoid[depth], sums.sigmoid(), sums.maximum(floor[depth])))
 
     error = 2 * (units[-1] - target) * is_real
     gradients: list[torch.Tensor] = []
     for depth in reversed(range(len(layers))):
         output = units[depth + 1]
-        error = error * torch.where(sigmoid[depth], output * (1 - output), output > floors[depth])
-        gradients[:0] = (
-            (units[depth][:, :, None] * error[:, None]).sum(0).flatten(0, 1),
-            error.sum(0),
-        )
+        slope = output.addcmul(output, output, value=-1)
+        error = error * torch.where(sigmoid[depth], slope, output > floor[depth])
+        gradients[:0] = (inputs[depth] * error).sum(2).flatten(0, 1), error.sum(1)
         if depth:
-            error = (error[:, None] * layers[depth][:-1]).sum(2)
+            error = (error * layers[depth]).sum(1)
     adam_update(weights, torch.cat(gradients), (mean, square), rates, corrections.unbind())

@@ -64,9 +64,7 @@ def spearman_interval(
 
     People are resampled, since their pairs are not independent.
     """
-    statistic = partial(
-        scorer.reference.spearman_among, scorer.reference.map_distances(maps[CHOSEN])
-    )
+    statistic = scorer.reference.spearman_among(scorer.reference.map_distances(maps[CHOSEN]))
     return bootstrap(statistic, scorer.people, rng_for(seed, "bootstrap"), SPEARMAN_DRAWS)
 
 
