@@ -73,6 +73,9 @@ def test_both_word_files_hold_the_study_under_its_labels(visits, result, tmp_pat
         figures = len(list((tmp_path / "report/t/figures").glob("*.png")))
         assert (len(document.inline_shapes) > figures) == (audience == "private")
         assert sum(text.startswith("Figure ") for text in texts) == len(document.inline_shapes)
+        files = [f for own in {"report", audience} for f in (tmp_path / own).rglob("*.png")]
+        embedded = {part.blob for part in document.part.package.image_parts}
+        assert embedded == {file.read_bytes() for file in files}
         heading, *rows = ([cell.text for cell in row.cells] for row in document.tables[0].rows)
         assert heading[1] == f"All (n = {n:,})" and heading[3].startswith("Illness: <Ill> (n = ")
         assert {"Systolic pressure (mmHg)", "Sex: Female"} <= {row[0] for row in rows}

@@ -20,7 +20,7 @@ from matplotlib.transforms import Bbox
 
 from cohortatlas.describe.findings import Caption
 from cohortatlas.io.write import write_csv
-from cohortatlas.plots.png import write_png
+from cohortatlas.plots.png import encode_png
 from cohortatlas.plots.style import FAINT_INK, PAGE_WIDTH, house_style
 from cohortatlas.plots.text import shorten, span
 
@@ -135,7 +135,7 @@ def save_figures(
         screen = FigureCanvasAgg(figure.canvas)
         box = _lay_out(figure.canvas)
         figure.canvas.savefig(os.devnull, format="rgba", dpi=dpi, bbox_inches=box)
-        write_png(np.asarray(screen.buffer_rgba()), f"{stem}.png", dpi)
+        Path(f"{stem}.png").write_bytes(encode_png(np.asarray(screen.buffer_rgba()), dpi))
         figure.canvas.savefig(
             f"{stem}.pdf", dpi=dpi, bbox_inches=box, metadata={"CreationDate": None}
         )
