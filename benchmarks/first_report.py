@@ -74,6 +74,9 @@ def run(names: Iterable[str] = ("demo", "five", "tree", "map")) -> Iterator[Comp
     names = list(names)
     with tempfile.TemporaryDirectory() as scratch:
         checkouts = [DAG_ROOT, _released(Path(scratch, "release"))]
+        # As pip does on installing.
+        sources = [checkout / "src" for checkout in checkouts]
+        subprocess.run([sys.executable, "-m", "compileall", "-q", *sources], check=True)
         for position, name in enumerate([names[0], *names]):
             task, study = STUDIES[name]
             ours, release = (
@@ -95,7 +98,6 @@ def _released(folder: Path) -> Path:
     (plugin / "__init__.py").write_text(NO_PLUGIN)
     archive = subprocess.check_output(["git", "archive", RELEASE], cwd=DAG_ROOT)
     subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
-    subprocess.run([sys.executable, "-m", "compileall", "-q", folder / "src"], check=True)
     return folder
 
 
