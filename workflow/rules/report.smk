@@ -40,6 +40,7 @@ rule describe_study:
         findings=directory(OVERVIEW),
     log:
         log_file("describe_study"),
+    threads: threads_by_size
     resources:
         **HEAVY,
     params:

@@ -95,8 +95,11 @@ def follow_up(
     seed: int,
 ) -> FollowUp:
     """Return the outcome of these rows of the cohort, to which `people` and `split` belong."""
-    flags = [cohort.flag(name)[rows] for name in outcome.event_columns(diseases)]
-    causes = as_sets(flags) if outcome.by_disease else EVERY_DISEASE * (flags[0] == 1)
+    is_blank, flags = np.zeros(len(rows), bool), []
+    for flag in (cohort.flag(name)[rows] for name in outcome.event_columns(diseases)):
+        is_blank |= np.isnan(flag)
+        flags.append(flag == 1)
+    causes = as_sets(flags) if outcome.by_disease else EVERY_DISEASE * flags[0]
     times = Target(outcome.event, outcome.event, time=outcome.time).times(cohort)
     time = np.zeros(len(rows)) if times is None else times[rows]
     ending = np.where(causes != 0, survival.EVENT, survival.CENSORED).astype(np.int8)
@@ -107,7 +110,7 @@ def follow_up(
     if outcome.horizon:
         status[(status == EVENT_FREE) & (time < outcome.horizon)] = CENSORED
         status[time > outcome.horizon] = EVENT_FREE
-    status[np.any([np.isnan(column) for column in (*flags, time)], axis=0)] = NOT_KNOWN
+    status[is_blank | np.isnan(time)] = NOT_KNOWN
     if name := find(outcome.event, cohort.prevalent):
         status[cohort.prevalent[name][rows]] = PREVALENT
     causes = np.where(status == EVENT, causes, 0).astype(

@@ -78,12 +78,14 @@ def shepard_bands(maps: dict[str, np.ndarray], scorer: Scorer) -> Iterator[dict[
         spreads = {"_spread": on_map.std(), "_feature_spread": distances.std()}
         for pairs in groups:
             band = {"map": name, "feature_distance": np.median(distances[pairs]), **spreads}
-            band["_people"] = len(np.unique(people[:, pairs]))
-            for column, share in BOX_QUANTILES.items():
-                band[column] = value = np.quantile(on_map[pairs], share)
+            band["_people"] = len(pd.unique(people[:, pairs].ravel()))
+            own = on_map[pairs]
+            values = np.quantile(own, list(BOX_QUANTILES.values()))
+            for (column, share), value in zip(BOX_QUANTILES.items(), values, strict=True):
+                band[column] = value
                 # A quantile rests on the people in its thinner tail.
-                tail = pairs[on_map[pairs] <= value if share <= 0.5 else on_map[pairs] >= value]
-                band[f"_people_{column}"] = len(np.unique(people[:, tail]))
+                tail = pairs[own <= value if share <= 0.5 else own >= value]
+                band[f"_people_{column}"] = len(pd.unique(people[:, tail].ravel()))
             yield band
 
 
