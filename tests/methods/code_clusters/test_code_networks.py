@@ -46,7 +46,7 @@ def test_every_networks_loss_and_gradients_match_autograd(max_outputs, monkeypat
     noisy = [corrupt(CODES, *noise, rng) for noise in grid.noises]
     last = batches(noisy, CODES, 128, torch.device("cpu"))[-1]
     weights, gradients, groups = grid.layers(WEIGHTS), grid.layers(GRADIENT), list(grid.groups())
-    backpropagate(weights, gradients, groups, last)
+    backpropagate(weights, gradients, groups, last, n_rare=0)
     losses = summed_losses(weights, groups, last)
 
     assert not any(part.any() for part in grid.parts(4, gradients))
@@ -61,6 +61,24 @@ def test_every_networks_loss_and_gradients_match_autograd(max_outputs, monkeypat
         assert losses[place].item() == pytest.approx(loss.item(), rel=1e-5)
         for part, gradient in zip(parts, grid.parts(network, gradients), strict=True):
             torch.testing.assert_close(gradient, part.grad, atol=1e-4, rtol=1e-4)
+
+
+def test_the_gradient_from_blocks_of_rare_codes_is_right_on_average():
+    settings = NetworkSettings(noise_level=10, latent_size=3, hidden_size=[0, 7])
+    grid, rng = Grid(designs(settings), CODES, CODES, settings, 0), np.random.default_rng(0)
+    noisy = [corrupt(CODES, *noise, rng) for noise in grid.noises]
+
+    def gradient(rows, n_rare):
+        [batch] = batches([copy[rows] for copy in noisy], CODES[rows], 64, torch.device("cpu"))
+        layers = grid.layers(WEIGHTS), grid.layers(GRADIENT)
+        backpropagate(*layers, list(grid.groups()), batch, n_rare)
+        return grid.state[GRADIENT].clone()
+
+    # Over these turns, every patient meets every block of codes once.
+    turns = [np.roll(np.arange(64), shift) for shift in range(0, 64, 64 // autoencoders.BLOCKS)]
+    sampled, exact = torch.stack([gradient(rows, 40) for rows in turns]), gradient(turns[0], 0)
+    assert not torch.allclose(sampled[0], exact, atol=0.01)
+    torch.testing.assert_close(sampled.mean(0), exact, atol=1e-3, rtol=1e-4)
 
 
 def test_a_network_stops_early_and_is_the_same_alone_as_in_a_grid():

@@ -3,12 +3,16 @@
 The grid is one stack. A step makes one sparse product for every network's first layer, batched
 products for the further layers of each shape of network, and one update of all the weights.
 Gradients are in closed form.
+
+Most outputs are rare codes, whose predicted chances are all near zero. A step therefore works out
+each rare code's chance for only a part of the batch, and scales it up. The codes that patients do
+have always count in full, so the gradient is unbiased and hardly noisier.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
-from math import prod
+from math import gcd, prod
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -34,7 +38,13 @@ FIRST_BIAS = 0.5
 MAX_OUTPUTS = 2**24
 # Four chances as small as this logit leaves still have a product in single precision.
 MAX_LOGIT = 20
-WEIGHTS, GRADIENT, MEAN, SQUARE, BEST = range(5)
+# Codes below this prevalence are rare, if they are enough to repay the further products.
+RARE, FEWEST_RARE = 0.01, 256
+# A batch and the rare codes are each cut into this many blocks, which are then paired.
+BLOCKS = 8
+# An epoch's result is the mean of the weights at every so many steps, which cancels their jitter.
+AVERAGE_EVERY = 4
+WEIGHTS, GRADIENT, MEAN, SQUARE, AVERAGE, BEST = range(6)
 
 
 @dataclass(frozen=True)
@@ -69,10 +79,13 @@ class Group:
 
 
 class Grid(Stack):
-    """A network for each noise and shape, of which those asked for are trained."""
+    """A network for each noise and shape, of which those asked for are trained.
+
+    Columns of codes run from the commonest.
+    """
 
     state: torch.Tensor
-    """Rows: weights, gradient, Adam's two moments, and the best weights so far."""
+    """Rows: weights, gradient, Adam's two moments, the epoch's result, and the best so far."""
     steps: torch.Tensor
 
     def __init__(
@@ -97,13 +110,15 @@ class Grid(Stack):
         further = [(a + 1, b) for shape in self.shapes for a, b in pairwise(shape[1:])]
         first = [(n_codes, edges[-1]), (1, edges[-1])]
         self.sizes = [(len(self.noises), *size) for size in first + further]
-        self.register_buffer("state", torch.zeros(5, sum(map(prod, self.sizes))))
+        self.register_buffer("state", torch.zeros(6, sum(map(prod, self.sizes))))
 
         self.register_buffer("steps", torch.zeros(()))
         self.held_out: list[Batch] = []
         self.epochs, self.stalled = np.zeros((2, len(designs)), int)
         self.best_loss, self.loss_to_beat = np.full((2, len(designs)), np.inf)
         prevalence = (codes.sum(axis=0) + 0.5) / (codes.shape[0] + 1)
+        n_rare = int(np.count_nonzero(prevalence < RARE)) // BLOCKS * BLOCKS
+        self.n_rare = n_rare if n_rare >= FEWEST_RARE else 0
         for network, design in enumerate(designs):
             start = _first_weights(widths[network], prevalence, rng_for(seed, "weights", design))
             for part, values in zip(self.parts(network, self.layers(WEIGHTS)), start, strict=True):
@@ -152,14 +167,17 @@ class Grid(Stack):
         ]
         layers, gradients = self.layers(WEIGHTS), self.layers(GRADIENT)
         self.state[GRADIENT].zero_()
-        for batch in batches(noisy, clean, size, self.device):
-            backpropagate(layers, gradients, groups, batch)
+        steps = batches(noisy, clean, size, self.device)
+        for step, batch in enumerate(steps):
+            backpropagate(layers, gradients, groups, batch, self.n_rare)
             self.update()
+            if (len(steps) - 1 - step) % AVERAGE_EVERY == 0:
+                self.state[AVERAGE].lerp_(self.state[WEIGHTS], 1 / (1 + step // AVERAGE_EVERY))
         self.validate(groups)
 
     def update(self) -> None:
         """Take a step of Adam on every weight, in one kernel."""
-        weights, gradient, mean, square, _ = self.state
+        weights, gradient, mean, square = self.state[:AVERAGE]
         adam(
             [weights], [gradient], [mean], [square], [], [self.steps],
             fused=True, amsgrad=False, maximize=False, weight_decay=0,
@@ -171,7 +189,7 @@ class Grid(Stack):
         if not self.held_out:
             copies, size = [self.validation] * len(self.noises), self.settings.batch_size
             self.held_out = batches(copies, self.validation, size, self.device)
-        layers, best = self.layers(WEIGHTS), self.layers(BEST)
+        layers, best = self.layers(AVERAGE), self.layers(BEST)
         totals = torch.stack([summed_losses(layers, groups, batch) for batch in self.held_out])
         losses = totals.sum(0).cpu().numpy() / self.validation.shape[0]
         for network in self.unfinished():
@@ -187,10 +205,10 @@ class Grid(Stack):
                 ):
                     kept.copy_(part)
 
-    def result(self, network: int) -> Trained:
-        """Return a network's encoder at its best epoch."""
+    def result(self, network: int, columns: np.ndarray) -> Trained:
+        """Return a network's encoder at its best epoch, which reads the codes in this order."""
         first, bias, *further = (part.numpy() for part in self.parts(network, self.layers(BEST)))
-        layers = [np.vstack([first, bias]), *map(np.copy, further[: len(further) // 2])]
+        layers = [np.vstack([first[columns], bias]), *map(np.copy, further[: len(further) // 2])]
         return Trained(Encoder(layers), float(self.best_loss[network]), int(self.epochs[network]))
 
 
@@ -214,14 +232,19 @@ def _first_activations(layers: Layers, batch: Batch) -> torch.Tensor:
 
 def _forward(
     layers: Layers, first: torch.Tensor, group: Group
-) -> tuple[list[torch.Tensor], list[torch.Tensor], torch.Tensor]:
-    """Return a group's further layers, their inputs with a last column of ones, and the logits."""
+) -> tuple[list[torch.Tensor], list[torch.Tensor]]:
+    """Return a group's further layers, and their inputs with a last column of ones."""
     own = [layer.index_select(0, group.noises) for layer in layers.further[group.shape]]
-    hidden, values = [], first[:, :, group.units].index_select(0, group.noises)
-    for layer in own:
-        hidden.append(pad(values.relu_(), (0, 1), value=1.0))
-        values = hidden[-1].bmm(layer)
-    return own, hidden, values
+    hidden = [pad(first[:, :, group.units].index_select(0, group.noises).relu_(), (0, 1), value=1)]
+    for layer in own[:-1]:
+        hidden.append(pad(hidden[-1].bmm(layer).relu_(), (0, 1), value=1))
+    return own, hidden
+
+
+def _weights_of_targets(layer: torch.Tensor, batch: Batch) -> torch.Tensor:
+    """Return the output weights summed over each patient's codes, shaped as the layer's input."""
+    present = layer.flatten(0, 1).index_select(1, batch.present)
+    return (batch.targets @ present.T.contiguous()).unflatten(1, layer.shape[:2]).transpose(0, 1)
 
 
 def summed_losses(layers: Layers, groups: list[Group], batch: Batch) -> torch.Tensor:
@@ -229,29 +252,54 @@ def summed_losses(layers: Layers, groups: list[Group], batch: Batch) -> torch.Te
     first = _first_activations(layers, batch)
     losses = first.new_zeros(len(first), len(layers.further))
     for group in groups:
-        logits = _forward(layers, first, group)[2].flatten(1).clamp_(max=MAX_LOGIT)
-        loss = -logits.index_select(1, batch.present).sum(1)
+        (*_, layer), (*_, inputs) = _forward(layers, first, group)
+        loss = -(inputs * _weights_of_targets(layer, batch)).sum((1, 2))
+        absent = inputs.neg().bmm(layer).flatten(1).clamp_(min=-MAX_LOGIT).sigmoid_()
         # Logarithms are the slow part, so chances of absence are first multiplied in fours.
-        absent, cut = logits.neg_().sigmoid_(), logits.shape[1] // 4 * 4
+        cut = absent.shape[1] // 4 * 4
         fours = absent[:, :cut].unflatten(1, (4, cut // 4)).prod(1)
         loss -= fours.log_().sum(1) + absent[:, cut:].log().sum(1)
         losses[:, group.shape].index_copy_(0, group.noises, loss)
     return losses
 
 
-def backpropagate(layers: Layers, gradients: Layers, groups: list[Group], batch: Batch) -> None:
+def _through_output(
+    layer: torch.Tensor, inputs: torch.Tensor, batch: Batch, n_rare: int
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """Return the gradients of the loss in the output layer's weights, and in its inputs."""
+    n_common, gradient = layer.shape[2] - n_rare, torch.empty_like(layer)
+    error = -_weights_of_targets(layer, batch)
+    parts = [(slice(n_common), 1), (slice(n_common, None), gcd(BLOCKS, inputs.shape[1]))]
+    for codes, blocks in parts[: 1 + bool(n_rare)]:
+        weights, into = (
+            whole[:, :, codes].unflatten(2, (blocks, -1)).transpose(1, 2)
+            for whole in (layer, gradient)
+        )
+        weights, rows = weights.contiguous(), inputs.unflatten(1, (blocks, -1))
+        chances = (rows @ weights).sigmoid_()
+        into.copy_((blocks * rows).mT @ chances)
+        # This order of the factors is up to twice as fast as its transpose on a CPU.
+        error.add_((weights @ chances.mT).mT.flatten(1, 2), alpha=blocks)
+    held = batch.holders @ inputs.transpose(0, 1).flatten(1)
+    present = batch.present.expand(held.shape[1], -1)
+    gradient.flatten(0, 1).scatter_add_(1, present, held.neg_().T)
+    return gradient, error
+
+
+def backpropagate(
+    layers: Layers, gradients: Layers, groups: list[Group], batch: Batch, n_rare: int
+) -> None:
     """Fill in the gradients of the summed losses. Adam is indifferent to their scale."""
     first = _first_activations(layers, batch)
-    first_error, minus_one = torch.zeros_like(first), first.new_full((1, 1), -1.0)
+    first_error = torch.zeros_like(first)
     for group in groups:
-        own, hidden, logits = _forward(layers, first, group)
-        error, present = logits.sigmoid_(), batch.present.expand(len(logits), -1)
-        error.flatten(1).scatter_add_(1, present, minus_one.expand_as(present))
-        for gradient in gradients.further[group.shape][::-1]:
-            inputs, layer = hidden.pop(), own.pop()
-            gradient.index_copy_(0, group.noises, inputs.mT.bmm(error))
-            # This order of the factors is up to twice as fast as its transpose on a CPU.
-            error = layer[:, :-1].bmm(error.mT).mT.mul_(inputs[:, :, :-1].sign())
+        own, hidden = _forward(layers, first, group)
+        gradient, error = _through_output(own.pop(), hidden[-1], batch, n_rare)
+        for place in gradients.further[group.shape][::-1]:
+            place.index_copy_(0, group.noises, gradient)
+            error = (error * hidden.pop().sign())[:, :, :-1]
+            if own:
+                gradient, error = hidden[-1].mT.bmm(error), error.bmm(own.pop().mT)
         first_error[:, :, group.units].index_copy_(0, group.noises, error)
     gradients.first.flatten(0, 1).copy_(batch.transposed @ first_error.flatten(0, 1))
     gradients.bias.copy_(first_error.sum(1, keepdim=True))
@@ -265,6 +313,8 @@ def train_networks(
     seed: int,
 ) -> list[Trained]:
     """Train an autoencoder of each design, stopping early on the validation patients."""
+    order = np.argsort(-codes.sum(axis=0), kind="stable")
+    codes, validation = (part[:, order].sorted_indices() for part in (codes, validation))
     grid = Grid(designs, codes, validation, settings, seed)
     train(grid, settings.max_epochs)
-    return [grid.result(network) for network in range(len(designs))]
+    return [grid.result(network, np.argsort(order)) for network in range(len(designs))]

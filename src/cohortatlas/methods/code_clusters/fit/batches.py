@@ -47,7 +47,11 @@ class Batch:
     """Block diagonal, of shape (n_noises * n_patients, n_noises * n_codes)."""
     transposed: Bags
     present: torch.Tensor
-    """Positions of the clean codes in the flattened (n_patients, n_codes) output."""
+    """The clean codes that any of the patients has."""
+    targets: Bags
+    """Who has which, of shape (n_patients, n_present)."""
+    holders: Bags
+    """Its transpose."""
 
 
 def batches(
@@ -66,16 +70,25 @@ def batches(
     shape = (len(order), (len(edges) - 1) * width)
     transposed = sparse.csr_array((inputs.data, apart, inputs.indptr), shape).tocsc()
     rows = (np.arange(len(order)) % (n_noises * size))[transposed.indices]
-    present = np.repeat(np.arange(n_patients) % size, np.diff(clean.indptr)) * n_codes
-    present = torch.as_tensor(present + clean.indices, device=device)
-    return list(
-        map(
-            Batch,
+    return [
+        Batch(given, back, *_targets(clean[first:last], device))
+        for given, back, (first, last) in zip(
             _blocks(columns, inputs.indptr, n_noises * edges, device),
             _blocks(rows, transposed.indptr, np.arange(len(edges)) * width, device),
-            present.split(np.diff(clean.indptr[edges]).tolist()),
+            pairwise(edges),
+            strict=True,
         )
+    ]
+
+
+def _targets(clean: sparse.csr_array, device: torch.device) -> tuple[torch.Tensor, Bags, Bags]:
+    present, columns = np.unique(clean.indices, return_inverse=True)
+    targets = sparse.csr_array((clean.data, columns, clean.indptr), (clean.shape[0], len(present)))
+    by_patient, by_code = (
+        _blocks(matrix.indices, matrix.indptr, np.array([0, len(matrix.indptr) - 1]), device)[0]
+        for matrix in (targets, targets.tocsc())
     )
+    return torch.as_tensor(present, device=device).long(), by_patient, by_code
 
 
 def _blocks(
