@@ -14,6 +14,7 @@ from support import simulated_cohort
 
 from cohortatlas.disclosure.findings import complete
 from cohortatlas.errors import InputError
+from cohortatlas.methods.code_clusters.fit.candidates import distinctness
 from cohortatlas.methods.code_clusters.fit.conditions import modelled_columns
 from cohortatlas.methods.code_clusters.fit.refinement import CodeSets, smallest_good_k
 from cohortatlas.methods.code_clusters.fit.traits import Traits
@@ -225,16 +226,20 @@ def test_a_small_subtype_does_not_pass_for_heavy_users_where_use_does_not_vary()
     assert Analysis(cohort_from(matrix, subtype=subtype.astype(str)), k={"max": 5}).n_clusters == 4
 
 
-def test_a_trace_of_a_subtypes_codes_does_not_make_the_healthy_its_milder_form():
-    sizes = np.array([[3_000], [6_000], [600]])
-    chances = np.hstack([np.repeat([[0.006], [0.001], [0.8]], 4, axis=1), np.full((3, 20), 0.1)])
-    mixture = Mixture.of(sizes * USE_WEIGHTS, sizes * chances, np.zeros(24))
-    assert mixture.distinctness()[1] > 0.5
-
-
-def test_patients_without_codes_are_not_a_subtype_beside_everybody_else():
-    sizes, counts = (
-        np.array([[900], [1_100]]),
-        np.array([[9, 0, 0, 0, 0], [300, 400, 500, 600, 700]]),
-    )
-    assert Mixture.of(sizes * USE_WEIGHTS, counts * 1.0, np.zeros(5)).distinctness().tolist() == [0]
+@pytest.mark.parametrize(
+    ("chances", "telling"),
+    [
+        pytest.param([[0.1] * 8 + [0.01] * 4, [0.1] * 8 + [0.8] * 4], 4, id="own codes"),
+        pytest.param([[0.05] * 12, [0.45] * 12], 0, id="heavier use"),
+        pytest.param([[0.1] * 8 + [0.4] * 4, [0.1] * 8 + [0.8] * 4], 0, id="graver"),
+        pytest.param([[0.4] * 6 + [0.2] * 6, [0.2] * 6 + [0.4] * 6], 6, id="mild but mutual"),
+        pytest.param([[0.9] * 6 + [0.01] * 3, [0.9] * 9], 1, id="one more treated diagnosis"),
+        pytest.param([[0] * 5, [0.3, 0.4, 0.5, 0.6, 0.7]], 0, id="no codes and everybody else"),
+        pytest.param(np.kron([[0, 0], [1, 0], [0, 1]], [0.8] * 4), 4, id="no codes and two subtypes"),
+    ],
+)  # fmt: skip
+def test_distinctness_counts_the_codes_that_tell_clusters_apart(chances, telling):
+    k, n_codes = np.shape(chances)
+    by_use = np.full((k, 1), 2_000) * USE_WEIGHTS
+    mixture = Mixture.of(by_use, 2_000 * np.array(chances, float), np.zeros(n_codes))
+    assert distinctness(mixture) == telling

@@ -21,15 +21,6 @@ BACKGROUND_ROUNDS = 2
 # Added to the Fisher information, so that a few patients cannot move a sensitivity far.
 DAMPING = 5.0
 MAX_SENSITIVITY = 1.3
-# A code is a marker of a cluster if its rate there is this many times the lowest of any cluster.
-MARKER_RATIO = 3
-# Heavier use, or a graver case of one subtype, multiplies a rate by at most e to this power.
-MAX_LOG_FACTOR = 2
-# A cluster has practically no codes if its patients have fewer than this on average.
-UNCODED = 0.2
-# How many of two clusters' most telling codes do not count towards their distinctness. Clusters are
-# kin if two markers have at least this rate in both.
-CODES_ASIDE, CODES_ASIDE_AMONG_KIN, COMMON_RATE = 2, 4, 0.3
 
 # Levels of use, weighted by a gamma-like left tail and a log-normal right one. Were the weights
 # fitted, use could split in two and stand in for a pair of clusters.
@@ -185,37 +176,6 @@ class Mixture:
         information = (weight * centred**2).sum(axis=(0, 1))
         step = (gradient / (information + DAMPING)).clip(-0.3, 0.3)
         return (self.sensitivity + step).clip(0, MAX_SENSITIVITY)
-
-    def distinctness(self) -> np.ndarray:
-        """Return the Bhattacharyya distance of each pair of clusters, in np.triu_indices's order.
-
-        Differences that more use would explain do not count, nor does having more of the codes that
-        mark both. Nor do the most telling codes, since a diagnosis and its drugs can split any
-        cluster without marking a subtype.
-        """
-        if self.k == 2 and (self.counts.sum(axis=1) < UNCODED * self.sizes).any():
-            # Patients without codes have no profile, so they differ from the rest only in use.
-            return np.zeros(1)
-        pairs = np.array(np.triu_indices(self.k, 1))
-        totals = self.rates.sum(axis=1)[pairs]
-        a, b = self.rates.astype(np.float32)[np.where(totals[0] < totals[1], pairs, pairs[::-1])]
-        is_shared = np.minimum(a, b) > MARKER_RATIO * self.rates.min(axis=0)
-        theirs, own = ((rates * is_shared).sum(axis=1, keepdims=True) + 1e-9 for rates in (b, a))
-        graver = (theirs / own).clip(np.exp(-MAX_LOG_FACTOR), np.exp(MAX_LOG_FACTOR))
-        factors = [
-            *np.exp(np.linspace(0, MAX_LOG_FACTOR, 9)[:, None] * self.sensitivity),
-            b.sum(axis=1, keepdims=True) / a.sum(axis=1, keepdims=True),
-        ]
-        alike = np.array([a * factor for factor in factors], np.float32)
-        alike = np.concatenate([alike, alike * np.where(is_shared, graver, 1).astype(np.float32)])
-        by_code = -np.log(np.sqrt(np.expm1(-alike) * np.expm1(-b)) + np.exp(-(alike + b) / 2))
-        ordered = np.sort(by_code)
-        are_kin = (is_shared & (np.minimum(a, b) > COMMON_RATE)).sum(axis=1) >= 2
-        distances = (
-            ordered[..., :-aside].sum(axis=2, dtype=float).min(axis=0)
-            for aside in (CODES_ASIDE_AMONG_KIN, CODES_ASIDE)
-        )
-        return np.where(are_kin, *distances)
 
     def merged(self, kept: int, dropped: int) -> Self:
         """Return the mixture with cluster `dropped` joined to cluster `kept`."""

@@ -9,19 +9,20 @@ from scipy import sparse
 from cohortatlas.methods.code_clusters.clusters import Centres, Clusters
 from cohortatlas.methods.code_clusters.encoder import Encoder
 from cohortatlas.methods.code_clusters.fit.conditions import modelled_columns
-from cohortatlas.methods.code_clusters.fit.refinement import (
-    CodeSets,
-    refine,
-    smallest_good_k,
-    smallest_size,
-)
+from cohortatlas.methods.code_clusters.fit.refinement import CodeSets, refine, smallest_good_k
 from cohortatlas.methods.code_clusters.fit.sweep import LatentSpace
 from cohortatlas.methods.code_clusters.mixture import Mixture
 from cohortatlas.methods.code_clusters.settings import ChoiceSettings
 
 # Refinement borrows from neighbouring values of k, so it needs this many beyond those wanted.
 MARGIN = 2
-MIN_DISTINCTNESS = 0.2
+# With fewer rows, a cluster's rates of codes cannot be estimated.
+MIN_CLUSTER_ROWS = 11
+# Two clusters are distinct if this many codes tell them apart; see `distinctness`.
+MIN_DISTINCTNESS = 3
+MIN_DIFFERENCE, MUTUAL_RATIO, STRONG_RATIO = 0.1, 2, 4
+# A cluster has practically no codes if its patients have fewer than this on average.
+UNCODED = 0.2
 TOO_SMALL, TOO_ALIKE = "a cluster is too small", "two clusters are too alike"
 NO_BETTER = "fewer clusters predict as well"
 NOT_TRIED = "not tried, since the gain had levelled off"
@@ -55,6 +56,28 @@ def swept_ks(settings: ChoiceSettings) -> range:
     return range(max(settings.k.min - margin, 2), settings.k.max + margin + 1)
 
 
+def distinctness(mixture: Mixture) -> int:
+    """Return how many codes tell the two most alike clusters apart.
+
+    That is the number that differ strongly, or else the number that each has of its own. Heavier
+    use or a graver case raises many codes a little and all one way, and so gives neither.
+    """
+    prevalence = mixture.counts / (mixture.sizes[:, None] + 1e-9)
+    if mixture.k == 2 and prevalence.sum(axis=1).min() < UNCODED:
+        return 0  # having any code or none is a level of use
+    shares = mixture.rates / (mixture.rates.sum(axis=1, keepdims=True) + UNCODED)
+    is_commoner = prevalence[:, None] > prevalence + MIN_DIFFERENCE
+    own, strong = (
+        (is_commoner & (shares[:, None] > ratio * shares)).sum(axis=2)
+        for ratio in (MUTUAL_RATIO, STRONG_RATIO)
+    )
+    # One diagnosis with its drugs can split a subtype, so clusters that share two codes need two more.
+    is_typical = (prevalence > 0.5).astype(int)
+    aside = np.where(is_typical @ is_typical.T >= 2, 2, 0)
+    telling = np.maximum(strong + strong.T - aside, np.minimum(own, own.T))
+    return int(telling[np.triu_indices(mixture.k, 1)].min())
+
+
 def divide(
     space: LatentSpace,
     labellings: dict[int, np.ndarray],
@@ -62,10 +85,9 @@ def divide(
     validation: sparse.csr_array,
     settings: ChoiceSettings,
 ) -> Division:
-    """Choose the smallest k, of those not ruled out, that predicts about as well as the best.
+    """Choose the largest k, until the gain levels off, whose clusters are large and distinct.
 
-    A k is ruled out if a cluster is too small, two are too alike, or the gain has levelled off
-    before it. If every k is, patients are cut into strata by their number of codes.
+    If there is none, patients are cut into strata by their number of codes.
 
     `training` has natural prevalence, so small groups get their true weight.
     """
@@ -85,28 +107,27 @@ def divide(
             Mixture.from_labels(swept, labels[point_of_row], sensitivity, k)
             for k, labels in labellings.items()
         )
-        refined = refine(starts, code_sets, validation[:, columns], settings.min_cluster_share)
+        refined = refine(starts, code_sets, validation[:, columns])
         found = {k: Clusters(mixture, columns) for k, mixture in refined.items()}
     else:
         found = {k: by_nearest(space.centres(labels)) for k, labels in labellings.items()}
 
     ks, baseline = settings.k.values(), everyone.log_likelihoods(validation)
     gains = {k: found[k].log_likelihoods(validation) - baseline for k in ks if k in found}
-    smallest = smallest_size(training.shape[0], settings.min_cluster_share)
+    smallest = max(settings.min_cluster_share * training.shape[0], MIN_CLUSTER_ROWS)
     evidence = pd.DataFrame({"gain": np.nan, "distinctness": np.nan}, pd.Index(ks, name="k"))
     evidence["ruled_out"] = [NOT_TRIED if k in labellings else "too few profiles" for k in ks]
     for k in gains:
-        distinctness = found[k].mixture.distinctness().min()
-        reason = TOO_ALIKE if distinctness < MIN_DISTINCTNESS else None
+        telling = distinctness(found[k].mixture)
+        reason = NO_BETTER if k > smallest_good_k(gains) else None
+        if telling < MIN_DISTINCTNESS:
+            reason = TOO_ALIKE
         if np.bincount(found[k].labels(training), minlength=k).min() < smallest:
             reason = TOO_SMALL
-        evidence.loc[k] = [gains[k].mean(), distinctness, reason]
+        evidence.loc[k] = [gains[k].mean(), telling, reason]
 
-    if gains:
-        is_beyond = evidence["ruled_out"].isna() & (evidence.index > smallest_good_k(gains))
-        evidence.loc[is_beyond, "ruled_out"] = NO_BETTER
-    allowed = {k: gains[k] for k in evidence.index[evidence["ruled_out"].isna()]}
-    k = smallest_good_k(allowed) if allowed else ks[0]
+    allowed = evidence.index[evidence["ruled_out"].isna()].tolist()
+    k = max(allowed, default=ks[0])
     clusters = found.get(k, everyone)
     if not allowed and len(ks) > 1 and (strata := _strata_of_use(training, k, smallest)):
         clusters = by_nearest(strata)

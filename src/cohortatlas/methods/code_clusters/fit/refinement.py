@@ -1,26 +1,24 @@
 """From the latent space's clusters to a mixture of the codes, at every number of clusters."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 from scipy import sparse
-from scipy.special import entr, kl_div
+from scipy.special import entr
 
 from cohortatlas.methods.code_clusters.clusters import distinct_rows
-from cohortatlas.methods.code_clusters.mixture import LOG_USE, USE_WEIGHTS, Mixture
+from cohortatlas.methods.code_clusters.mixture import USE_WEIGHTS, Mixture
 
-# With fewer rows, a cluster's rates of codes cannot be estimated.
-MIN_CLUSTER_ROWS = 11
 MAX_STEPS = 30
 ADDITION_STEPS, MERGER_STEPS = 5, 3
 SEED_CODES = 6
 TOLERANCE = 1e-4
 FIRST_SENSITIVITY = 0.5
 # The search ends when this many further clusters have not clearly predicted better.
-PATIENCE = 3
+PATIENCE = 2
 
 
 @dataclass(frozen=True)
@@ -46,14 +44,13 @@ class CodeSets:
             best, highest, mixture = mixture, likelihood, following
         return mixture, highest
 
-    def additions(self, mixture: Mixture) -> list[Mixture]:
-        """Return the mixture with one more cluster, in each of two ways."""
-        chances = mixture.posterior(self.codes)[1]
-        heavy = self._with_cluster_of(_heavy_users(mixture, chances), chances, mixture)
-        return [
-            self._with_cluster_of(self._cooccurring(mixture), chances, mixture),
-            replace(heavy, sensitivity=mixture.sensitivity.clip(max=FIRST_SENSITIVITY)),
-        ]
+    def with_addition(self, mixture: Mixture) -> Mixture:
+        """Return the mixture with one more cluster, of codes that go together unexpectedly."""
+        joining = self.weights * self._cooccurring(mixture)
+        staying = mixture.posterior(self.codes)[1] * (self.weights - joining)[:, None, None]
+        by_use = np.vstack([staying.sum(axis=0, dtype=float), joining.sum() * USE_WEIGHTS])
+        counts = (self.codes.T @ np.column_stack([staying.sum(axis=2), joining])).T
+        return Mixture.of(by_use, counts.clip(max=by_use.sum(axis=1)[:, None]), mixture.sensitivity)
 
     @cached_property
     def _pairs(self) -> np.ndarray:
@@ -69,13 +66,6 @@ class CodeSets:
         seeds = np.union1d(np.argsort(excess[first])[1 - SEED_CODES :], [first])
         return self.codes[:, seeds].sum(axis=1) >= min(3, len(seeds))
 
-    def _with_cluster_of(self, joins: np.ndarray, chances: np.ndarray, mixture: Mixture) -> Mixture:
-        joining = self.weights * joins
-        staying = chances * (self.weights - joining)[:, None, None]
-        by_use = np.vstack([staying.sum(axis=0, dtype=float), joining.sum() * USE_WEIGHTS])
-        counts = (self.codes.T @ np.column_stack([staying.sum(axis=2), joining])).T
-        return Mixture.of(by_use, counts.clip(max=by_use.sum(axis=1)[:, None]), mixture.sensitivity)
-
     def one_cluster(self) -> Mixture:
         """Fit the mixture of a single population."""
         counts = (self.weights @ self.codes).astype(float)
@@ -83,24 +73,6 @@ class CodeSets:
         return self.fit(
             Mixture.of(by_use[None], counts[None], np.full(len(counts), FIRST_SENSITIVITY))
         )[0]
-
-
-def _heavy_users(mixture: Mixture, chances: np.ndarray) -> np.ndarray:
-    """Return the heavy users of the cluster whose levels of use are least as expected.
-
-    A subtype can be mistaken for the heavy users among patients with few codes.
-    """
-    worst = kl_div(mixture.by_use, np.outer(mixture.sizes, USE_WEIGHTS)).sum(axis=1).argmax()
-    return chances[:, worst, LOG_USE > -0.5].sum(axis=1) > 0.5
-
-
-def smallest_size(n_patients: float, min_share: float) -> float:
-    """Return the fewest training rows that a cluster may have."""
-    return max(min_share * n_patients, MIN_CLUSTER_ROWS)
-
-
-def _sizes_suffice(mixture: Mixture, min_share: float) -> bool:
-    return mixture.sizes.min() >= smallest_size(mixture.sizes.sum(), min_share)
 
 
 def smallest_good_k(scores: dict[int, np.ndarray]) -> int:
@@ -111,7 +83,7 @@ def smallest_good_k(scores: dict[int, np.ndarray]) -> int:
 
 
 def refine(
-    starts: Iterable[Mixture], code_sets: CodeSets, validation: sparse.csr_array, min_share: float
+    starts: Iterable[Mixture], code_sets: CodeSets, validation: sparse.csr_array
 ) -> dict[int, Mixture]:
     """Fit a mixture at each k, from its own start, an addition to k - 1 or a merger from k + 1.
 
@@ -119,31 +91,26 @@ def refine(
     likelihood levels off. Additions find a subtype that has no latent cluster to itself, as when
     undersampling left out most of its patients.
     """
-
-    def preference(fitted: tuple[Mixture, float]) -> tuple[bool, float]:
-        return _sizes_suffice(fitted[0], min_share), fitted[1]
-
-    def best_of(rivals: Iterable[Mixture], steps: int) -> tuple[Mixture, float]:
-        return max((code_sets.fit(rival, steps) for rival in rivals), key=preference)
-
     refined: dict[int, tuple[Mixture, float]] = {}
     scores = {}
     for start in starts:
-        k = start.k
-        rivals = [start, *(code_sets.additions(refined[k - 1][0]) if k - 1 in refined else [])]
-        refined[k] = code_sets.fit(best_of(rivals, ADDITION_STEPS)[0])
+        k, rivals = start.k, [start]
+        if k - 1 in refined:
+            rivals.append(code_sets.with_addition(refined[k - 1][0]))
+        trials = (code_sets.fit(rival, ADDITION_STEPS) for rival in rivals)
+        refined[k] = code_sets.fit(max(trials, key=lambda trial: trial[1])[0])
         scores[k] = refined[k][0].log_likelihoods(validation)
         if smallest_good_k(scores) <= k - PATIENCE:
             break
     for k in sorted(refined, reverse=True)[1:]:
-        trial = best_of(_mergers(refined[k + 1][0]), MERGER_STEPS)
-        if preference(trial) > preference(refined[k]):
-            refined[k] = code_sets.fit(trial[0])
+        merged, likelihood = code_sets.fit(_with_merger(refined[k + 1][0]), MERGER_STEPS)
+        if likelihood > refined[k][1]:
+            refined[k] = code_sets.fit(merged)
     return {k: mixture for k, (mixture, _) in refined.items()}
 
 
-def _mergers(mixture: Mixture) -> Iterator[Mixture]:
-    """Join the pair that is cheapest in likelihood, the most alike, or the smallest cluster's."""
+def _with_merger(mixture: Mixture) -> Mixture:
+    """Join the two clusters whose merger costs the least likelihood."""
 
     def cost(sizes: np.ndarray, counts: np.ndarray) -> np.ndarray:
         lacking = (sizes[:, None] - counts).clip(min=0)
@@ -152,7 +119,5 @@ def _mergers(mixture: Mixture) -> Iterator[Mixture]:
     sizes, counts = mixture.sizes, mixture.counts
     a, b = np.triu_indices(mixture.k, 1)
     apart = cost(sizes, counts)
-    loss = cost(sizes[a] + sizes[b], counts[a] + counts[b]) - apart[a] - apart[b]
-    of_smallest = np.where((a == sizes.argmin()) | (b == sizes.argmin()), loss, np.inf)
-    for pair in np.unique([loss.argmin(), mixture.distinctness().argmin(), of_smallest.argmin()]):
-        yield mixture.merged(a[pair], b[pair])
+    pair = np.argmin(cost(sizes[a] + sizes[b], counts[a] + counts[b]) - apart[a] - apart[b])
+    return mixture.merged(a[pair], b[pair])

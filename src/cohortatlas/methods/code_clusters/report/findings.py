@@ -9,9 +9,8 @@ from cohortatlas.cohort.study import Study
 from cohortatlas.describe.clusters import agreement_text, unstable_clusters
 from cohortatlas.describe.findings import Findings
 from cohortatlas.describe.marks import counted, named, scored
-from cohortatlas.methods.code_clusters.fit.candidates import MIN_DISTINCTNESS, TOO_ALIKE
+from cohortatlas.methods.code_clusters.fit.candidates import MIN_CLUSTER_ROWS, TOO_ALIKE
 from cohortatlas.methods.code_clusters.fit.choice import Choice
-from cohortatlas.methods.code_clusters.fit.refinement import MIN_CLUSTER_ROWS
 from cohortatlas.methods.code_clusters.fit.representations import Representations
 from cohortatlas.methods.code_clusters.model import Map, Model
 from cohortatlas.methods.code_clusters.report.evaluation import Evaluation, evaluate
@@ -158,12 +157,13 @@ def _methods(representations: Representations, choice: Choice, settings: MethodS
         f"k was fixed at {settings.k.min}."
         if settings.k.min == settings.k.max
         else f"k was raised from {settings.k.min}, at most to {settings.k.max}, until the validation "
-        "log-likelihood levelled off. Any k with a cluster below "
-        f"{settings.min_cluster_share:.1%} of training patients or {MIN_CLUSTER_ROWS} rows, or with two "
-        f"clusters nearly alike (Bhattacharyya distance below {MIN_DISTINCTNESS}, leaving aside use, "
-        "severity and their most telling codes), was ruled out. Of the rest, the smallest was chosen "
-        "whose validation log-likelihood was within one standard error of the best. If none was "
-        "left, no clusters were claimed, and patients were cut into strata by their number of codes."
+        "log-likelihood levelled off (within one standard error of the best). Up to there, the largest "
+        f"k was chosen whose clusters all held {settings.min_cluster_share:.1%} of training patients "
+        f"and {MIN_CLUSTER_ROWS} rows, and were distinct: of any two, each had three codes twice as "
+        "common as in the other, or three codes differed fourfold (five, if most patients of both had "
+        "the same two codes), always by at least 10 points and allowing for the number of codes. If "
+        "there was none, no clusters were claimed, and patients were cut into strata by their number "
+        "of codes."
     )
     return (
         f"Patients were split into training, validation and test sets, and described by the presence "

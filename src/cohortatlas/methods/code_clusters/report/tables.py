@@ -131,7 +131,7 @@ def evidence(
     yield Table(
         "number_of_clusters",
         "The evidence for each k. Gain is the rise in log-likelihood for each validation patient over "
-        "one cluster; distinctness is that of the two most alike clusters.",
+        "one cluster; distinctness is how many codes tell the two most alike clusters apart.",
         choice.division.evidence.assign(_people=validated),
         estimates=(Estimate(("gain", "distinctness"), "_people"),),
     )
