@@ -73,7 +73,8 @@ class Group:
     """Unfinished networks of one shape, whose products are made together."""
 
     shape: int
-    noises: torch.Tensor
+    noises: slice
+    """Neighbours in the stack, so that their weights are read and written in place."""
     units: slice
     """Their part of the first layer."""
 
@@ -147,12 +148,15 @@ class Grid(Stack):
 
     def groups(self) -> Iterator[Group]:
         """Yield the unfinished networks by shape, so that stopped ones cost no dense product."""
-        places = [self.places[network] for network in self.unfinished()]
+        is_live = np.zeros((len(self.shapes), len(self.noises)), int)
+        for noise, shape in (self.places[network] for network in self.unfinished()):
+            is_live[shape, noise] = 1
         most = max(1, MAX_OUTPUTS // (self.settings.batch_size * self.codes.shape[1]))
         for shape, units in enumerate(self.units):
-            if noises := [noise for noise, own in places if own == shape]:
-                for some in torch.as_tensor(noises, device=self.device).split(most):
-                    yield Group(shape, some, units)
+            edges = np.flatnonzero(np.diff(is_live[shape], prepend=0, append=0))
+            for start, stop in edges.reshape(-1, 2).tolist():
+                for first in range(start, stop, most):
+                    yield Group(shape, slice(first, min(first + most, stop)), units)
 
     def run_epoch(self, epoch: int) -> None:
         """Take a step of Adam on each batch, then validate."""
@@ -234,8 +238,8 @@ def _forward(
     layers: Layers, first: torch.Tensor, group: Group
 ) -> tuple[list[torch.Tensor], list[torch.Tensor]]:
     """Return a group's further layers, and their inputs with a last column of ones."""
-    own = [layer.index_select(0, group.noises) for layer in layers.further[group.shape]]
-    hidden = [pad(first[:, :, group.units].index_select(0, group.noises).relu_(), (0, 1), value=1)]
+    own = [layer[group.noises] for layer in layers.further[group.shape]]
+    hidden = [pad(first[group.noises, :, group.units].relu(), (0, 1), value=1)]
     for layer in own[:-1]:
         hidden.append(pad(hidden[-1].bmm(layer).relu_(), (0, 1), value=1))
     return own, hidden
@@ -259,15 +263,15 @@ def summed_losses(layers: Layers, groups: list[Group], batch: Batch) -> torch.Te
         cut = absent.shape[1] // 4 * 4
         fours = absent[:, :cut].unflatten(1, (4, cut // 4)).prod(1)
         loss -= fours.log_().sum(1) + absent[:, cut:].log().sum(1)
-        losses[:, group.shape].index_copy_(0, group.noises, loss)
+        losses[group.noises, group.shape] = loss
     return losses
 
 
 def _through_output(
-    layer: torch.Tensor, inputs: torch.Tensor, batch: Batch, n_rare: int
-) -> tuple[torch.Tensor, torch.Tensor]:
-    """Return the gradients of the loss in the output layer's weights, and in its inputs."""
-    n_common, gradient = layer.shape[2] - n_rare, torch.empty_like(layer)
+    layer: torch.Tensor, gradient: torch.Tensor, inputs: torch.Tensor, batch: Batch, n_rare: int
+) -> torch.Tensor:
+    """Fill in the output layer's `gradient`, and return the gradient in its inputs."""
+    n_common = layer.shape[2] - n_rare
     error = -_weights_of_targets(layer, batch)
     parts = [(slice(n_common), 1), (slice(n_common, None), gcd(BLOCKS, inputs.shape[1]))]
     for codes, blocks in parts[: 1 + bool(n_rare)]:
@@ -283,7 +287,7 @@ def _through_output(
     held = batch.holders @ inputs.transpose(0, 1).flatten(1)
     present = batch.present.expand(held.shape[1], -1)
     gradient.flatten(0, 1).scatter_add_(1, present, held.neg_().T)
-    return gradient, error
+    return error
 
 
 def backpropagate(
@@ -294,13 +298,14 @@ def backpropagate(
     first_error = torch.zeros_like(first)
     for group in groups:
         own, hidden = _forward(layers, first, group)
-        gradient, error = _through_output(own.pop(), hidden[-1], batch, n_rare)
-        for place in gradients.further[group.shape][::-1]:
-            place.index_copy_(0, group.noises, gradient)
+        into = [gradient[group.noises] for gradient in gradients.further[group.shape]]
+        error = _through_output(own.pop(), into.pop(), hidden[-1], batch, n_rare)
+        while hidden:
             error = (error * hidden.pop().sign())[:, :, :-1]
             if own:
-                gradient, error = hidden[-1].mT.bmm(error), error.bmm(own.pop().mT)
-        first_error[:, :, group.units].index_copy_(0, group.noises, error)
+                torch.bmm(hidden[-1].mT, error, out=into.pop())
+                error = error.bmm(own.pop().mT)
+        first_error[group.noises, :, group.units] = error
     gradients.first.flatten(0, 1).copy_(batch.transposed @ first_error.flatten(0, 1))
     gradients.bias.copy_(first_error.sum(1, keepdim=True))
 
