@@ -65,6 +65,14 @@ def test_weak_subtypes_overlap_and_a_small_cohort_is_too_few_to_tell():
     assert Analysis(drawn(*blocks(120, 2, 4, 0.15)), k={"max": 3}).choice.support.too_few
 
 
+def test_subtypes_that_differ_mildly_in_many_codes_are_found():
+    chances, subtype, rng = blocks(1_500, 2, 14, 0.4)
+    chances[:, :28] += 0.29
+    analysis = Analysis(drawn(chances, subtype, rng), k={"max": 3})
+    assert analysis.n_clusters == 2
+    assert analysis.ari() >= 0.85
+
+
 def in_two_systems(codes):
     half = codes.shape[0] // 2
     cohort = cohort_from(sparse.block_diag([codes[:half], codes[half:]]))
