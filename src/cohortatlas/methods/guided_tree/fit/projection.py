@@ -46,34 +46,42 @@ def project(
     unless rows are people. A feature that differs in only a handful of people would be noise, and
     gets no axis.
     """
-    classes = classes[rows]
-    mass = np.bincount(classes, minlength=len(weights)) * weights
-    share, mass = (weights / mass.sum())[classes], mass / mass.sum()
-    root_share, present = np.sqrt(share), np.flatnonzero(mass)
-    members = (classes == present[:, None]) * root_share / np.sqrt(mass[present, None])
-
-    numbers, means, centred = _centred(values, rows, share, people)
-    centred *= root_share
+    order = classes[rows].astype(np.int16).argsort(kind="stable")
+    rows, people = rows[order], None if people is None else people[order]
+    sizes = np.bincount(classes[rows], minlength=len(weights))
+    sizes, shares = sizes[sizes > 0], weights[sizes > 0] / (sizes @ weights)
+    numbers, means, centred = _centred(values, rows, shares.repeat(sizes), people)
     flags = values.flags.take(rows, axis=0)
-    varies = _flags_that_vary(flags, people)
-    # Flags are centred after their products are summed, which spares a pass over the rows.
-    flags = flags * root_share[:, None]
-    flag_sums, across = members @ flags, centred @ flags
-    rates = np.sqrt(mass[present]) @ flag_sums
-    covariance = np.block(
-        [[centred @ centred.T, across], [across.T, flags.T @ flags - np.outer(rates, rates)]]
-    )
-    class_sums = np.hstack(
-        [members @ centred.T, flag_sums - np.outer(np.sqrt(mass[present]), rates)]
-    )
 
+    ends = sizes.cumsum()
+    by_class = (
+        _moments(centred[:, a:b], flags[a:b]) for a, b in zip(ends - sizes, ends, strict=True)
+    )
+    sums, products = map(np.array, zip(*by_class, strict=True))
+    mean, mass = shares @ sums, (shares * sizes)[:, None]
+    covariance = np.tensordot(shares, products, 1) - np.outer(mean, mean)
+    class_means = (sums / sizes[:, None] - mean) * np.sqrt(mass)
+
+    varies = _flags_that_vary(flags, sums[:, len(numbers) :].sum(axis=0), people)
     positions = np.concatenate([numbers, np.flatnonzero(values.is_flag)])
     kept = np.flatnonzero(np.concatenate([np.ones(len(numbers), bool), varies]))
     kept = kept[positions[kept].argsort()]
     covariance = covariance[kept][:, kept]
     scale = np.sqrt(covariance.diagonal())
-    plane = _plane(covariance / np.outer(scale, scale), class_sums[:, kept] / scale)
-    return Projection(positions[kept], np.concatenate([means, rates])[kept], scale, *plane)
+    plane = _plane(covariance / np.outer(scale, scale), class_means[:, kept] / scale)
+    centre = np.concatenate([means, mean[len(numbers) :]])
+    return Projection(positions[kept], centre[kept], scale, *plane)
+
+
+def _moments(centred: np.ndarray, flags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the sums of one class's features and of their products, with the flags last."""
+    n_numbers, single = len(centred), flags.astype(np.float32)  # in which counts are exact
+    products = np.empty((n_numbers + flags.shape[1],) * 2)
+    products[:n_numbers, :n_numbers] = centred @ centred.T
+    products[:n_numbers, n_numbers:] = across = centred @ flags.astype(float)
+    products[n_numbers:, :n_numbers] = across.T
+    products[n_numbers:, n_numbers:] = single.T @ single
+    return np.concatenate([centred.sum(axis=1), products.diagonal()[n_numbers:]]), products
 
 
 def _centred(
@@ -97,9 +105,8 @@ def _centred(
     return np.array(used, int), np.array(centres), centred[: len(used)]
 
 
-def _flags_that_vary(flags: np.ndarray, people: np.ndarray | None) -> np.ndarray:
+def _flags_that_vary(flags: np.ndarray, ones: np.ndarray, people: np.ndarray | None) -> np.ndarray:
     """Return whether enough people have each of the (n_rows, n_flags) flags, and enough lack it."""
-    ones = flags.sum(axis=0, dtype=np.int32)
     varies = np.minimum(ones, len(flags) - ones) >= MIN_PEOPLE
     if people is not None:
         varies[varies] = [people_who_differ(own, people) >= MIN_PEOPLE for own in flags.T[varies]]
