@@ -27,7 +27,8 @@ def fallback_caches() -> dict[str, str]:
 def worker_environment() -> dict[str, str]:
     """Return the environment of a job with one thread, for a process that starts before the job."""
     limits = dict.fromkeys((*_SET_BY_SNAKEMAKE, *_THREAD_LIMITS), "1")
-    return os.environ | limits | _job_variables()
+    # Asked in torch's usual way whether there is a GPU, a process denies it to those forked later.
+    return os.environ | {"PYTORCH_NVML_BASED_CUDA_CHECK": "1"} | limits | _job_variables()
 
 
 def job_prefix(launcher: list[str]) -> str:
