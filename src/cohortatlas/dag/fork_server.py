@@ -1,8 +1,8 @@
 """A process that imports libraries and forks workers, which then start with them imported.
 
-It computes nothing, so it starts no thread pool and no GPU, and is safe to fork. Its input is a socket on
-which each request is a JSON list of modules to import. One that comes with a connection also asks
-for a worker, to serve that connection.
+It computes nothing, so it starts no thread pool and no GPU, and is safe to fork. Its input is a
+socket on which each request is a JSON list of modules to import. One that comes with a connection
+also asks for a worker, to serve that connection.
 """
 
 import gc

@@ -32,7 +32,7 @@ def _forces(
             along_x += kernel * kernel * dx
             along_y += kernel * kernel * dy
         push[i, 0], push[i, 1] = along_x, along_y
-        total += kernels - 1  # the point's own
+        total += float(kernels) - 1  # the point's own
         along_x = along_y = zero
         for at in range(starts[i], starts[i + 1]):
             dx, dy = x[i] - x[neighbours[at]], y[i] - y[neighbours[at]]
