@@ -6,9 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
-from support import ROOT
+from support import ROOT, cohort_of, study_of
 
+from app import building
 from cohortatlas.app.analyses import find_analyses
+from cohortatlas.app.entry import NumberField
 from cohortatlas.app.finder import Finder, aliases_of
 from cohortatlas.app.forms import Form
 from cohortatlas.app.maps.codes import CodeMap
@@ -16,10 +18,11 @@ from cohortatlas.app.maps.latent import LatentMap
 from cohortatlas.app.pages import Pages
 from cohortatlas.app.risk.calculator import Calculator
 from cohortatlas.cohort.spec import CohortSpec
+from cohortatlas.cohort.training_profile import Spread
 from cohortatlas.describe.glossary import Glossary
 from cohortatlas.errors import InputError
 from cohortatlas.io.read import read_cohort
-from cohortatlas.io.typed import typed_number
+from cohortatlas.io.typed import typed_condition, typed_number
 
 
 @pytest.mark.parametrize(
@@ -34,6 +37,35 @@ def test_a_number_is_read_as_in_a_file(text, number):
 def test_a_doubtful_number_is_refused(text):
     with pytest.raises(InputError, match=text):
         typed_number(text)
+
+
+def test_a_condition_takes_a_decimal_comma_but_keeps_its_lists_and_texts():
+    assert typed_condition("0,5 < a1 <= 1,25 or ever(b>-2,5)") == "0.5 < a1 <= 1.25 or ever(b>-2.5)"
+    kept = "a in [1,5] and b not in (2,3) and c == '1,5' and `d 1,5` > 1.5"
+    assert typed_condition(kept) == kept
+    with pytest.raises(InputError, match="two ways"):
+        typed_condition("platelets < 150,000")
+
+
+def test_a_field_shows_ranges_that_can_be_typed_and_asks_about_a_value_as_it_was_read():
+    field = NumberField("plt", spread=Spread(1200.4, 173175, 339000, 1395000), unit="/µL")
+    assert field.usual == "usually 173175 to 339000"
+    assert field.read(form := Form({"plt": "250.000"})) is None
+    assert form.mistakes["plt"].startswith("Far lower than any in training (1200.4 to 1395000).")
+    assert form.unconfirmed["plt"] == "250 /µL"
+
+
+def test_a_map_lists_a_yes_no_feature_unless_it_is_averaged(tmp_path):
+    rng = np.random.default_rng(0)
+    patients = pd.DataFrame({"id": np.arange(200).astype(str), "age": rng.integers(40, 90, 200)})
+    days = pd.DataFrame({"id": patients["id"].repeat(2), "time": np.tile([1, 2], 200)})
+    days = days.assign(rash=rng.integers(2, size=400), cough=rng.integers(2, size=400))
+    study = study_of(cohort_of(patients, measurements=days))
+    features = {"age": "first", "rash": "max", "cough": "mean"}
+    building.keep(tmp_path, "m", study, building.latent_map(study, features=features, epochs=1))
+    page = LatentMap(find_analyses(tmp_path)["m"])
+    assert [own.choices for own in page.fields] == [{}, {"0": "no", "1": "yes"}, {}]
+    assert {page.fields_of(row)["value1"] for row in range(20)} == {"0", "1"}
 
 
 def test_the_cohorts_words_for_missing_values_apply():
@@ -57,10 +89,10 @@ def test_the_calculator_asks_about_what_apply_marks_and_otherwise_agrees_with_it
         sent = {"age": age, "sex": "F", "disease": "diabetes", "measure0": 1, "measure1": sugar}
         shown = page.respond(form := Form(sent))
         assert bool(form.mistakes) == (not shown["explanations"]) == far
-        confirmed = {f"{name}-confirmed": text for name, text in form.unconfirmed.items()}
+        confirmed = {f"{name}-confirmed": form.text(name) for name in form.unconfirmed}
         shown = page.respond(Form(sent | confirmed))
         assert shown["explanations"]["death"].risk.value == pytest.approx(row.risk_death)
-        assert "; ".join([*shown["doubts"], *shown["beyond"]]) == row.warning.replace("far ", "")
+        assert "; ".join([*shown["doubts"], *shown["beyond"]]) == row.warning
     assert applied["warning"][5].startswith("outside the training patients: age < 89; age is")
 
 
@@ -144,7 +176,7 @@ def test_a_confirmation_is_of_one_value_in_one_field(site):
     age, sugar = (own.name for own in page.fields[:2])
     sent = page.fields_of(0) | {sugar: "30", "do": "confirm"}
     assert page.typed(Form(sent | {"on": f"{sugar} 30"})).warnings == [
-        "sugar is outside the training range"
+        "sugar is far outside the training range"
     ]
     # The value has changed since the button was drawn, or another is unconfirmed, or impossible.
     for change in ({"on": f"{sugar} 3"}, {age: "30"}, {sugar: "-30", "on": f"{sugar} -30"}):

@@ -271,7 +271,7 @@ def test_a_confirmed_value_is_placed_and_the_next_patient_is_asked_again(visit):
         assert visit.is_in_sight("#value1-says .confirm")
         assert not visit.count("#facts, #focus .patient")
         visit.press("ArrowDown", "Enter")
-        assert "sugar is outside the training range" in visit.text("#answer .warning")
+        assert "sugar is far outside the training range" in visit.text("#answer .warning")
         assert visit.count("#focus .patient")
         visit.click("[value=clear]")
     visit.click("[data-do=return]")

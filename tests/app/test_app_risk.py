@@ -97,7 +97,7 @@ def test_a_very_ill_patient_gets_a_number_once_the_value_is_confirmed(visit):
     assert "%" not in visit.text("#risks, #glance")
     visit.click("#age-says .confirm")
     risk = visit.text("output")
-    assert "(mmol/L) is outside the training range" in visit.text("#risks .warning")
+    assert "(mmol/L) is far outside the training range" in visit.text("#risks .warning")
     assert "outside the training range" in visit.text("#glance")
     visit.reload()
     assert visit.text("output") == risk
@@ -106,8 +106,26 @@ def test_a_very_ill_patient_gets_a_number_once_the_value_is_confirmed(visit):
     assert visit.count("output")
     for text in ("310", "31"):
         visit.fill("#measure1", text)
-        assert visit.text(".confirm").startswith(f"{text} is right")
+        assert visit.text(".confirm").startswith(f"{text} mmol/L is right")
         assert "%" not in visit.text("#risks, #glance")
+
+
+def test_a_new_patient_inherits_nothing_and_the_last_one_can_be_had_back(visit):
+    visit.open("mortality/calculator")
+    visit.fill("#age", 70)
+    visit.click("[value=stroke]")
+    visit.fill("#measure1", 31)
+    visit.click(".confirm")
+    risk = visit.text("output")
+    visit.click("#clear")
+    visit.click("#clear")
+    assert visit.value("#age") == visit.value("#measure1") == ""
+    assert not visit.count("output, [name=disease]:checked")
+    visit.reload()
+    visit.click("#earlier button")
+    assert not visit.count("output")
+    visit.click(".confirm")
+    assert visit.text("output") == risk
 
 
 def test_the_dashboard_follows_its_filters_and_shows_a_groups_parents(visit, site, width):
@@ -137,6 +155,7 @@ def test_the_dashboard_follows_its_filters_and_shows_a_groups_parents(visit, sit
     visit.fill("[name=smallest]", "many")
     assert "Write a number" in visit.text("#smallest-says")
     assert not visit.count("#groups")
+    assert visit.text("#tally").startswith("No groups are shown until")
 
 
 def test_a_chosen_group_has_all_its_parents_even_those_without_a_raised_risk(tmp_path):

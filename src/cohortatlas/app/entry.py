@@ -2,20 +2,21 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from cohortatlas.app.analyses import PublishedAnalysis
-from cohortatlas.app.formats import number
+from cohortatlas.app.formats import as_typed, number
 from cohortatlas.app.forms import Form
 from cohortatlas.cohort.codes import Codes
 from cohortatlas.cohort.cohort import Cohort, measurement_index
 from cohortatlas.cohort.names import find
 from cohortatlas.cohort.spec import CohortSpec
 from cohortatlas.cohort.study import Study
-from cohortatlas.cohort.training_profile import NOT_CHECKED, OLDEST, OUTSIDE, Spread
+from cohortatlas.cohort.training_profile import FAR_OUTSIDE, NOT_CHECKED, OLDEST, OUTSIDE, Spread
 from cohortatlas.errors import InputError
 from cohortatlas.io.typed import typed_number
 from cohortatlas.models import Manifest, Model
@@ -39,6 +40,9 @@ class NumberField:
     is_age: bool = False
     words: Mapping[str, str] = field(default_factory=dict)
     """What any coded values stand for."""
+    unit: str = ""
+    choices: Mapping[str, str] = field(default_factory=dict)
+    """Words for each value, if the form lists them."""
     shown: Spread | None = None
     """Gives the usual range, if that is not of the values by which the field is checked."""
     least: float = -np.inf
@@ -50,8 +54,19 @@ class NumberField:
         if not (own := self.shown or self.spread):
             return ""
         if self.is_age or own.usual_low == own.usual_high:
-            return f"{number(own.low)} to {number(own.high)}"
-        return f"usually {number(own.usual_low)} to {number(own.usual_high)}"
+            return f"{as_typed(own.low)} to {as_typed(own.high)}"
+        # A comma in a field may be a decimal mark, so none is shown beside one.
+        return f"usually {number(own.usual_low)} to {number(own.usual_high)}".replace(",", "")
+
+    def listed(self, *, is_flag: bool) -> Self:
+        """Return the field with its `choices`, if it is yes/no or all its values have labels."""
+        choices = {"0": "no", "1": "yes"} if is_flag else {}
+        if (own := self.spread) and own.low % 1 == own.high % 1 == 0:
+            codes = range(int(own.low), int(own.high) + 1)
+            if all(str(code) in self.words for code in codes):
+                # Levels and paths are worded by number.
+                choices = {str(code): f"{self.words[str(code)]} ({code})" for code in codes}
+        return replace(self, choices=choices)
 
     def read(self, form: Form) -> float | None:
         """Return the field's number. If it is blank, or the form is told of a mistake, None.
@@ -66,11 +81,16 @@ class NumberField:
             form.mistakes[self.name] = str(error)
             return None
         if (own := self.spread) and own.is_outside(value):
-            side = "Lower" if value < own.low else "Higher"
-            seen = f"{side} than any in training ({number(own.low)} to {number(own.high)})."
+            side = "far " * bool(own.is_far_outside(value)) + (
+                "lower" if value < own.low else "higher"
+            )
+            ends = f"{as_typed(own.low)} to {as_typed(own.high)}"
+            seen = f"{side.capitalize()} than any in training ({ends})."
             if not is_confirmed:
                 advice = "Check it." if self.is_age else "Check the value and its unit."
-                form.mistakes[self.name], form.unconfirmed[self.name] = f"{seen} {advice}", text
+                form.mistakes[self.name] = f"{seen} {advice}"
+                # A value in another unit is "right" too, so the user vouches for the unit as well.
+                form.unconfirmed[self.name] = f"{as_typed(value)} {self.unit}".strip()
                 return None
             form.cautions[self.name] = f"Confirmed. {seen}"
         return None if np.isnan(value) else value
@@ -99,9 +119,15 @@ class NumberField:
             raise InputError(f"This cannot be right. Give a value {bounds}.")
 
 
-def beyond_training(fields: Sequence[NumberField], form: Form) -> list[str]:
-    """Return a warning, to go beside the answer, for each field whose value had to be confirmed."""
-    return [f"{field.column} is {OUTSIDE}" for field in fields if field.name in form.cautions]
+def beyond_training(fields: Sequence[NumberField], values: Mapping[str, Any]) -> list[str]:
+    """Return the warning that `apply` gives for each value, by column, that had to be confirmed."""
+    warnings = []
+    for own in fields:
+        value = values[own.column]
+        if value is not None and own.spread and own.spread.is_outside(value):
+            how = FAR_OUTSIDE if own.spread.is_far_outside(value) else OUTSIDE
+            warnings.append(f"{own.column} is {how}")
+    return warnings
 
 
 class Entry:
@@ -123,8 +149,8 @@ class Entry:
         """Return the field of this name for a column's value."""
         spread = self._spreads.get(find(column, self._spreads) or "")
         is_age, label = bool(find(column, [self.age_column])), find(column, self._labels)
-        words = self._labels[label].values if label else {}
-        return NumberField(name, column, self._spec, spread, is_age, words)
+        words, unit = (self._labels[label].values, self._labels[label].unit) if label else ({}, "")
+        return NumberField(name, column, self._spec, spread, is_age, words, unit or "")
 
     def doubts(self, values: Mapping[str, object], codes: Sequence[str] = ()) -> list[str]:
         """Return the warnings that `apply` adds to the model's own, for one patient.

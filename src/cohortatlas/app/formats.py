@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from cohortatlas.methods.comorbidity_risk.settings import IN_A_YEAR, Outcome
 
 
@@ -10,6 +12,11 @@ def number(value: float) -> str:
     if math.isnan(value):
         return "–"
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def as_typed(value: float) -> str:
+    """Word a number so that it can be typed back: to six digits, with no mark for thousands."""
+    return np.format_float_positional(value, precision=6, fractional=False, trim="-")
 
 
 def signed(value: float, decimals: int = 2) -> str:

@@ -19,7 +19,7 @@ class Form:
         changes: The fields that the reply sets, unless the user has changed them meanwhile.
         mistakes: By field, why its text gets no answer.
         cautions: By field, a doubt that does not stop the answer.
-        unconfirmed: By field, a value whose mistake the user may overrule by confirming it.
+        unconfirmed: By field, how a value was read whose mistake the user may overrule.
     """
 
     def __init__(self, sent: bytes | str | Mapping[str, str] = "") -> None:

@@ -53,12 +53,12 @@ class Spread:
         )
         return np.asarray((values < floor) | (values > ceiling))
 
-    def is_far_outside(self, values: np.ndarray) -> np.ndarray:
+    def is_far_outside(self, values: np.ndarray | float) -> np.ndarray:
         """Return whether each value lies beyond these by half their range, or below half the least."""
         half = (self.high - self.low) / 2
         # Another unit multiplies values, which a wide range would hide at its low end.
         floor = self.low / 2 if self.low >= 0 else self.low - half
-        return (values < floor) | (values > self.high + (half or 1))
+        return np.asarray((values < floor) | (values > self.high + (half or 1)))
 
     def possible(self, *, is_age: bool = False) -> tuple[float, float]:
         """Return the least and the greatest value that anyone could have, however ill.

@@ -1,5 +1,6 @@
 """What someone types, read as a cell of a new patient's file would be."""
 
+import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
@@ -20,6 +21,8 @@ from cohortatlas.io.tables.code_cells import read_code_cells
 from cohortatlas.io.tables.events import levelled_entry
 
 _NO_FILE = Path("typed")
+_QUOTED_OR_LISTED = r"""'[^']*'|"[^"]*"|`[^`]*`|\bin\s*[\[(][^\])]*"""
+_WITH_COMMA = re.compile(rf"{_QUOTED_OR_LISTED}|(?<![\w.])(?P<number>\d+(?:,\d+)+(?:\.\d+)?)")
 
 
 class _OneCell(Table):
@@ -53,6 +56,11 @@ def typed_number(text: str, column: str = "", cohort: CohortSpec | None = None) 
             either = f"{text.replace(',', '')} or {text.replace(',', '.')}"
             raise InputError(f"'{text}' can be read in two ways. Write {either}.") from None
         raise InputError(f"Write a number, such as 37.5 or 37,5, and not '{text}'.") from None
+
+
+def typed_condition(text: str) -> str:
+    """Return a condition with its numbers' commas read as in a field. In a list they part items."""
+    return _WITH_COMMA.sub(lambda own: str(typed_number(own[0])) if own["number"] else own[0], text)
 
 
 def typed_codes(text: str, cohort: CohortSpec, systems: Collection[str]) -> Iterator[list[str]]:

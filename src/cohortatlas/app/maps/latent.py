@@ -14,6 +14,7 @@ from cohortatlas.app.forms import Form
 from cohortatlas.app.maps.page import EXTREME, MapPage, Subject
 from cohortatlas.cohort.names import find
 from cohortatlas.cohort.training_profile import Spread
+from cohortatlas.cohort.values import is_flag
 from cohortatlas.errors import InputError
 from cohortatlas.methods.latent_map.model import FILLED_IN, INTERVAL, Model
 
@@ -34,14 +35,18 @@ class LatentMap(MapPage):
     def __init__(self, analysis: PublishedAnalysis) -> None:
         super().__init__(analysis)
         self.entry = Entry(analysis, self.model)
+        self._values = self.model.space.values(self.cohort)
         self.fields = [self._field(n, name) for n, name in enumerate(self.model.space.features)]
         self.patient_fields = tuple(field.name for field in self.fields)
-        self._values = self.model.space.values(self.cohort)
 
     def _field(self, place: int, feature: str) -> NumberField:
         """Return a feature's field, whose usual range is of patients and not of single measurements."""
         field = self.entry.field(f"value{place}", feature)
-        spread = Spread.of(self.model.values[:, place])
+        spread, values = Spread.of(self.model.values[:, place]), self._values[:, place]
+        listed = field.listed(is_flag=is_flag(values))
+        # A list must hold the value of anyone who is picked, which a mean of codes may not be.
+        if np.isin(values[~np.isnan(values)], [*map(float, listed.choices)]).all():
+            field = listed
         if (each := field.spread) and self.model.space.rules[feature] != "sum":
             return replace(field, shown=spread)
         if each:
@@ -87,7 +92,7 @@ class LatentMap(MapPage):
         # The fields have judged the ranges, which for a sum are not those of single measurements.
         rules = self.model.space.rules
         single = {name: value for name, value in values.items() if rules[name] != "sum"}
-        if beyond := beyond_training(self.fields, form):
+        if beyond := beyond_training(self.fields, values):
             others = (text for text in subject.warnings if text != EXTREME)
             subject.warnings = [*beyond, *others]
         subject.warnings += self.entry.doubts(single)

@@ -18,6 +18,7 @@ from cohortatlas.app.maps.earlier import Earlier, earlier_in, set_aside
 from cohortatlas.app.maps.past import Past, Values
 from cohortatlas.cohort.study import Study
 from cohortatlas.errors import InputError
+from cohortatlas.io.typed import typed_condition
 from cohortatlas.methods.answers import FAR_OUTSIDE
 from cohortatlas.stats.seeds import rng_for
 
@@ -92,7 +93,7 @@ class MapPage:
 
     def in_brief(self, form: Form) -> str:
         """Word the typed patient, to tell them from others."""
-        return ", ".join(form.text(name) or "?" for name in self.patient_fields)
+        return "; ".join(form.text(name) or "?" for name in self.patient_fields)
 
     def typed(self, form: Form) -> Subject | None:
         """Return the patient whom `patient_fields` describe, unless they have a mistake."""
@@ -200,7 +201,7 @@ class MapPage:
     def _category(self, form: Form) -> dict[str, np.ndarray]:
         if form.text("colour") == CATEGORY:
             try:
-                ticked, condition = form.texts("phenotype"), form.text("condition")
+                ticked, condition = form.texts("phenotype"), typed_condition(form.text("condition"))
                 members = self.past.category(ticked, form.text("joint"), condition)
                 if condition and not (members == 1).any():
                     form.cautions["condition"] = NOBODY

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from typing import Any
+from urllib.parse import urlencode
 
 import numpy as np
 
@@ -36,26 +37,37 @@ class Calculator:
         if not self.age.spread and (span := coding.spans.get(self.age.column)):
             # Early models of format 2 keep their ages here alone.
             self.age = replace(self.age, spread=Spread.of(np.array(span)))
-        self.measures = [self.entry.field(f"measure{n}", m) for n, m in enumerate(coding.measures)]
+        self.measures = [self._measure(place, name) for place, name in enumerate(coding.measures)]
         self.effects = read_effects(analysis)
         groups = kept_groups(analysis, self.model)
         self.verdicts = {outcome: own["verdict"].tolist() for outcome, own in groups.items()}
         # Loads the compiled kernels before the first click.
         explain(self.model, coding.sexes[0], coding.age_bands[-1], coding.diseases)
 
-    def choices(self, field: NumberField) -> dict[str, str]:
-        """Return words for each value of a measure that is yes/no or coded; else nothing."""
-        if not (own := field.spread):
-            return {}
-        codes = range(int(own.low), int(own.high) + 1)
-        if own.low % 1 == own.high % 1 == 0 and all(str(code) in field.words for code in codes):
-            # Levels and paths are worded by number.
-            return {str(code): f"{field.words[str(code)]} ({code})" for code in codes}
-        is_flag = {*vars(own).values()} == {0, 1} and self.coding.measures[field.column] == [1]
-        return {"0": "no", "1": "yes"} if is_flag else {}
+    def _measure(self, place: int, column: str) -> NumberField:
+        field = self.entry.field(f"measure{place}", column)
+        is_binary = field.spread is not None and {*vars(field.spread).values()} == {0, 1}
+        return field.listed(is_flag=is_binary and self.coding.measures[column] == [1])
+
+    def _change_patient(self, form: Form, coming: Form) -> None:
+        """Put another patient in the form, and keep the one who was there, but no confirmation."""
+        numbers = [self.age, *self.measures]
+        names = ["sex", *(field.name for field in numbers)]
+        leaving = [
+            (name, text) for name in (*names, "disease") for text in form.texts(name) if text
+        ]
+        if leaving or coming.is_sent:
+            form.set("earlier", urlencode(leaving))
+        for name in (*names, *(field.confirmation for field in numbers)):
+            form.set(name, coming.text(name))
+        form.set("disease", *coming.texts("disease"))
 
     def respond(self, form: Form) -> dict[str, Any]:
         """Return the template's values: the explanations, unless a field has a mistake."""
+        if form.action == "clear":
+            self._change_patient(form, Form())
+        elif form.action == "return" and form.text("earlier"):
+            self._change_patient(form, Form(form.text("earlier")))
         age = self.age.read(form)
         measures = {field.column: field.read(form) for field in self.measures}
         if age is None or form.mistakes:
@@ -69,7 +81,7 @@ class Calculator:
             "explanations": explain(self.model, sex, age, diseases, measures),
             "effects": {name: self._effects(name, diseases) for name in self.model.outcomes},
             "doubts": self.entry.doubts(patient),
-            "beyond": beyond_training([self.age, *self.measures], form),
+            "beyond": beyond_training([self.age, *self.measures], patient),
             "unknown": [name for name, value in measures.items() if value is None],
             "lacks_sex": sex is None,
             "wrong": [],
