@@ -228,3 +228,35 @@ def test_a_per_cent_or_currency_sign_throughout_leaves_numbers(column):
     assert column(["5%", "10%"], "types: {x: category}").tolist() == ["5%", "10%"]
     with pytest.raises(InputError, match="not a number like the others"):
         column(["0.12", "12%", "0.3"])
+
+
+@pytest.mark.parametrize(
+    ("cells", "numbers"),
+    [
+        (["(3.9)", "(1.5)", "2"], [-3.9, -1.5, 2]),
+        (["($1,200.50)", "$ (3.00)", "$4.25"], [-1200.5, -3, 4.25]),
+        (["(12%)", "7%"], [-12, 7]),
+        (["(2,5)", "(0,5)"], [-2.5, -0.5]),
+        (["–3.9", "–1.5", "2"], [-3.9, -1.5, 2]),
+    ],
+)
+def test_negatives_as_spreadsheets_and_papers_write_them(column, cells, numbers):
+    assert column(cells, separator=";").tolist() == numbers
+
+
+def test_brackets_are_counted_and_mean_the_same_in_a_where(read_noted):
+    config = "patients: {path: p.csv, id: id, where: 'x < 0'}"
+    cohort, notes = read_noted(config, p="id,x\n1,(2.5)\n2,3\n3,(4)\n")
+    assert cohort.numbers("x").tolist() == [-2.5, -4]
+    assert [(change.column, change.cells) for change in notes.changes] == [("x", 2)]
+
+
+@pytest.mark.parametrize("form", ["{}*", "'{}", "~{}", "{}·5", "({})"])
+def test_numbers_among_other_signs_never_become_categories(column, form):
+    with pytest.raises(InputError, match="not a number"):
+        column([*map(form.format, range(20, 40)), "-3"] * 3)
+
+
+@pytest.mark.parametrize("cells", [["0", "1+", "2+", "3+"], ["(1)", "(2)"], ["a", "b", "(1)"]])
+def test_a_few_grades_with_signs_stay_categories(column, cells):
+    assert column(cells * 5).tolist() == cells * 5

@@ -13,9 +13,11 @@ from cohortatlas.cohort.values import YES_NO, label_for
 from cohortatlas.errors import InputError
 from cohortatlas.io.cells.dates import as_datetimes, holds_dates, read_days
 from cohortatlas.io.cells.habits import (
+    NEGATIVE,
     at_limits,
     tick_of,
     with_sexes_merged,
+    without_brackets,
     without_missing_codes,
     without_unit,
 )
@@ -29,6 +31,8 @@ MAX_CATEGORIES = 5_000
 FEW = 10
 # Results beyond a limit of detection, numbers with their units, and a spreadsheet's errors.
 _NEARLY_A_NUMBER = r"^([<>≤≥$€£]=? ?[\d.,]+|-?[\d.,]+( ?[%€]| [\pL°/]{1,7})|#[A-Z/0]+[!?])$"
+# A number among any other signs, such as `11.2*`. A few of these may be grades, such as `2+`.
+_AMONG_SIGNS = r"^[^\pL\d]*\d[\d.,·]*[^\pL\d]*$"
 
 
 def typed(cells: Cells, table: Table) -> pd.Series:
@@ -50,7 +54,7 @@ def typed(cells: Cells, table: Table) -> pd.Series:
         table.infer("yes_no", name, (tick, ""))
         return _yes_or_no(cells.as_text(), table, tick, "")
     if declared in (None, "number"):
-        cells = without_unit(_with_words_as_numbers(cells, bool(declared)))
+        cells = without_signs(_with_words_as_numbers(cells, bool(declared)), table, bool(declared))
     kind = declared or inferred_type(cells)
     if kind == "number":
         try:
@@ -74,6 +78,18 @@ def typed(cells: Cells, table: Table) -> pd.Series:
     if kind == "category" or (kind == "text" and not declared and name in table.orders):
         return _in_order(_categories(cells.as_text()), cells, table)
     return cells.as_text().in_rows().to_pandas()
+
+
+def without_signs(cells: Cells, table: Table, declared: bool) -> Cells:
+    """Return a column of numbers without its brackets for negatives, and its one unit."""
+    signed, is_negative = without_brackets(cells)
+    if is_negative is not None:
+        # `(1)` to `(5)` alone are labels.
+        are_labels = np.array_equal(cells.matches(r"^\(\d\)$"), cells.given)
+        if declared or (not are_labels and inferred_type(without_unit(signed)) == "number"):
+            table.note_change(cells, is_negative, NEGATIVE)
+            cells = signed
+    return without_unit(cells)
 
 
 def _numbers(cells: Cells, table: Table) -> np.ndarray:
@@ -176,6 +192,8 @@ def inferred_type(cells: Cells) -> ColumnType:
     cells = cells.distinct()
     counts, is_number = cells.counts(), looks_numeric(cells)
     nearly = is_number | cells.matches(_NEARLY_A_NUMBER)
+    if (is_marked := cells.matches(_AMONG_SIGNS)).sum() > FEW:
+        nearly |= is_marked
     is_word = cells.given & ~nearly
     # Read as categories, a column of numbers would silently lose its order to one stray word.
     is_graded = cells.matches(r"^\d$")[nearly].all()

@@ -11,7 +11,9 @@ from cohortatlas.io.files.table import Table, recoded
 
 AT_LIMIT = "beyond a limit of measurement, and read as that limit"
 NO_VALUE = "a code such as -9 or 999 far from all other values, and read as missing"
-_LIMIT = r"^[<>≤≥]=? ?([−-]?[\d.,]+)$"
+NEGATIVE = "in brackets, and read as negative"
+_BRACKETED = r"^([$€£] ?)?\( ?([$€£]?[\d.,]*\d ?[%€]?) ?\)$"
+_LIMIT = r"^[<>≤≥]=? ?([−–-]?[\d.,]+)$"
 _SPACE = "[ \u00a0\u202f]?"
 _TICKS = {"1", "x", "✓", "✔", "on", *(word for word, number in YES_NO.items() if number)} - {"t"}
 _LOW_CODES = {
@@ -37,6 +39,19 @@ def at_limits(cells: Cells, table: Table) -> Cells | None:
     return cells.with_values(pc.replace_substring_regex(cells.values, _LIMIT, r"\1"))
 
 
+def without_brackets(cells: Cells) -> tuple[Cells, np.ndarray | None]:
+    """Return the cells with `(3.9)` as -3.9, and which they were, unless others have a minus sign."""
+    if not cells.is_text or not pc.any(pc.ends_with(cells.values, ")")).as_py():
+        return cells, None
+    if (
+        not (is_negative := cells.matches(_BRACKETED)).any()
+        or cells.matches(r"^\W*[−–-].?\d").any()
+    ):
+        return cells, None
+    signed = pc.replace_substring_regex(cells.values, _BRACKETED, r"\1-\2")
+    return cells.with_values(signed), is_negative
+
+
 def without_unit(cells: Cells) -> Cells:
     """Return the cells without a per cent or currency sign, if all are numbers with the same one."""
     if not cells.is_text or not cells.given.any():
@@ -44,7 +59,7 @@ def without_unit(cells: Cells) -> Cells:
     first = cells.values[int(cells.given.argmax())].as_py()
     if not (sign := next((sign for sign in "%$€£" if sign in first), None)):
         return cells
-    unit, start, number = f"[{sign}]", r"^([<>≤≥]=? ?)?[−-]?", r"[\d.,]*\d"
+    unit, start, number = f"[{sign}]", r"^([<>≤≥]=? ?)?[−–-]?", r"[\d.,]*\d"
     pattern = rf"{start}({unit}{_SPACE}-?{number}|{number}{_SPACE}{unit})$"
     # Words are left for `missing`, but `12` beside `12%` or `0-10%` is of another kind.
     if (cells.matches(r"\d") != cells.matches(pattern)).any() or not cells.matches(pattern).any():

@@ -12,11 +12,11 @@ from cohortatlas.io.files.table import Table
 _SPACES = " '\u2019\u00a0\u2009\u202f"
 _OTHER = {".": ",", ",": "."}
 _WRITTEN_WITH = {
-    mark: rf"^[+−-]?((\d+|[1-9]\d{{0,2}}([{other}{_SPACES}]\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)"
+    mark: rf"^[+−–-]?((\d+|[1-9]\d{{0,2}}([{other}{_SPACES}]\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)"
     r"([eE][+-]?\d+)?$"
     for mark, other in _OTHER.items()
 }
-_EITHER_WAY = r"^[+−-]?[1-9]\d{0,2}[.,]\d{3}$"
+_EITHER_WAY = r"^[+−–-]?[1-9]\d{0,2}[.,]\d{3}$"
 _SAMPLE = 200
 
 
@@ -37,6 +37,7 @@ def read_numbers(cells: Cells, table: Table) -> np.ndarray:
             refuse_words(cells, is_bad)
         text = pc.replace_substring_regex(cells.values, f"[{_OTHER[mark]}{_SPACES}]", "")
         text = pc.replace_substring(pc.replace_substring(text, mark, "."), "−", "-")
+        text = pc.replace_substring(text, "–", "-")
         numbers = text.cast("float64").to_numpy()
     if np.isinf(numbers).any():
         refuse_words(cells, np.isinf(numbers))

@@ -15,8 +15,8 @@ from cohortatlas.cohort.table_specs import JoinSpec, PatientsSpec, setting_for
 from cohortatlas.cohort.values import YES_NO
 from cohortatlas.errors import InputError
 from cohortatlas.io.cells.ages import read_ages
-from cohortatlas.io.cells.columns import inferred_type, typed
-from cohortatlas.io.cells.habits import tick_of, without_unit
+from cohortatlas.io.cells.columns import inferred_type, typed, without_signs
+from cohortatlas.io.cells.habits import tick_of
 from cohortatlas.io.cells.ids import read_ids
 from cohortatlas.io.cells.numbers import looks_numeric, read_numbers
 from cohortatlas.io.cells.times import may_be_serial_dates, read_times
@@ -75,7 +75,7 @@ def _as_read(cells: Cells, table: Table) -> pd.Series:
             return read_times(cells, trial).as_series()
         may_tick = isinstance(spec, PatientsSpec | JoinSpec) and not (declared or table.is_new)
         is_ruled |= may_tick and not compared & {str, ast.Call} and bool(tick_of(cells))
-    if not is_ruled and (declared or inferred_type(without_unit(cells))) != "number":
+    if not is_ruled and (declared or inferred_type(without_signs(cells, trial, False))) != "number":
         return cells.as_text().in_rows().to_pandas()
     if not is_ruled and is_plain and matching(spec.roles(), [name]):
         # Among ids, codes and times, 999 does not mean that there is no value.
