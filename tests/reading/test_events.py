@@ -271,3 +271,23 @@ def test_pcs_codes_get_their_zeros_back_and_diagnoses_are_not_taken_for_them(rea
     rows = "id,c\n1,210093\n1,0DTJ4ZZ\n1,027034Z\n1,5A1955Z\n1,E11.9\n"
     cohort = read("events: {path: e.csv, id: id, code: c, system: icd10pcs}", e=rows)
     assert set(cohort.codes.vocabulary["code"]) == {"0210093", "0DTJ4ZZ", "027034Z", "5A1955Z"}
+
+
+@pytest.mark.parametrize("space", [" ", "", "\u00a0"])
+def test_only_confirmed_german_diagnoses_count(read_noted, codes_by_id, space):
+    cells = ["I21.9 G", "I10.90 G", "M17.1 G L", "E11.- G", "I21.9 A", "I50.1 V", "I63.9 Z R"]
+    text = "id,c\n" + "".join(f"{n},{c.replace(' ', space)}\n" for n, c in enumerate(cells))
+    config = "events: {path: e.csv, id: id, code: c, system: icd10who, level: full}"
+    cohort, notes = read_noted(config, e=text)
+    found = [[code.partition(":")[2] for code in own] for own in codes_by_id(cohort).values()]
+    assert found == [["I219"], ["I1090"], ["M171"], ["E11"], [], [], []]
+    assert [notes.tallies[0].fates[fate] for fate in notes.tallies[0].lost] == [3]
+    assert cohort.spec.events[0].certainty_marks
+
+
+def test_text_after_a_code_is_never_taken_for_part_of_it(read_noted, codes_by_id):
+    cells = ["I21.4A", "I21 9", "I10", "J45.9", "I21.9 no", "I21.9 2"]
+    text = "id,c\n" + "".join(f"{n},{cell}\n" for n, cell in enumerate(cells))
+    cohort, notes = read_noted("events: {path: e.csv, id: id, code: c, system: icd10who}", e=text)
+    assert [len(own) for own in codes_by_id(cohort).values()] == [1, 1, 1, 1, 0, 0]
+    assert set(notes.malformed["e.csv"]) == {"I21.9 no", "I21.9 2"}

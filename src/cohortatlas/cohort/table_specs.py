@@ -249,6 +249,8 @@ class EventsSpec(LinkedSpec):
     """Join ICD-9-CM and ICD-10-CM codes in the groups of the Clinical Classifications Software."""
     dotted: bool | None = None
     """Whether ICD-9 codes are written with their dot, so that 38 can only be 038; inferred."""
+    certainty_marks: bool | None = None
+    """Whether an ICD-10 code's last letter, as in I21.9A, is a German mark of certainty; inferred."""
 
     def roles(self) -> list[str]:
         """Return the columns, or patterns, that have a role. The file must have them."""

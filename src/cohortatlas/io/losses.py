@@ -16,6 +16,7 @@ LEFT_OUT = "patient left out"
 UNSELECTED = "left out by `where`"
 NO_CODE = "no code"
 STRANDED = "record has only REDCap's repeating rows"
+UNCONFIRMED = "marked as excluded, suspected or past, and no diagnosis"
 NOT_ICD = "source code is not known to be ICD"
 REMEDIES = {
     "no id": "Fill in the ids, or leave such rows out with the table's `where`.",
@@ -52,7 +53,7 @@ def check_losses(
         fates.pop(fate, None)
     total = sum(fates.values())
     lost = {fate: count for fate, count in fates.items() if fate in REMEDIES}
-    tally.lost = [fate for fate in fates if fate in lost or fate.startswith("placeholder")]
+    tally.lost = [f for f in fates if f in lost or f.startswith(("placeholder", UNCONFIRMED))]
     accepted = next(s for s in (spec.accept_loss, cohort.accept_loss, TOLERATED) if s is not None)
     if spec.edition == 1:
         lost, accepted = {f: n for f, n in lost.items() if f == MALFORMED}, 0.5

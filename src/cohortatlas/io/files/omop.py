@@ -110,6 +110,9 @@ def _icd_key(value: str, spec: TableSpec) -> str:
         )
     if is_ninth and value.isdigit() and spec.edition > 2:
         is_ninth = ninth in official("icd9cm").index  # or any local number would pass
+    if " " in value and spec.edition > 2 and (is_ninth or is_well_formed(tenth, "icd10cm")):
+        # What follows the code is judged as in any table of events.
+        return f"{'icd9cm' if is_ninth else 'icd10cm'}:{value}"
     if is_ninth:
         return f"icd9cm:{ninth}"
     return f"icd10cm:{tenth}" if is_well_formed(tenth, "icd10cm") else f":{value or 'none'}"

@@ -25,7 +25,7 @@ from cohortatlas.io.files.table import Table
 from cohortatlas.io.titles import built_in_titles
 
 MAX_CODES = 1_000_000
-BLANK, MALFORMED, NO_SYSTEM, UNMAPPED, FIRST_PLACEHOLDER = -1, -2, -3, -4, -5
+BLANK, MALFORMED, NO_SYSTEM, UNMAPPED, UNCONFIRMED, FIRST_PLACEHOLDER = range(-1, -7, -1)
 OMOP_SYSTEMS = ("condition", "drug", "procedure", "visit")
 _VERSIONS = {"9": "icd9cm", "09": "icd9cm", "10": "icd10cm"}
 _TENTH_E_CODE = re.compile(r"[Ee]\d\d[.,]")
@@ -33,6 +33,10 @@ _NINTH_E_CODE = re.compile(r"[Ee]\d{3}[.,]\d")
 """Without its dot, E849.0 would pass for cystic fibrosis."""
 _ROUNDED = re.compile(r"\d([.,]\d+)?[Ee]\+\d+$")
 """What a spreadsheet makes of a long code, such as SNOMED's."""
+_MARKED = re.compile(r"([A-Z]\d\d[.,]?[\d-]{0,2}[†*+!]?)(\s*)([GVZA]?)\s*[RLB]?", re.IGNORECASE)
+"""A German code with its certainty (confirmed, suspected, past or excluded) and its side."""
+_TEXT_AFTER = re.compile(r"\d\S*\s+[^\W\d]|\.\d+\s+\d")
+"""Without its space, such text would pass for more of the code."""
 _ZEROS_LOST = (
     "ICD-9 codes such as {value} have lost their leading zeros, and without dots they cannot be "
     "restored. Export the column again as text."
@@ -121,6 +125,9 @@ def _codes(
     placeholders |= {"": BLANK} | ({"0": UNMAPPED} if system in OMOP_SYSTEMS else {})
     fates: dict[str, Any] = {w: placeholders.get(key(w).removesuffix(".0")) for w in words}
     codes = {w: normalise(w, system) for w, fate in fates.items() if fate is None}
+    if system in DIAGNOSES and spec.edition > 2:
+        codes, unread = _without_marks(codes, system, table, spec)
+        fates |= unread
     if system == "icd9cm":
         if spec.edition > 1:
             _refuse(_procedures(codes), columns, _PROCEDURES)
@@ -138,6 +145,27 @@ def _codes(
         is_code = is_code and not (spec.edition > 2 and mistaken.match(word))
         fates[word] = NO_SYSTEM if not system else code if is_code else MALFORMED
     return fates
+
+
+def _without_marks(
+    codes: dict[str, str], system: str, table: Table, spec: EventsSpec
+) -> tuple[dict[str, str], dict[str, int]]:
+    """Return the diagnoses that count, and the fates of those that the text after them rules out."""
+    are_marked = spec.certainty_marks
+    if are_marked is None and system in TENTH_REVISION:
+        # Without a space, I21.4A may be a Swedish code. A German file has mostly G.
+        confirmed = sum("G" in code[3:] for code in codes.values())
+        are_marked = table.inferred["certainty_marks"] = confirmed > len(codes) / 3
+    kept, fates = dict(codes), {}
+    for word in (word for word in codes if are_marked or " " in word or not word.isprintable()):
+        marks = _MARKED.fullmatch(word) if system in TENTH_REVISION else None
+        if marks and (marks[2] or marks[3]):
+            kept[word] = normalise(marks[1], system)
+            if marks[3].upper() not in ("", "G"):
+                fates[word] = UNCONFIRMED
+        elif _TEXT_AFTER.search(word):
+            fates[word] = MALFORMED
+    return {word: code for word, code in kept.items() if word not in fates}, fates
 
 
 def _fits(word: str, system: str) -> bool:

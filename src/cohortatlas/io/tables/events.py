@@ -20,7 +20,15 @@ from cohortatlas.errors import InputError
 from cohortatlas.io.cells.times import read_times
 from cohortatlas.io.files.cells import Cells
 from cohortatlas.io.files.table import Table
-from cohortatlas.io.losses import MALFORMED, NO_CODE, NOT_ICD, REMEDIES, UNMAPPED, check_losses
+from cohortatlas.io.losses import (
+    MALFORMED,
+    NO_CODE,
+    NOT_ICD,
+    REMEDIES,
+    UNCONFIRMED,
+    UNMAPPED,
+    check_losses,
+)
 from cohortatlas.io.notes import Notes, Tallier
 from cohortatlas.io.tables import code_cells
 from cohortatlas.io.tables.described import pinned
@@ -76,7 +84,7 @@ def read_events(
     present = sparse.csr_array((n_patients, len(entries)), dtype=bool)
     unread = np.zeros(n_patients, bool)
     no_system = NOT_ICD if spec.view == "omop_diagnoses" else "no code system"
-    reasons = [NO_CODE, MALFORMED, no_system, UNMAPPED]
+    reasons = [NO_CODE, MALFORMED, no_system, UNMAPPED, UNCONFIRMED]
     reasons += [f"placeholder {word}, not a code" for word in cohort.not_codes]
     while codes.columns:
         own = codes.columns.pop(0)
