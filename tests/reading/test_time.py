@@ -303,3 +303,16 @@ def test_a_tables_where_reads_cells_as_flags_do(read, tmp_path, condition, ids):
     assert "".join(cohort.ids) == ids
     (again,) = read_new_patients(cohort.spec, tmp_path / "p.csv", wanted=["band", "adm_date"])
     assert "".join(again.ids[~np.any([*again.doubts.values()], axis=0)]) == ids
+
+
+@pytest.mark.parametrize(
+    ("index", "same", "later"), [("2020-01-10", "2020-01-10 15:00", "2020-01-11"), (0, 0, 0.5)]
+)
+def test_a_join_brings_no_feature_from_after_the_index(read, index, same, later):
+    config = "patients: {path: p.csv, id: id, join: {path: j.csv, id: id, latest: t%s}}\n"
+    config += f"index_date: {index}"
+    rows = f"id,t,bmi\n1,{same},20\n2,{same},21\n"
+    assert read(config % "", p="id,x\n1,5\n2,6\n", j=rows).numbers("bmi").tolist() == [20, 21]
+    with pytest.raises(InputError, match=r"after their index date.*never_features: \[bmi\]"):
+        read(config % "", j=f"{rows}2,{later},30\n")
+    assert read(config % ", never_features: [bmi]").numbers("bmi").tolist() == [20, 30]

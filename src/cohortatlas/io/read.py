@@ -12,7 +12,7 @@ from cohortatlas.cohort.codes import Codes
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.flags import with_flags
 from cohortatlas.cohort.names import key, matching
-from cohortatlas.cohort.spec import CohortSpec, is_fixed_date
+from cohortatlas.cohort.spec import CohortSpec
 from cohortatlas.cohort.table_specs import LinkedSpec, MeasurementsSpec, PatientsSpec, TableSpec
 from cohortatlas.errors import InputError
 from cohortatlas.io.cells.ids import read_ids
@@ -41,7 +41,7 @@ from cohortatlas.io.tables.outcomes import (
     outcome_columns,
     prevalent_cases,
 )
-from cohortatlas.io.tables.patients import Patients, read_patients
+from cohortatlas.io.tables.patients import Patients, index_has_time, read_patients
 from cohortatlas.io.tables.selection import meets_where, selected
 from cohortatlas.io.unmatched import (
     check_never_features,
@@ -116,7 +116,7 @@ def read_with_notes(
         patients, linked = everyone_in((ids for _, ids in opened), spec), iter(opened)
     # A model that was saved without this setting takes every midnight for a whole day.
     if spec.index_date and not (new_patients and spec.index_has_time is None):
-        spec = spec.model_copy(update={"index_has_time": _index_has_time(patients, spec)})
+        spec = spec.model_copy(update={"index_has_time": index_has_time(patients, spec)})
     roster = _roster(patients, spec, notes, everyone=new_patients)
     patients = patients.where(roster.included)
     notes.n_rows = len(patients.table)
@@ -248,15 +248,6 @@ def everyone_in(distinct_ids: Iterable[Cells], spec: CohortSpec) -> Patients:
     return Patients(
         None, identity, pd.DataFrame(index=identity.index), np.arange(len(identity), dtype=np.int32)
     )
-
-
-def _index_has_time(patients: Patients, spec: CohortSpec) -> bool:
-    index = spec.index_date or ""
-    if is_fixed_date(index):
-        return ":" in index
-    if spec.index_has_time is not None:
-        return spec.index_has_time
-    return bool((patients.days(index) % 1 > 0).any())
 
 
 def _roster(patients: Patients, spec: CohortSpec, notes: Notes, *, everyone: bool) -> Roster:

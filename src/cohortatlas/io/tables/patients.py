@@ -144,10 +144,46 @@ def read_patients(
         patients = replace(patients, table=pd.concat([patients.table, columns], axis=1))
     spec = spec.model_copy(update={"join": joins})
     patients = _on_one_clock(replace(patients, spec=spec), [spec, *joins], cohort)
+    for other in joins if cohort.index_date else ():
+        _refuse_later_rows(other, patients, cohort)
     if births is not None:
         when = spec.age_at or cohort.index_date or ""
         patients = replace(patients, table=_with_ages(patients, births, when, spec, notes))
     return patients
+
+
+def index_has_time(patients: Patients, spec: CohortSpec) -> bool:
+    index = spec.index_date or ""
+    if is_fixed_date(index):
+        return ":" in index
+    if spec.index_has_time is not None:
+        return spec.index_has_time
+    return bool((patients.days(index) % 1 > 0).any())
+
+
+def _refuse_later_rows(spec: JoinSpec, patients: Patients, cohort: CohortSpec) -> None:
+    """Refuse a join whose latest rows would bring features from after the index date.
+
+    Such a file may as well hold outcomes, so an earlier row cannot be taken in their place.
+    """
+    usable = [name for name, kind in spec.types.items() if kind in ("number", "category")]
+    barred = [*spec.never_features, *spec.roles(), *cohort.date_columns()]
+    features = [name for name in usable if not matching(barred, [name])]
+    latest, index = spec.latest, cohort.index_date or ""
+    if not (latest and features and spec.edition > 2):
+        return
+    days, clock = patients.days(latest), patients.clock(latest)
+    if clock == "calendar" and not index_has_time(patients, cohort):
+        days = np.floor(days)
+    is_relative = clock == "numbers" and spec.days_since == "index"
+    if (days > (0 if is_relative else patients.days(index))).any():
+        raise InputError(
+            f"{spec.path}: some patients' latest row is after their index date, so it cannot give "
+            "predictors. Leave out those rows, or list the file under `measurements`, with "
+            f"`time: {latest}`. If it holds outcomes, give the join `never_features: "
+            f"[{', '.join(features)}]`.",
+            public=f"Some latest rows of {spec.path.name} are after the index date.",
+        )
 
 
 def _on_one_clock(patients: Patients, tables: list[TableSpec], cohort: CohortSpec) -> Patients:
@@ -211,6 +247,8 @@ def _columns(
     """Columns with a role get the config's spelling."""
     roles = {find(name, table.names): name for name in table.spec.roles()}
     dated = [*cohort.date_columns(), *(dict(table.spec).get("period") or ())]
+    if cohort.index_date and isinstance(table.spec, JoinSpec) and table.spec.edition > 2:
+        dated += filter(None, [table.spec.latest])
     dates, passed_over = (matching(n, table.names) for n in (dated, skipped))
     ends = set(matching(cohort.follow_up_end, dates)) - set(matching([cohort.death or ""], dates))
     columns = {}
