@@ -270,3 +270,31 @@ def test_what_only_looks_like_a_code_is_a_loss(read_noted, system, good, bad):
     config = f"events: {{path: e.csv, id: id, code: c, system: {system}}}"
     cohort, notes = read_noted(config, e=f"id,c\n1,{good}\n2,{good}\n3,{bad}\n")
     assert (cohort.codes.counts().tolist(), notes.malformed) == ([2], {"e.csv": {bad: 1}})
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "patients: {path: t.csv, %s}",
+        "patients: {path: t.csv, id: id, %s}",
+        PATIENTS + "events: {path: t.csv, id: id, code: c, %s}",
+        "patients: {path: p.csv, id: id, join: {path: t.csv, id: id, %s}}",
+    ],
+)
+def test_a_denial_does_not_silently_drop_blank_rows(read_noted, table):
+    kinds = ["final", "out", ""] * 12
+    files = {
+        "t": "id,c,kind\n" + "".join(f"{n},a,{kind}\n" for n, kind in enumerate(kinds)),
+        "p": "id,x\n" + "".join(f"{n},{n}\n" for n in range(36)),
+    }
+
+    def kept(where):
+        tallies = read_noted(table % f'where: "{where}"', **files)[1].tallies
+        return next(own.fates["kept"] for own in tallies if own.table == "t.csv")
+
+    for denial in ("kind != 'out'", "kind not in ['out']", "not kind == 'out'"):
+        with pytest.raises(InputError, match=r"12 of 24 entries.*or missing"):
+            kept(denial)
+        assert kept(f"{denial} or missing(kind)") == 24
+        assert kept(f"{denial} and not missing(kind)") == 12
+    assert kept("kind == 'final'") == 12

@@ -64,9 +64,25 @@ def evaluate(
 
 def holds_in_rows(
     condition: str, column: Callable[[str], pd.Series], strict: bool, edition: int
-) -> np.ndarray:
-    """Return whether a condition is known to hold in each row of a table with these columns."""
-    return _Rows(column, strict, edition).truth(parse(condition)).to_numpy(bool, na_value=False)
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows in which a condition is known to hold, and those in which a blank leaves it open.
+
+    A blank plainly fails `kind == 'final'`, but may be meant to meet `kind != 'ruled out'`.
+    """
+    rows, tree = _Rows(column, strict, edition), parse(condition)
+
+    def at_face_value(node: ast.expr) -> np.ndarray:
+        match node:
+            case ast.BoolOp(op=op, values=parts):
+                return reduce(_OPERATORS[type(op)], map(at_face_value, parts))
+            case ast.UnaryOp(op=ast.Not(), operand=operand):
+                return ~at_face_value(operand)
+        denies = isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.NotEq | ast.NotIn)
+        return rows.truth(node).to_numpy(bool, na_value=denies)
+
+    truth = rows.truth(tree)
+    is_open = truth.isna()
+    return truth.to_numpy(bool, na_value=False), is_open & (is_open.any() and at_face_value(tree))
 
 
 class _Rows:

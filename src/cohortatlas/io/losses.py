@@ -14,6 +14,7 @@ MALFORMED = "not a well-formed code"
 UNMAPPED = "not mapped to a concept"
 LEFT_OUT = "patient left out"
 UNSELECTED = "left out by `where`"
+UNDECIDED = "a blank leaves open whether it meets the `where`"
 NO_CODE = "no code"
 STRANDED = "record has only REDCap's repeating rows"
 UNCONFIRMED = "marked as excluded, suspected or past, and no diagnosis"
@@ -28,6 +29,8 @@ REMEDIES = {
     "no index date": "Fill in the dates, or leave such rows out with the table's `where`.",
     "no name": "Say what each row measures, or leave such rows out with the table's `where`.",
     "no code system": "Give each row its system.",
+    UNDECIDED: "To keep such rows, add `or missing(COLUMN)` to the condition; to leave them out, "
+    "`and not missing(COLUMN)`.",
     STRANDED: "Export every instrument, so that each record has a row of its own.",
     NOT_ICD: "Flags and outcomes can list concept ids under `condition` in place of ICD codes. A code "
     "such as K74 is angina in ICPC and cirrhosis in ICD-10: if yours are ICD-10, give the cohort "

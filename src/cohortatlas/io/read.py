@@ -1,6 +1,6 @@
 """Reading a whole cohort from the files that its spec names."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import replace
 from typing import cast
 
@@ -21,7 +21,7 @@ from cohortatlas.io.files.cells import Cells
 from cohortatlas.io.files.scan import Scan
 from cohortatlas.io.files.table import Table
 from cohortatlas.io.layouts import with_layout, with_repeats_apart
-from cohortatlas.io.losses import UNSELECTED, check_losses
+from cohortatlas.io.losses import check_losses
 from cohortatlas.io.notes import (
     KEPT,
     Notes,
@@ -33,7 +33,7 @@ from cohortatlas.io.notes import (
 )
 from cohortatlas.io.tables import events as coded
 from cohortatlas.io.tables.described import describe
-from cohortatlas.io.tables.links import Roster, count_unselected
+from cohortatlas.io.tables.links import IdOwners, Roster, count_unselected
 from cohortatlas.io.tables.measurements import joined, read_measurements
 from cohortatlas.io.tables.outcomes import (
     days_followed,
@@ -299,11 +299,13 @@ def _roster(patients: Patients, spec: CohortSpec, notes: Notes, *, everyone: boo
 
 
 def _count_unselected(patients: Patients, tallier: Tallier) -> None:
-    if ids := patients.unselected_people:
-        count_unselected(ids, np.full(len(ids.values), -1), tallier, patients.stranded)
-    else:
-        rows = np.ones(patients.n_unselected, bool)
-        tallier.add(UNSELECTED, rows, lambda positions: (-1 - positions).tolist())
+    ids = patients.unselected_people
+    owners = IdOwners(ids, np.full(len(ids.values), -1), slice(None)) if ids else _each_another
+    count_unselected(patients.n_unselected, patients.lost, owners, tallier)
+
+
+def _each_another(rows: np.ndarray) -> list[Hashable]:
+    return (-1 - rows).tolist()
 
 
 def _remarks(spec: CohortSpec) -> Iterator[str]:

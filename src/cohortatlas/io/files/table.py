@@ -73,8 +73,8 @@ class Table:
         self.unselected: Cells | None = None
         """The ids of the rows that `where` left out."""
         self.unselected_people: Cells | None = None
-        self.stranded: np.ndarray | None = None
-        """Of those rows, the first of each REDCap record that has only repeating rows."""
+        self.lost: dict[str, np.ndarray] = {}
+        """By reason, those of these rows that the `where` may not have been meant to leave out."""
 
     def keep(self, rows: np.ndarray) -> None:
         """Drop all but these rows."""

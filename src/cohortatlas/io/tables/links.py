@@ -14,8 +14,8 @@ from cohortatlas.io.cells.dates import SECONDS_A_DAY
 from cohortatlas.io.cells.times import Clock, Times, check_clock, read_times
 from cohortatlas.io.files.cells import Cells
 from cohortatlas.io.files.table import Table
-from cohortatlas.io.losses import LEFT_OUT, NO_MATCH, STRANDED, UNSELECTED, ZEROS
-from cohortatlas.io.notes import Tallier
+from cohortatlas.io.losses import LEFT_OUT, NO_MATCH, UNSELECTED, ZEROS
+from cohortatlas.io.notes import Owners, Tallier
 
 MIN_MATCHED_SHARE = 0.05
 # Why an entry is no predictor. An entry's fate is its position here.
@@ -132,9 +132,10 @@ class Roster:
         if ids := table.unselected:
             found = positions_in(ids.values, self._keys(spec))
             is_by_row = spec.id and self.has_own_ids
-            count_unselected(
-                ids, np.append(self.people, -1)[found] if is_by_row else found, tallier
-            )
+            persons = np.append(self.people, -1)[found] if is_by_row else found
+            # What becomes of other people's rows does not matter.
+            lost = {reason: own & ids.spread(persons >= 0) for reason, own in table.lost.items()}
+            count_unselected(table.n_unselected, lost, IdOwners(ids, persons, slice(None)), tallier)
 
     def _since_index(
         self, days: np.ndarray, index: np.ndarray, clock: Clock
@@ -153,16 +154,13 @@ class Roster:
 
 
 def count_unselected(
-    ids: Cells, persons: np.ndarray, tallier: Tallier, stranded: np.ndarray | None = None
+    n_rows: int, lost: dict[str, np.ndarray], owners: Owners, tallier: Tallier
 ) -> None:
-    """Add rows that a `where` left out to a tally, given the person of each of their ids.
-
-    The `stranded` among them stand for whole records that were lost.
-    """
-    owners, rows = IdOwners(ids, persons, slice(None)), np.ones(len(ids.spread(persons)), bool)
-    if stranded is not None:
-        tallier.add(STRANDED, stranded, owners)
-        rows &= ~stranded
+    """Add the rows that a `where` left out to a tally, with the `lost` ones under their reasons."""
+    rows = np.ones(n_rows, bool)
+    for reason, is_lost in lost.items():
+        tallier.add(reason, rows & is_lost, owners)
+        rows &= ~is_lost
     tallier.add(UNSELECTED, rows, owners)
 
 

@@ -1,7 +1,7 @@
 """The patients table, with its joined files, ages and dates."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 import numpy as np
@@ -49,7 +49,7 @@ class Patients:
     """The ids of the rows that the table's `where` left out."""
     unselected_people: Cells | None = None
     n_unselected: int = 0
-    stranded: np.ndarray | None = None
+    lost: dict[str, np.ndarray] = field(default_factory=dict)
     """As in `Table`."""
 
     def left_out_ids(self) -> pa.ChunkedArray | None:
@@ -129,7 +129,7 @@ def read_patients(
         table.unselected,
         table.unselected_people,
         table.n_unselected,
-        table.stranded,
+        table.lost,
     )
     joins = []
     for other in spec.join:
@@ -279,7 +279,10 @@ def _joined(
     owners = IdOwners(ids, people[matched], slice(None))
     tallier = notes.tallier(notes.label(spec), "join", table.empty_rows, owners)
     if others := table.unselected:
-        count_unselected(others, people[positions_in(others.values, keys)], tallier)
+        persons = people[positions_in(others.values, keys)]
+        count_unselected(
+            table.n_unselected, table.lost, IdOwners(others, persons, slice(None)), tallier
+        )
     is_used = np.zeros(table.n_rows, bool)
     is_used[rows[rows >= 0]] = True
     fates = ids.spread(why_unmatched(ids, matched < 0, keys, patients.left_out_ids(), spec))

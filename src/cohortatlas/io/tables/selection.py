@@ -22,6 +22,7 @@ from cohortatlas.io.cells.numbers import looks_numeric, read_numbers
 from cohortatlas.io.cells.times import may_be_serial_dates, read_times
 from cohortatlas.io.files.cells import Cells
 from cohortatlas.io.files.table import Table
+from cohortatlas.io.losses import STRANDED, UNDECIDED
 from cohortatlas.settings.expressions import parse
 
 REDCAP_REPEAT = re.compile("(redcap )?repeat (instrument|instance)")
@@ -29,7 +30,10 @@ REDCAP_REPEAT = re.compile("(redcap )?repeat (instrument|instance)")
 
 def meets_where(table: Table) -> np.ndarray:
     """Return whether each row meets the table's `where`."""
+    return _judged(table)[0]
 
+
+def _judged(table: Table) -> tuple[np.ndarray, np.ndarray]:
     @cache
     def column(name: str) -> pd.Series:
         return _as_read(table.column(name).distinct(), table).rename(name)
@@ -125,14 +129,16 @@ def selected(table: Table) -> Table:
     """Return the table with only the rows that meet its `where`, noting whose the others were."""
     if not table.spec.where or not table.n_rows:
         return table
-    is_chosen = meets_where(table)
+    is_chosen, is_open = _judged(table)
     if not is_chosen.any() and not table.is_new:
         raise InputError(f"No row of {table.spec.path} meets its `where`.", public=True)
     roles = dict(table.spec)
+    others = np.flatnonzero(~is_chosen)
+    if table.spec.edition > 2:
+        table.lost[UNDECIDED] = is_open[others]
     if link := roles.get("id") or roles.get("person"):
-        others = np.flatnonzero(~is_chosen)
         table.unselected = table.unselected_people = read_ids(table, link).take(others)
-        table.stranded = stranded(table, is_chosen)[others]
+        table.lost[STRANDED] = stranded(table, is_chosen)[others]
         if roles.get("id") and roles.get("person"):
             table.unselected_people = read_ids(table, roles["person"]).take(others)
     table.n_unselected = int((~is_chosen).sum())
