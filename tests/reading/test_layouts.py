@@ -340,3 +340,21 @@ def test_redcaps_repeating_rows_survive_other_settings(read, tmp_path, config, p
     assert cohort.numbers("sbp").tolist() == pressures
     (again,) = read_new_patients(cohort.spec, path := tmp_path / "p.csv", [], [path])
     assert again.numbers("sbp").tolist() == pressures
+
+
+def test_meds_codes_count_however_they_are_spelled_and_whatever_stands_beside_them(read, tmp_path):
+    codes = ["ICD10:I21.9", "DX//ICD-10//I219", "ICD10GM/I21.9", "ICD10CM//I21.9//start"]
+    day = pd.Timestamp("2020-01-01")
+    rows = [(n, day, code, None, None) for n, code in enumerate(codes)]
+    rows += [(4, None, "ICD10CM/I21.9", None, None), (5, day, "ICD10CM/I10", None, None)]
+    rows += [(0, day, "RX//statin", 20, None), (1, day, "RX//statin", None, None)]
+    rows += [(n, None, "GENDER", None, "FM"[n % 2]) for n in range(6)]
+    rows += [(n, pd.Timestamp("1950-01-01"), "MEDS_BIRTH", None, None) for n in range(6)]
+    (tmp_path / "data").mkdir()
+    columns = ["subject_id", "time", "code", "numeric_value", "text_value"]
+    pd.DataFrame(rows, columns=columns).to_parquet(tmp_path / "data/0.parquet")
+    flags = "{mi: {codes: {icd10cm: [I21]}}, statin: {codes: {meds: [RX//statin]}}}"
+    table = read(f"meds: .\nflags: {flags}").table
+    assert table["mi"].tolist() == [True] * 5 + [False]
+    assert table["statin"].tolist() == [True] * 2 + [False] * 4
+    assert table["sex"].tolist() == list("FMFMFM")

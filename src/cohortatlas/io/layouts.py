@@ -246,14 +246,17 @@ def _meds(folder: Path, spec: CohortSpec) -> dict[str, Any]:
         )
     codes = folder / "metadata/codes.parquet"
     titles = codes if codes.is_file() and _columns_of(codes, ["description"]) else None
-    table = {"path": folder / "data", "id": "subject_id"}
-    events = {"code": "code", "system_column": "system", "date": "time"}
+    table: dict[str, Any] = {"path": folder / "data", "id": "subject_id"}
+    events = table | {"view": "meds_events", "code": "code", "system_column": "system"}
+    events["date"] = "time"
+    # A flag on a drug's code must also find the rows that give its dose.
+    is_listed = any("meds" in lists for lists in spec.code_lists().values())
     measured = {"time": "time", "name": "code", "value": "numeric_value", "unit": "unit"}
     return {
         "patients": table
         | {"view": "meds_subjects", "sex": "sex", "birth_date": "birth_date"}
         | {"age_at": None if spec.index_date else "last_record"},
-        "events": table | events | {"view": "meds_events", "titles": titles},
+        "events": [events | {"titles": titles}, *[events | {"flags_only": True}] * is_listed],
         "measurements": table | measured | {"view": "meds_measurements", "titles": titles},
         "follow_up_start": spec.follow_up_start or (["first_record"] if spec.index_date else []),
         "follow_up_end": spec.follow_up_end

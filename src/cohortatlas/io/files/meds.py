@@ -20,6 +20,11 @@ _COLUMNS = ["subject_id", "time", "code", "numeric_value", "text_value"]
 _LIFE_EVENTS = {"MEDS_BIRTH": "birth_date", "MEDS_DEATH": "death_date"}
 # Such as ICD10CM/E11.9, DIAGNOSIS//ICD//9//25000 and ATC//A10BA02.
 _IN_A_SYSTEM = r"(?:DIAGNOSIS/+)?(ICD/*(?:9|10)(?:CM)?|ATC)/+([^/]+)"
+# Since edition 3, also such as ICD10:E11.9, ICD10GM/E11.9 and DX//ICD-10//E11.9//start.
+_IN_ANY_SPELLING = (
+    r"(?:(?:DIAGNOSIS|DX|CONDITION|DRUG|MEDICATION)/+)?"
+    r"(ICD[/_-]*(?:9|10)[_-]?(?:CM|GM|WHO)?|ATC)(?:\.0)?[/:]+([^/]+)(?:/+start)?"
+)
 _PROCEDURE = r"(?:PROCEDURE/+ICD/*|ICD)(9|10)(?:Proc|PCS|(?=/))/+([^/]+)"
 _SEXES = {"gender", "sex"}
 _LONGEST_RESULT = 40
@@ -61,6 +66,8 @@ def _batches(spec: TableSpec) -> Iterator[tuple[pa.RecordBatch, np.ndarray]]:
                 yield batch, is_static | _is(batch, "^MEDS_(BIRTH|DEATH)$")
                 continue
             is_fact = is_static | _is(batch, "^(MEDS_(BIRTH|DEATH)|(?i:gender|sex))(/|$)")
+            if spec.edition > 2:
+                is_fact &= ~_is_in_a_system(batch, spec)
             # Datasets made from OMOP date these at birth. Recorded later, they are events.
             if (is_origin := _is(batch, "(?i)^(race|ethnicity)/") & ~is_static).any():
                 is_fact |= is_origin & _is_at_birth(batch, path)
@@ -71,6 +78,14 @@ def _is(batch: pa.RecordBatch, pattern: str) -> np.ndarray:
     codes = batch["code"]
     fits = pc.match_substring_regex(codes.dictionary, pattern)
     return fits.take(codes.indices).fill_null(False).to_numpy(False)
+
+
+def _system_pattern(spec: TableSpec) -> str:
+    return _IN_ANY_SPELLING if spec.edition > 2 else _IN_A_SYSTEM
+
+
+def _is_in_a_system(batch: pa.RecordBatch, spec: TableSpec) -> np.ndarray:
+    return _is(batch, f"(?i)^{_system_pattern(spec)}$")
 
 
 def _is_at_birth(batch: pa.RecordBatch, path: Path) -> np.ndarray:
@@ -84,7 +99,9 @@ def _events(batch: pa.RecordBatch, is_fact: np.ndarray, spec: TableSpec) -> list
     is_event = pc.is_null(batch["numeric_value"], nan_is_null=spec.edition > 1).to_numpy(False)
     if spec.edition > 1:
         # A number beside a diagnosis is its rank, or the like.
-        is_event |= _is(batch, f"(?i)^{_IN_A_SYSTEM}$")
+        is_event |= _is_in_a_system(batch, spec)
+    if getattr(spec, "flags_only", False):
+        is_event = ~is_event  # the rows with a number, whose codes are no features
     rows = batch.filter(is_event & ~is_fact)
     codes = rows["code"]
     split = [_code_and_system(code, spec) for code in codes.dictionary.to_pylist()]
@@ -93,8 +110,8 @@ def _events(batch: pa.RecordBatch, is_fact: np.ndarray, spec: TableSpec) -> list
 
 
 def _code_and_system(code: str, spec: TableSpec) -> tuple[str, str]:
-    if parts := re.fullmatch(_IN_A_SYSTEM, code, re.IGNORECASE):
-        return parts[2], parts[1]
+    if parts := re.fullmatch(_system_pattern(spec), code, re.IGNORECASE):
+        return parts[2], "icd10who" if parts[1].upper().endswith(("GM", "WHO")) else parts[1]
     if spec.edition > 1 and (parts := re.fullmatch(_PROCEDURE, code, re.IGNORECASE)):
         return parts[2], "icd9proc" if parts[1] == "9" else "icd10pcs"
     return code, "meds"
@@ -107,7 +124,7 @@ def _measurements(batch: pa.RecordBatch, is_fact: np.ndarray, spec: TableSpec) -
         lengths = pc.utf8_length(batch["text_value"].cast("string")).fill_null(0).to_numpy()
         has_value = ~pc.is_null(batch["numeric_value"], nan_is_null=True).to_numpy(False)
         has_value |= (lengths > 0) & (lengths <= _LONGEST_RESULT)
-        has_value &= ~is_fact & ~_is(batch, f"(?i)^{_IN_A_SYSTEM}$")
+        has_value &= ~is_fact & ~_is_in_a_system(batch, spec)
     rows = batch.filter(has_value)
     values, unit = rows["numeric_value"], pa.nulls(len(rows), "string")
     if spec.edition > 1:
@@ -145,9 +162,25 @@ def _subjects(spec: TableSpec) -> pd.DataFrame:
     is_category = static["numeric_value"].isna().to_numpy()
     # Such as Race/5, which must not pass for a number.
     is_coded = kinds.isin(["race", "ethnicity"]) & parts["level"].str.isdigit() & (spec.edition > 1)
-    levels = parts["level"].replace("", "yes").mask(is_coded, static["code"])[is_category]
+    levels = parts["level"].mask(is_coded, static["code"])[is_category]
+    if spec.edition > 2 and (is_bare := (levels == "").to_numpy()).any():
+        levels[is_bare] = _texts(static["code"][is_category][is_bare], spec)
+    levels = levels.replace("", "yes")
     for kind, values in levels.groupby(kinds[is_category].to_numpy()):
         subjects[kind] = values.sort_values().groupby(level=0).first()
     for code, values in static[~is_category].groupby("code")["numeric_value"]:
         subjects[code] = values.groupby(level=0).first()
     return subjects.reset_index()
+
+
+def _texts(codes: pd.Series, spec: TableSpec) -> np.ndarray:
+    """Return the text beside each subject's code, such as the F of GENDER. Text is slow to read."""
+    import pyarrow.dataset
+
+    data = pyarrow.dataset.dataset(files_at(spec.path))
+    if "text_value" not in data.schema.names:
+        return np.full(len(codes), "")
+    keys = ["subject_id", "code"]
+    rows = data.to_table([*keys, "text_value"], pc.field("code").isin(list(codes.unique())))
+    texts = rows.to_pandas().dropna().astype({"code": "str"}).groupby(keys)["text_value"].first()
+    return texts.reindex(pd.MultiIndex.from_arrays([codes.index, codes]), fill_value="").to_numpy()
