@@ -18,6 +18,7 @@ from cohortatlas.cohort.table_specs import (
 )
 from cohortatlas.errors import InputError
 from cohortatlas.io.files.formats import open_source
+from cohortatlas.io.notes import Notes
 from cohortatlas.io.parts import read_in_parts
 
 Spec = TypeVar("Spec", bound=TableSpec)
@@ -34,13 +35,14 @@ def read_new_patients(
     join: Sequence[Path] = (),
     wanted: Sequence[str] = ("*",),
     follow_up_end: Sequence[str] | None = None,
+    noted: list[Notes] | None = None,
 ) -> Iterator[Cohort]:
     """Yield consecutive patients, some at a time, with the `wanted` columns and flags.
 
     The files stand for the training tables, in order, and no others are read. `spec` is the
     training `Cohort.spec`. Columns may be absent, and the flags derived from them are then absent
     too. Outcomes are followed only given `follow_up_end`, which may be empty, and then everyone
-    comes in one part.
+    comes in one part. Notes on what became of the files are added to `noted`.
     """
     spec = _dated(spec, index_date, [*filter(None, [patients]), *events, *measurements])
     trained = [spec.patients] if spec.patients else []
@@ -81,7 +83,7 @@ def read_new_patients(
             flags[name] = flag
             columns.append(name)
     new = new.model_copy(update={"flags": flags})
-    for part in read_in_parts(new, whole=follow_up_end is not None):
+    for part in read_in_parts(new, whole=follow_up_end is not None, noted=noted):
         # With the roles back, a model that needs an absent age or sex asks for it by name.
         with_roles = part.spec.model_copy(update={"patients": spec.patients})
         yield replace(part, spec=with_roles, table=part.table.drop(columns=unfollowed))

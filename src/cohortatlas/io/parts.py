@@ -19,6 +19,7 @@ from cohortatlas.errors import InputError
 from cohortatlas.io.cells.ids import read_ids
 from cohortatlas.io.files.stored import Stored
 from cohortatlas.io.files.table import Table
+from cohortatlas.io.notes import Notes
 from cohortatlas.io.read import everyone_in, may_be_empty, read_with_notes, scan_of
 from cohortatlas.io.tables.links import differs_in_zeros
 from cohortatlas.io.tables.patients import read_identity
@@ -30,17 +31,19 @@ _ROW_BYTES, _CELL_BYTES = 60, 8
 _MANY_PATIENTS = 10
 
 
-def read_in_parts(spec: CohortSpec, *, whole: bool = False) -> Iterator[Cohort]:
+def read_in_parts(
+    spec: CohortSpec, *, whole: bool = False, noted: list[Notes] | None = None
+) -> Iterator[Cohort]:
     """Yield consecutive patients, each with all their records, and nobody left out.
 
     Each file is parsed once, into a folder that only its owner can read. Only ids stay in memory.
-    With `whole`, there is one part.
+    With `whole`, there is one part. Each part's notes are added to `noted`.
     """
     try:
         with tempfile.TemporaryDirectory(prefix="cohortatlas") as folder:
             tables = [Stored(scan_of(table, spec), Path(folder)) for table in spec.tables()]
             for number in range(_deal(tables, spec, whole)):
-                yield _with_empty_files(_read_part(number, tables, spec), tables)
+                yield _with_empty_files(_read_part(number, tables, spec, noted), tables)
     except OSError as error:
         raise InputError(
             f"Cannot keep a working copy of the files in {tempfile.gettempdir()}: "
@@ -49,11 +52,16 @@ def read_in_parts(spec: CohortSpec, *, whole: bool = False) -> Iterator[Cohort]:
         ) from error
 
 
-def _read_part(number: int, tables: list[Stored], spec: CohortSpec) -> Cohort:
+def _read_part(
+    number: int, tables: list[Stored], spec: CohortSpec, noted: list[Notes] | None
+) -> Cohort:
     def part_of(table: TableSpec) -> Table:
         return tables[spec.tables().index(table)].part(number)
 
-    return read_with_notes(spec, part_of)[0]
+    cohort, notes = read_with_notes(spec, part_of)
+    if noted is not None:
+        noted.append(notes)
+    return cohort
 
 
 def _with_empty_files(part: Cohort, tables: list[Stored]) -> Cohort:

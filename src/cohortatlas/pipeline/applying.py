@@ -18,6 +18,7 @@ from cohortatlas.cohort.training_profile import TrainingProfile
 from cohortatlas.errors import InputError
 from cohortatlas.io.frames import scratch_folder, write_frame
 from cohortatlas.io.new_patients import read_new_patients
+from cohortatlas.io.notes import Notes
 from cohortatlas.models import Manifest, Model, load_model, read_manifest, with_doubts
 
 if TYPE_CHECKING:
@@ -107,6 +108,7 @@ class SavedModel:
         *,
         join: Table | Sequence[Table] = (),
         accept_differences: bool = False,
+        noted: list[Notes] | None = None,
     ) -> Generator[Cohort, None, None]:
         """Yield new patients, checked, for scoring and validation alike; see `read_new_patients`.
 
@@ -130,6 +132,7 @@ class SavedModel:
                 join=_as_files(join, folder / "join") or self._training_joins(patients),
                 wanted=with_sources(wanted, spec),
                 follow_up_end=follow_up_end,
+                noted=noted,
             ):
                 self._require(needs.required, cohort)
                 yield profile.checked(cohort, needs.as_of, remedy, "the new patients")

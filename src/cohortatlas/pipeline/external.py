@@ -20,6 +20,7 @@ from cohortatlas.describe.glossary import Glossary
 from cohortatlas.disclosure.findings import complete, disclose
 from cohortatlas.disclosure.policy import Policy, PolicyOrNone
 from cohortatlas.errors import InputError
+from cohortatlas.io.notes import Notes
 from cohortatlas.models import with_doubts
 from cohortatlas.pipeline.applying import SavedModel, Table, count_reasons, load
 from cohortatlas.pipeline.design import Design
@@ -200,6 +201,7 @@ def validate(
     """
     # Imported here, so that applying a model does not pay for them.
     from cohortatlas.pipeline.development import Development, questions_of, risk_targets
+    from cohortatlas.pipeline.notices import unused_entries
     from cohortatlas.pipeline.validating import Validation
 
     options = _checked(
@@ -235,6 +237,7 @@ def validate(
     death = spec.death if any(target.time for target in targets) else None
     also += [*design.adjust, *filter(None, [design.group, death])]
     also += list(before.questions.coding.levels) if before else []
+    noted: list[Notes] = []
     parts = saved.read(
         patients,
         events,
@@ -244,6 +247,7 @@ def validate(
         options.follow_up_end,
         join=join,
         accept_differences=accept_differences,
+        noted=noted,
     )
     with closing(parts):
         cohort = next(parts)
@@ -256,6 +260,13 @@ def validate(
         questions = questions_of(fitted, cohort, fitted.predict(cohort), design, everyone)
         development = Development(design, questions, {}, seed=1)
     validation = Validation(fitted, development)
+    trained_on = spec.patients and spec.patients.path.resolve()
+    if isinstance(patients, Path | str) and Path(patients).resolve() == trained_on:
+        validation.notes.append(
+            "The model was developed on this same file. Unless `where` leaves out the development "
+            "patients, these scores flatter it and validate nothing."
+        )
+    validation.notes.extend(unused_entries(noted[0].tallies))
     if before is None:
         validation.notes.append(
             "This model folder holds nothing of its development patients, so these are not compared "

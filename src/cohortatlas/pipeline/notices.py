@@ -1,6 +1,6 @@
 """What the reader of any method's results must know about the data behind them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from cohortatlas.cohort.uses import Uses
 from cohortatlas.cohort.values import holds_numbers
 from cohortatlas.describe.marks import counted, named, scored
 from cohortatlas.io.losses import UNSELECTED
-from cohortatlas.io.notes import EMPTY, KEPT, Notes
+from cohortatlas.io.notes import EMPTY, KEPT, Notes, Tally
 from cohortatlas.stats.counting import people_in
 
 GIVES_AWAY = 0.95
@@ -187,6 +187,16 @@ def _untimed(cohort: Cohort, columns: list[str], uses: Uses) -> Iterator[str]:
         yield "There is no index date, so some measurements may have come after the outcomes."
 
 
+def unused_entries(tallies: Iterable[Tally]) -> Iterator[str]:
+    """Yield a marked sentence for each table that lost entries, or patients who were not followed."""
+    for tally in tallies:
+        unfollowed = [fate for fate in tally.fates if fate not in (KEPT, EMPTY, UNSELECTED)]
+        fates = unfollowed if tally.kind == "patients" else tally.lost
+        if reasons := [f"{f} ({counted(tally.fates[f], tally.people[f])})" for f in fates]:
+            total = counted(sum(tally.fates.values()), tally.people_read)
+            yield f"Of {total} entries in {tally.table}, some were not used: {'; '.join(reasons)}."
+
+
 def _losses(notes: Notes, cohort: Cohort, used: list[str], uses: Uses) -> Iterator[str]:
     has_coded_outcome = any(outcome.codes for outcome in cohort.spec.outcomes.values())
     reads_codes = uses.reads_codes(cohort.spec) or has_coded_outcome
@@ -197,12 +207,7 @@ def _losses(notes: Notes, cohort: Cohort, used: list[str], uses: Uses) -> Iterat
         "events": reads_codes,
         "measurements": any(cohort.is_measured(name) for name in used if cohort.has(name)),
     }
-    for tally in (tally for tally in notes.tallies if is_read.get(tally.kind)):
-        unfollowed = [fate for fate in tally.fates if fate not in (KEPT, EMPTY, UNSELECTED)]
-        fates = unfollowed if tally.kind == "patients" else tally.lost
-        if reasons := [f"{f} ({counted(tally.fates[f], tally.people[f])})" for f in fates]:
-            total = counted(sum(tally.fates.values()), tally.people_read)
-            yield f"Of {total} entries in {tally.table}, some were not used: {'; '.join(reasons)}."
+    yield from unused_entries(tally for tally in notes.tallies if is_read.get(tally.kind))
     changes = [change for change in notes.changes if matching(used, [change.column])]
     for what in dict.fromkeys(change.what for change in changes):
         own = [c for c in changes if c.what == what]

@@ -9,7 +9,7 @@ import pandas as pd
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.conditions import evaluate
 from cohortatlas.cohort.flags import with_sources
-from cohortatlas.cohort.names import find, matching
+from cohortatlas.cohort.names import find, key, matching
 from cohortatlas.cohort.study import MIN_PATIENTS, Study, select_study
 from cohortatlas.cohort.training_profile import ANY_CODE, MEASURED, OUTSIDE
 from cohortatlas.describe import scores
@@ -138,6 +138,7 @@ class Validation:
         questions, seed = self.development.questions.within(cohort), self.development.seed
         self.notes.extend(_doubts(name, cohort))
         self.notes.extend(_blanks(name, cohort, questions))
+        self.notes.extend(_unscored_classes(name, cohort, questions))
         everyone = np.ones(len(cohort), bool)
         portrait = Portrait(cohort, answers.reset_index(drop=True), questions, everyone, seed)
         more = [*self._refit_scores(name, portrait), *map_scores(self.model, portrait)]
@@ -207,6 +208,30 @@ def _doubts(name: str, cohort: Cohort) -> Iterator[str]:
         if not reason.endswith(f"is {OUTSIDE}") and (people := people_in(applies, cohort.people)):
             count = counted(applies.sum(), people)
             yield f"For {count} rows of cohort {name}: {named(reason, people)}."
+
+
+def _unscored_classes(name: str, cohort: Cohort, questions: Questions) -> Iterator[str]:
+    """Count the rows whose class is blank or not the model's, refusing classes coded another way."""
+    if not (group := questions.group):
+        return
+    labels, known = cohort.labels(group), set(map(key, questions.classes))
+    is_known = np.array([*(key(label) in known for label in labels.categories), False])[
+        labels.codes
+    ]
+    is_other = ~is_known & (labels.codes >= 0)
+    if len(np.unique(labels.codes[is_known])) < min(len(known), 2):
+        problem = f"Cohort {name} has fewer than two of the model's classes of `{group}`"
+        if is_other.any():
+            raise InputError(
+                f"{problem}, which are {listed(list(questions.classes))}. It has "
+                f"{listed(list(map(str, labels[is_other].unique()[:10])))}. Code them as in training.",
+                public=f"{problem}.",
+            )
+        yield f"{problem}, so its accuracy does not show whether the model tells them apart."
+    for rows, what in ((labels.codes < 0, "blank"), (is_other, "none of the model's classes")):
+        if people := people_in(rows, cohort.people):
+            count = counted(rows.sum(), people)
+            yield f"In cohort {name}, {count} rows are not scored, because `{group}` is {what}."
 
 
 def _blanks(name: str, cohort: Cohort, questions: Questions) -> Iterator[str]:
