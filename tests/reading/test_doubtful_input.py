@@ -298,3 +298,11 @@ def test_a_denial_does_not_silently_drop_blank_rows(read_noted, table):
         assert kept(f"{denial} or missing(kind)") == 24
         assert kept(f"{denial} and not missing(kind)") == 12
     assert kept("kind == 'final'") == 12
+
+
+def test_redcaps_own_columns_are_no_default_features(read):
+    rows = "1,a,120,2\n2,b,130,0\n"
+    cohort = read(PATIENTS, p=f"id,redcap_event_name,sbp,follow_up_complete\n{rows}")
+    assert set(cohort.table) - set(cohort.never_features) == {"sbp"}
+    cohort = read(PATIENTS, p=f"id,arm,sbp,course_complete\n{rows}")
+    assert "course_complete" not in cohort.never_features

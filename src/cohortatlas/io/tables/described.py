@@ -44,6 +44,9 @@ def set_aside_identifiers(
     if isinstance(spec, PatientsSpec) and not spec.person and {spec.age, spec.sex} <= set(frame):
         traits = frame[spec.age], frame[spec.sex]
     roles, set_aside = matching(spec.roles(), frame), list(spec.never_features)
+    # Whether a follow-up form is complete may give the outcome away.
+    is_redcap = any(name.startswith("redcap_") or "___" in name for name in table.header)
+    bookkeeping = matching(["redcap_*", "*_complete"], frame) if is_redcap else []
     for name in [name for name in frame if name not in roles]:
         column = frame[name]
         if name in table.faults:
@@ -54,7 +57,8 @@ def set_aside_identifiers(
         if identifies:
             notes.identifiers.append(name)
         is_date = column.dtype == float and may_be_serial_dates(name, column.to_numpy())
-        if (identifies or is_date or is_key(column)) and not setting_for(name, spec.types):
+        is_unfit = identifies or is_date or is_key(column) or name in bookkeeping
+        if is_unfit and not setting_for(name, spec.types):
             set_aside.append(name)
     return spec.model_copy(update={"never_features": list(dict.fromkeys(set_aside))})
 
