@@ -327,6 +327,9 @@ def test_outcomes_are_derived_from_the_new_files_dates(tmp_path):
     assert score(result.tables, "auc")["estimate"] == pytest.approx(
         roc_auc_score(NORTH["died"], risk)
     )
+    later.loc[:39, "died_on"] = "2019-06-01"
+    result = validate(model, later, index_date="2020-01-01", follow_up_end="2024-01-01")
+    assert "follow-up ended before the index date (40)" in " ".join(result.summary["trust"])
 
 
 @pytest.mark.parametrize("method", ["stable_clusters", "code_clusters", "latent_map"])
@@ -340,3 +343,20 @@ def test_a_format_1_folder_is_validated(method):
     else:
         sizes = expected["cluster"].value_counts().sort_index()
         assert result.tables["validation_sizes"]["n"].tolist() == sizes.tolist()
+
+
+def test_rows_that_a_validation_cannot_score_are_told(tmp_path):
+    site(1, 300).to_csv(path := tmp_path / "development.csv", index=False)
+    cohort = {"patients": {"path": path, "id": "id"}}
+    model, rows = fit("guided_tree", cohort, progress=False, **TREE).model, site(2, 200)
+
+    def trust(patients):
+        return " ".join(validate(model, patients).summary["trust"])
+
+    told = trust(rows.assign(status=[None] * 20 + ["lost"] * 30 + list(rows["status"][50:])))
+    assert "20 rows are not scored, because `status` is blank" in told
+    assert "30 rows are not scored, because `status` is none of" in told
+    assert "fewer than two of the model's classes" in trust(rows.assign(status="ill"))
+    with pytest.raises(InputError, match="Code them as in training"):
+        trust(rows.replace({"status": {"well": "healthy"}}))
+    assert "this same file" in trust(path) and "this same file" not in told

@@ -45,7 +45,7 @@ def without_brackets(cells: Cells) -> tuple[Cells, np.ndarray | None]:
         return cells, None
     if (
         not (is_negative := cells.matches(_BRACKETED)).any()
-        or cells.matches(r"^\W*[−–-].?\d").any()
+        or cells.matches(r"^\W*[−–-].?[\d.,]*[1-9]").any()
     ):
         return cells, None
     signed = pc.replace_substring_regex(cells.values, _BRACKETED, r"\1-\2")
