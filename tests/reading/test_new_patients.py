@@ -117,6 +117,9 @@ def test_a_fixed_index_date_holds_only_for_the_training_files(read, tmp_path):
     assert seen("new.csv", "2024-01-01") == (43, 2)
     with pytest.raises(InputError, match=r"as of 2015-01-01.*--index-date"):
         seen("new.csv")
+    (tmp_path / "p.csv").write_text("id,born\n1,1990-03-01\n")
+    with pytest.raises(InputError, match="--index-date"):
+        seen("p.csv")
 
 
 def test_ages_are_not_taken_at_the_training_date(read, tmp_path):

@@ -127,6 +127,8 @@ class CohortSpec(Closed):
     index_has_time: bool | None = None
     """Whether the column of index dates has times of day, so that 00:00 is midnight and not the
     whole day; inferred."""
+    fingerprint: str | None = None
+    """Of the first table's file. A saved model sets it, so as to know its training patients."""
     before_index: bool = False
     """In place of `index_date`: states that every record precedes the outcomes."""
     look_back_days: float | None = Field(None, ge=0)

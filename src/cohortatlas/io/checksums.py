@@ -3,7 +3,7 @@
 import hashlib
 from pathlib import Path
 
-from cohortatlas.cohort.spec import CohortSpec
+from cohortatlas.cohort.spec import CohortSpec, files_at
 
 
 def checksums_of(spec: CohortSpec, cohort: str) -> dict[str, str]:
@@ -14,3 +14,12 @@ def checksums_of(spec: CohortSpec, cohort: str) -> dict[str, str]:
         with path.open("rb") as file:
             checksums[f"{cohort}: {name}"] = hashlib.file_digest(file, "sha256").hexdigest()
     return checksums
+
+
+def fingerprint_of(path: Path) -> str:
+    """Return a quick checksum of a table's files, from their sizes and first 64 kB."""
+    digest = hashlib.sha256()
+    for part in filter(Path.is_file, files_at(path)):
+        with part.open("rb") as file:
+            digest.update(b"%d" % part.stat().st_size + file.read(2**16))
+    return digest.hexdigest()[:16]

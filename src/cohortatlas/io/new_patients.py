@@ -17,6 +17,7 @@ from cohortatlas.cohort.table_specs import (
     TableSpec,
 )
 from cohortatlas.errors import InputError
+from cohortatlas.io.checksums import fingerprint_of
 from cohortatlas.io.files.formats import open_source
 from cohortatlas.io.notes import Notes
 from cohortatlas.io.parts import read_in_parts
@@ -95,7 +96,9 @@ def _dated(spec: CohortSpec, index_date: str | None, files: Sequence[Path]) -> C
     fixed = [d for d in (spec.index_date, people and people.age_at) if _is_fixed(d)]
     if not index_date:
         own = {table.path.resolve() for table in spec.tables()}
-        if fixed and not all(Path(file).resolve() in own for file in files):
+        # Another extract may have the same names.
+        is_other = spec.fingerprint and files and spec.fingerprint != fingerprint_of(Path(files[0]))
+        if fixed and (is_other or not all(Path(file).resolve() in own for file in files)):
             raise InputError(
                 f"The training patients' records and ages were taken as of {fixed[0]}. Give the "
                 "date, or the column of dates, for these patients with --index-date (`index_date` "

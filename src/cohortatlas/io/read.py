@@ -16,6 +16,7 @@ from cohortatlas.cohort.spec import CohortSpec
 from cohortatlas.cohort.table_specs import LinkedSpec, MeasurementsSpec, PatientsSpec, TableSpec
 from cohortatlas.errors import InputError
 from cohortatlas.io.cells.ids import read_ids
+from cohortatlas.io.checksums import fingerprint_of
 from cohortatlas.io.concepts import with_concepts
 from cohortatlas.io.files.cells import Cells
 from cohortatlas.io.files.scan import Scan
@@ -132,7 +133,8 @@ def read_with_notes(
     if not new_patients:
         patients = _without_empty(patients, [name for m in measured for name in m.spec.types])
     tables = {"events": [e.spec for e in events], "measurements": [m.spec for m in measured]}
-    spec = spec.model_copy(update={"patients": patients.spec, **tables})
+    fingerprint = None if new_patients else fingerprint_of(spec.tables()[0].path)
+    spec = spec.model_copy(update={"patients": patients.spec, "fingerprint": fingerprint, **tables})
     measurements, firsts = joined(measured, notes.faults, has_index=spec.index_date is not None)
     time_zero = None if firsts is None else firsts.reindex(patients.table.index).to_numpy()
     if spec.index_date and roster.clock == "calendar":

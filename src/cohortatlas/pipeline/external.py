@@ -20,6 +20,7 @@ from cohortatlas.describe.glossary import Glossary
 from cohortatlas.disclosure.findings import complete, disclose
 from cohortatlas.disclosure.policy import Policy, PolicyOrNone
 from cohortatlas.errors import InputError
+from cohortatlas.io.checksums import fingerprint_of
 from cohortatlas.io.notes import Notes
 from cohortatlas.models import with_doubts
 from cohortatlas.pipeline.applying import SavedModel, Table, count_reasons, load
@@ -260,8 +261,7 @@ def validate(
         questions = questions_of(fitted, cohort, fitted.predict(cohort), design, everyone)
         development = Development(design, questions, {}, seed=1)
     validation = Validation(fitted, development)
-    trained_on = spec.patients and spec.patients.path.resolve()
-    if isinstance(patients, Path | str) and Path(patients).resolve() == trained_on:
+    if isinstance(patients, Path | str) and fingerprint_of(Path(patients)) == spec.fingerprint:
         validation.notes.append(
             "The model was developed on this same file. Unless `where` leaves out the development "
             "patients, these scores flatter it and validate nothing."
