@@ -316,3 +316,12 @@ def test_a_join_brings_no_feature_from_after_the_index(read, index, same, later)
     with pytest.raises(InputError, match=r"after their index date.*never_features: \[bmi\]"):
         read(config % "", j=f"{rows}2,{later},30\n")
     assert read(config % ", never_features: [bmi]").numbers("bmi").tolist() == [20, 30]
+
+
+def test_serial_dates_do_not_pass_for_a_late_onset(read):
+    config = "patients: {path: p.csv, id: id%s}\nmeasurements: {path: m.csv, id: id, time: t}"
+    files = {"p": "id,began\n1,43833\n2,43840\n", "m": "id,t,x\n1,2020-01-01,5\n2,2020-01-01,6\n"}
+    with pytest.raises(InputError, match="days_since"):
+        read(config % "", **files).earliest("began")
+    mended = read(config % ", types: {began: date}, days_since: 1899-12-30")
+    assert mended.earliest("began").tolist() == [2, 9]

@@ -15,6 +15,8 @@ from cohortatlas.cohort.values import as_flag, as_labels, as_numbers
 from cohortatlas.errors import InputError, did_you_mean
 
 Rule = Literal["first", "last", "mean", "median", "min", "max", "sum"]
+_MOST_DAYS = 20_000
+"""Nobody is followed for 55 years, but Excel and SAS number today's dates beyond this."""
 
 
 @dataclass(frozen=True)
@@ -125,6 +127,13 @@ class Cohort:
         """Return each patient's earliest time or date in a column, on the measurements' clock."""
         column = self.column(name)
         if not pd.api.types.is_datetime64_dtype(column):
+            if self.time_zero is not None and (self.numbers(name, "min") > _MOST_DAYS).any():
+                raise InputError(
+                    f"Column '{name}' holds numbers that are too large to be days on the "
+                    f"measurements' clock. If they are dates, give its table `types: {{{name}: date}}` "
+                    "and `days_since`, which is 1899-12-30 for Excel.",
+                    public=True,
+                )
             return self.numbers(name, "min")
         if self.time_zero is None and column.count() and len(self.measurements):
             raise InputError(
