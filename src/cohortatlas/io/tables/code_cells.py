@@ -154,10 +154,12 @@ def _without_marks(
     are_marked = spec.certainty_marks
     if are_marked is None and system in TENTH_REVISION:
         # Without a space, I21.4A may be a Swedish code. A German file has mostly G.
-        confirmed = sum("G" in code[3:] for code in codes.values())
+        confirmed = len(re.findall(r"G(?<=[\d-]G)", " ".join(codes.values())))
         are_marked = table.inferred["certainty_marks"] = confirmed > len(codes) / 3
+    if not are_marked and len("".join(codes).split()) < 2:
+        return codes, {}
     kept, fates = dict(codes), {}
-    for word in (word for word in codes if are_marked or " " in word or not word.isprintable()):
+    for word in (word for word in codes if are_marked or len(word.split()) > 1):
         marks = _MARKED.fullmatch(word) if system in TENTH_REVISION else None
         if marks and (marks[2] or marks[3]):
             kept[word] = normalise(marks[1], system)
