@@ -13,7 +13,7 @@ from cohortatlas.describe.rates import rate_counts, rate_rows
 from cohortatlas.describe.table_one import characteristics
 from cohortatlas.disclosure.findings import complete, disclose
 from cohortatlas.disclosure.policy import EXACT, Policy
-from cohortatlas.disclosure.tables import disclose_table
+from cohortatlas.disclosure.tables import coarsened, disclose_table
 from cohortatlas.io.write import write_csv
 from cohortatlas.report.columns import columns_of
 
@@ -177,3 +177,10 @@ def test_a_page_prints_no_digit_that_a_score_does_not_have():
 def test_text_stays_text_in_a_spreadsheet(tmp_path):
     write_csv(pd.DataFrame({"=a": ["=1+1", "-2", "@x", "≤10"]}), tmp_path / "t.csv")
     assert (tmp_path / "t.csv").read_text("utf-8").split() == ["'=a", "'=1+1", "-2", "'@x", "≤10"]
+
+
+@pytest.mark.parametrize("tiny", [np.float32(1e-42), 1e-320])
+def test_a_vanishing_spread_does_not_overflow(tiny):
+    values = np.array([tiny])
+    with np.errstate(over="raise"):
+        assert coarsened(values, np.array([50], np.float32), Policy(), values).tolist() == [0]

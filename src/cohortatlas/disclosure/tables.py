@@ -65,7 +65,8 @@ def coarsened(
         scale = np.where(people >= THIRD_DECIMAL_PEOPLE, 1_000.0, 100.0)
     else:
         step = spread * np.clip(policy.round_to / np.fmax(people, 1), 0.01, 0.2)
-        scale = 10 ** -np.round(np.log10(np.where(step > 0, step, 1e-3)))
+        # Risks that are all but 0 may have a spread whose inverse overflows.
+        scale = 10 ** -np.round(np.log10(np.where(step > 0, np.fmax(step, 1e-30), 1e-3)))
     return np.where(people >= policy.threshold, np.round(values * scale) / scale + 0.0, np.nan)
 
 
