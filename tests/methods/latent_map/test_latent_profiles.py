@@ -1,5 +1,7 @@
 """From a cohort to the rows that the networks learn from."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -216,3 +218,15 @@ def test_trajectories_of_real_patients(data_folder):
     assert points.index.tolist() == [2, 3, 4, 5, 6, 7, 14]
     assert points["carried"].dropna().to_dict() == {5: "PLT"}
     assert points["imputed"].dropna().to_dict() == {14: "vir"}
+
+
+def test_a_small_group_beyond_the_limit_is_not_outside_the_training_range():
+    table = blobs(300)
+    table.loc[:14, "v0"] -= 200
+    study = study_of(cohort_of(table))
+    space = reduce_profiles(study, settings_of(features=["v*"])).space
+    values = space.values(study.part("train"))
+    assert not space.is_far_outside(values).any()
+    assert space.is_far_outside(values - [1000, 0, 0]).all()
+    # A model that was saved without its whole range answers as it did.
+    assert replace(space, ends=None).is_far_outside(values).sum() == (values[:, 0] < -100).sum() > 0

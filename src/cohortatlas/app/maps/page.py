@@ -23,7 +23,7 @@ from cohortatlas.methods.answers import FAR_OUTSIDE
 from cohortatlas.stats.seeds import rng_for
 
 EXTREME = "a value is extreme for this model"
-"""A method's own warning, which `latent_map` may give for a value that training saw."""
+"""A method's own warning, which an earlier `latent_map` may give for a value that training saw."""
 CATEGORY = "Your category"
 MAX_OWN = 36
 NOBODY = "No past patient is in this category. Write values as the files have them, not as labels."

@@ -19,7 +19,7 @@ NO_VALUES = "no value of any feature"
 class Scaling:
     """The features, with their rules, fences and training ranges.
 
-    Arrays have an entry for each feature; `fences`, `low` and `span` follow the logarithm.
+    Arrays have an entry for each feature; `fences`, `low`, `span` and `ends` follow the logarithm.
     """
 
     rules: dict[str, Rule]
@@ -36,6 +36,8 @@ class Scaling:
     """Without it, a patient who lacks a feature has no position."""
     as_of: float | None = None
     """The last time whose measurements are read."""
+    ends: np.ndarray | None = None
+    """(2, n_features): the whole training range, where a limit may have cut `low` and `span` short."""
 
     @property
     def features(self) -> list[str]:
@@ -68,7 +70,8 @@ class Scaling:
 
     def is_far_outside(self, values: np.ndarray) -> np.ndarray:
         """Return whether each patient has a value far outside the training range."""
-        return np.asarray(is_far_outside(self._scaled(values), 0, 1).any(axis=1))
+        low, high = (0, 1) if self.ends is None else (self.ends - self.low) / self.span
+        return np.asarray(is_far_outside(self._scaled(values), low, high).any(axis=1))
 
     def _scaled(self, values: np.ndarray) -> np.ndarray:
         return (log_where(values, self.logged, self.log_units) - self.low) / self.span

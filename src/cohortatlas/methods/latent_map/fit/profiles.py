@@ -103,6 +103,7 @@ def fit_scaling(training: Cohort, settings: ProfileSettings) -> Scaling:
         log_units=units[varies],
         overshoot=settings.limit and OVERSHOOT,
         as_of=settings.as_of,
+        ends=_range(values[is_kept], None)[:, varies],
     )
     if not settings.impute:
         return space
