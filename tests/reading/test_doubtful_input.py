@@ -14,7 +14,7 @@ from cohortatlas.cohort.training_profile import TrainingProfile
 from cohortatlas.config.parse import parse_config
 from cohortatlas.errors import InputError
 from cohortatlas.io.new_patients import read_new_patients
-from cohortatlas.starter.roles import guess_cohort
+from cohortatlas.starter.roles import guess_cohort, is_outcome
 
 PATIENTS = "patients: {path: p.csv, id: id}\n"
 NAN = np.nan
@@ -306,3 +306,44 @@ def test_redcaps_own_columns_are_no_default_features(read):
     assert set(cohort.table) - set(cohort.never_features) == {"sbp"}
     cohort = read(PATIENTS, p=f"id,arm,sbp,course_complete\n{rows}")
     assert "course_complete" not in cohort.never_features
+
+
+@pytest.mark.parametrize(
+    ("cells", "n_missing"),
+    [
+        ([1, 2] * 30 + [7, 9, 9], 3),
+        ([1, 2, 3, 4, 5] * 25 + [9, 999], 2),
+        ([0] * 60 + [1] * 30 + [2] * 12 + [3] * 4 + [7, 9], 0),
+        ([*range(10)] * 30, 0),
+    ],
+)
+def test_7_and_9_are_codes_only_beyond_a_scale_that_breaks_off(column, cells, n_missing):
+    assert column(cells).isna().sum() == n_missing
+
+
+def test_pressures_in_one_cell_are_no_categories_and_the_reader_is_told(read_noted):
+    rows = "".join(f"{n},{110 + n % 20}/80,{n % 7}\n" for n in range(100))
+    cohort, notes = read_noted(PATIENTS, p=f"id,bp,x\n{rows}")
+    assert feature_columns(cohort, None, [], []) == ["x"]
+    assert [(c.column, c.cells) for c in notes.changes if "120/80" in c.what] == [("bp", 100)]
+
+
+@pytest.mark.parametrize(
+    ("days", "is_real"),
+    [([-30, -9, -3, -1], True), ([-9, 0, 1, 2], False), ([-30, *[-9] * 6, -3], False)],
+)
+def test_a_tables_code_for_no_value_spares_a_real_day(read, tmp_path, days, is_real):
+    rows = "".join(f"1,{day},{-9 if day == -3 else 5},1\n" for day in days)
+    config = "measurements: {path: m.csv, id: id, time: day, missing: [-9], accept_loss: 1}"
+    cohort = read(config, m=f"id,day,v,w\n{rows}")
+    assert (-9 in cohort.measurements.index.get_level_values("time")) == is_real
+    assert cohort.measurements["v"].min() == 5
+    if is_real:
+        (tmp_path / "m.csv").write_text("id,day,v,w\n1,-9,4,1\n")
+        (new,) = read_new_patients(cohort.spec, None, [], [tmp_path / "m.csv"])
+        assert new.measurements.index.get_level_values("time").tolist() == [-9]
+
+
+def test_an_outcome_is_known_with_its_horizon_joined_on():
+    assert all(map(is_outcome, ["readm30", "READMIT_30D", "death90d", "died28", "rehosp1y"]))
+    assert not any(map(is_outcome, ["readme", "prior_readm30", "hba1c", "spo2", "adm30"]))

@@ -358,3 +358,64 @@ def test_meds_codes_count_however_they_are_spelled_and_whatever_stands_beside_th
     assert table["mi"].tolist() == [True] * 5 + [False]
     assert table["statin"].tolist() == [True] * 2 + [False] * 4
     assert table["sex"].tolist() == list("FMFMFM")
+
+
+def write_meds(folder, rows, parents=None):
+    """Thirty subjects who are seen in 2019 and 2021, and these further rows."""
+    usual = [("1950-01-01", "MEDS_BIRTH"), ("2019-01-01", "ICD10CM/I10"), ("2021-01-01", "VISIT")]
+    rows = [*rows, *((n, *row) for n in range(30) for row in usual)]
+    frame = pd.DataFrame(rows, columns=["subject_id", "time", "code"])
+    for name in ("data", "metadata"):
+        (folder / name).mkdir()
+    frame.astype({"time": "datetime64[us]"}).to_parquet(folder / "data/0.parquet")
+    if parents:
+        codes = pd.DataFrame(parents.items(), columns=["code", "parent_codes"])
+        codes.to_parquet(folder / "metadata/codes.parquet")
+
+
+def test_an_undated_meds_death_is_never_taken_for_survival(read_noted, tmp_path):
+    write_meds(tmp_path, [(0, None, "MEDS_DEATH"), (1, "2021-01-01", "MEDS_DEATH")])
+    with pytest.raises(InputError, match=r"1 of 2 deaths have no date.*accept_loss: 0\.5"):
+        read_noted("meds: ." + DEATH)
+    cohort, notes = read_noted("meds: .\naccept_loss: 0.5" + DEATH)
+    assert (len(cohort), cohort.flag("death").sum()) == (29, 1)
+    assert notes.tallies[0].fates["died on an unknown date"] == 1
+    cohort, notes = read_noted("meds: .")
+    assert cohort.flag("death_recorded").sum() == 2
+    assert "death_recorded" in cohort.never_features
+    assert "Some deaths have no date" in notes.cautions[0]
+
+
+def test_an_omop_death_is_dated_by_either_column_or_else_refused(read, tmp_path):
+    deaths = "person_id,death_date,death_datetime\n1,,{}\n"
+    cohort = read("omop: ." + DEATH, **OMOP | {"DEATH": deaths.format("2020-03-01 10:00")})
+    assert cohort.table[["death", "death_days"]].to_numpy().tolist() == [[1, 60], [0, 30]]
+    assert cohort.flag("death_recorded").tolist() == [1, 0]
+    with pytest.raises(InputError, match="1 of 1 deaths have no date"):
+        read("omop: ." + DEATH, DEATH=deaths.format(""))
+    names = ("PERSON", "CONDITION_OCCURRENCE", "MEASUREMENT", "DEATH", "observation_period")
+    person, events, measured, *join = (tmp_path / f"{name}.csv" for name in names)
+    new = {"join": join, "follow_up_end": [], "wanted": ["death"]}
+    with pytest.raises(InputError, match=r"no date.*remove them"):
+        next(read_new_patients(cohort.spec, person, [events], [measured], "2020-01-01", **new))
+
+
+def test_a_flag_finds_meds_codes_through_their_parents(read, codes_by_id, tmp_path):
+    codes = ["ICD10CM/I21.9", "DX//7", "DX//8", "DX//9"]
+    parents = {"DX//7": ["SNOMED/1", "ICD10CM/I21.4"], "DX//8": ["DX//7"], "DX//9": None}
+    write_meds(tmp_path, [(n, "2019-05-01", code) for n, code in enumerate(codes)], parents)
+    cohort = read("meds: .\nflags: {mi: {codes: {icd10cm: I21}}}")
+    assert cohort.flag("mi").tolist() == [1] * 3 + [0] * 27
+    assert codes_by_id(cohort)["1"] == ["icd10cm:I10", "meds:DX//7", "meds:VISIT"]
+    data = [tmp_path / "data"]
+    (again,) = read_new_patients(cohort.spec, data[0], data, data)
+    assert_array_equal(again.flag("mi"), cohort.flag("mi"))
+
+
+@pytest.mark.parametrize("role", ["", ", person: study_no"])
+def test_redcaps_events_are_one_persons_visits(read_noted, role):
+    rows = "".join(f"{n},{when}_arm_1,{120 + n}\n" for n in range(3) for when in ("start", "end"))
+    config = f"patients: {{path: p.csv{role}}}"
+    cohort, notes = read_noted(config, p=f"study_no,redcap_event_name,sbp\n{rows}")
+    assert cohort.people.tolist() == [0, 0, 1, 1, 2, 2]
+    assert "REDCap's events are read as visits" in notes.cautions[0]

@@ -18,8 +18,16 @@ System = Annotated[str, AfterValidator(system_named)]
 # YAML turns an unquoted 2015-01-01 into a date.
 ColumnOrDate = Annotated[str, BeforeValidator(lambda v: str(v) if hasattr(v, "year") else v)]
 View = Literal[
-    "meds_subjects", "meds_events", "meds_measurements", "omop_measurements", "omop_diagnoses"
+    "meds_subjects",
+    "meds_events",
+    "meds_measurements",
+    "omop_measurements",
+    "omop_diagnoses",
+    "omop_deaths",
+    "meds_parents",
 ]
+DEATH_RECORDED = "death_recorded"
+"""The column that says whose death an OMOP or MEDS dataset records, with or without a date."""
 
 
 def setting_for(column: str, settings: Mapping[str, T]) -> T | None:

@@ -1,4 +1,4 @@
-"""Looking up in OMOP's vocabulary what a cohort's flags need, and writing it into the spec."""
+"""Looking up in OMOP's or MEDS's vocabulary what a cohort's flags need, and writing it into the spec."""
 
 import re
 from pathlib import Path
@@ -8,11 +8,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cohortatlas.cohort.code_systems import normalise
+from cohortatlas.cohort.code_systems import normalise, system_named
+from cohortatlas.cohort.flags import listed_in
 from cohortatlas.cohort.names import find, matching
 from cohortatlas.cohort.spec import CohortSpec, FlagSpec, OutcomeSpec
 from cohortatlas.cohort.table_specs import EventsSpec, TableSpec
 from cohortatlas.io.files.formats import open_source
+from cohortatlas.io.files.meds import code_and_system
 from cohortatlas.io.files.omop import SOURCE_CONCEPT, SOURCE_VALUE, as_ids, may_be_icpc
 from cohortatlas.io.files.scan import Scan
 from cohortatlas.io.files.table import Table
@@ -48,6 +50,35 @@ def with_concepts(spec: CohortSpec, *, is_new: bool) -> CohortSpec:
             "events": [table.model_copy(update={"ancestors": None}) for table in events],
         }
     )
+
+
+def listed_parents(path: Path, spec: CohortSpec) -> dict[str, str]:
+    """Return, by MEDS code, the codes above it that a flag or outcome lists, one to a line."""
+    rows = pd.read_parquet(path, columns=["code", "parent_codes"]).explode("parent_codes").dropna()
+    if rows.empty:
+        return {}
+    table = TableSpec(path=path)
+
+    def entry(word: str) -> tuple[str, str]:
+        code, system = code_and_system(word, table)
+        return (own := system_named(system.lower())), normalise(code, own)
+
+    parents = rows["parent_codes"].unique()
+    entries = pd.DataFrame(map(entry, parents), parents, ["system", "code"], "str")
+    is_listed = np.any([listed_in(own, entries) for own in spec.code_lists().values()], axis=0)
+    children: dict[str, list[str]] = {}
+    for code, parent in rows.to_numpy():
+        children.setdefault(parent, []).append(code)
+    above: dict[str, list[str]] = {}
+    for parent in entries.index[is_listed]:
+        below, seen = [parent], {parent}
+        for code in below:  # which grows, generation by generation
+            below += (new := [child for child in children.get(code, ()) if child not in seen])
+            seen.update(new)
+            # Most codes of a known system name themselves as their parent, in another spelling.
+            if entry(code) != entry(parent):
+                above.setdefault(code, []).append(parent)
+    return {code: "\n".join(own) for code, own in above.items()}
 
 
 def _with_sources(table: EventsSpec) -> EventsSpec:

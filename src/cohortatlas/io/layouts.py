@@ -12,8 +12,9 @@ from pydantic import ValidationError
 from cohortatlas.cohort.code_systems import DIAGNOSES
 from cohortatlas.cohort.names import matching, means_death, words_in
 from cohortatlas.cohort.spec import CohortSpec, files_at
-from cohortatlas.cohort.table_specs import MeasurementsSpec, TableSpec
+from cohortatlas.cohort.table_specs import DEATH_RECORDED, MeasurementsSpec, TableSpec
 from cohortatlas.errors import InputError
+from cohortatlas.io.concepts import listed_parents
 from cohortatlas.io.files.formats import open_source
 from cohortatlas.io.files.scan import Scan
 from cohortatlas.io.files.table import Table
@@ -81,6 +82,24 @@ def _evident_death(spec: CohortSpec) -> str | None:
         if means_death(str(name)):
             return column
     return None
+
+
+def has_redcap_events(header: list[str]) -> bool:
+    """Return whether a table is a longitudinal REDCap export, with a row for each event."""
+    words = set(map(words_in, header))
+    return "redcap event name" in words or {"event name", "record id"} <= words
+
+
+def with_records_as_people(spec: CohortSpec, header: list[str]) -> CohortSpec | None:
+    """Return the spec with a longitudinal REDCap export's records as persons, if it names none."""
+    people = spec.patients
+    if not people or people.person or not has_redcap_events(header):
+        return None
+    # REDCap puts the record's id first, whatever the project calls it.
+    record = next((name for name in header if words_in(name) == "record id"), header[0])
+    if matching([record], people.roles()) or words_in(record).startswith("redcap"):
+        return None
+    return spec.model_copy(update={"patients": people.model_copy(update={"person": record})})
 
 
 def with_repeats_apart(spec: CohortSpec, table: Table) -> CohortSpec | None:
@@ -184,6 +203,7 @@ def _omop(folder: Path, spec: CohortSpec) -> dict[str, Any]:
     if "death" in files:
         joins.append(
             {"path": files["death"], "latest": "death_date", "types": {"death_date": "date"}}
+            | {"view": "omop_deaths", "only": [DEATH_RECORDED], "never_features": [DEATH_RECORDED]}
         )
         ends.append("death_date")
     if periods := files.get("observation_period"):
@@ -209,7 +229,7 @@ def _omop(folder: Path, spec: CohortSpec) -> dict[str, Any]:
         "types": dict.fromkeys(names.values(), "category"),
         "missing": dict.fromkeys(names.values(), _OMOP_UNKNOWN),
         "recode": {name: _OMOP_DEMOGRAPHICS[name] for name in names.values()},
-        "join": [join | {"id": "person_id", "only": [], "other_patients": True} for join in joins],
+        "join": [{"id": "person_id", "only": [], "other_patients": True} | join for join in joins],
     }
     listed = {system for lists in spec.code_lists().values() for system in lists}
     events: list[dict[str, Any]] = [
@@ -251,12 +271,18 @@ def _meds(folder: Path, spec: CohortSpec) -> dict[str, Any]:
     events["date"] = "time"
     # A flag on a drug's code must also find the rows that give its dose.
     is_listed = any("meds" in lists for lists in spec.code_lists().values())
+    for_flags = [events | {"flags_only": True}] * is_listed
+    has_parents = spec.code_lists() and codes.is_file() and _columns_of(codes, ["parent_codes"])
+    if has_parents and (above := listed_parents(codes, spec)):
+        own = {"view": "meds_parents", "flags_only": True, "recode": {"system": above}}
+        for_flags.append(events | own)
     measured = {"time": "time", "name": "code", "value": "numeric_value", "unit": "unit"}
     return {
         "patients": table
         | {"view": "meds_subjects", "sex": "sex", "birth_date": "birth_date"}
-        | {"age_at": None if spec.index_date else "last_record"},
-        "events": [events | {"titles": titles}, *[events | {"flags_only": True}] * is_listed],
+        | {"age_at": None if spec.index_date else "last_record"}
+        | {"never_features": [DEATH_RECORDED]},
+        "events": [events | {"titles": titles}, *for_flags],
         "measurements": table | measured | {"view": "meds_measurements", "titles": titles},
         "follow_up_start": spec.follow_up_start or (["first_record"] if spec.index_date else []),
         "follow_up_end": spec.follow_up_end

@@ -10,6 +10,7 @@ from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.names import find, matching
 from cohortatlas.cohort.spec import CohortSpec, is_fixed_date, is_fixed_number
 from cohortatlas.cohort.table_specs import (
+    DEATH_RECORDED,
     EventsSpec,
     JoinSpec,
     MeasurementsSpec,
@@ -59,7 +60,7 @@ def read_new_patients(
     }
     if follow_up_end is not None:
         followed |= _followed(spec, follow_up_end, wanted)
-        wanted = [*wanted, *filter(None, [followed["death"]])]
+        wanted = [*wanted, *([followed["death"], DEATH_RECORDED] if followed["death"] else [])]
     else:
         # Nobody is followed, but their codes show who has had an outcome already.
         coded = (n for n in matching(wanted, spec.outcomes) if spec.outcomes[n].codes)
@@ -172,6 +173,8 @@ def _moved(
     if len(tables) == len(paths):
         return [_at(table, Path(path)) for table, path in zip(tables, paths, strict=True)]
     shared = list(dict.fromkeys(table.path for table in tables if table.path not in given))
+    if len(every := list(dict.fromkeys(table.path for table in tables))) == len(paths):
+        shared = every
     if len(shared) != len(paths):
         names = ", ".join(path.name for path in shared)
         wanted = f"one for each of: {names}" if shared else "none"

@@ -21,7 +21,12 @@ from cohortatlas.io.concepts import with_concepts
 from cohortatlas.io.files.cells import Cells
 from cohortatlas.io.files.scan import Scan
 from cohortatlas.io.files.table import Table
-from cohortatlas.io.layouts import with_layout, with_repeats_apart
+from cohortatlas.io.layouts import (
+    has_redcap_events,
+    with_layout,
+    with_records_as_people,
+    with_repeats_apart,
+)
 from cohortatlas.io.losses import check_losses
 from cohortatlas.io.notes import (
     KEPT,
@@ -41,6 +46,7 @@ from cohortatlas.io.tables.outcomes import (
     days_to_death,
     outcome_columns,
     prevalent_cases,
+    undated_deaths,
 )
 from cohortatlas.io.tables.patients import Patients, index_has_time, read_patients
 from cohortatlas.io.tables.selection import meets_where, selected
@@ -98,6 +104,8 @@ def read_with_notes(
     doubts = {}
     if spec.patients:
         own = open_table(spec.patients)
+        if not new_patients and (records := with_records_as_people(spec, own.header)):
+            spec, own = records, Table(scan_of(records.tables()[0], records))
         if not new_patients and (apart := with_repeats_apart(spec, own)):
             notes.remarks.append("REDCap's repeating rows are read as measurements.")
             spec, own = apart, Table(scan_of(apart.tables()[0], apart))
@@ -108,6 +116,12 @@ def read_with_notes(
         else:
             selected(own)
         patients = read_patients(own, cast(PatientsSpec, own.spec), open_selected, spec, notes)
+        if has_redcap_events(own.header) and patients.people.max() + 1 < len(patients.people):
+            notes.cautions.append(
+                "REDCap's events are read as visits. A record's rows stay on one side of every "
+                "split, but each holds only what was entered at its event. To analyse one event, "
+                "choose it with the table's `where`."
+            )
         del own
     linked: Iterator[tuple[Table, Cells]] = (
         _with_ids(open_selected(table), table) for table in (*spec.events, *spec.measurements)
@@ -261,6 +275,8 @@ def _roster(patients: Patients, spec: CohortSpec, notes: Notes, *, everyone: boo
             is_unseen = ~(np.floor(patients.days(start)) <= np.floor(index))
             reasons[_UNOBSERVED] = reasons.get(_UNOBSERVED, False) | is_unseen
         reasons["follow-up ended before the index date"] = days_followed(patients, spec) < 0
+    if spec.death or not everyone:
+        reasons["died on an unknown date"] = undated_deaths(patients, spec, notes, everyone)
     if spec.patients and spec.patients.birth_date:
         reasons["not yet born"] = patients.table["age"].to_numpy() < 0
     included = np.ones(len(patients.table), bool)

@@ -16,6 +16,7 @@ from cohortatlas.cohort.study import Study
 from cohortatlas.cohort.uses import Uses
 from cohortatlas.cohort.values import holds_numbers
 from cohortatlas.describe.marks import counted, named, scored
+from cohortatlas.io.cells.habits import TWO_NUMBERS
 from cohortatlas.io.losses import UNSELECTED
 from cohortatlas.io.notes import EMPTY, KEPT, Notes, Tally
 from cohortatlas.stats.counting import people_in
@@ -208,7 +209,11 @@ def _losses(notes: Notes, cohort: Cohort, used: list[str], uses: Uses) -> Iterat
         "measurements": any(cohort.is_measured(name) for name in used if cohort.has(name)),
     }
     yield from unused_entries(tally for tally in notes.tallies if is_read.get(tally.kind))
-    changes = [change for change in notes.changes if matching(used, [change.column])]
+    changes = [
+        change
+        for change in notes.changes
+        if matching(used, [change.column]) or change.what == TWO_NUMBERS
+    ]
     for what in dict.fromkeys(change.what for change in changes):
         own = [c for c in changes if c.what == what]
         listed = (

@@ -22,7 +22,7 @@ _DAYS = r"days?|time|.*offset|days?.(since|from).*"
 _OUTCOME = (
     r"died|deaths?|dead|deceased|alive|mort\w*|expired?|outcomes?|follow ?up\w*|fu|futime|fustat"
     r"|surv(?!ey|eil)\w*|censor\w*|tte|(time|days|months|years) to|(os|pfs|dfs|rfs)( \w+)?"
-    r"|permth|u?cod|dod|vital status|disposition|discharge\w*|readmi\w*|los"
+    r"|permth|u?cod|dod|vital status|disposition|discharge\w*|re ?adm(i\w*)?|re ?hosp\w*|los"
     r"|length of stay|relapse\w*"
 )
 _EARLIER = r"\b(prior|previous|prev|past|history|hx|family|fam|father|mother|vaginal|nipple)\b"
@@ -91,7 +91,8 @@ def _columns(file: Survey, roles: Sequence[str] = ()) -> Entry:
 
 def is_outcome(name: str) -> bool:
     """Return whether a column's name suggests something known only after the patient was seen."""
-    words = words_in(name)
+    # A horizon is often joined on, as in `readm30` or `death90d`.
+    words = re.sub(r"\d+", r" \g<0> ", words_in(name)).replace("  ", " ")
     return bool(re.search(rf"\b({_OUTCOME})\b", words)) and not re.search(_EARLIER, words)
 
 

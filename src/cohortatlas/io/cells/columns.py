@@ -15,6 +15,7 @@ from cohortatlas.io.cells.dates import as_datetimes, holds_dates, read_days
 from cohortatlas.io.cells.habits import (
     NEGATIVE,
     at_limits,
+    holds_pairs,
     tick_of,
     with_sexes_merged,
     without_brackets,
@@ -56,6 +57,9 @@ def typed(cells: Cells, table: Table) -> pd.Series:
     if declared in (None, "number"):
         cells = without_signs(_with_words_as_numbers(cells, bool(declared)), table, bool(declared))
     kind = declared or inferred_type(cells)
+    if not declared and kind in ("category", "text") and holds_pairs(cells, table):
+        # A few may be grades, such as 20/40 for sight. More would be categories without an order.
+        kind = "text" if cells.distinct().given.sum() > FEW else kind
     if kind == "number":
         try:
             numbers = _numbers(cells, table)

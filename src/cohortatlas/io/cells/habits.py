@@ -11,6 +11,7 @@ from cohortatlas.io.files.table import Table, recoded
 
 AT_LIMIT = "beyond a limit of measurement, and read as that limit"
 NO_VALUE = "a code such as -9 or 999 far from all other values, and read as missing"
+TWO_NUMBERS = "pairs such as 120/80, and not read as numbers (give each its own column)"
 NEGATIVE = "in brackets, and read as negative"
 _BRACKETED = r"^([$€£] ?)?\( ?([$€£]?[\d.,]*\d ?[%€]?) ?\)$"
 _LIMIT = r"^[<>≤≥]=? ?([−–-]?[\d.,]+)$"
@@ -27,6 +28,7 @@ _LOW_CODES = {
 }
 _HIGH_CODES = {d * (10**n - 1) // 9 for d in (7, 8, 9) for n in range(2, 10)}
 _HIGH_CODES |= {10**n - less for n in range(2, 10) for less in (2, 3, 0.1)}
+_SURVEY_CODES = {7, 8, 9}
 _STEPS, _SPIKE, _MANY = 4, 5, 20
 _SEXES = [("f", "female", "woman", "women", "w", "girl"), ("m", "male", "man", "men", "boy")]
 
@@ -73,13 +75,16 @@ def without_missing_codes(numbers: np.ndarray, cells: Cells, table: Table) -> np
     """Return the numbers with codes for "no value" as NaN, where they cannot be measurements."""
     if table.is_new or not len(numbers):
         return numbers
-    if np.fmin.reduce(numbers) not in _LOW_CODES and np.fmax.reduce(numbers) not in _HIGH_CODES:
+    top = np.fmax.reduce(numbers)
+    if not (np.fmin.reduce(numbers) in _LOW_CODES or top in _HIGH_CODES or top in _SURVEY_CODES):
         return numbers
     is_known = ~np.isnan(numbers)
     values, places = np.unique(numbers[is_known], return_inverse=True)
     counts = np.bincount(places, cells.counts()[is_known])
     low = max(_n_negative_codes(values, counts), _n_codes(-values[::-1], counts[::-1], -1))
-    codes = [*values[:low], *values[len(values) - _n_codes(values[low:], counts[low:], 1) :]]
+    high = len(values) - _n_codes(values[low:], counts[low:], 1)
+    high -= _n_survey_codes(values[low:high], counts[low:high])
+    codes = [*values[:low], *values[high:]]
     codes = [code for code in codes if f"{code:.15g}" not in table.spec.not_missing]
     if not codes:
         return numbers
@@ -100,6 +105,16 @@ def _n_negative_codes(values: np.ndarray, counts: np.ndarray) -> int:
     is_heaped = counts[values <= -7].sum() >= _SPIKE and set(low) <= _LOW_CODES
     is_alone = low[-1] <= -7 and counts[values >= 0].sum() >= _MANY
     return len(low) if is_apart or is_heaped or is_alone else 0
+
+
+def _n_survey_codes(values: np.ndarray, counts: np.ndarray) -> int:
+    """Count the 7, 8 and 9 beyond a short scale of answers. Counts would thin out, not break off."""
+    scale, codes = values[values < 6], values[values >= 6]
+    if len(scale) < 2 or not len(codes) or not set(codes) <= _SURVEY_CODES:
+        return 0
+    is_scale = scale[0] in (0, 1) and (np.diff(scale) == 1).all()
+    breaks_off = counts[len(scale) - 1] >= max(_MANY, counts[len(scale) :].sum())
+    return len(codes) if is_scale and breaks_off else 0
 
 
 def _n_codes(values: np.ndarray, counts: np.ndarray, sign: int) -> int:
@@ -126,6 +141,15 @@ def _n_codes(values: np.ndarray, counts: np.ndarray, sign: int) -> int:
         if is_far or (is_beyond and heap >= _SPIKE * weights[-5:].mean()):
             return len(values) - cut
     return 0
+
+
+def holds_pairs(cells: Cells, table: Table) -> bool:
+    """Return whether most cells hold two numbers, as blood pressures do, and if so note them."""
+    is_pair = cells.matches(r"^\d+ ?/ ?\d+( ?mm ?Hg)?$")
+    if not is_pair.any() or cells.counts() @ is_pair <= cells.counts() @ cells.given / 2:
+        return False
+    table.note_change(cells, is_pair, TWO_NUMBERS)
+    return True
 
 
 def tick_of(cells: Cells) -> str | None:

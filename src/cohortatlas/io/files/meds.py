@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet
 
 from cohortatlas.cohort.spec import files_at
-from cohortatlas.cohort.table_specs import TableSpec
+from cohortatlas.cohort.table_specs import DEATH_RECORDED, TableSpec
 from cohortatlas.errors import InputError
 from cohortatlas.io.files.omop import CODED
 from cohortatlas.io.files.source import REAL_DATES, Source, from_columns
@@ -36,11 +36,12 @@ def open_meds(spec: TableSpec) -> Source:
     if spec.view == "meds_subjects":
         frame = _subjects(spec)
         return from_columns(list(frame), [pa.array(frame[c], from_pandas=True) for c in frame])
-    is_coded = spec.view == "meds_events"
+    is_coded = spec.view != "meds_measurements"
+    view = {"meds_events": _events, "meds_parents": _parents}.get(spec.view or "", _measurements)
 
     def batches(wanted: list[int]) -> Iterator[list[pa.Array]]:
         for batch, describes_subject in _batches(spec):
-            columns = (_events if is_coded else _measurements)(batch, describes_subject, spec)
+            columns = view(batch, describes_subject, spec)
             yield [columns[position] for position in wanted]
 
     further = ["system"] if is_coded else ["numeric_value", "unit"]
@@ -103,13 +104,26 @@ def _events(batch: pa.RecordBatch, is_fact: np.ndarray, spec: TableSpec) -> list
     if getattr(spec, "flags_only", False):
         is_event = ~is_event  # the rows with a number, whose codes are no features
     rows = batch.filter(is_event & ~is_fact)
-    codes = rows["code"]
-    split = [_code_and_system(code, spec) for code in codes.dictionary.to_pylist()]
+    return [*rows.columns[:2], *_codes_and_systems(rows["code"], spec)]
+
+
+def _parents(batch: pa.RecordBatch, is_fact: np.ndarray, spec: TableSpec) -> list[pa.Array]:
+    """Return each row once for each code that lies above its own, by the spec's `recode`."""
+    above, rows = spec.recode.get("system", {}), batch.filter(~is_fact)
+    lines = pa.array(map(above.get, rows["code"].dictionary.to_pylist()), "string")
+    parents = pc.split_pattern(lines, "\n").take(rows["code"].indices)
+    rows = rows.select(_COLUMNS[:2]).take(pc.list_parent_indices(parents))
+    return [*rows.columns, *_codes_and_systems(parents.flatten().dictionary_encode(), spec)]
+
+
+def _codes_and_systems(codes: pa.DictionaryArray, spec: TableSpec) -> list[pa.Array]:
+    split = [code_and_system(code, spec) for code in codes.dictionary.to_pylist()]
     named = (pa.array([pair[end] for pair in split], "string") for end in (0, 1))
-    return [*rows.columns[:2], *(values.take(codes.indices) for values in named)]
+    return [values.take(codes.indices) for values in named]
 
 
-def _code_and_system(code: str, spec: TableSpec) -> tuple[str, str]:
+def code_and_system(code: str, spec: TableSpec) -> tuple[str, str]:
+    """Return such as E11.9 and ICD10CM for a MEDS code. Any other is in the system `meds`."""
     if parts := re.fullmatch(_system_pattern(spec), code, re.IGNORECASE):
         return parts[2], "icd10who" if parts[1].upper().endswith(("GM", "WHO")) else parts[1]
     if spec.edition > 1 and (parts := re.fullmatch(_PROCEDURE, code, re.IGNORECASE)):
@@ -155,6 +169,8 @@ def _subjects(spec: TableSpec) -> pd.DataFrame:
     parts = rows["code"].str.extract(r"(?P<kind>[^/]*)/*(?P<level>.*)")
     for code, name in _LIFE_EVENTS.items():
         subjects[name] = rows["time"][parts["kind"] == code].groupby(level=0).min()
+    dead = rows.index[parts["kind"] == "MEDS_DEATH"]
+    subjects[DEATH_RECORDED] = subjects.index.isin(dead).astype(int)
     is_static = ~parts["kind"].isin(_LIFE_EVENTS).to_numpy()
     static, parts = rows[is_static], parts[is_static]
     kinds = parts["kind"].str.lower().replace(dict.fromkeys(_SEXES, "sex"))

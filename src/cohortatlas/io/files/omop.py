@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from cohortatlas.cohort.code_systems import is_well_formed, normalise
 from cohortatlas.cohort.names import find
-from cohortatlas.cohort.table_specs import TableSpec
+from cohortatlas.cohort.table_specs import DEATH_RECORDED, TableSpec
 from cohortatlas.cohort.terms.official import official
 from cohortatlas.errors import InputError
 from cohortatlas.io.files.source import Source
@@ -44,6 +44,18 @@ def open_measurements(source: Source, spec: TableSpec) -> Source:
     optional += ["unit_concept_id", "unit_source_value"]
     header = ["person_id", "time", "concept", "value", "unit"]
     return _viewed(source, spec, required, optional, header, view)
+
+
+def open_deaths(source: Source, spec: TableSpec) -> Source:
+    """Open DEATH with each row's date from either column. A row without one is still a death."""
+
+    def view(row: Columns) -> Columns:
+        date = pc.coalesce(_given(row["death_date"]), _given(row["death_datetime"]))
+        recorded = pa.repeat(1, len(date))
+        return {"person_id": row["person_id"], "death_date": date, DEATH_RECORDED: recorded}
+
+    header = ["person_id", "death_date", DEATH_RECORDED]
+    return _viewed(source, spec, ["person_id"], ["death_date", "death_datetime"], header, view)
 
 
 def open_diagnoses(source: Source, spec: TableSpec) -> Source:
@@ -163,4 +175,5 @@ def _concept(array: pa.Array) -> pa.Array:
 OMOP_VIEWS: dict[str | None, Callable[[Source, TableSpec], Source]] = {
     "omop_measurements": open_measurements,
     "omop_diagnoses": open_diagnoses,
+    "omop_deaths": open_deaths,
 }

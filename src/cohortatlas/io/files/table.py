@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -23,6 +24,7 @@ MISSING_WORDS = [
     *("NULL", "Null", "null", "\\N", "."),
 ]
 _DECIMAL_COMMA = r"^-?((0|\d{4,}),\d+|[\d.]+,(\d\d?|\d{4,}))$"
+_NEAREST, _HEAP = 4, 5
 Part = tuple[pa.Array, np.ndarray | None]
 """One batch of a column: values, and each row's position among them."""
 
@@ -113,7 +115,10 @@ class Table:
         if declared:
             fitting = (w for name, w in spec.missing.items() if matching([name], [cells.name]))
             changes |= dict.fromkeys(word for words in fitting for word in words)
-            changes |= setting_for(cells.name, spec.recode) or {}
+            recode = setting_for(cells.name, spec.recode) or {}
+            if changes and not self.is_new and (days := self._real_days(cells)):
+                self.infer("recode", cells.name, recode := days | recode)
+            changes |= recode
         if spec.edition > 2 and not isinstance(spec, EventsSpec):  # 250.1 and 250.10 are two codes
             changes = {s: new for old, new in changes.items() for s in spellings(old)} | changes
         if changes:
@@ -122,6 +127,29 @@ class Table:
             return cells
         words = [*MISSING_WORDS, *(["?"] if spec.edition > 1 else [])]
         return _blanked(cells, [word for word in words if word not in (*spec.not_missing, *real)])
+
+    def _real_days(self, cells: Cells) -> dict[str, str]:
+        """Return, as a `recode`, the table's codes for no value that in this column are times.
+
+        Day -9 is real if it lies among the other days, and is not heaped there.
+        """
+        own = setting_for(cells.name, {n: w for n, w in self.spec.missing.items() if n != "*"})
+        words = [w for w in self.spec.missing.get("*", ()) if re.fullmatch(r"-?\d+", w)]
+        if not words or cells.name not in self.dated:
+            return {}
+        cells = cells.as_text()
+        numbers = pd.to_numeric(cells.values.to_pandas(), errors="coerce").to_numpy(float)
+        counts, real = cells.counts(), {}
+        is_other = ~np.isnan(numbers) & ~np.isin(numbers, list(map(int, words)))
+        others = numbers[is_other]
+        for word in words if len(others) else ():
+            day, low = int(word), others.min()
+            is_among = low - (low < 0 or day == 0) <= day <= others.max()
+            nearest = counts[is_other][np.argsort(abs(others - day))[:_NEAREST]]
+            is_heaped = counts[numbers == day].sum() > _HEAP * nearest.max()
+            if is_among and not is_heaped and word not in (own or ()):
+                real[word] = word
+        return real
 
     def _thousands(self, cells: Cells) -> str:
         """Return the mark that would set off thousands in a column."""

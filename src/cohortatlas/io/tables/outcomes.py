@@ -5,9 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from cohortatlas.cohort.names import key
+from cohortatlas.cohort.names import key, matching
 from cohortatlas.cohort.spec import CohortSpec
+from cohortatlas.cohort.table_specs import DEATH_RECORDED
+from cohortatlas.errors import InputError
 from cohortatlas.io.cells.times import LAST_DAY
+from cohortatlas.io.losses import TOLERATED
+from cohortatlas.io.notes import Notes
 from cohortatlas.io.tables.events import Events
 from cohortatlas.io.tables.patients import Patients
 
@@ -29,6 +33,36 @@ def days_to_death(patients: Patients, spec: CohortSpec) -> np.ndarray | None:
         return None
     days = _days_to(spec.death, patients, spec)
     return np.where(days <= days_followed(patients, spec), days, np.nan)
+
+
+def undated_deaths(patients: Patients, spec: CohortSpec, notes: Notes, is_new: bool) -> np.ndarray:
+    """Return who is left out because OMOP or MEDS records their death without its date.
+
+    Leaving them out lowers mortality, so the loss is judged as a share of the deaths.
+    """
+    nobody = np.zeros(len(patients.table), bool)
+    tables = [patients.spec, *patients.spec.join] if patients.spec else []
+    if not any(own.view and {"death_date", DEATH_RECORDED} <= own.types.keys() for own in tables):
+        return nobody
+    is_dead = patients.table[DEATH_RECORDED].to_numpy() == 1
+    if not (is_undated := is_dead & np.isnan(patients.days("death_date"))).any():
+        return nobody
+    sources = [name for flag in spec.flags.values() for name in flag.sources()]
+    if not (spec.death or matching(["death_date"], sources)):
+        notes.cautions.append(
+            f"Some deaths have no date, so `{DEATH_RECORDED}` says who died, and `death_date` does not."
+        )
+        return nobody
+    share = is_undated.sum() / is_dead.sum()
+    if share > (TOLERATED if spec.accept_loss is None else spec.accept_loss):
+        accept = f"give the cohort `accept_loss: {np.ceil(100 * share) / 100:g}`"
+        raise InputError(
+            f"{is_undated.sum():,} of {is_dead.sum():,} deaths have no date, so those patients "
+            "cannot be followed. Fill in the dates. To leave the patients out, which understates "
+            f"mortality, {'remove them from the files' if is_new else accept}.",
+            public="Too many deaths have no date.",
+        )
+    return is_undated
 
 
 def prevalent_cases(events: Sequence[Events], spec: CohortSpec) -> dict[str, np.ndarray]:

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from cohortatlas.cohort.names import find, matching
 from cohortatlas.cohort.spec import CohortSpec, is_fixed_date, is_fixed_number
-from cohortatlas.cohort.table_specs import JoinSpec, PatientsSpec, TableSpec
+from cohortatlas.cohort.table_specs import DEATH_RECORDED, JoinSpec, PatientsSpec, TableSpec
 from cohortatlas.errors import InputError, did_you_mean
 from cohortatlas.io.cells.ages import OLDEST, completed_years, read_ages, read_births
 from cohortatlas.io.cells.columns import compact, typed
@@ -294,7 +294,8 @@ def _joined(
     check_losses(tallier.tally, spec, cohort, table.is_new)
     note_reading(table, tallier.tally.table, owners.of_rows(), notes)
     spec = pinned(set_aside_identifiers(spec, table, frame, owners.of_rows(), notes), table, frame)
-    return spec, frame.reindex(rows).reset_index(drop=True)
+    frame = frame.reindex(rows).reset_index(drop=True)
+    return spec, frame.fillna({DEATH_RECORDED: 0}) if spec.view else frame
 
 
 def _ends_of_runs(ids: Cells, starts: pd.Series, ends: pd.Series) -> np.ndarray:
