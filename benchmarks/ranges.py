@@ -114,7 +114,8 @@ def judged() -> pd.DataFrame:
     rows = []
     for about, spread, values in trials():
         floor, ceiling = spread.possible()
-        is_refused, is_outside = (values < floor) | (values > ceiling), spread.is_outside(values)
+        is_refused = (values < floor) | (values > ceiling) | spread.is_absurd(values)
+        is_outside = spread.is_outside(values)
         fates = {"answered": ~is_outside, "asked": is_outside & ~is_refused, "refused": is_refused}
         fates["rival refused"] = spread.is_far_outside(values)
         rows.append(about | {"n": len(values)} | {fate: own.sum() for fate, own in fates.items()})

@@ -104,10 +104,29 @@ def test_a_very_ill_patient_gets_a_number_once_the_value_is_confirmed(visit):
 
     visit.click("[value=stroke]")
     assert visit.count("output")
-    for text in ("310", "31"):
+    for text in ("35", "31"):
         visit.fill("#measure1", text)
         assert visit.text(".confirm").startswith(f"{text} mmol/L is right")
         assert "%" not in visit.text("#risks, #glance")
+
+
+def test_the_start_of_a_good_value_gets_its_message_only_when_typing_ends(visit):
+    visit.open("mortality/calculator")
+    visit.tab_to("#age")
+    place = visit.page.locator("#measure1").bounding_box()
+    visit.type("7")
+    assert visit.page.locator("#measure1").bounding_box() == place
+    assert not visit.count("[aria-invalid=true], output")
+    visit.press("Enter")
+    assert visit.is_in_sight("#age-says .problem")
+    visit.fill("#age", 6)
+    visit.click("[value=stroke]", delay=50)
+    visit.page.wait_for_selector("#age-says .problem")
+    assert visit.count("[value=stroke]:checked")
+    visit.fill("#age", 60)
+    visit.enter("#measure1", 0)
+    assert "cannot be right" in visit.text("#measure1-says")
+    assert not visit.count(".confirm, output")
 
 
 def test_a_new_patient_inherits_nothing_and_the_last_one_can_be_had_back(visit):

@@ -25,3 +25,18 @@ def test_no_seen_value_is_doubted_and_only_the_impossible_are_refused(name):
     assert not spread.is_outside(np.array([float(f"{v:.6g}") for v in values * 1.0])).any()
     assert spread.is_outside(np.array([*doubtful, *impossible])).all()
     assert [v for v in [*values, *doubtful, *impossible] if not floor <= v <= ceiling] == impossible
+
+
+@pytest.mark.parametrize(
+    ("values", "ill", "absurd"),
+    [
+        (rng.normal(130, 18, 900).round(), [40, 300], [0]),
+        (rng.normal(37.2, 0.7, 900).round(1), [24, 44], [0, 3.9, 391]),
+        (COLUMNS["crp"][0], [0, 600], [1e15]),
+        (COLUMNS["base excess"][0], [-35, 30], [-900, 900]),
+        (rng.integers(1, 3, 900), [0, 9], [99]),
+    ],
+)
+def test_the_absurd_are_told_from_the_very_ill(values, ill, absurd):
+    spread = Spread.of(values.astype(float))
+    assert [v for v in (*values, *ill, *absurd) if spread.is_absurd(v)] == absurd

@@ -1,5 +1,6 @@
 """Typed patients, read and checked by the code that `apply` uses for new patients' files."""
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -74,6 +75,8 @@ class NumberField:
         A value that `apply` marks as outside the training range counts only once it is confirmed.
         """
         text, is_confirmed = form.text(self.name), self._is_confirmed(form)
+        if self._may_go_on(text):
+            form.unfinished.append(self.name)
         try:
             value = typed_number(text, self.column, self.cohort)
             self._refuse_impossible(value)
@@ -100,6 +103,19 @@ class NumberField:
         """The name of its hidden twin."""
         return confirmation_of(self.name)
 
+    def _may_go_on(self, text: str) -> bool:
+        """Return whether more digits could bring the text within the training range."""
+        if not (parts := re.fullmatch(r"[<>]?([-−]?)(\d{0,15})(?:[.,](\d{0,15}))?", text)):
+            return False
+        sign, whole, decimals = parts.groups()
+        if not (whole or decimals):
+            return True
+        low, high = (self.spread.low, self.spread.high) if self.spread else (self.least, np.inf)
+        low, high = (-high, -low) if sign else (low, high)
+        start, step = float(f"0{whole}.{decimals or 0}"), 10.0 ** -len(decimals or "")
+        scales = 10.0 ** np.arange(12 if decimals is None and start else 1)
+        return bool(((start * scales <= high) & ((start + step) * scales > low)).any())
+
     def _is_confirmed(self, form: Form) -> bool:
         """Return whether the field still holds the very text that was confirmed; if not, that lapses."""
         text = form.text(self.name)
@@ -117,6 +133,9 @@ class NumberField:
         if value < floor or value > ceiling:
             bounds = "of 0 or more" if np.isinf(ceiling) else f"from {floor:g} to {ceiling:g}"
             raise InputError(f"This cannot be right. Give a value {bounds}.")
+        if (own := self.spread) and not self.is_age and own.is_absurd(value):
+            ends = f"{as_typed(own.low)} to {as_typed(own.high)}"
+            raise InputError(f"This cannot be right: training had {ends}. Check it and its unit.")
 
 
 def beyond_training(fields: Sequence[NumberField], values: Mapping[str, Any]) -> list[str]:

@@ -20,6 +20,7 @@ class Form:
         mistakes: By field, why its text gets no answer.
         cautions: By field, a doubt that does not stop the answer.
         unconfirmed: By field, how a value was read whose mistake the user may overrule.
+        unfinished: The fields whose mistake may be only the start of a good value.
     """
 
     def __init__(self, sent: bytes | str | Mapping[str, str] = "") -> None:
@@ -31,6 +32,7 @@ class Form:
         self.mistakes: dict[str, str] = {}
         self.cautions: dict[str, str] = {}
         self.unconfirmed: dict[str, str] = {}
+        self.unfinished: list[str] = []
 
     def text(self, name: str) -> str:
         """Return a field's text."""

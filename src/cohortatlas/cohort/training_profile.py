@@ -12,15 +12,19 @@ from cohortatlas.cohort.conditions import evaluate
 from cohortatlas.cohort.landmark import known_by
 from cohortatlas.cohort.names import key, matching
 from cohortatlas.cohort.spec import CohortSpec
-from cohortatlas.cohort.values import as_numbers
+from cohortatlas.cohort.values import as_numbers, number_in
 from cohortatlas.errors import InputError
 from cohortatlas.settings.expressions import names_in
+from cohortatlas.stats.counting import people_in
 
 ANY_CODE, MEASURED = "any system", "measurements"
 NOT_CHECKED = "not checked for lack of a column"
 OUTSIDE, FAR_OUTSIDE = "outside the training range", "far outside the training range"
 NO_ROWS = "a file has no rows below its header"
+LACKING_CODES = "none of these patients has some codes that many had in training"
 _IMPLAUSIBLE = 1e-3
+_COMMON, _MAX_NAMED = 0.05, 3
+_LEAST_FACTOR, _NARROW, _SIGNED_RANGES = 5, 3, 20
 _MORE_WITHOUT = 0.1
 _CUT_SHORT = "far more often than in training: check that the file is whole"
 _ENOUGH = 10
@@ -63,11 +67,52 @@ class Spread:
     def possible(self, *, is_age: bool = False) -> tuple[float, float]:
         """Return the least and the greatest value that anyone could have, however ill.
 
-        Only a sign, a yes/no and an age settle that. No distance tells the very ill from a slip.
+        Only a sign, a yes/no and an age settle that exactly.
         """
         if (self.low, self.high) == (0, 1) and not is_age:
             return 0, 1
         return 0 if self.low >= 0 else -np.inf, max(OLDEST, self.high) if is_age else np.inf
+
+    def is_absurd(self, values: np.ndarray | float) -> np.ndarray:
+        """Return whether each value lies further out than illness could take it.
+
+        A quantity that varies many-fold in training may go much further, and one that is held
+        within narrow bounds may not. Only the latter cannot fall to 0.
+        """
+        floor, ceiling = -np.inf, np.inf
+        if self.low < min(self.high, 0):
+            reach = _SIGNED_RANGES * (self.high - self.low)
+            floor, ceiling = self.low - reach, self.high + reach
+        elif 0 < self.low < self.high:
+            factor = max(_LEAST_FACTOR, min(self.high / self.low, 1e6) ** 3)
+            # A count or a grade that starts at 1 may well be 0.
+            is_narrow = self.usual_high < _NARROW * self.usual_low and self.low != 1
+            floor, ceiling = self.low / factor if is_narrow else floor, self.high * factor
+        return np.asarray((values < floor) | (values > ceiling))
+
+
+@dataclass(frozen=True)
+class Variety:
+    """How many people had a column's commonest value, and how many had another."""
+
+    commonest: str
+    n_with: int
+    n_other: int
+    n_people: int
+
+    @classmethod
+    def of(cls, cohort: Cohort, name: str) -> Self:
+        """Describe a column that has values."""
+        column = cohort.column(name)
+        commonest = column.value_counts(sort=False).idxmax()
+        is_it, is_known = (
+            (column == commonest).to_numpy(bool, na_value=False),
+            column.notna().to_numpy(),
+        )
+        masks = is_it, is_known & ~is_it, is_known
+        counts = (people_in(_for_any_row(cohort, name, own), cohort.people) for own in masks)
+        number = number_in(str(commonest))
+        return cls(key(str(commonest)) if number is None else str(float(number)), *map(int, counts))
 
 
 @dataclass(frozen=True)
@@ -87,6 +132,10 @@ class TrainingProfile:
     spreads: dict[str, Spread] = field(default_factory=dict)
     marks_near: bool = False
     """Whether a value just outside its spread is marked too. Earlier models mark only far ones."""
+    n_people: int = 0
+    common_codes: dict[str, int] = field(default_factory=dict)
+    """The people with each code that many had, the commonest first."""
+    varieties: dict[str, Variety] = field(default_factory=dict)
 
     @classmethod
     def of(cls, training: Cohort, columns: Sequence[str]) -> Self:
@@ -100,6 +149,10 @@ class TrainingProfile:
             column = training.column(name)
             if pd.api.types.is_numeric_dtype(column) and column.count():
                 spreads[name] = Spread.of(as_numbers(column))
+        common = counts[counts >= _COMMON * len(training)].sort_values(
+            ascending=False, kind="stable"
+        )
+        n_people = people_in(np.ones(len(training), bool), training.people)
         return cls(
             {kind: float(np.mean(own > 0)) for kind, own in per_patient.items()},
             training.selected_by,
@@ -110,6 +163,11 @@ class TrainingProfile:
             {name: float(_has_value(training, name).mean()) for name in names},
             spreads,
             marks_near=True,
+            n_people=int(n_people),
+            common_codes={
+                str(code): int(n * n_people / len(training)) for code, n in common.items()
+            },
+            varieties={n: Variety.of(training, n) for n in names if training.column(n).count()},
         )
 
     @classmethod
@@ -211,6 +269,37 @@ class TrainingProfile:
                 doubts[f"no joined values like those of {name}, {_CUT_SHORT}"] = has_none
         return doubts
 
+    def _without_variety(self, new: Cohort) -> dict[str, np.ndarray]:
+        """Return the doubts about constant columns and absent codes that chance cannot explain."""
+        doubts, everyone = {}, np.ones(len(new), bool)
+
+        def is_telling(holders: int, n_training: int, n_new: int) -> bool:
+            # If both were of one population, this bounds the chance that all holders fall in training.
+            chance = (n_training / (n_training + n_new)) ** holders
+            return chance * (len(self.varieties) + len(self.common_codes)) < _IMPLAUSIBLE
+
+        for name, before in self.varieties.items():
+            values = new.column(name).dropna().to_numpy() if new.has(name) else np.empty(0)
+            if len(values) and (values == values[0]).all():
+                own = Variety.of(new, name)
+                # Any other value was at most as common as the commonest.
+                rest = max(before.n_with, before.n_people - before.n_with)
+                lacking = before.n_other if own.commonest == before.commonest else rest
+                if before.n_other and is_telling(lacking, before.n_people, own.n_people):
+                    reason = f"{name} is the same for all these patients, unlike in training"
+                    doubts[reason] = _has_value(new, name)
+        if self.common_codes:
+            counts, n_new = new.codes.counts(), people_in(everyone, new.people)
+            absent = [
+                code
+                for code, holders in self.common_codes.items()
+                if not counts.get(code) and is_telling(holders, self.n_people, n_new)
+            ]
+            if absent:
+                more = " and others" * (len(absent) > _MAX_NAMED)
+                doubts[f"{LACKING_CODES}: {', '.join(absent[:_MAX_NAMED])}{more}"] = everyone
+        return doubts
+
     def doubts(self, new: Cohort) -> dict[str, np.ndarray]:
         """Return each reason to doubt an answer, with the patients to whom it applies."""
         doubts, everyone = {}, np.ones(len(new), bool)
@@ -226,7 +315,7 @@ class TrainingProfile:
             doubts[f"codes in {system}, of which training had none"] = per_patient[system] > 0
         # An assumed profile has no shares to compare with.
         if len(new) >= _ENOUGH and (self.codes or self.known):
-            doubts |= self._without_records(new, per_patient)
+            doubts |= self._without_records(new, per_patient) | self._without_variety(new)
         for system, mean in self.mean_codes.items():
             own = per_patient.get(system, np.zeros(len(new)))
             error = max(own.std(), mean**0.5) / len(new) ** 0.5

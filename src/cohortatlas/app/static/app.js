@@ -12,6 +12,7 @@ const edited = new Map();
 let edits = 0;
 let isRunning = false;
 let isUnanswered = false;
+let isPressed = false;
 let timer;
 
 // A job without `do` only asks for the answer to the form, so one that still waits will serve.
@@ -71,14 +72,25 @@ async function exchange(job) {
     drawn.set(part.id, part.outerHTML);
     replace(byId(part.id), part);
   }
+  markMistakes();
+  // A mistake beside the button matters more than the result that was asked for.
+  if (job.reveal && !job.row?.querySelector(".says .problem")) reveal(byId(job.reveal));
+}
+
+function markMistakes() {
   for (const field of form.querySelectorAll("input[aria-describedby]")) {
     const says = byId(`${field.name}-says`);
-    const isWrong = Boolean(says.querySelector(".problem"));
+    const isWrong = Boolean(says.querySelector(".problem")?.offsetParent);
     field.ariaInvalid = String(isWrong);
     if (isWrong && field === document.activeElement) says.scrollIntoView({ block: "nearest" });
   }
-  // A mistake beside the button matters more than the result that was asked for.
-  if (job.reveal && !job.row?.querySelector(".says .problem")) reveal(byId(job.reveal));
+}
+
+// "13" may be on its way to "130", so its message waits until the user leaves or ends the field.
+function endTyping(but) {
+  const fields = [...form.querySelectorAll(".typing")].filter((field) => field !== but);
+  for (const field of fields) field.classList.remove("typing");
+  if (fields.length) markMistakes();
 }
 
 // Sets the fields that the reply names, but none that the user has changed since asking for it.
@@ -146,7 +158,18 @@ function isChanged(field) {
   return field.value !== (first?.value ?? field.defaultValue);
 }
 
-form.addEventListener("input", ({ target }) => noteEdit(target));
+form.addEventListener("input", ({ target }) => {
+  if (target.matches("input[aria-describedby]")) target.classList.add("typing");
+  noteEdit(target);
+});
+
+// A message that appeared between a press and its release would move the control from under it.
+form.addEventListener("focusout", () => isPressed || endTyping());
+addEventListener("mousedown", () => (isPressed = true));
+addEventListener("mouseup", () => {
+  isPressed = false;
+  setTimeout(() => endTyping(document.activeElement));
+});
 
 form.addEventListener("click", ({ target }) => {
   const control = target.closest("button[name=do], [data-do]");
@@ -160,6 +183,7 @@ form.addEventListener("click", ({ target }) => {
 
 form.addEventListener("keydown", (event) => {
   const { key, target } = event;
+  if (key === "Enter" || key === "ArrowDown") endTyping();
   const chooser = target.closest(".search, .field:has(.confirm)");
   if (key === "Escape") dismiss();
   if (key === "Enter" && target.matches("input") && !event.isComposing) {
