@@ -112,3 +112,22 @@ def test_patients_unlike_those_of_training_are_marked(clinic):
 def test_a_few_patients_with_everyones_events(clinic):
     few = scored(clinic, p=clinic[1]["p"][:5].replace({"sex": {"F": "Female"}}))
     pd.testing.assert_frame_equal(few, scored(clinic)[:5])
+
+
+def test_a_constant_column_and_a_lost_code_are_told_but_not_in_samples_of_training(clinic):
+    tables = clinic[1]
+    warnings = scored(clinic, labs=tables["labs"].assign(glucose=110))["warning"]
+    assert warnings.str.contains("glucose is the same for all").all()
+    warnings = scored(clinic, dx=tables["dx"].replace("250.00", "401.9"))["warning"]
+    assert warnings.str.contains("many had in training: icd9cm:250").all()
+    for size in (1, 10, 40):
+        warnings = scored(clinic, p=tables["p"].sample(size, random_state=size))["warning"]
+        assert not warnings.str.contains("the same for all|many had").any()
+
+
+def test_a_refusal_names_no_setting_that_apply_lacks(clinic):
+    labs = clinic[1]["labs"].astype("str")
+    labs.loc[3, "glucose"] = "hoch"
+    with pytest.raises(InputError, match=r"'hoch' is not a number.*change the file") as refusal:
+        scored(clinic, labs=labs)
+    assert "`" not in str(refusal.value)

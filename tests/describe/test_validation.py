@@ -360,3 +360,22 @@ def test_rows_that_a_validation_cannot_score_are_told(tmp_path):
     with pytest.raises(InputError, match="Code them as in training"):
         trust(rows.replace({"status": {"well": "healthy"}}))
     assert "this same file" in trust(path) and "this same file" not in told
+
+
+def test_follow_up_in_another_unit_is_refused_but_a_longer_or_healthier_study_is_not():
+    def followed(seed, end=60, mean=100):
+        rows = site(seed, 1200)
+        time = np.random.default_rng(seed).exponential(mean / (1 + rows["diabetes"]))
+        return rows.assign(died=1 * (time < end), t=np.minimum(time, end))
+
+    outcomes = {"death": {"event": "died", "time": "t", "horizon": 36}}
+    result = fit("comorbidity_risk", entry(followed(1)), outcomes=outcomes, progress=False, **RISK)
+    rows = followed(2)
+    for factor in (30.4, 4.35, 1 / 12):
+        with pytest.raises(InputError, match=r"`t` seems to be in another unit.*--accept-diff"):
+            validate(result.model, rows.assign(t=rows["t"] * factor))
+    accepted = validate(result.model, rows.assign(t=rows["t"] * 30), accept_differences=True)
+    assert "do not recalibrate" in accepted.summary["trust"][0]
+    before = result.model.development().questions.follow_up["died t"]
+    for other in (rows, followed(3, end=400), followed(3, end=6), followed(3, mean=600)):
+        assert not before.is_in_another_unit(other["died"].to_numpy(), other["t"].to_numpy())

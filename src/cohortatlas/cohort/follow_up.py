@@ -1,4 +1,7 @@
-"""Checking a user's own follow-up times against the dates of death, and against the events."""
+"""Checking a user's own follow-up times against the dates of death, the events, and training's."""
+
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import scipy  # which loads scipy.stats only when it is used, and not to plan a run
@@ -10,6 +13,49 @@ SLACK_DAYS = 2
 """Calendar months and years differ from the average ones by about this much."""
 MIN_COINCIDING = 0.25
 MAX_BLANK, BLANK_P = 0.03, 0.001
+OTHER_UNIT, ENOUGH_EVENTS = 3, 10
+"""The nearest units, weeks and months, differ by a factor of 4."""
+
+
+@dataclass(frozen=True)
+class FollowUp:
+    """How long patients were followed for an outcome, and how often it came."""
+
+    length: float
+    """The 90th percentile of their times."""
+    rate: float
+    """Events for each unit of time at risk, up to that length."""
+
+    @classmethod
+    def of(cls, event: np.ndarray, time: np.ndarray) -> Self | None:
+        """Describe the rows with both an event and a time; None if nobody was followed."""
+        if not (length := _length(event, time)):
+            return None
+        n_events, at_risk = _exposure(event, time, length)
+        return cls(length, n_events / at_risk)
+
+    def is_in_another_unit(self, event: np.ndarray, time: np.ndarray) -> bool:
+        """Return whether times are far longer and events far slower than these, or the reverse.
+
+        A longer study changes only the first, and a healthier population only the second.
+        """
+        ratio = _length(event, time) / self.length
+        n_events, at_risk = _exposure(event, time, self.length)
+        expected = self.rate * at_risk
+        if ratio > OTHER_UNIT:
+            return expected > max(OTHER_UNIT * n_events, ENOUGH_EVENTS)
+        return ratio < 1 / OTHER_UNIT and n_events > max(OTHER_UNIT * expected, ENOUGH_EVENTS)
+
+
+def _length(event: np.ndarray, time: np.ndarray) -> float:
+    known = time[~np.isnan(event + time)]
+    return float(np.quantile(known, 0.9)) if len(known) else 0.0
+
+
+def _exposure(event: np.ndarray, time: np.ndarray, until: float) -> tuple[float, float]:
+    """Return the number of events, and the time at risk, up to a time."""
+    at_risk = np.minimum(time[~np.isnan(event + time)], until)
+    return float(np.sum((event == 1) & (time <= until))), float(at_risk.sum())
 
 
 def ended_in_death(

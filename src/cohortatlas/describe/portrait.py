@@ -8,6 +8,7 @@ import pandas as pd
 
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.features import Coding, can_be_feature
+from cohortatlas.cohort.follow_up import FollowUp
 from cohortatlas.cohort.names import key, matching
 from cohortatlas.cohort.targets import Target
 from cohortatlas.cohort.values import holds_numbers
@@ -46,6 +47,13 @@ class Questions:
     outcomes: dict[str, Target] = field(default_factory=dict)
     """What those are compared by, under marked names."""
     adjust: list[str] = field(default_factory=list)
+    follow_up: dict[str, FollowUp] = field(default_factory=dict)
+    """The development patients', under the names that `timed` gives."""
+
+    def timed(self) -> dict[str, Target]:
+        """Return the outcomes that have times, by their columns."""
+        targets = [*self.risks, *self.outcomes.values()]
+        return {" ".join(target.columns()): target for target in targets if target.time}
 
     def answer_columns(self) -> list[str]:
         """Return the columns against which the answers are judged."""

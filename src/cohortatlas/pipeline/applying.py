@@ -1,8 +1,9 @@
 """Scoring new patients with a saved model."""
 
+import re
 from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
@@ -14,6 +15,7 @@ from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.flags import with_sources
 from cohortatlas.cohort.landmark import known_by
 from cohortatlas.cohort.names import find, matching
+from cohortatlas.cohort.table_specs import TableSpec
 from cohortatlas.cohort.training_profile import TrainingProfile
 from cohortatlas.errors import InputError
 from cohortatlas.io.frames import scratch_folder, write_frame
@@ -25,7 +27,13 @@ if TYPE_CHECKING:
     from cohortatlas.pipeline.development import Development
 
 Table: TypeAlias = Path | str | pd.DataFrame
-_ACCEPT = "add --accept-differences (`accept_differences=True` in Python)"
+ACCEPT = "add --accept-differences (`accept_differences=True` in Python)"
+_TABLE_SETTINGS = {*TableSpec.model_fields, "system", "systems", "person", "latest"} - {"where"}
+_NAMES_A_SETTING = re.compile(rf"`({'|'.join(_TABLE_SETTINGS)})[:`]|define a flag")
+_AS_IN_TRAINING = (
+    "A saved model takes no settings, so change the file. Write values as the training files did, "
+    "yes and no as 1 and 0, dates like 2024-12-31, and a blank for no value."
+)
 
 
 @dataclass(frozen=True)
@@ -86,7 +94,7 @@ class SavedModel:
         """Yield the rows of `apply` some at a time. A mistake may show only in a later part."""
         tables = patients, events, measurements
         parts = self.read(*tables, index_date, join=join, accept_differences=accept_differences)
-        with closing(parts):
+        with closing(parts), without_config():
             for cohort in parts:
                 identity = pd.DataFrame({"id": cohort.ids, "split": "new"})
                 answers = self.fitted.predict(cohort).reset_index(drop=True)
@@ -121,7 +129,7 @@ class SavedModel:
         if "risk" in self.fitted.gives and self.manifest.profile:
             events_of = [own.column or "" for own in self.fitted.targets()]  # type: ignore[attr-defined]
             wanted += matching(events_of, spec.outcomes)
-        remedy = None if accept_differences else _ACCEPT
+        remedy = None if accept_differences else ACCEPT
         with scratch_folder() as folder:
             for cohort in read_new_patients(
                 spec,
@@ -180,6 +188,19 @@ def load(folder: Path | str) -> SavedModel:
         return read_development(folder)
 
     return SavedModel(read_manifest(folder), load_model(folder), development)
+
+
+@contextmanager
+def without_config() -> Iterator[None]:
+    """Reword a refusal whose remedy is a table's setting, which new patients' files cannot be given."""
+    try:
+        yield
+    except InputError as error:
+        if not _NAMES_A_SETTING.search(str(error)):
+            raise
+        cause, *others = re.split(r"(?<=\.) (?=[A-Z])", str(error))
+        kept = [sentence for sentence in others if not _NAMES_A_SETTING.search(sentence)]
+        raise InputError(" ".join([cause, *kept, _AS_IN_TRAINING]), public=error.public) from None
 
 
 def count_reasons(answers: pd.DataFrame) -> Counter[tuple[str, str]]:

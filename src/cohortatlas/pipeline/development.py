@@ -11,6 +11,7 @@ import pandas as pd
 
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.flags import with_sources
+from cohortatlas.cohort.follow_up import FollowUp
 from cohortatlas.cohort.names import matching
 from cohortatlas.cohort.spec import CohortSpec
 from cohortatlas.cohort.study import PARTS, Study
@@ -96,7 +97,7 @@ def questions_of(
         groups = replace(groups, reference=among.reference)
     group = design.group if "class" in model.gives else None
     classes = model.class_names if group else []  # type: ignore[attr-defined]
-    return Questions(
+    questions = Questions(
         coding,
         labels.holders_of_features(coding),
         risk_targets(model, cohort.spec, design),
@@ -106,6 +107,11 @@ def questions_of(
         _outcomes(design, cohort),
         design.adjust,
     )
+    follow_up = {
+        name: FollowUp.of(target.values(cohort), cohort.numbers(target.time or "", "max"))
+        for name, target in questions.within(cohort).timed().items()
+    }
+    return replace(questions, follow_up={name: own for name, own in follow_up.items() if own})
 
 
 def _outcomes(design: Design, cohort: Cohort) -> dict[str, Target]:

@@ -23,7 +23,14 @@ from cohortatlas.errors import InputError
 from cohortatlas.io.checksums import fingerprint_of
 from cohortatlas.io.notes import Notes
 from cohortatlas.models import with_doubts
-from cohortatlas.pipeline.applying import SavedModel, Table, count_reasons, load
+from cohortatlas.pipeline.applying import (
+    ACCEPT,
+    SavedModel,
+    Table,
+    count_reasons,
+    load,
+    without_config,
+)
 from cohortatlas.pipeline.design import Design
 from cohortatlas.pipeline.folders import close_private_files, close_private_folder
 from cohortatlas.pipeline.ledger import Ledger
@@ -157,6 +164,7 @@ def check_destination(folder: Path) -> None:
         )
 
 
+@without_config()
 def validate(
     model: SavedModel | Path | str,
     patients: Table | None = None,
@@ -260,7 +268,7 @@ def validate(
         everyone = np.ones(len(cohort), bool)
         questions = questions_of(fitted, cohort, fitted.predict(cohort), design, everyone)
         development = Development(design, questions, {}, seed=1)
-    validation = Validation(fitted, development)
+    validation = Validation(fitted, development, None if accept_differences else ACCEPT)
     if isinstance(patients, Path | str) and fingerprint_of(Path(patients)) == spec.fingerprint:
         validation.notes.append(
             "The model was developed on this same file. Unless `where` leaves out the development "

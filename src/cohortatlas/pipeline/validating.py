@@ -9,9 +9,10 @@ import pandas as pd
 from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.conditions import evaluate
 from cohortatlas.cohort.flags import with_sources
+from cohortatlas.cohort.follow_up import OTHER_UNIT
 from cohortatlas.cohort.names import find, key, matching
 from cohortatlas.cohort.study import MIN_PATIENTS, Study, select_study
-from cohortatlas.cohort.training_profile import ANY_CODE, MEASURED, OUTSIDE
+from cohortatlas.cohort.training_profile import ANY_CODE, LACKING_CODES, MEASURED, OUTSIDE
 from cohortatlas.describe import scores
 from cohortatlas.describe.findings import Findings
 from cohortatlas.describe.groups import Groups
@@ -37,7 +38,7 @@ def validate_study(
     model: Model, development: Development, study: Study, cohorts: Iterable[tuple[str, Cohort]]
 ) -> Findings:
     """Validate an analysis's model in its test rows, if a condition chose them, and in other cohorts."""
-    validation = Validation(model, development)
+    validation = Validation(model, development, _remedy(development.design))
     if development.design.tests_elsewhere:
         validation.add("test", study.part("test"))
         note = "The test patients were chosen by `split.test_where`."
@@ -56,6 +57,10 @@ def validate_study(
         chosen = validation.selected(name, cohort)
         validation.add(name, _checked(name, chosen, model, study, development.design))
     return validation.findings()
+
+
+def _remedy(design: Design) -> str | None:
+    return None if design.accept_differences else "give the analysis `accept_differences: true`"
 
 
 def _checked(name: str, cohort: Cohort, model: Model, study: Study, design: Design) -> Cohort:
@@ -78,12 +83,11 @@ def _checked(name: str, cohort: Cohort, model: Model, study: Study, design: Desi
         coverage = {
             kind: coverage[kind] for kind in [*[ANY_CODE] * is_coded, MEASURED] if kind in coverage
         }
-        profile = replace(profile, codes={}, mean_codes={})
+        profile = replace(profile, codes={}, mean_codes={}, common_codes={})
     if not any(map(cohort.is_measured, sources)):
         coverage.pop(MEASURED, None)
-    remedy = "give the analysis `accept_differences: true`"
     return replace(profile, coverage=coverage).checked(
-        cohort, needs.as_of, None if design.accept_differences else remedy, f"cohort {name}"
+        cohort, needs.as_of, _remedy(design), f"cohort {name}"
     )
 
 
@@ -93,6 +97,8 @@ class Validation:
 
     model: Model
     development: Development
+    remedy: str | None = None
+    """How to overrule the refusal of a cohort. Without it, the doubt is only noted."""
     cohorts: list[Validated] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -136,6 +142,7 @@ class Validation:
         self._require(name, cohort)
         answers = self.model.predict(cohort) if answers is None else answers
         questions, seed = self.development.questions.within(cohort), self.development.seed
+        self.notes.extend(self._other_units(name, cohort, questions))
         self.notes.extend(_doubts(name, cohort))
         self.notes.extend(_blanks(name, cohort, questions))
         self.notes.extend(_unscored_classes(name, cohort, questions))
@@ -143,6 +150,23 @@ class Validation:
         portrait = Portrait(cohort, answers.reset_index(drop=True), questions, everyone, seed)
         more = [*self._refit_scores(name, portrait), *map_scores(self.model, portrait)]
         self.cohorts.append(Validated(name, portrait, more))
+
+    def _other_units(self, name: str, cohort: Cohort, questions: Questions) -> Iterator[str]:
+        """Refuse, or else note, follow-up times that seem to be in another unit than development's."""
+        # Test patients share the development patients' files, and derived times are always days.
+        for columns, target in questions.timed().items() if name != "test" else ():
+            before, time = questions.follow_up.get(columns), target.times(cohort)
+            if not before or time is None or find(target.time or "", cohort.spec.outcome_columns()):
+                continue
+            if before.is_in_another_unit(target.values(cohort), time):
+                problem = (
+                    f"In cohort {name}, `{target.time}` seems to be in another unit than in "
+                    "development, such as days for months: both the length of follow-up and the rate "
+                    f"of events differ over {OTHER_UNIT}-fold. If so, convert it"
+                )
+                if self.remedy:
+                    raise InputError(f"{problem}. If not, {self.remedy}.", public=True)
+                yield f"{problem}, and do not recalibrate."
 
     def _require(self, name: str, cohort: Cohort) -> None:
         if absent := [column for column in self.model.needs().required if not cohort.has(column)]:
@@ -207,7 +231,9 @@ def _doubts(name: str, cohort: Cohort) -> Iterator[str]:
         # A few patients of any cohort lie just outside each range, which says nothing of the cohort.
         if not reason.endswith(f"is {OUTSIDE}") and (people := people_in(applies, cohort.people)):
             count = counted(applies.sum(), people)
-            yield f"For {count} rows of cohort {name}: {named(reason, people)}."
+            # Those codes are the development patients', whose number is not known here.
+            shown = LACKING_CODES if reason.startswith(LACKING_CODES) else reason
+            yield f"For {count} rows of cohort {name}: {named(shown, people)}."
 
 
 def _unscored_classes(name: str, cohort: Cohort, questions: Questions) -> Iterator[str]:
