@@ -66,7 +66,7 @@ class Cost:
     wall_seconds: float
     cpu_seconds: float
     peak_gb: float
-    """Of all the run's processes together."""
+    """Of all the run's processes together, with pages that they share counted once."""
 
 
 def run(names: Iterable[str] = ("demo", "five", "tree", "map")) -> Iterator[Comparison]:
@@ -111,7 +111,8 @@ def _cost(checkout: Path, study: Study, caches: Path) -> Cost:
         process = psutil.Popen(command, cwd=folder, env=environment, stdout=console, stderr=console)
         while process.poll() is None:
             peak = max(peak, _memory_gb(process))
-            time.sleep(0.1)
+            with suppress(psutil.TimeoutExpired):
+                process.wait(1)
         if process.returncode:
             raise RuntimeError(Path(console.name).read_text()[-2000:])
         return Cost(time.perf_counter() - started, sum(os.times()[2:4]) - cpu, peak)
@@ -119,7 +120,7 @@ def _cost(checkout: Path, study: Study, caches: Path) -> Cost:
 
 def _memory_gb(process: psutil.Process) -> float:
     with suppress(psutil.Error):
-        return sum(p.memory_info().rss for p in [process, *process.children(True)]) / 2**30
+        return sum(p.memory_full_info().pss for p in [process, *process.children(True)]) / 2**30
     return 0
 
 

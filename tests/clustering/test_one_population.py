@@ -39,3 +39,9 @@ def test_scores_behind_flags_ties_and_missing_values_are_the_gaussian_that_made_
     scores = latent_scores(columns, 3000, rng)
     assert np.allclose(np.cov(scores.T), 0.4 * np.eye(3) + 0.6, atol=0.07)
     assert kstest(scores[3000:].sum(axis=1) / np.sqrt(6.6), "norm").pvalue > 0.01
+
+
+def test_skew_that_has_nothing_to_do_with_the_classes_does_not_count_against_them():
+    rng = np.random.default_rng(0)
+    matrix = np.c_[planted([1, 1], 3000, 4, rng, 4.5)[0], rng.gamma(2, size=(3000, 3))]
+    assert beats_one_population(matrix @ np.linalg.qr(rng.normal(size=(7, 7)))[0], 2)

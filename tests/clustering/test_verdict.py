@@ -13,6 +13,7 @@ from cohortatlas.clustering.verdict import Support
         (Support(False, 0.9, 0.2, 0.02, 5_000), "overlapping", False),
         (Support(False, 0.9, 0.005, 0.001, 100_000), "none", False),
         (Support(False, 0.9, 0.2, 0.15, 400), "none", True),
+        (Support(False, 0.9, 0.025, 0.015, 600), "none", True),
         (Support(False, 0.9, -0.3, 0.05, 80), "none", True),
         (Support(False, np.nan, np.nan, np.nan, 5_000), "none", False),
     ],
@@ -26,7 +27,12 @@ def test_evidence_becomes_a_verdict(support, verdict, too_few):
 
 @pytest.mark.parametrize(
     ("agreement", "gain", "is_fixed", "is_one_population"),
-    [(0.9, -0.1, False, True), (0.9, -0.1, True, False), (0.4, 0.5, False, False)],
+    [
+        (0.9, -0.1, False, True),
+        (0.9, -0.1, True, False),
+        (0.4, 0.5, False, False),
+        (0.9, 0.01, False, False),
+    ],
 )
 def test_one_population_is_claimed_only_if_a_search_favours_it(
     agreement, gain, is_fixed, is_one_population

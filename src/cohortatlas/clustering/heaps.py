@@ -28,9 +28,15 @@ def cuts_at_a_heap(values: np.ndarray, variables: np.ndarray, labels: np.ndarray
 
     `values` is standardised, with NaN where missing, and `variables` numbers each column's source.
     """
+    return bool(len(heaps_cut(values, variables, labels)))
+
+
+def heaps_cut(values: np.ndarray, variables: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Return the heaped variables that alone set two clusters apart, for the first such two."""
     clusters = np.flatnonzero(np.bincount(labels) >= MIN_ROWS)
     described = [_Cluster(values[labels == cluster]) for cluster in clusters]
-    return any(_rest_on_heaps(*pair, variables) for pair in combinations(described, 2))
+    found = (_heaps_between(*pair, variables) for pair in combinations(described, 2))
+    return next(filter(len, found), variables[:0])
 
 
 class _Cluster:
@@ -43,20 +49,21 @@ class _Cluster:
         self.mean, self.variance = self.values.mean(axis=0), self.values.var(axis=0)
 
 
-def _rest_on_heaps(a: _Cluster, b: _Cluster, variables: np.ndarray) -> bool:
+def _heaps_between(a: _Cluster, b: _Cluster, variables: np.ndarray) -> np.ndarray:
     squares = np.square(a.mean - b.mean) / ((a.variance + b.variance) / 2 + RIDGE)
     telling = np.bincount(variables, squares * (a.has_heap | b.has_heap))
     leading = np.argsort(-telling)[: min(MAX_HEAPED, np.count_nonzero(telling))]
     is_heaped = np.isin(variables, leading)
     by_heaps = _apart(a.values[:, is_heaped], b.values[:, is_heaped])
     if by_heaps < MIN_SEPARATION:
-        return False
+        return leading[:0]
     column = np.argmax(squares * is_heaped)
     is_cut = _is_cut(np.r_[a.recorded, b.recorded], column, (a.mean + b.mean)[column] / 2)
     # A number that is cut clean through, as age is by an age band, only repeats the heaped variable.
     repeats = is_cut & (squares < OVERLAPPING**2) & ~a.has_heap & ~b.has_heap
     rest = ~is_heaped & ~repeats
-    return _apart(a.values[:, rest], b.values[:, rest]) < min(MIN_SEPARATION, by_heaps / DOMINANCE)
+    by_rest = _apart(a.values[:, rest], b.values[:, rest])
+    return leading if by_rest < min(MIN_SEPARATION, by_heaps / DOMINANCE) else leading[:0]
 
 
 def _is_cut(values: np.ndarray, column: np.intp, middle: float) -> np.ndarray:

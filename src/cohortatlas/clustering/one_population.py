@@ -10,6 +10,7 @@ classes must win two contests, each between models fitted to the same training p
 from dataclasses import replace
 
 import numpy as np
+from scipy.linalg import null_space
 from scipy.special import gammaln, logsumexp
 
 from cohortatlas.clustering.class_search import from_posteriors, refined
@@ -30,7 +31,7 @@ BLUR = 0.15
 MAX_GAIN = 3
 """Nats. A few outliers would otherwise decide a contest, for either side."""
 DEGREES_OF_FREEDOM = (4, 12)
-CLASSES, RIVALS = slice(0, 4), slice(4, 7)
+CLASSES, RIVALS = slice(0, 5), slice(5, 8)
 """Where each side's models stand in a contest's results."""
 
 
@@ -78,14 +79,35 @@ def curve_contest(
     single = refined(
         from_posteriors(np.ones((len(training), 1)), training, shared), training, STEPS
     )
-    likelihoods = [model.log_likelihoods(held_out) for model in (*classes, curve, single)]
-    likelihoods.append(likelihoods[-1])
-    if shared == "shared covariance":
-        # A source would win on a heap of equal values, which no class is allowed to do.
-        is_smooth = training.least_variances <= SMOOTH_VARIANCE
-        own, new = (single.expected_numbers(data)[:, is_smooth] for data in (training, held_out))
-        likelihoods[-1] = likelihoods[-1] + gain_over_gaussian(own, new, int(rng.integers(2**31)))
-    return np.array([_with_own_covariances(classes[0], training, held_out), *likelihoods])
+    seed = int(rng.integers(2**31))
+    return np.array(
+        [
+            _with_own_covariances(classes[0], training, held_out),
+            _with_sources(classes[0], training, held_out, seed),
+            *(model.log_likelihoods(held_out) for model in (*classes, curve, single)),
+            _with_sources(single, training, held_out, seed),
+        ]
+    )
+
+
+def _with_sources(
+    classes: LatentClasses, training: Observations, held_out: Observations, seed: int
+) -> np.ndarray:
+    """Held-out log-likelihoods with independent sources in the directions where means are equal.
+
+    For one class, that is every direction. Several classes get the rest, or skew that has nothing
+    to do with them would count against them.
+    """
+    likelihoods = classes.log_likelihoods(held_out)
+    # A source would win on a heap of equal values, which no class is allowed to do.
+    is_smooth = training.least_variances <= SMOOTH_VARIANCE
+    if classes.covariance != "shared covariance" or not is_smooth.any():
+        return likelihoods
+    axes = null_space((classes.means - classes.means[0])[:, is_smooth])
+    own, new = (
+        classes.expected_numbers(data)[:, is_smooth] @ axes for data in (training, held_out)
+    )
+    return likelihoods + gain_over_gaussian(own, new, seed)
 
 
 def _with_own_covariances(
@@ -124,7 +146,7 @@ def copula_contest(
     width = int(np.clip(n // ROWS_PER_SCORE, 2, MAX_SCORES))
     scores = latent_scores(columns[:, telling[:width]], n, rng)
     scores += rng.normal(0, BLUR, scores.shape)
-    classes = [_mixture(scores, posteriors.T, own=own) for own in (0, 0.3, 0.6, 1)]
+    classes = [_mixture(scores, posteriors.T, own=own) for own in (0, 0.25, 0.5, 0.75, 1)]
     rivals = [_mixture(scores, np.ones((1, n)), own=0), *_students(scores, n)]
     return np.array([*classes, *rivals])[:, n:]
 

@@ -58,6 +58,17 @@ class Scaling:
         scales = np.maximum(scales, steps * np.where(is_one_hot, np.sqrt(2), 1) / MAX_STEP)
         return cls(columns, variables, offsets, limits.T, means, scales, levels, least)
 
+    @property
+    def is_number(self) -> np.ndarray:
+        """Return which kept columns a latent class model reads as numbers, not as categories."""
+        return np.isnan(self.levels[:, 0])
+
+    def without(self, variables: np.ndarray) -> Self:
+        """Return the scaling with these variables left out."""
+        kept = ~np.isin(self.variables, variables)
+        parts = {name: own[kept] for name, own in vars(self).items() if name != "limits"}
+        return type(self)(limits=self.limits[:, kept], **parts)
+
     def standardised(self, matrix: np.ndarray, blur: np.ndarray | float = 0) -> np.ndarray:
         """Return the kept columns, with `blur` added in their own units. NaN stays NaN."""
         values = matrix[:, self.columns].clip(*self.limits) + blur
@@ -68,7 +79,6 @@ class Scaling:
 
     def observations(self, matrix: np.ndarray) -> Observations:
         """Return the kept columns as a latent class model reads them."""
-        is_number = np.isnan(self.levels[:, 0])
         column, place = np.nonzero(~np.isnan(self.levels))
         # A value between two levels goes to the nearer; a one-hot column has only the level 1.
         middles = (self.levels[:, 1:] + self.levels[:, :-1]) / 2
@@ -76,10 +86,10 @@ class Scaling:
         edges[:, 0] = np.where(np.isnan(self.levels[:, 1]), 0.5, -np.inf)
         values = matrix[:, self.columns[column]]
         return Observations(
-            self.standardised(matrix)[:, is_number],
+            self.standardised(matrix)[:, self.is_number],
             (values > edges[column, place]) & (values <= edges[column, place + 1]),
             np.unique(self.variables[column], return_inverse=True)[1],
-            self.least_variances[is_number],
+            self.least_variances[self.is_number],
         )
 
 

@@ -20,7 +20,7 @@ STANDARD_ERRORS = 2.33
 """One-sided, at 1%."""
 FEW_PEOPLE = 300
 """Below this, only very distinct classes can be confirmed."""
-CLEAR_GAIN = 0.1
+CLEAR_GAIN = 0.04
 """Nats a patient: about what classes 3.5 standard deviations apart give."""
 
 METHODS = (
@@ -76,9 +76,12 @@ class Support:
     @property
     def too_few(self) -> bool:
         """Return whether a verdict of `none` may only reflect the cohort's size."""
-        could_be_clear = self.gain + STANDARD_ERRORS * self.gain_error >= CLEAR_GAIN
-        is_open = could_be_clear and not self.beats_one_population
+        is_open = self._highest_gain >= CLEAR_GAIN and not self.beats_one_population
         return self.verdict == "none" and (self.people < FEW_PEOPLE or is_open)
+
+    @property
+    def _highest_gain(self) -> float:
+        return self.gain + STANDARD_ERRORS * self.gain_error
 
     def n_clusters(self, k: int) -> int:
         """Return how many clusters are claimed, of a division into k."""
@@ -106,8 +109,8 @@ class Support:
             found = "No clusters were confirmed, but there are too few patients to tell."
         elif is_fixed:
             found = f"No clusters were confirmed with k fixed at {k}; another k may show some."
-        elif self.gain >= MIN_GAIN:
-            found = "No clusters were confirmed, though the evidence leans towards classes."
+        elif self._highest_gain >= MIN_GAIN:
+            found = "No clusters were confirmed, though overlapping classes are not ruled out."
         else:
             found = "No clusters were found: the patients are best read as one population."
             parts = "which are strata of a continuum, not kinds of patient"

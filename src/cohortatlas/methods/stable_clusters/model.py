@@ -38,6 +38,8 @@ class ClassModel:
 
     scaling: Scaling
     classes: LatentClasses
+    heaped: tuple[int, ...] = ()
+    """The coded columns left out because classes were cut where their values pile up."""
 
     def probabilities(self, matrix: np.ndarray) -> np.ndarray:
         """Return the posteriors (n_patients, k) of a coded matrix."""

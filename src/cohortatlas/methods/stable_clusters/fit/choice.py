@@ -14,6 +14,7 @@ from cohortatlas.clustering.heaps import MIN_SEPARATION
 from cohortatlas.clustering.verdict import MIN_AGREEMENT, MIN_GAIN, Support, Verdict
 from cohortatlas.cohort.study import Study
 from cohortatlas.methods.stable_clusters.fit.candidates import Candidate, leading_components, refine
+from cohortatlas.methods.stable_clusters.fit.classes import DISTINCT, NUMBERS_ONLY
 from cohortatlas.methods.stable_clusters.fit.evidence import Evidence
 from cohortatlas.methods.stable_clusters.fit.folds import Fold
 from cohortatlas.methods.stable_clusters.fit.grid import all_proposals, has_all_clusters, score_grid
@@ -24,10 +25,16 @@ from cohortatlas.stats.counting import people_in
 GOOD_JACCARD, AGREEMENT_TOLERANCE = 0.75, 0.1
 HALVES = 2.75
 """A little more than that between the halves of one Gaussian."""
+SLICE_GAIN = 0.15
+"""Nats a patient. Each further slice of one class can gain this, so close classes must gain more."""
+PLAINLY_APART = 5
+"""Standard deviations. Classes so far apart are not taken for slices."""
+SAME_DIVISION = 0.8
+"""As an adjusted Rand index."""
 TESTS_PER_K = 2
 COARSER_TESTS = 6
 NESTED_SHARE = 0.9
-RESTATES, CUTS = "restates one column", "cuts one class in two"
+RESTATES, CUTS = "restates one column", "cuts at a heap"
 
 
 @dataclass(frozen=True)
@@ -127,32 +134,57 @@ def _allowed(grid: pd.DataFrame) -> pd.DataFrame:
 
 
 def _best_latent_classes(evidence: Evidence) -> int | None:
-    """The likeliest of the distinct and reproducible models; failing any, the most reproducible.
+    """The best model of all features, unless it only adds slices to distinct classes of the numbers.
 
-    Rows that prove to restate a column, or to cut a class in two, are ruled out on the way.
+    Categories are independent within a class, so flags that follow one severity look like classes.
+    A copula allows for that, and real classes gain over it.
     """
-    grid, too_many = evidence.grid, np.inf
-    while len(rows := _allowed(grid).query(f"assignment == 'latent classes' and k < {too_many}")):
-        distinct = rows[rows["separation"] >= MIN_SEPARATION]
-        if len(distinct):
-            floor = min(GOOD_JACCARD, distinct["least_jaccard"].max() - AGREEMENT_TOLERANCE)
-            stable = distinct[distinct["least_jaccard"] >= floor]
-            likeliest = stable[
-                stable["log_likelihood"] >= stable["log_likelihood"].max() - MIN_GAIN
-            ]
-            row = likeliest.sort_values(["k", "log_likelihood"], ascending=[True, False]).index[0]
+    grid = evidence.grid
+    is_profile = grid["covariance"] == NUMBERS_ONLY
+    row = _best_of(evidence, grid["covariance"].notna() & ~is_profile)
+    if row is not None and grid.at[row, "separation"] >= PLAINLY_APART:
+        return row
+    plain = _best_of(evidence, is_profile)
+    if plain is None or grid.at[plain, "separation"] < DISTINCT:
+        return row
+    if row is None:
+        return plain
+    both = (evidence.proposals[0][own].validation_labels for own in (row, plain))
+    is_same = adjusted_rand(*both) >= SAME_DIVISION
+    return row if is_same or evidence.divides_further(row, plain) else plain
+
+
+def _best_of(evidence: Evidence, is_kind: pd.Series) -> int | None:
+    """The likeliest of the distinct and reproducible models; failing any, the fewest strata.
+
+    Rows that prove to restate a column are ruled out on the way, as are those that cut at a heap.
+    """
+    grid = evidence.grid
+    while len(rows := _allowed(grid[is_kind])):
+        if len(distinct := rows[rows["separation"] >= MIN_SEPARATION]):
+            stable = _good_enough(distinct, "least_jaccard")
+            slices = (stable["k"] - 1) * (stable["separation"] < DISTINCT)
+            merit = stable["log_likelihood"] - SLICE_GAIN * slices
+            row = _fewest(stable[merit >= merit.max() - MIN_GAIN])
         else:
-            row = rows["pairwise_ari"].idxmax()
-        has_fewer = grid.at[row, "k"] > rows["k"].min()
+            row = _fewest(_good_enough(rows, "pairwise_ari"))
         if evidence.restates_one_column(row):
             grid.at[row, "ruled_out"] = RESTATES
-        elif (has_fewer or len(distinct) > 1) and evidence.cuts_at_a_heap(row):
+        elif len(rows) > 1 and evidence.cuts_at_a_heap(row):
             grid.at[row, "ruled_out"] = CUTS
-        elif has_fewer and evidence.cuts_a_class(row):
-            grid.at[row, "ruled_out"], too_many = CUTS, grid.at[row, "k"]
         else:
-            return int(row)
+            return row
     return None
+
+
+def _good_enough(rows: pd.DataFrame, score: str) -> pd.DataFrame:
+    """The rows that reproduce well by this score, or else nearly as well as any does."""
+    return rows[rows[score] >= min(GOOD_JACCARD, rows[score].max() - AGREEMENT_TOLERANCE)]
+
+
+def _fewest(rows: pd.DataFrame) -> int:
+    """The likeliest of the rows with the fewest classes."""
+    return int(rows["log_likelihood"][rows["k"] == rows["k"].min()].idxmax())
 
 
 def _most_reproducible(evidence: Evidence) -> int:
@@ -224,7 +256,7 @@ def _refitted_to_everyone(study: Study, fold: Fold, candidate: Candidate) -> Can
     data = model.scaling.observations(fold.space.coding.matrix(everyone))
     classes = refined(model.classes, data)
     labels = classes.probabilities(data).argmax(axis=1)
-    return replace(candidate, mixture=ClassModel(model.scaling, classes), row_labels=labels)
+    return replace(candidate, mixture=replace(model, classes=classes), row_labels=labels)
 
 
 def build_model(
@@ -239,7 +271,7 @@ def build_model(
             False,
         )
     elif isinstance(clusters, ClassModel):
-        clusters = ClassModel(clusters.scaling, clusters.classes.reordered(order))
+        clusters = replace(clusters, classes=clusters.classes.reordered(order))
     else:
         if by_features:
             on_map = clusters.labels(positions)[fold.anchor_of_row]

@@ -6,24 +6,40 @@ from itertools import combinations
 
 import numpy as np
 
-from cohortatlas.clustering.class_search import ClassSearch, completed
+from cohortatlas.clustering.class_search import (
+    SEARCH_ROWS,
+    ClassSearch,
+    completed,
+    from_posteriors,
+    refined,
+)
+from cohortatlas.clustering.heaps import MIN_SEPARATION, heaps_cut
 from cohortatlas.clustering.latent_classes import (
     COVARIANCES,
+    Covariance,
     LatentClasses,
     Observations,
     relative_entropy,
 )
+from cohortatlas.clustering.scaling import Scaling
 from cohortatlas.cohort.study import Study
 from cohortatlas.methods.stable_clusters.fit.candidates import Candidate, compact
 from cohortatlas.methods.stable_clusters.fit.folds import Fold
 from cohortatlas.methods.stable_clusters.model import ClassModel
 from cohortatlas.methods.stable_clusters.settings import MixtureSettings
 from cohortatlas.methods.stable_clusters.space import scaling_of
-from cohortatlas.stats.seeds import rng_for
+from cohortatlas.stats.seeds import at_most, rng_for
 
+SHARED: Covariance = "shared covariance"
+NUMBERS_ONLY = "shared covariance, numbers only"
+"""A latent profile model. Its likelihood cannot be compared with those that include categories."""
+KINDS: dict[str, Covariance] = {**{own: own for own in COVARIANCES}, NUMBERS_ONLY: SHARED}
 MAX_LATENT_CLASSES = 10
 MAX_CONFUSION = 0.3
 """The share of the smaller of two classes that the model may expect to misplace between them."""
+DISTINCT = 3.3
+"""Standard deviations. Slices of one class that varies in severity seldom lie as far apart."""
+MAX_HEAP_ROUNDS = 3
 PATIENCE = 2
 """How many more classes are tried after BIC's best."""
 
@@ -31,29 +47,64 @@ PATIENCE = 2
 def fit_latent_classes(
     study: Study, fold: Fold, settings: MixtureSettings, part: int
 ) -> list[Candidate]:
-    """Fit each kind of covariance at every k. The order is the same for every fold."""
+    """Fit each kind of model at every k. The order is the same for every fold."""
     coding, unseen = fold.space.coding, fold.unseen_rows
     matrices = [
         coding.matrix(study.cohort.take(rows)) for rows in (fold.rows, fold.validation_rows, unseen)
     ]
-    scaling = fold.space.scaling or scaling_of(coding, matrices[0])
-    own, validation, held_out = map(scaling.observations, matrices)
+    related = fold.space.scaling or scaling_of(coding, matrices[0])
+    scaling = _without_heaps(related, matrices[0], rng_for(study.seed, "heaps", part))
+    heaped = tuple(np.setdiff1d(related.columns, scaling.columns).tolist())
     sizes = [k for k in settings.k.values() if k <= max(MAX_LATENT_CLASSES, settings.k.min)]
+    everything = [scaling.observations(matrix) for matrix in matrices]
     candidates = []
-    for covariance in COVARIANCES:
-        search = ClassSearch(own, covariance, rng_for(study.seed, "classes", part, covariance))
-        fits = dict(_until_bic_rises(search, sizes)) if own.allows(covariance) else {}
+    for kind, covariance in KINDS.items():
+        used, data, can_fit = scaling, everything, everything[0].allows(covariance)
+        if kind == NUMBERS_ONLY and (can_fit := can_fit and not scaling.is_number.all()):
+            used = scaling.without(scaling.variables[~scaling.is_number])
+            data = [used.observations(matrix) for matrix in matrices]
+        own, validation, held_out = data
+        search = ClassSearch(own, covariance, rng_for(study.seed, "classes", part, kind))
+        fits = _fits(search, sizes) if can_fit else {}
         for k in sizes:
             model, scores = None, {}
             labels = [np.zeros(len(own)), np.zeros(len(validation))]
             if classes := fits.get(k):
-                model, scores = ClassModel(scaling, classes), _scores(classes, own, held_out)
-                labels = [classes.probabilities(data).argmax(axis=1) for data in (own, validation)]
-            rows, validated = compact(*labels)
+                model, scores = ClassModel(used, classes, heaped), _scores(classes, own, held_out)
+                labels = [classes.probabilities(rows).argmax(axis=1) for rows in (own, validation)]
             candidates.append(
-                Candidate(None, k, "latent classes", model, rows, validated, covariance, scores)
+                Candidate(None, k, "latent classes", model, *compact(*labels), kind, scores)
             )
     return candidates
+
+
+def _fits(search: ClassSearch, sizes: list[int]) -> dict[int, LatentClasses]:
+    fits = dict(_until_bic_rises(search, sizes))
+    if search.covariance == SHARED:
+        _prefer_distinct(fits, search.data)
+    return fits
+
+
+def _without_heaps(scaling: Scaling, matrix: np.ndarray, rng: np.random.Generator) -> Scaling:
+    """Leave out numbers at whose heap two classes are cut, as when 0 stands for missing.
+
+    Models with more classes would make that cut too, and all be ruled out for it.
+    """
+    matrix = matrix[at_most(SEARCH_ROWS, np.arange(len(matrix)), rng)]
+    for _ in range(MAX_HEAP_ROUNDS):
+        heaped = _heaped_numbers(scaling, matrix, rng)
+        if not len(heaped) or len(set(scaling.variables) - set(heaped)) < 2:
+            break
+        scaling = scaling.without(heaped)
+    return scaling
+
+
+def _heaped_numbers(scaling: Scaling, matrix: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    data, values = scaling.observations(matrix), scaling.standardised(matrix)
+    search = ClassSearch(data, SHARED if data.allows(SHARED) else "equal variances", rng)
+    numbers = scaling.variables[scaling.is_number]
+    labels = search.fit(2).probabilities(data).argmax(axis=1)
+    return np.intersect1d(heaps_cut(values, scaling.variables, labels), numbers)
 
 
 def _until_bic_rises(search: ClassSearch, sizes: list[int]) -> Iterator[tuple[int, LatentClasses]]:
@@ -64,6 +115,25 @@ def _until_bic_rises(search: ClassSearch, sizes: list[int]) -> Iterator[tuple[in
         bics.append(model.bic(search.data))
         if len(bics) - 1 - np.argmin(bics) >= PATIENCE:
             return
+
+
+def _prefer_distinct(fits: dict[int, LatentClasses], data: Observations) -> None:
+    """Replace each indistinct model by the next one with its closest two joined, if that is distinct.
+
+    Cutting a large class by severity can be likelier than setting a small class apart.
+    """
+    apart = {k: separations(model, data) for k, model in fits.items()}
+    for k in sorted(fits, reverse=True):
+        if k + 1 not in fits or min(apart[k].values()) >= MIN_SEPARATION:
+            continue
+        kept, joined = min(apart[k + 1], key=apart[k + 1].__getitem__)
+        posteriors = fits[k + 1].probabilities(data).copy()
+        posteriors[:, kept] += posteriors[:, joined]
+        model = from_posteriors(np.delete(posteriors, joined, axis=1), data, fits[k].covariance)
+        if min(separations(model, data).values()) >= DISTINCT:
+            model = refined(model, data)
+            if min((own := separations(model, data)).values()) >= DISTINCT:
+                fits[k], apart[k] = model, own
 
 
 def _scores(classes: LatentClasses, own: Observations, held_out: Observations) -> dict[str, float]:

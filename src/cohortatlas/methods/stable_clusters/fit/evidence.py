@@ -1,20 +1,19 @@
 """Tests of the grid's candidates. They are costly, so each is run only when asked for."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from cohortatlas.clustering.agreement import match_clusters
 from cohortatlas.clustering.explanation import Restatements
 from cohortatlas.clustering.gaps import GapTest, corrected, is_set_apart
 from cohortatlas.clustering.heaps import cuts_at_a_heap
 from cohortatlas.clustering.latent_classes import Observations
-from cohortatlas.clustering.one_population import RIVALS, contests, gains_by_contest
+from cohortatlas.clustering.one_population import RIVALS, contests, copula_contest, gains_by_contest
 from cohortatlas.clustering.verdict import MIN_GAIN
 from cohortatlas.cohort.study import Study
 from cohortatlas.methods.stable_clusters.fit.candidates import Candidate
-from cohortatlas.methods.stable_clusters.fit.classes import separations
 from cohortatlas.methods.stable_clusters.fit.folds import Fold
 from cohortatlas.methods.stable_clusters.model import ClassModel
 from cohortatlas.methods.stable_clusters.space import scaling_of
@@ -23,8 +22,18 @@ from cohortatlas.stats.seeds import at_most, rng_for
 CONTEST_ROWS = 2_500
 """The most rows that a contest's models learn from, and enough people to judge them on."""
 MIN_CONTEST_ROWS = 10
-PLAINLY_APART = 4.5
-"""Standard deviations. Classes that differ so much in one column gain nothing over a copula."""
+MIN_PART = 0.1
+"""Of a class. A smaller part is taken for a neighbour's strays."""
+
+
+class Contestants(NamedTuple):
+    """A fold's training patients with their labels, and one row of each of its left-out people."""
+
+    training: Observations
+    labels: np.ndarray
+    held_out: Observations
+    matrices: tuple[np.ndarray, np.ndarray]
+    """Both sets as they are coded, before any scaling."""
 
 
 @dataclass(frozen=True)
@@ -70,21 +79,33 @@ class Evidence:
         gains = self._gains_by_contest(row)
         return gains[gains.sum(axis=1).argmin()]
 
+    def divides_further(self, row: int, coarser: int) -> bool:
+        """Return whether, within another row's latent classes, the row's clusters beat a copula."""
+        results = [np.empty((RIVALS.stop, 0))]
+        for number, fold in enumerate(self.folds):
+            rng, model = rng_for(self.study.seed, "within", number), self.proposals[number][coarser]
+            assert isinstance(model.mixture, ClassModel)
+            patients = self._contestants(fold, self.proposals[number][row], rng)
+            own, new = (model.mixture.probabilities(m).argmax(axis=1) for m in patients.matrices)
+            for one in np.intersect1d(own, new):
+                labels = patients.labels[own == one]
+                parts = np.flatnonzero(
+                    np.bincount(labels) >= max(MIN_CONTEST_ROWS, MIN_PART * len(labels))
+                )
+                if len(parts) > 1:
+                    is_in = (own == one) & np.isin(patients.labels, parts)
+                    posteriors = 1.0 * (patients.labels[is_in, None] == parts)
+                    sides = patients.training.take(is_in), patients.held_out.take(new == one)
+                    results.append(copula_contest(*sides, posteriors, rng))
+            if sum(result.shape[-1] for result in results) >= CONTEST_ROWS:
+                break
+        gains = gains_by_contest(np.concatenate(results, axis=-1)[None])
+        return bool(gains.sum() > MIN_GAIN * gains.size)
+
     def beats_a_curve(self, row: int) -> bool:
         """Return whether the row's clusters explain patients better than one bent population."""
         _, on_curve = self._gains_by_contest(row)
         return bool(on_curve.sum() > MIN_GAIN * len(on_curve))
-
-    def cuts_a_class(self, row: int) -> bool:
-        """Return whether the row's two closest latent classes are shown to be one population."""
-        model = self.proposals[0][row].mixture
-        assert isinstance(model, ClassModel)
-        apart = separations(model.classes, model.scaling.observations(self._restatements(0).matrix))
-        pair = min(apart, key=apart.__getitem__)
-        if apart[pair] >= PLAINLY_APART or (gains := self._contests(row, pair)).shape[1] < 2:
-            return False
-        on_scores, on_curve = gains.mean(axis=1) + 2 * gains.std(axis=1) / np.sqrt(gains.shape[1])
-        return bool(on_scores < 2 * MIN_GAIN or on_curve < 0)
 
     def cuts_at_a_heap(self, row: int, within: int | None = None) -> bool:
         """Return whether two of the row's clusters are one population, cut where values pile up.
@@ -136,22 +157,13 @@ class Evidence:
             self._gains[row] = self._contests(row)
         return self._gains[row]
 
-    def _contests(self, row: int, pair: tuple[int, int] | None = None) -> np.ndarray:
-        """Gains (contest, person), fold by fold. `pair` keeps to two of the first fold's classes."""
-        results, first = [np.empty((2, RIVALS.stop, 0))], self.proposals[0][row]
+    def _contests(self, row: int) -> np.ndarray:
+        """Gains (contest, person), fold by fold until there are enough."""
+        results = [np.empty((2, RIVALS.stop, 0))]
         for number, fold in enumerate(self.folds):
             candidate, rng = self.proposals[number][row], rng_for(self.study.seed, "rivals", number)
-            training, labels, held_out = self._contestants(fold, candidate, rng)
+            training, labels, held_out, _ = self._contestants(fold, candidate, rng)
             kept = np.unique(labels)
-            if pair and isinstance(candidate.mixture, ClassModel):
-                both = first.validation_labels, candidate.validation_labels
-                kept = np.intersect1d(kept, match_clusters(*both, first.k)[0][list(pair)])
-                classes = candidate.mixture.classes.probabilities(held_out).argmax(axis=1)
-                held_out = held_out.take(np.isin(classes, kept))
-                training, labels = (
-                    training.take(np.isin(labels, kept)),
-                    labels[np.isin(labels, kept)],
-                )
             if len(kept) > 1 and len(held_out) and len(training) >= MIN_CONTEST_ROWS:
                 results.append(contests(training, held_out, 1.0 * (labels[:, None] == kept), rng))
             if sum(result.shape[-1] for result in results) >= CONTEST_ROWS:
@@ -160,8 +172,7 @@ class Evidence:
 
     def _contestants(
         self, fold: Fold, candidate: Candidate, rng: np.random.Generator
-    ) -> tuple[Observations, np.ndarray, Observations]:
-        """Training patients with their labels, and one row of each of the fold's left-out people."""
+    ) -> Contestants:
         people = self.study.cohort.people
         is_spare = fold.is_unseen & ~np.isin(people[fold.validation_rows], people[fold.left_out])
         rows = np.r_[fold.rows, fold.validation_rows[is_spare]]
@@ -173,7 +184,8 @@ class Evidence:
             scaling = candidate.mixture.scaling
         else:
             scaling = fold.space.scaling or scaling_of(fold.space.coding, training)
-        return scaling.observations(training), labels[sample], scaling.observations(held_out)
+        own, new = scaling.observations(training), scaling.observations(held_out)
+        return Contestants(own, labels[sample], new, (training, held_out))
 
     def _matrix(self, fold: Fold, rows: np.ndarray) -> np.ndarray:
         return fold.space.coding.matrix(self.study.cohort.take(rows))

@@ -1,6 +1,6 @@
 """Every setting's scores across the folds, on rows that they were not fitted to."""
 
-from statistics import fmean
+from statistics import fmean, median
 
 import numpy as np
 import pandas as pd
@@ -58,9 +58,12 @@ def _score(
     scores |= {"pairwise_ari": agreement.mean(), "clusters_present": present.mean()}
     scores |= {name: fmean(own.scores[name] for own in across) for name in first.scores}
     if first.layout is None:
-        others = np.delete(labellings, agreement.argmax(), axis=0)
-        stability = jaccard_stability(labellings[agreement.argmax()], others, first.k)
-        scores["least_jaccard"] = np.nanmin(stability)
+        # Medians, since one fold whose search missed a class says little about the classes.
+        scores["separation"] = median(own.scores["separation"] for own in across)
+        best, others = labellings[agreement.argmax()], np.delete(labellings, agreement.argmax(), 0)
+        scores["least_jaccard"] = median(
+            np.nanmin(jaccard_stability(best, other[None], first.k)) for other in others
+        )
     ruled_out = LOW_AGREEMENT if agreement.mean() < MIN_AGREEMENT else None
     return (
         row

@@ -15,8 +15,10 @@ from cohortatlas.methods.stable_clusters.fit.candidates import Candidate
 from cohortatlas.methods.stable_clusters.fit.choice import (
     GOOD_JACCARD,
     RESTATES,
+    SLICE_GAIN,
     Choice,
 )
+from cohortatlas.methods.stable_clusters.fit.classes import DISTINCT, NUMBERS_ONLY
 from cohortatlas.methods.stable_clusters.fit.folds import Fold
 from cohortatlas.methods.stable_clusters.fit.grid import all_proposals
 from cohortatlas.methods.stable_clusters.model import ClassModel, Model
@@ -121,7 +123,7 @@ def _trust(evaluation: Evaluation) -> Iterator[str]:
         yield f"Explained largely by {variable}: {which}."
     if (evaluation.grid["ruled_out"] == RESTATES).any():
         yield "Divisions that merely restate one column were set aside."
-    yield from _unrelated(evaluation)
+    yield from _unused(evaluation)
     if evaluation.is_cross_fitted:
         yield (
             "The cohort is small, so none of it was kept for testing. Each patient is scored by "
@@ -138,20 +140,34 @@ def _trust(evaluation: Evaluation) -> Iterator[str]:
         )
 
 
-def _unrelated(evaluation: Evaluation) -> Iterator[str]:
-    model, labels = evaluation.model, evaluation.labels
-    scaling = (
-        model.clusters.scaling if isinstance(model.clusters, ClassModel) else model.space.scaling
-    )
-    variables = evaluation.coding.features()["variable"]
-    if scaling and (left := list(variables[~variables.isin(variables[scaling.columns])].unique())):
-        codes = evaluation.coding.codes
-        names = [labels.code(v, codes[v]) if v in codes else labels.column(v) for v in left]
-        more = f" and {len(left) - MAX_NAMED} more" * (len(left) > MAX_NAMED)
+def _unused(evaluation: Evaluation) -> Iterator[str]:
+    """Name the features that had no part in the division, and say why."""
+    clusters, scaling = evaluation.model.clusters, evaluation.model.space.scaling
+    variables, heaped = evaluation.coding.features()["variable"], []
+    if isinstance(clusters, ClassModel):
+        scaling, heaped = clusters.scaling, list(clusters.heaped)
+    if not scaling:
+        return
+    if heaped:
         yield (
-            "Unrelated to every other feature, and so not used to divide patients: "
-            f"{', '.join(names[:MAX_NAMED])}{more}."
+            "Not used to divide patients, because it would only set apart those who share one "
+            f"value: {_named(evaluation, variables[heaped])}. If that value means 'not measured', "
+            "list it under the table's `missing`."
         )
+    if len(left := variables[~variables.isin(variables[[*scaling.columns, *heaped]])]):
+        why = "Unrelated to every other feature, and so"
+        if evaluation.candidate.covariance == NUMBERS_ONLY:
+            why = "The classes rest on related numbers alone, so these were"
+        yield f"{why} not used to divide patients: {_named(evaluation, left)}."
+
+
+def _named(evaluation: Evaluation, variables: pd.Series) -> str:
+    labels, codes = evaluation.labels, evaluation.coding.codes
+    names = [
+        labels.code(v, codes[v]) if v in codes else labels.column(v) for v in variables.unique()
+    ]
+    more = f" and {len(names) - MAX_NAMED} more" * (len(names) > MAX_NAMED)
+    return ", ".join(names[:MAX_NAMED]) + more
 
 
 def _numbers(clusters: pd.DataFrame, which: object, *, strata: bool = False) -> str:
@@ -170,7 +186,8 @@ def _methods(evaluation: Evaluation, settings: MethodSettings) -> str:
     return (
         f"{split}. In each of {settings.folds} folds, {len(coding.levels)} variables and "
         f"{len(coding.codes)} codes were considered. For latent class models, those unrelated to all "
-        "others were left out, and numbers were logged if skewed, winsorised and standardised. "
+        "others were left out, as were numbers that parted patients only at a shared value. "
+        "Numbers were logged if skewed, winsorised and standardised. "
         "Classes had Gaussian numbers (with equal variances, varying variances or a shared "
         "covariance) and independent categories, and were fitted by EM from several starts with "
         "missing values integrated out. After Hurley et al. (2019), features were also one-hot "
@@ -181,8 +198,11 @@ def _methods(evaluation: Evaluation, settings: MethodSettings) -> str:
         "patients, restating one column, or parting patients only where one or two columns' values "
         "pile up, were ruled out. Among latent class models whose classes "
         f"all reproduced (Jaccard index {GOOD_JACCARD}, or near the best) and lay {MIN_SEPARATION} "
-        "standard deviations apart, that with the best held-out likelihood was chosen, unless a map "
-        f"had more clusters with gaps between all of them. {verdict.METHODS} The single populations "
+        "standard deviations apart, that with the best held-out likelihood was chosen (less "
+        f"{SLICE_GAIN} for each added class, if two lay under {DISTINCT} apart), unless a map "
+        "had more clusters with gaps between all of them. A model of the numbers alone replaced it "
+        f"if that had classes {DISTINCT} apart, within which it did no better than one Gaussian "
+        f"copula. {verdict.METHODS} The single populations "
         "were a Gaussian copula, a t distribution, a smooth curve and independent sources, each with "
         f"one peak. The division reported is that of {_origin(evaluation)}."
     )

@@ -48,9 +48,10 @@ def _latent_classes(evaluation: Evaluation) -> Table:
     rows = evaluation.grid.dropna(subset="bic")[["covariance", "k", *scores, "ruled_out", "chosen"]]
     return Table(
         "latent_classes",
-        "Latent class models, as means over the folds. BIC (lower is better) and separation (of the "
+        "Latent class models, averaged over the folds. BIC (lower is better) and separation (of the "
         "two closest classes, in standard deviations) are on each fold's own patients; "
-        "log-likelihood, entropy and mean posterior on held-out ones.",
+        "log-likelihood, entropy and mean posterior on held-out ones. Models of the numbers only "
+        "can be compared with each other, but not with the rest.",
         rows.reset_index(drop=True).assign(_people=_validation_people(evaluation)),
         estimates=(Estimate(tuple(scores), "_people"),),
     )
