@@ -8,6 +8,7 @@ from sklearn.mixture import GaussianMixture
 
 from cohortatlas.clustering.class_search import ClassSearch
 from cohortatlas.clustering.latent_classes import COVARIANCES, Observations, relative_entropy
+from cohortatlas.clustering.scaling import Scaling
 
 
 def observations(numbers, flags=None):
@@ -65,3 +66,15 @@ def test_a_shared_covariance_is_recovered_with_a_third_of_values_missing():
 def test_entropy_runs_from_chance_to_certainty():
     assert relative_entropy(np.full((5, 4), 0.25)) == pytest.approx(0)
     assert relative_entropy(np.eye(4)) == 1
+
+
+def test_sparse_levels_give_the_products_of_the_dense_terms():
+    rng = np.random.default_rng(0)
+    matrix = np.c_[rng.normal(size=(200, 2)), rng.random((200, 4)) < [0.05, 0.5, 0.6, 0.97]]
+    matrix[:, 1:] += matrix[:, :1] > 1
+    matrix[rng.random(matrix.shape) < 0.1] = np.nan
+    data = Scaling.fit(matrix, np.arange(6)).observations(matrix)
+    coefficients, posteriors = rng.normal(size=(3, len(data.terms))), rng.random((3, 200))
+    assert data.indicators.any()
+    assert np.allclose(data.weighted(coefficients), coefficients @ data.terms)
+    assert np.allclose(data.sums(posteriors).terms, posteriors @ data.terms.T)

@@ -49,7 +49,7 @@ class ClassSearch:
                 common = np.trace(np.linalg.solve(models.spread, sample.products), 0, 1, 2)
                 likelihoods -= (common + len(sample) * np.linalg.slogdet(models.spread)[1]) / 2
             posteriors = posteriors[np.argsort(-likelihoods)[: -(-len(posteriors) // 4)]]
-        best = Sums(posteriors[0].astype(float) @ sample.terms.T, sample.products)
+        best = sample.sums(posteriors[0].astype(float))
         return refined(LatentClasses.from_sums(best, sample, self.covariance), self.data)
 
     @cached_property
@@ -105,9 +105,7 @@ def from_posteriors(
     posteriors: np.ndarray, data: Observations, covariance: Covariance
 ) -> LatentClasses:
     """Return a model to start EM from, given posteriors (n, k)."""
-    return LatentClasses.from_sums(
-        Sums(posteriors.T @ data.terms.T, data.products), data, covariance
-    )
+    return LatentClasses.from_sums(data.sums(posteriors.T), data, covariance)
 
 
 def completed(data: Observations) -> Observations:

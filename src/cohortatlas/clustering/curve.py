@@ -54,7 +54,7 @@ def _start(data: Observations, along: np.ndarray, covariance: Covariance) -> Lat
     # Ranks alone would leave no nodes for the tails, and values alone few for the crowd.
     places = (ranks + (along - along.min()) / (np.ptp(along) or 1)) / 2
     posteriors = np.eye(NODES)[(places * (NODES - 1)).round().astype(int)]
-    return _smoothed(Sums(posteriors.T @ data.terms.T, data.products), data, covariance)
+    return _smoothed(data.sums(posteriors.T), data, covariance)
 
 
 def _run(model: LatentClasses, data: Observations, steps: int) -> LatentClasses:

@@ -19,10 +19,12 @@ def fill_at_random(matrix: np.ndarray, n_training: int, rng: np.random.Generator
     if is_known.all():
         return
     recorded = [np.sort(column[~np.isnan(column)]) for column in matrix[:n_training].T]
-    scores = np.column_stack(list(map(normal_scores, matrix.T, recorded)))
+    scores = np.array(list(map(normal_scores, matrix.T, recorded))).T
     loadings = _loadings(scores[:n_training], is_known[:n_training])
-    draws = _conditional_draws(scores, is_known, loadings, rng)
-    for column, known, drawn, values in zip(matrix.T, is_known.T, draws.T, recorded, strict=True):
+    incomplete = np.flatnonzero(~is_known.all(axis=0))
+    draws = _conditional_draws(scores, is_known, incomplete, loadings, rng)
+    for number, drawn in zip(incomplete, draws.T, strict=True):
+        column, known, values = matrix[:, number], is_known[:, number], recorded[number]
         ranks = (ndtr(drawn[~known]) * len(values)).astype(int).clip(max=len(values) - 1)
         column[~known] = values[ranks] if len(values) else 0
 
@@ -50,15 +52,20 @@ def _loadings(scores: np.ndarray, is_known: np.ndarray) -> np.ndarray:
 
 
 def _conditional_draws(
-    scores: np.ndarray, is_known: np.ndarray, loadings: np.ndarray, rng: np.random.Generator
+    scores: np.ndarray,
+    is_known: np.ndarray,
+    incomplete: np.ndarray,
+    loadings: np.ndarray,
+    rng: np.random.Generator,
 ) -> np.ndarray:
-    """Draw each patient's factors given their known scores, then scores given the factors."""
+    """Draw each patient's factors given their known scores, then the incomplete columns' scores."""
     n_factors = loadings.shape[1]
     noise = (1 - np.square(loadings).sum(axis=1)).clip(min=MIN_NOISE)
     weighted = loadings / noise[:, None]
-    products = (weighted[:, :, None] * loadings[:, None, :]).reshape(len(noise), -1)
-    precisions = (is_known @ products).reshape(-1, n_factors, n_factors)
-    precisions += np.eye(n_factors)
+    products = weighted[incomplete, :, None] * loadings[incomplete, None, :]
+    lost = np.tensordot(~is_known[:, incomplete], products, axes=1)
+    precisions = np.eye(n_factors) + weighted.T @ loadings - lost
     jolts = np.linalg.cholesky(precisions) @ rng.normal(size=(len(scores), n_factors, 1))
     factors = np.linalg.solve(precisions, (scores @ weighted)[:, :, None] + jolts)[:, :, 0]
-    return factors @ loadings.T + rng.normal(size=scores.shape) * np.sqrt(noise)
+    residuals = rng.normal(size=(len(scores), len(incomplete))) * np.sqrt(noise[incomplete])
+    return factors @ loadings[incomplete].T + residuals

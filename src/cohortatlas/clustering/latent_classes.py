@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
+from scipy import sparse
 from scipy.special import xlogy
 
 from cohortatlas.clustering.incomplete import integrate_out
@@ -54,8 +55,33 @@ class Observations:
     @cached_property
     def terms(self) -> np.ndarray:
         """Return, as rows: 1, whether each number is known, it, its square, and the indicators."""
+        return np.vstack([self._number_terms, self.indicators.T])
+
+    def weighted(self, coefficients: np.ndarray) -> np.ndarray:
+        """Return `coefficients @ terms`, shape (k, n)."""
+        of_numbers, of_levels = np.split(coefficients, [len(self._number_terms)], axis=1)
+        is_usual, exceptions = self._levels
+        usual = of_levels @ is_usual[:, None]
+        return of_numbers @ self._number_terms + usual + (exceptions @ of_levels.T).T
+
+    def sums(self, posteriors: np.ndarray) -> "Sums":
+        """Return each class's sums, given posteriors (k, n)."""
+        is_usual, exceptions = self._levels
+        of_numbers = posteriors @ self._number_terms.T
+        of_levels = of_numbers[:, :1] * is_usual + (exceptions.T @ posteriors.T).T
+        return Sums(np.hstack([of_numbers, of_levels]), self.products)
+
+    @cached_property
+    def _number_terms(self) -> np.ndarray:
         parts = [np.ones((len(self), 1)), ~self.is_missing, self.values, np.square(self.values)]
-        return np.ascontiguousarray(np.hstack([*parts, self.indicators]).T)
+        return np.ascontiguousarray(np.hstack(parts).T)
+
+    @cached_property
+    def _levels(self) -> tuple[np.ndarray, sparse.csr_array]:
+        """The levels that most patients have, and each patient's few departures from those."""
+        is_usual = self.indicators.sum(axis=0) > len(self) / 2
+        departures = self.indicators.astype(np.int8) - is_usual
+        return is_usual, sparse.csr_array(departures, dtype=float)
 
     @cached_property
     def products(self) -> np.ndarray:
@@ -143,10 +169,10 @@ class LatentClasses:
 
     def expect(self, data: Observations) -> tuple[np.ndarray, np.ndarray, Sums]:
         """Take an E step: return posteriors (n, k), each patient's log-likelihood, and the sums."""
-        log_joint, products = self.coefficients() @ data.terms, data.products
+        log_joint, products = data.weighted(self.coefficients()), data.products
         if self.covariance != "shared covariance":
             likelihoods = normalise(log_joint)
-            return log_joint.T, likelihoods, Sums(log_joint @ data.terms.T, products)
+            return log_joint.T, likelihoods, data.sums(log_joint)
         precision, d = np.linalg.inv(self.spread), len(products)
         pulls, filled = data.values @ precision, np.zeros_like(self.means)
         if data.is_missing.any():
@@ -159,7 +185,7 @@ class LatentClasses:
         common = np.einsum("nd,nd->n", pulls, data.values)
         common += np.linalg.slogdet(2 * np.pi * self.spread)[1]
         likelihoods = normalise(log_joint) - common / 2
-        terms = log_joint @ data.terms.T
+        terms = data.sums(log_joint).terms
         terms[:, 1 + d : 1 + 2 * d] += filled
         return log_joint.T, likelihoods, Sums(terms, products)
 
@@ -175,7 +201,7 @@ class LatentClasses:
         """Return the numbers, missing ones at their expectation under a shared covariance."""
         precision = np.linalg.inv(self.spread)
         pulls = data.values @ precision, self.means @ precision
-        log_joint = np.ascontiguousarray((self.coefficients() @ data.terms).T)
+        log_joint = np.ascontiguousarray(data.weighted(self.coefficients()).T)
         return data.values + integrate_out(data.is_missing, *pulls, precision, log_joint)[0]
 
     def bic(self, data: Observations) -> float:

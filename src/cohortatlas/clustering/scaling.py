@@ -65,17 +65,23 @@ class Scaling:
 
     def without(self, variables: np.ndarray) -> Self:
         """Return the scaling with these variables left out."""
-        kept = ~np.isin(self.variables, variables)
+        return self._keeping(~np.isin(self.variables, variables))
+
+    def _keeping(self, kept: np.ndarray) -> Self:
         parts = {name: own[kept] for name, own in vars(self).items() if name != "limits"}
         return type(self)(limits=self.limits[:, kept], **parts)
 
     def standardised(self, matrix: np.ndarray, blur: np.ndarray | float = 0) -> np.ndarray:
         """Return the kept columns, with `blur` added in their own units. NaN stays NaN."""
-        values = matrix[:, self.columns].clip(*self.limits) + blur
+        values = matrix[:, self.columns].astype(float, copy=False)
+        values.clip(*self.limits, out=values)
+        values += blur
         is_logged = ~np.isnan(self.offsets)
         least = (self.limits[0] + self.offsets)[is_logged] / 2
         values[:, is_logged] = np.log((values + self.offsets)[:, is_logged].clip(min=least))
-        return (values - self.means) / self.scales
+        values -= self.means
+        values /= self.scales
+        return values
 
     def observations(self, matrix: np.ndarray) -> Observations:
         """Return the kept columns as a latent class model reads them."""
@@ -86,7 +92,7 @@ class Scaling:
         edges[:, 0] = np.where(np.isnan(self.levels[:, 1]), 0.5, -np.inf)
         values = matrix[:, self.columns[column]]
         return Observations(
-            self.standardised(matrix)[:, self.is_number],
+            self._keeping(self.is_number).standardised(matrix),
             (values > edges[column, place]) & (values <= edges[column, place + 1]),
             np.unique(self.variables[column], return_inverse=True)[1],
             self.least_variances[self.is_number],
@@ -101,7 +107,7 @@ def related_columns(matrix: np.ndarray, variables: np.ndarray) -> np.ndarray:
     scores and their squares.
     """
     is_known = ~np.isnan(matrix)
-    scores = np.column_stack([normal_scores(c, np.sort(c[~np.isnan(c)])) for c in matrix.T])
+    scores = np.array([normal_scores(c, np.sort(c[~np.isnan(c)])) for c in matrix.T]).T
     squares = (np.square(scores) - 1) * is_known
     is_graded = np.array([len(np.unique(column)) > MAX_LEVELS + 1 for column in scores.T])
     terms = np.c_[scores, squares[:, is_graded]].astype(np.float32)

@@ -160,7 +160,7 @@ def separations(classes: LatentClasses, data: Observations) -> dict[tuple[int, i
     if classes.covariance == "shared covariance":
         # A number left at its mean would be at odds with those that it is correlated with.
         data = completed(data)
-    scores = classes.coefficients() @ data.terms
+    scores = data.weighted(classes.coefficients())
     for a, b in combinations(range(classes.k), 2):
         odds, pair = scores[a] - scores[b], posteriors[:, [a, b]]
         first, second = odds[labels == a], odds[labels == b]
