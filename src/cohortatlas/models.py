@@ -24,7 +24,7 @@ from cohortatlas.errors import InputError
 from cohortatlas.methods import METHODS, method_module
 from cohortatlas.methods.answers import Answer, Needs
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST = "model.json"
 PROFILE = "training.json"
 _PROFILES: TypeAdapter[TrainingProfile | None] = TypeAdapter(TrainingProfile | None)

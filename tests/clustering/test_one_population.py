@@ -45,3 +45,10 @@ def test_skew_that_has_nothing_to_do_with_the_classes_does_not_count_against_the
     rng = np.random.default_rng(0)
     matrix = np.c_[planted([1, 1], 3000, 4, rng, 4.5)[0], rng.gamma(2, size=(3000, 3))]
     assert beats_one_population(matrix @ np.linalg.qr(rng.normal(size=(7, 7)))[0], 2)
+
+
+def test_values_filled_in_at_their_expectation_do_not_count_against_classes():
+    rng = np.random.default_rng(0)
+    matrix = planted([1, 1, 1], 1600, 8, rng, 5)[0]
+    matrix[:, :4] = np.where(rng.random((1600, 4)) < 0.5, np.nan, matrix[:, :4])
+    assert beats_one_population(matrix, 3)

@@ -26,6 +26,7 @@ PRIOR_ROWS = 2
 """For each dimension, how many patients' worth of the pooled covariance steadies a class's own."""
 SMOOTH_VARIANCE = 0.01
 STACKING_STEPS = 20
+DRAWS = 8
 BLUR = 0.15
 """Of normal scores. Ranks bend a near-exact sum of columns, which classes would seize on."""
 MAX_GAIN = 3
@@ -104,10 +105,24 @@ def _with_sources(
     if classes.covariance != "shared covariance" or not is_smooth.any():
         return likelihoods
     axes = null_space((classes.means - classes.means[0])[:, is_smooth])
-    own, new = (
-        classes.expected_numbers(data)[:, is_smooth] @ axes for data in (training, held_out)
-    )
-    return likelihoods + gain_over_gaussian(own, new, seed)
+    rng = np.random.default_rng(seed)
+    own = _drawn_numbers(classes, training, 1, rng)[0][:, is_smooth] @ axes
+    new = _drawn_numbers(classes, held_out, DRAWS, rng)[..., is_smooth] @ axes
+    return likelihoods + logsumexp(gain_over_gaussian(own, new, seed), axis=0) - np.log(len(new))
+
+
+def _drawn_numbers(
+    classes: LatentClasses, data: Observations, draws: int, rng: np.random.Generator
+) -> np.ndarray:
+    """The numbers (draws, n, d), missing ones drawn at random. Expectations would form a peak."""
+    expected = classes.expected_numbers(data)[None]
+    if not data.is_missing.any():
+        return expected
+    # Simulated patients who lack the same values show how far those stray from their expectation.
+    origin = replace(classes.reordered(np.array([0])), means=np.zeros_like(classes.means[:1]))
+    simulated = rng.multivariate_normal(origin.means[0], origin.spread, (draws, len(data)))
+    masked = (replace(data, numbers=np.where(data.is_missing, np.nan, z)) for z in simulated)
+    return expected + simulated - np.array([origin.expected_numbers(own) for own in masked])
 
 
 def _with_own_covariances(

@@ -21,8 +21,8 @@ MIN_EVIDENCE = 6
 
 
 def gain_over_gaussian(training: np.ndarray, held_out: np.ndarray, seed: int) -> np.ndarray:
-    """Return how much likelier each held-out row is from such sources than from one Gaussian."""
-    gains = np.zeros(len(held_out))
+    """Return how much likelier each held-out row (..., d) is from such sources than a Gaussian."""
+    gains = np.zeros(held_out.shape[:-1])
     if not training.shape[1]:
         return gains
     centre = training.mean(axis=0)
@@ -34,7 +34,7 @@ def gain_over_gaussian(training: np.ndarray, held_out: np.ndarray, seed: int) ->
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             turn = FastICA(whiten=False, max_iter=30, random_state=seed).fit(own).components_.T
         own, new = own @ turn, new @ turn
-    for seen, unseen in zip(own.T, new.T, strict=True):
+    for seen, unseen in zip(own.T, np.moveaxis(new, -1, 0), strict=True):
         ratios, middles = _log_ratios(seen), (EDGES[1:] + EDGES[:-1]) / 2
         if np.interp(seen, middles, ratios).sum() > MIN_EVIDENCE:
             gains += np.interp(unseen, middles, ratios)

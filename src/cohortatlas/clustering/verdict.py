@@ -112,9 +112,9 @@ class Support:
         elif self._highest_gain >= MIN_GAIN:
             found = "No clusters were confirmed, though overlapping classes are not ruled out."
         else:
-            found = "No clusters were found: the patients are best read as one population."
+            found = "No clusters were found: the cohort is best read as one population."
             parts = "which are strata of a continuum, not kinds of patient"
-        return f"{found} They are described in {k} parts, {parts}." if k > 1 else found
+        return f"{found} The patients are described in {k} parts, {parts}." if k > 1 else found
 
     def trust(self, scored: Scored) -> Iterator[str]:
         """Yield the points that say what the verdict rests on."""

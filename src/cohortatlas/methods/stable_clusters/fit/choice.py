@@ -29,7 +29,7 @@ SLICE_GAIN = 0.15
 """Nats a patient. Each further slice of one class can gain this, so close classes must gain more."""
 PLAINLY_APART = 5
 """Standard deviations. Classes so far apart are not taken for slices."""
-SAME_DIVISION = 0.8
+SAME_DIVISION = 0.85
 """As an adjusted Rand index."""
 TESTS_PER_K = 2
 COARSER_TESTS = 6
@@ -150,7 +150,7 @@ def _best_latent_classes(evidence: Evidence) -> int | None:
     if row is None:
         return plain
     both = (evidence.proposals[0][own].validation_labels for own in (row, plain))
-    is_same = adjusted_rand(*both) >= SAME_DIVISION
+    is_same = grid.at[row, "k"] == grid.at[plain, "k"] and adjusted_rand(*both) >= SAME_DIVISION
     return row if is_same or evidence.divides_further(row, plain) else plain
 
 

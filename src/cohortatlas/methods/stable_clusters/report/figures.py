@@ -92,7 +92,8 @@ def _map(cells: pd.DataFrame, parts: Parts, fold: int, kind: str) -> Figure:
     )
     if kind != "PCA":
         caption += (
-            " They are placed among their nearest training patients, which draws them inwards."
+            " They are placed among their nearest training patients, which draws them inwards. UMAP "
+            "also makes islands of patients who share a flag, so an island need not be a cluster."
         )
     return Figure("map", caption, canvas, "maps", "Figures 3 and 6 to 9")
 

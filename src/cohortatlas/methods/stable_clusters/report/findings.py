@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
 from cohortatlas.clustering import verdict
@@ -107,11 +108,12 @@ def _trust(evaluation: Evaluation) -> Iterator[str]:
     scores, support = _marked_scores(evaluation), evaluation.choice.support
     clusters = pd.DataFrame(evaluation.cluster_details)
     if support.verdict == "separated":
+        by_codes = ", or have a cluster's codes together more often than chance allows"
+        are_codes = bool(np.isin(evaluation.model.space.bounds, (0, 1)).all())
         yield (
-            "Held-out patients are scarce along a border between clusters or, where all features "
-            "are codes, have a cluster's codes together more often than chance allows. One cloud of "
-            f"patients would show this less than {ERROR_RATE:.0%} of the time, after the search "
-            "over settings."
+            f"Held-out patients are scarce along a border between clusters{by_codes * are_codes}. "
+            f"One cloud of patients would show this less than {ERROR_RATE:.0%} of the time, after "
+            "the search over settings."
         )
         if vague := _numbers(clusters, ~is_set_apart(clusters["gap_p"].to_numpy())):
             yield f"Not shown to be set apart from every other cluster by a gap: {vague}."
@@ -155,10 +157,12 @@ def _unused(evaluation: Evaluation) -> Iterator[str]:
             "list it under the table's `missing`."
         )
     if len(left := variables[~variables.isin(variables[[*scaling.columns, *heaped]])]):
-        why = "Unrelated to every other feature, and so"
+        why = "Unrelated to every other feature, and so not used to divide patients"
         if evaluation.candidate.covariance == NUMBERS_ONLY:
-            why = "The classes rest on related numbers alone, so these were"
-        yield f"{why} not used to divide patients: {_named(evaluation, left)}."
+            why = (
+                "Only numbers that are related to other features divided the patients, so not these"
+            )
+        yield f"{why}: {_named(evaluation, left)}."
 
 
 def _named(evaluation: Evaluation, variables: pd.Series) -> str:
