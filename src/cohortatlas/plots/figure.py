@@ -1,7 +1,7 @@
 """A figure with its caption, and how it is saved."""
 
 import math
-import os
+import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -9,7 +9,6 @@ from io import BytesIO
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -20,7 +19,6 @@ from matplotlib.transforms import Bbox
 
 from cohortatlas.describe.findings import Caption
 from cohortatlas.io.write import write_csv
-from cohortatlas.plots.png import encode_png
 from cohortatlas.plots.style import FAINT_INK, PAGE_WIDTH, house_style
 from cohortatlas.plots.text import shorten, span
 
@@ -28,6 +26,8 @@ LEGEND_LETTERS, KEY_LETTERS = 133, 8
 """The room across a legend, and that which each entry needs beside its label."""
 LEGEND_LINE_INCHES = 0.16
 MARGIN_INCHES = 0.1
+# Figures are mostly runs of one colour, which this packs as well as the default, and sooner.
+_PNG = {"compress_type": zlib.Z_RLE}
 
 
 @dataclass(frozen=True)
@@ -132,10 +132,8 @@ def save_figures(
             figure.canvas.text(
                 1, 1, "Simulated data", ha="right", va="bottom", size=7, color=FAINT_INK
             )
-        screen = FigureCanvasAgg(figure.canvas)
         box = _lay_out(figure.canvas)
-        figure.canvas.savefig(os.devnull, format="rgba", dpi=dpi, bbox_inches=box)
-        Path(f"{stem}.png").write_bytes(encode_png(np.asarray(screen.buffer_rgba()), dpi))
+        figure.canvas.savefig(f"{stem}.png", dpi=dpi, bbox_inches=box, pil_kwargs=_PNG)
         figure.canvas.savefig(
             f"{stem}.pdf", dpi=dpi, bbox_inches=box, metadata={"CreationDate": None}
         )
@@ -151,6 +149,7 @@ def _lay_out(canvas: Canvas) -> Bbox:
 
     `savefig` would work both out again for each file, at twice the cost of drawing it.
     """
+    FigureCanvasAgg(canvas)
     if engine := canvas.get_layout_engine():
         engine.execute(canvas)
     canvas.set_layout_engine(None)

@@ -9,17 +9,14 @@ from io import BytesIO
 from pathlib import Path
 
 import docx
-import numpy as np
 from docx.document import Document
 from docx.enum.section import WD_ORIENT, WD_SECTION
-from docx.image.image import Image
 from docx.oxml import OxmlElement
 from docx.oxml.ns import qn
 from docx.shared import Inches, Pt, RGBColor
 from docx.text.paragraph import Paragraph
 
 from cohortatlas.describe.findings import Caption, Findings, Table
-from cohortatlas.plots.png import encode_png
 from cohortatlas.report.layouts import laid_out
 
 FILE = "manuscript.docx"
@@ -50,12 +47,11 @@ def write_manuscript(
         document.add_paragraph(_text(point), "List Bullet")
     if figures:
         document.add_heading("Figures").paragraph_format.page_break_before = True
-    pictures = {}
     for number, (picture, caption) in enumerate(figures, start=1):
-        pictures[_add_figure(document, picture, number)] = picture
+        _add_figure(document, picture)
         _caption(document, f"Figure {number}.", caption.caption)
     _add_tables(document, findings.tables)
-    _save(document, pictures, path)
+    _save(document, path)
 
 
 def _blank(title: str) -> Document:
@@ -72,17 +68,11 @@ def _blank(title: str) -> Document:
     return document
 
 
-def _add_figure(document: Document, picture: Path, number: int) -> bytes:
-    """Add a stand-in of the picture's size, and return its bytes, which `_save` replaces.
-
-    python-docx would compress the picture again, which takes longer than all the rest.
-    """
-    image = Image.from_file(str(picture))
-    width = min(WIDEST, round(TALLEST * image.px_width / image.px_height))
-    stand_in = encode_png(np.zeros((1, number, 4), np.uint8), dpi=72)
-    document.add_picture(BytesIO(stand_in), width, round(width * image.px_height / image.px_width))
+def _add_figure(document: Document, picture: Path) -> None:
+    shape = document.add_picture(str(picture), width=WIDEST)
+    if shape.height > TALLEST:
+        shape.width, shape.height = int(shape.width * TALLEST / shape.height), TALLEST
     document.paragraphs[-1].paragraph_format.keep_with_next = True
-    return stand_in
 
 
 def _add_tables(document: Document, tables: Sequence[Table]) -> None:
@@ -146,13 +136,10 @@ def _text(text: str) -> str:
     return re.sub(r"[`\x00-\x08\x0b\x0c\x0e-\x1f]", "", text)
 
 
-def _save(document: Document, pictures: dict[bytes, Path], path: Path) -> None:
+def _save(document: Document, path: Path) -> None:
     """Save with fixed dates inside the zip file, so that the same results give the same bytes."""
     document.save(saved := BytesIO())
     with zipfile.ZipFile(saved) as source, zipfile.ZipFile(path, "w") as target:
         for name in source.namelist():
             entry = zipfile.ZipInfo(name, _EPOCH.timetuple()[:6])
-            if (data := source.read(name)) in pictures:
-                target.writestr(entry, pictures[data].read_bytes())
-            else:
-                target.writestr(entry, data, zipfile.ZIP_DEFLATED, compresslevel=1)
+            target.writestr(entry, source.read(name), zipfile.ZIP_DEFLATED, compresslevel=1)
