@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.harness import Comparison
-from cohortatlas.cohort.training_profile import Spread
+from cohortatlas.cohort.spread import Spread
 
 SIZES, SEEDS, HELD_OUT = (500, 3_000, 20_000), range(10), 1_000
 

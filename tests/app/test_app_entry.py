@@ -18,7 +18,7 @@ from cohortatlas.app.maps.latent import LatentMap
 from cohortatlas.app.pages import Pages
 from cohortatlas.app.risk.calculator import Calculator
 from cohortatlas.cohort.spec import CohortSpec
-from cohortatlas.cohort.training_profile import Spread
+from cohortatlas.cohort.spread import Spread
 from cohortatlas.describe.glossary import Glossary
 from cohortatlas.errors import InputError
 from cohortatlas.io.read import read_cohort

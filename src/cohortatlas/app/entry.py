@@ -16,8 +16,9 @@ from cohortatlas.cohort.codes import Codes
 from cohortatlas.cohort.cohort import Cohort, measurement_index
 from cohortatlas.cohort.names import find
 from cohortatlas.cohort.spec import CohortSpec
+from cohortatlas.cohort.spread import OLDEST, Spread
 from cohortatlas.cohort.study import Study
-from cohortatlas.cohort.training_profile import FAR_OUTSIDE, NOT_CHECKED, OLDEST, OUTSIDE, Spread
+from cohortatlas.cohort.training_profile import FAR_OUTSIDE, NOT_CHECKED, OUTSIDE
 from cohortatlas.errors import InputError
 from cohortatlas.io.typed import typed_number
 from cohortatlas.models import Manifest, Model

@@ -13,7 +13,7 @@ from cohortatlas.app.formats import horizon, percent
 from cohortatlas.app.forms import Form
 from cohortatlas.app.maps.page import EXTREME, MapPage, Subject
 from cohortatlas.cohort.names import find
-from cohortatlas.cohort.training_profile import Spread
+from cohortatlas.cohort.spread import Spread
 from cohortatlas.cohort.values import is_flag
 from cohortatlas.errors import InputError
 from cohortatlas.methods.latent_map.model import FILLED_IN, INTERVAL, Model

@@ -11,7 +11,7 @@ from cohortatlas.app.effects import Effect, read_effects
 from cohortatlas.app.entry import Entry, NumberField, beyond_training
 from cohortatlas.app.forms import Form
 from cohortatlas.app.risk.groups import kept_groups
-from cohortatlas.cohort.training_profile import Spread
+from cohortatlas.cohort.spread import Spread
 from cohortatlas.methods.comorbidity_risk.explain import explain
 from cohortatlas.methods.comorbidity_risk.model import Model
 

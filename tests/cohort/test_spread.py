@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from cohortatlas.cohort.training_profile import Spread
+from cohortatlas.cohort.spread import Spread
 
 rng = np.random.default_rng(3)
 COLUMNS = {
