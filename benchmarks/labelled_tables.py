@@ -75,4 +75,5 @@ def repository_tables(*, kept: bool) -> Iterator[Labelled]:
         yield name, table.iloc[:, :-1], table.iloc[:, -1].to_numpy()
     for name, labels in (KEPT_R_TABLES if kept else R_TABLES).items():
         table, columns = data(*name.split("/")), labels.split()
-        yield name, table.drop(columns=["rownames", *columns]), table[columns[0]].to_numpy()
+        features = table.drop(columns=["rownames", *columns]).dropna(how="all")
+        yield name, features, table.loc[features.index, columns[0]].to_numpy()

@@ -55,7 +55,7 @@ def _heaps_between(a: _Cluster, b: _Cluster, variables: np.ndarray) -> np.ndarra
     leading = np.argsort(-telling)[: min(MAX_HEAPED, np.count_nonzero(telling))]
     is_heaped = np.isin(variables, leading)
     by_heaps = _apart(a.values[:, is_heaped], b.values[:, is_heaped])
-    if by_heaps < MIN_SEPARATION:
+    if by_heaps < DOMINANCE:
         return leading[:0]
     column = np.argmax(squares * is_heaped)
     is_cut = _is_cut(np.r_[a.recorded, b.recorded], column, (a.mean + b.mean)[column] / 2)

@@ -1,6 +1,7 @@
 """Clinical columns on one footing, whatever their unit, skew or type."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -18,6 +19,8 @@ MAX_STEP = 4
 """In standard deviations. A rare flag would otherwise outweigh everything else about a patient."""
 MIN_SPREAD = 0.05
 RELATED_P = 0.01
+MIN_GRADES, LONE_ZERO = 10, 2
+"""The distinct values that make a measurement, and its standard deviations from 0 to the least."""
 
 
 @dataclass(frozen=True)
@@ -41,10 +44,14 @@ class Scaling:
     """Shape (n_columns, MAX_LEVELS): the values that count as categories, padded with NaN."""
     least_variances: np.ndarray
     """The least that a class may vary, so that a heap of equal values is no class."""
+    lone_zeros: tuple[int, ...] = ()
+    """The coded columns in which 0 lies so far from every other value that it counts as missing."""
 
     @classmethod
     def fit(cls, matrix: np.ndarray, variables: np.ndarray) -> Self:
         """Learn from training rows, (n_patients, n_features), in which a missing value is NaN."""
+        lone_zeros = tuple(number for number, own in enumerate(matrix.T) if _has_lone_zeros(own))
+        matrix = _without_zeros(matrix.copy(), lone_zeros) if lone_zeros else matrix
         columns = np.flatnonzero(related_columns(matrix, variables))
         variables = variables[columns]
         own = [_column_scale(column[~np.isnan(column)]) for column in matrix.T[columns]]
@@ -56,7 +63,7 @@ class Scaling:
         scales = np.where(is_one_hot, pooled, scales)
         steps = np.where(np.isnan(levels[:, 0]), 0, resolution(matrix[:, columns]))
         scales = np.maximum(scales, steps * np.where(is_one_hot, np.sqrt(2), 1) / MAX_STEP)
-        return cls(columns, variables, offsets, limits.T, means, scales, levels, least)
+        return cls(columns, variables, offsets, limits.T, means, scales, levels, least, lone_zeros)
 
     @property
     def is_number(self) -> np.ndarray:
@@ -68,12 +75,14 @@ class Scaling:
         return self._keeping(~np.isin(self.variables, variables))
 
     def _keeping(self, kept: np.ndarray) -> Self:
-        parts = {name: own[kept] for name, own in vars(self).items() if name != "limits"}
-        return type(self)(limits=self.limits[:, kept], **parts)
+        names = "columns", "variables", "offsets", "means", "scales", "levels", "least_variances"
+        parts = {name: getattr(self, name)[kept] for name in names}
+        return replace(self, limits=self.limits[:, kept], **parts)
 
     def standardised(self, matrix: np.ndarray, blur: np.ndarray | float = 0) -> np.ndarray:
         """Return the kept columns, with `blur` added in their own units. NaN stays NaN."""
         values = matrix[:, self.columns].astype(float, copy=False)
+        _without_zeros(values, np.flatnonzero(np.isin(self.columns, self.lone_zeros)).tolist())
         values.clip(*self.limits, out=values)
         values += blur
         is_logged = ~np.isnan(self.offsets)
@@ -97,6 +106,21 @@ class Scaling:
             np.unique(self.variables[column], return_inverse=True)[1],
             self.least_variances[self.is_number],
         )
+
+
+def _has_lone_zeros(column: np.ndarray) -> bool:
+    """Whether a measurement has zeros far below its other values, as an albumin of 0 is."""
+    if np.fmin.reduce(column) != 0 or np.fmax.reduce(column) == 1:
+        return False
+    others = column[column > 0]
+    return len(np.unique(others)) >= MIN_GRADES and others.min() > LONE_ZERO * others.std()
+
+
+def _without_zeros(matrix: np.ndarray, columns: Iterable[int]) -> np.ndarray:
+    """Blank these columns' zeros, in place."""
+    for column in columns:
+        matrix[matrix[:, column] == 0, column] = np.nan
+    return matrix
 
 
 def related_columns(matrix: np.ndarray, variables: np.ndarray) -> np.ndarray:

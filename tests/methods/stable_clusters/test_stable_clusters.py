@@ -178,11 +178,12 @@ def test_missing_values_written_as_zero_are_no_class(seed):
 def test_the_reported_fold_is_checked_for_heaps_and_restatements():
     rng = np.random.default_rng(0)
     z = rng.normal(size=(400, 1))
-    is_zero = rng.random(400) < 0.3
-    matrix = np.c_[rng.normal(size=(400, 4)) + z, rng.normal(36 + 3 * z[:, 0], 2) * ~is_zero]
+    is_heap = rng.random(400) < 0.3
+    heaped = np.where(is_heap, 1, rng.normal(36 + 3 * z[:, 0], 2))
+    matrix = np.c_[rng.normal(size=(400, 4)) + z, heaped]
     study, settings = study_from(matrix), MapSettings(n_neighbors=[], folds=2, scale="standard")
     folds = [lay_out_fold(study, part, settings) for part in (0, 1)]
-    divisions = [rng.random(400) < 0.5, is_zero]
+    divisions = [rng.random(400) < 0.5, is_heap]
     proposals = [
         [SimpleNamespace(k=2, row_labels=labels[fold.rows])]
         for fold, labels in zip(folds, divisions, strict=True)

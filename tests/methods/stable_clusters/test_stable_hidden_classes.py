@@ -16,17 +16,17 @@ def labs_and_flags(shares, n, distance, severity, rng):
     return np.c_[labs, grade + 0.6 * rng.normal(size=(n, 4)) > 0.3], truth
 
 
-@pytest.mark.parametrize("seed", [0, 1])
-def test_zeros_that_stand_for_missing_do_not_hide_classes(seed):
-    rng = np.random.default_rng(seed)
+@pytest.mark.parametrize(("blank", "said"), [(0, "other values"), (1, "share one value")])
+def test_a_value_that_stands_for_missing_does_not_hide_classes(blank, said):
+    rng = np.random.default_rng(0)
     truth = rng.integers(2, size=800)
     labs = 30 + 3 * (rng.normal(size=(800, 7)) + 0.7 * rng.normal(size=(800, 1)))
     labs[:, 2:6] += 8 * truth[:, None] * [1, -1, 1, -1]
-    labs[rng.random(800) < 0.3, :2] = 0
+    labs[rng.random(800) < 0.3, :2] = blank
     _, found = fit(study_from(labs, kind=truth), truth="kind", folds=5)
     assert found.summary["n_clusters"] == 2
     assert found.summary["ari_to_truth"] > 0.9
-    assert any("share one value: x0, x1" in line for line in found.trust)
+    assert any(f"{said}: x0, x1" in line for line in found.trust)
 
 
 @pytest.mark.parametrize("seed", [0, 1])

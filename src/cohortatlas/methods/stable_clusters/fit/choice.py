@@ -145,7 +145,10 @@ def _best_latent_classes(evidence: Evidence) -> int | None:
     if row is not None and grid.at[row, "separation"] >= PLAINLY_APART:
         return row
     plain = _best_of(evidence, is_profile)
-    if plain is None or grid.at[plain, "separation"] < DISTINCT:
+    if plain is None:
+        return row
+    separation, jaccard = grid.loc[plain, ["separation", "least_jaccard"]]
+    if separation < DISTINCT or jaccard < GOOD_JACCARD:
         return row
     if row is None:
         return plain

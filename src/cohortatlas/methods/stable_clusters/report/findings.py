@@ -143,13 +143,18 @@ def _trust(evaluation: Evaluation) -> Iterator[str]:
 
 
 def _unused(evaluation: Evaluation) -> Iterator[str]:
-    """Name the features that had no part in the division, and say why."""
+    """Name the features and values that had no part in the division, and say why."""
     clusters, scaling = evaluation.model.clusters, evaluation.model.space.scaling
     variables, heaped = evaluation.coding.features()["variable"], []
     if isinstance(clusters, ClassModel):
         scaling, heaped = clusters.scaling, list(clusters.heaped)
     if not scaling:
         return
+    if scaling.lone_zeros:
+        yield (
+            "In dividing patients, 0 was taken for a missing value where it lies far below all other "
+            f"values: {_named(evaluation, variables[list(scaling.lone_zeros)])}."
+        )
     if heaped:
         yield (
             "Not used to divide patients, because it would only set apart those who share one "
