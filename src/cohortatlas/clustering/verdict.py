@@ -20,8 +20,6 @@ STANDARD_ERRORS = 2.33
 """One-sided, at 1%."""
 FEW_PEOPLE = 300
 """Below this, only very distinct classes can be confirmed."""
-CLEAR_GAIN = 0.04
-"""Nats a patient: about what classes 3.5 standard deviations apart give."""
 
 METHODS = (
     "A division was called separated if it reproduced between refits (adjusted Rand index at least "
@@ -47,6 +45,9 @@ class Support:
     """The standard error of `gain`."""
     people: int
     """How many different people the division was fitted to and judged on."""
+    clear_gain: float = 0.1
+    """What the faintest classes that the method should find would gain. An interval that reaches
+    this leaves the question open."""
 
     @classmethod
     def of(cls, *, has_gap: bool, agreement: float, gains: np.ndarray, people: int) -> Self:
@@ -76,7 +77,7 @@ class Support:
     @property
     def too_few(self) -> bool:
         """Return whether a verdict of `none` may only reflect the cohort's size."""
-        is_open = self._highest_gain >= CLEAR_GAIN and not self.beats_one_population
+        is_open = self._highest_gain >= self.clear_gain and not self.beats_one_population
         return self.verdict == "none" and (self.people < FEW_PEOPLE or is_open)
 
     @property

@@ -29,6 +29,8 @@ SLICE_GAIN = 0.15
 """Nats a patient. Each further slice of one class can gain this, so close classes must gain more."""
 PLAINLY_APART = 5
 """Standard deviations. Classes so far apart are not taken for slices."""
+CLEAR_GAIN = 0.04
+"""Nats a patient: about what classes 3.5 standard deviations apart give."""
 SAME_DIVISION = 0.85
 """As an adjusted Rand index."""
 TESTS_PER_K = 2
@@ -120,13 +122,14 @@ def _support(evidence: Evidence, row: int, *, has_gap: bool) -> Support:
     # Classes that lie on top of each other describe one population's tails.
     is_allowed = pd.isna(grid.at[row, "ruled_out"]) and not grid.at[row, "separation"] < HALVES
     is_allowed = is_allowed and not evidence.cuts_at_a_heap(row)
-    return Support.of(
+    support = Support.of(
         has_gap=has_gap,
         agreement=grid.at[row, "pairwise_ari"],
         # What was ruled out, and is drawn only for want of better, is no evidence of classes.
         gains=evidence.gains(row) if is_allowed else np.empty(0),
         people=people_in(rows, study.cohort.people),
     )
+    return replace(support, clear_gain=CLEAR_GAIN)
 
 
 def _allowed(grid: pd.DataFrame) -> pd.DataFrame:
