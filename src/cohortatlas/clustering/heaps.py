@@ -15,6 +15,8 @@ MAX_HEAPED = 2
 """Variables. More that agree are evidence of a class."""
 DOMINANCE = 2
 """How many times farther apart the heaped variables put two clusters than all others do."""
+MIN_BY_HEAPS = 2
+"""Standard deviations. A map's ragged border blurs even a clean cut at a heap to under 3."""
 MIN_SEPARATION = 3
 """Standard deviations between two classes. The halves of one Gaussian lie 2.7 apart."""
 OVERLAPPING = 4
@@ -55,7 +57,7 @@ def _heaps_between(a: _Cluster, b: _Cluster, variables: np.ndarray) -> np.ndarra
     leading = np.argsort(-telling)[: min(MAX_HEAPED, np.count_nonzero(telling))]
     is_heaped = np.isin(variables, leading)
     by_heaps = _apart(a.values[:, is_heaped], b.values[:, is_heaped])
-    if by_heaps < DOMINANCE:
+    if by_heaps < MIN_BY_HEAPS:
         return leading[:0]
     column = np.argmax(squares * is_heaped)
     is_cut = _is_cut(np.r_[a.recorded, b.recorded], column, (a.mean + b.mean)[column] / 2)

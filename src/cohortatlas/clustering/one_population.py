@@ -33,7 +33,7 @@ MAX_GAIN = 3
 """Nats. A few outliers would otherwise decide a contest, for either side."""
 DEGREES_OF_FREEDOM = (4, 12)
 CLASSES, RIVALS = slice(0, 5), slice(5, 8)
-"""Where each side's models stand in a contest's results."""
+"""Where each side's models stand in the results of either contest, which have one shape."""
 
 
 def contests(
