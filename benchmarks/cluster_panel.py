@@ -2,8 +2,9 @@
 
     python -m benchmarks.cluster_panel GROUP [--kept] [--rivals] [--no-umap]
 
-Even seeds are for tuning. Odd ones, under `--kept`, are for the published figures. `real` and
-`repositories` are the tables of labelled_tables.py. StepMix joins the rivals if it is installed.
+Even seeds are for tuning. Odd ones, under `--kept`, are for the published figures. `real`,
+`repositories` and `selections` are the tables of labelled_tables.py. StepMix joins the rivals if it is
+installed.
 """
 
 import argparse
@@ -21,7 +22,7 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score, silhouette_score
 from sklearn.mixture import GaussianMixture
 
-from benchmarks.labelled_tables import known_classes, repository_tables
+from benchmarks.labelled_tables import known_classes, repository_tables, selections
 from cohortatlas.api import fit
 from cohortatlas.stats.seeds import rng_for
 
@@ -130,6 +131,23 @@ def planted(kind: str, n: int, rng: Rng) -> Case:
     return Case(kind, pd.DataFrame(values).add_prefix("x"), truth)
 
 
+def irregular(n: int, k: int, distance: float, rng: Rng) -> Case:
+    """Return classes of unequal sizes, each with skewed, bent factors of its own, in 18 columns.
+
+    The nearest two centres are `distance` apart, in units of the noise that all classes share.
+    """
+    truth = rng.choice(k, n, p=rng.dirichlet(np.full(k, 5)))
+    factors = (rng.gamma(4, size=(n, 2)) - 4) / 2
+    factors = np.c_[factors, (np.square(factors[:, 0]) - 1) / 4]
+    own = np.einsum("nf,nfd->nd", factors, rng.normal(0, 0.8, (k, 3, 18))[truth])
+    latent = _centres(k, 18, distance, rng)[truth] + own + rng.normal(size=(n, 18))
+    latent /= latent.std(axis=0)
+    labs = pd.DataFrame(np.c_[latent[:, 6:12], np.exp(0.6 * latent[:, 12:])]).add_prefix("lab")
+    return Case(
+        f"{k} classes, {distance} apart", labs.join(_as_mixed_types(latent[:, :6], rng)), truth
+    )
+
+
 def ward(n: int, shares: list[float], distance: float, rng: Rng) -> tuple[pd.DataFrame, np.ndarray]:
     """Return a ward's rounded labs, scores and flags, with a missing panel and columns of noise.
 
@@ -211,6 +229,9 @@ def cases(group: str, *, kept: bool) -> Iterator[Case]:
         case "artefacts":
             for kind, (n, k) in product(ARTEFACTS, [(900, 1), (900, 2), (1_500, 3)]):
                 yield with_artefact(kind, n, k, rng_for(seed, kind, k))
+        case "irregular":
+            for n, k, distance in product((900, 3_000), (3, 5, 8, 12), (5, 8)):
+                yield irregular(n, k, distance, rng_for(seed, "irregular", n, k, distance))
         case "large":
             yield planted("labs 5", 100_000, rng_for(seed, "large"))
             for shape in ("mixed_types", "horseshoe"):
@@ -219,6 +240,8 @@ def cases(group: str, *, kept: bool) -> Iterator[Case]:
             yield from starmap(Case, known_classes())
         case "repositories":
             yield from starmap(Case, repository_tables(kept=kept))
+        case "selections":
+            yield from starmap(Case, selections(kept=kept))
 
 
 def _correlated(n: int, width: int, rng: Rng) -> np.ndarray:
@@ -302,8 +325,8 @@ def stepmix(case: Case) -> dict[str, Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    groups = ["free", "planted", "wards", "artefacts", "large", "real", "repositories"]
-    parser.add_argument("group", choices=groups)
+    simulated = ["free", "planted", "irregular", "wards", "artefacts", "large"]
+    parser.add_argument("group", choices=[*simulated, "real", "repositories", "selections"])
     for flag in ("--kept", "--rivals", "--no-umap"):
         parser.add_argument(flag, action="store_true")
     parser.add_argument("--every", type=int, default=1, help="take only every nth cohort")
