@@ -3,7 +3,7 @@
 
 import sys
 
-from cohortatlas.dag import demo
+from cohortatlas.dag import ctrl_c, demo
 from cohortatlas.dag.environment import job_prefix
 from cohortatlas.dag.garbage import collect_garbage_rarely
 from cohortatlas.dag.locks import release_dead_locks
@@ -12,6 +12,8 @@ from cohortatlas.dag.workers import start_workers
 from cohortatlas.methods import METHODS
 
 collect_garbage_rarely()
+if workflow.is_main_process:
+    ctrl_c.take_over(lambda: workflow.local_exec)
 
 # A user's config replaces the default; Snakemake would merge the two.
 is_config_named = bool(workflow.configfiles)

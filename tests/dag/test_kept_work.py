@@ -135,7 +135,8 @@ def test_work_is_not_trusted_without_snakemakes_records(clinic):
     assert list(used) == list(pd.read_csv(folder / "my patients.csv")["site"] == "north")
 
 
-def test_ctrl_c_leaves_the_old_results_in_place_and_flagged(clinic):
+@pytest.mark.parametrize("send", [os.killpg, os.kill], ids=["to its group", "to it alone"])
+def test_ctrl_c_leaves_the_old_results_in_place_and_flagged(clinic, send):
     folder, _ = clinic
     (folder / "config.yaml").write_text(
         yaml.safe_dump(clinic_config(folder, status={"min_leaf": 30}))
@@ -144,12 +145,23 @@ def test_ctrl_c_leaves_the_old_results_in_place_and_flagged(clinic):
     options = {"stderr": subprocess.PIPE, "text": True, "start_new_session": True}
     with subprocess.Popen(command, cwd=folder, **options) as running:
         assert "done" in running.stderr.readline()
-        os.killpg(running.pid, signal.SIGINT)
-        console = running.stderr.read()
-    assert running.returncode != 0
+        send(running.pid, signal.SIGINT)
+        # Every process of the run holds this pipe, so it closes only once all have ended.
+        _, console = running.communicate(timeout=300)
+    assert running.returncode == 130
     assert "Failed" not in console and "Traceback" not in console
     assert (folder / "results/private/status/model/model.json").is_file()
     assert json.loads((folder / "results/report/status/summary.json").read_text())["outdated"]
+
+
+def test_ctrl_c_before_any_job_ends_the_run_in_silence(tmp_path):
+    os.mkfifo(config := tmp_path / "config.yaml")
+    command = [Path(sys.executable).with_name("cohortatlas"), "run"]
+    # The pipe opens once the run is waiting to read its config.
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE) as run, config.open("w"):
+        run.send_signal(signal.SIGINT)
+        _, console = run.communicate(timeout=300)
+    assert (run.returncode, console) == (130, b"")
 
 
 def test_a_deleted_report_comes_back_without_training(clinic):

@@ -1,6 +1,7 @@
 """Scripts that are handed over to lasting workers behave as if each had its own Python."""
 
 import os
+import socket
 import subprocess
 import sys
 import time
@@ -72,6 +73,26 @@ def test_a_fork_server_that_was_killed_is_started_again(run):
     kill(psutil.Process(worker).ppid())
     kill(worker)
     assert run()[0] == 0
+
+
+def test_a_job_that_is_killed_as_it_is_handed_over_is_dropped_in_silence(run, workers, capfd):
+    with socket.socket(socket.AF_UNIX) as handover:
+        handover.connect(workers.server_address)
+        handover.sendall(b'["script')
+        handover.shutdown(socket.SHUT_WR)
+        assert handover.recv(1) == b""
+    assert run()[0] == 0 and not capfd.readouterr().err
+
+
+def test_closing_ends_a_running_job_and_starts_no_other(run, workers, tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with ThreadPoolExecutor() as pool:
+        stuck = pool.submit(run, f"open('{pipe}').read()")
+        with pipe.open("w"):
+            workers.close()
+            status, worker = stuck.result()
+    assert status == 1 and not psutil.pid_exists(worker)
+    assert run() == (1, worker)
 
 
 def test_a_worker_that_has_long_been_idle_ends(run, workers, monkeypatch):

@@ -20,6 +20,9 @@ def run(
 ) -> None:
     """Run this folder's config.yaml, or else the demo. Takes Snakemake's arguments, such as
     --configfile FILE."""
+    from cohortatlas.dag import ctrl_c
+
+    ctrl_c.take_over()
     from cohortatlas.config.text import check_text
     from cohortatlas.dag.workers import start_workers
 
@@ -40,10 +43,11 @@ def run(
     if not (workflow_profile or is_dry) and (workers := start_workers()):
         workers.warm_up()
     defaults += ["--logger=cohortatlas", "--keep-going", "--rerun-incomplete"]
-    _snakemake([f"--snakefile={DAG_ROOT / 'Snakefile'}", *defaults, *context.args])
+    if not _snakemake([f"--snakefile={DAG_ROOT / 'Snakefile'}", *defaults, *context.args]):
+        raise typer.Exit(ctrl_c.EXIT_STATUS if ctrl_c.was_pressed() else 1)
 
 
-def _snakemake(arguments: list[str]) -> None:
+def _snakemake(arguments: list[str]) -> bool:
     """Do as the `snakemake` command does, but with no limit on how fast local jobs start.
 
     That command cannot lift the limit. Under one, each finished job leaves a timer that wakes the
@@ -57,11 +61,10 @@ def _snakemake(arguments: list[str]) -> None:
         is_limited = any(argument.startswith("--max-jobs-per") for argument in arguments)
         if options.executor in (None, "local") and not is_limited:
             options.max_jobs_per_timespan = None
-        succeeded = args_to_api(options, parser)
+        return bool(args_to_api(options, parser))
     except Exception as error:
         print_exception(error)
-        succeeded = False
-    raise typer.Exit(0 if succeeded else 1)
+        return False
 
 
 def _config_files(arguments: list[str]) -> list[Path]:

@@ -12,6 +12,7 @@ from typing import Any
 from snakemake_interface_logger_plugins.base import LogHandlerBase
 from snakemake_interface_logger_plugins.common import LogEvent
 
+from cohortatlas.dag import ctrl_c
 from cohortatlas.dag.failures import announcement, blame, title_of
 from cohortatlas.dag.paths import REPORT
 
@@ -66,7 +67,8 @@ class Console(LogHandlerBase):
         is_of_a_job = event in (LogEvent.JOB_ERROR, LogEvent.GROUP_ERROR) or (
             self.running and getattr(record, "exception", "") == "RuleException"
         )
-        is_aftermath = self.has_failed and self.tried and record.levelno >= logging.ERROR
+        is_ending = (self.has_failed and self.tried) or ctrl_c.was_pressed()
+        is_aftermath = is_ending and record.levelno >= logging.ERROR
         return not (is_of_a_job or is_aftermath)
 
     def _follow(self, event: LogEvent | None, record: Any) -> None:
@@ -96,7 +98,7 @@ class Console(LogHandlerBase):
 
     def _fail(self, job: int, logs: list[str], message: str | None) -> None:
         # Snakemake repeats its errors at the end, when the job is no longer running.
-        if self.running.pop(job, None):
+        if self.running.pop(job, None) and not ctrl_c.was_pressed():
             self._say(announcement(logs, message))
 
     def _show_progress(self, started: str = "") -> None:

@@ -35,7 +35,8 @@ def job_prefix(launcher: list[str]) -> str:
     """Return what goes before every job's command: its variables, then the launcher's words."""
     exports = [f"{name}=$OMP_NUM_THREADS" for name in _THREAD_LIMITS]
     exports += [f"{name}={shlex.quote(value)}" for name, value in _job_variables().items()]
-    prefix = f"set -euo pipefail; export {' '.join(exports)}; "
+    # Jobs ignore Ctrl-C, since the run ends them itself.
+    prefix = f"trap '' INT; set -euo pipefail; export {' '.join(exports)}; "
     # Snakemake takes braces for placeholders.
     return (prefix + shlex.join(launcher)).replace("{", "{{").replace("}", "}}")
 

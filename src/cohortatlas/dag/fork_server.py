@@ -25,8 +25,7 @@ def main() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     collect_garbage_rarely()
     gc.disable()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, _end)
+    signal.signal(signal.SIGTERM, _end)
     while True:
         # A byte at a time, so that a connection comes with its own request.
         line, connections, _, _ = socket.recv_fds(requests, 1, 1)
@@ -47,17 +46,17 @@ def main() -> None:
 
 def _become_worker(requests: socket.socket, connection: int) -> None:
     requests.close()
-    signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     gc.enable()
     # A copy, so that the connection closes only with the process, once its memory is free.
-    with suppress(KeyboardInterrupt, ConnectionError):
+    with suppress(ConnectionError):
         work(socket.socket(fileno=os.dup(connection)))
 
 
 def _end(*_: object) -> NoReturn:
-    """End after the workers. Waiting for them adds their CPU time to the run's."""
+    """End, with the workers. Waiting for them adds their CPU time to the run's."""
     for worker in multiprocessing.active_children():
+        worker.kill()
         worker.join()
     os._exit(0)
 

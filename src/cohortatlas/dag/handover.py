@@ -5,7 +5,6 @@ It imports only the standard library, so that it starts at once.
 
 import json
 import os
-import signal
 import socket
 import sys
 
@@ -14,8 +13,6 @@ def main(address: str, *command: str) -> None:
     # Libraries size their thread pools on import, so a job with more threads needs a new process.
     if command[:-1] != (sys.executable,) or os.environ["OMP_NUM_THREADS"] != "1":
         os.execvp(command[0], command)
-    # Ctrl-C reaches the worker too. Snakemake must not clear the outputs before that has stopped.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     with socket.socket(socket.AF_UNIX) as workers:
         workers.connect(address)
         job = [command[-1], os.getcwd(), dict(os.environ)]  # noqa: PTH109

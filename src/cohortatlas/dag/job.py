@@ -21,7 +21,6 @@ from cohortatlas.settings.shared import Analysis
 FAILURE_MARK = "FAILED: "
 PUBLIC_MARK = "FOR THE REPORT: "
 SUCCESS_MARK = "Done in "
-INTERRUPTED = "It was interrupted."
 DISK_FULL = "The disk or your quota is full. Free some space."
 
 
@@ -51,9 +50,6 @@ def analysis_of(step: Any) -> Analysis:
 def _explained() -> Iterator[None]:
     try:
         yield
-    except KeyboardInterrupt:
-        print(f"{PUBLIC_MARK}{INTERRUPTED}\n{FAILURE_MARK}{INTERRUPTED}")
-        sys.exit(1)
     except Exception as error:
         if not isinstance(error, InputError):
             traceback.print_exc()

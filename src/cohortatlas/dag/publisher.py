@@ -5,12 +5,11 @@ neither stops the report of the others nor costs an earlier result.
 """
 
 import logging
-import signal
 import sys
 import time
 from pathlib import Path
-from types import FrameType
 
+from cohortatlas.dag import ctrl_c
 from cohortatlas.dag.console import NEWS, clock
 from cohortatlas.dag.failures import announcement, blame, cause_of, public_cause_of, step_of
 from cohortatlas.dag.paths import DUE, LOGS, REPORT, RESULTS
@@ -36,7 +35,6 @@ class Publisher:
         self.plan, self.config, self.logger = plan, config, logger
         self.started = time.monotonic()
         self._logs_before: dict[Path, int] = {}
-        self._is_interrupted = False
 
     def due(self) -> list[Path]:
         """Return a target that makes Snakemake run, and so publish, if the results are not current."""
@@ -58,7 +56,6 @@ class Publisher:
         for folder in (LOGS, Path(".snakemake")):
             keep_out_of_git(folder)
         self._logs_before = _log_times()
-        signal.signal(signal.SIGINT, self._interrupt)
         ledger = Ledger(RESULTS)
         if outdated := self._outdated(ledger):
             # So that they do not pass for current, even if this run is killed.
@@ -68,13 +65,14 @@ class Publisher:
 
     def finish(self, *, succeeded: bool) -> None:
         """Publish the analyses that finished, and say which did not and why."""
-        is_whole_run = DUE.exists() and not self._is_interrupted
+        is_whole_run = DUE.exists() and not ctrl_c.was_pressed()
         DUE.unlink(missing_ok=True)
         analyses = self.plan.config.analyses
         ledger = Ledger(RESULTS, (file for own in analyses.values() for file in own.files()))
         broken = [log for log, at in _log_times().items() if at != self._logs_before.get(log)]
         broken = sorted((log for log in broken if any(blame([log]))), key=lambda log: blame([log]))
-        broken = [] if self._is_interrupted else broken
+        # The jobs that Ctrl-C cut short are not failures.
+        broken = [] if ctrl_c.was_pressed() else broken
         for log in broken:
             self._say(announcement([log]))
         finished = self._finished()
@@ -103,11 +101,6 @@ class Publisher:
         self._say(f"{news} The report is at {(REPORT / 'index.html').resolve()}")
         if failures and succeeded and is_whole_run:
             sys.exit("The work folders are not of this config and data. Run again with --forceall.")
-
-    def _interrupt(self, number: int, frame: FrameType | None) -> None:
-        """Note Ctrl-C, so that the jobs that it cuts short do not pass for failures."""
-        self._is_interrupted = True
-        signal.default_int_handler(number, frame)
 
     def _finished(self) -> list[str]:
         names = self.plan.config.analyses

@@ -9,6 +9,7 @@ while Snakemake plans and the first jobs run.
 import atexit
 import json
 import shutil
+import signal
 import socket
 import socketserver
 import subprocess
@@ -19,11 +20,11 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from multiprocessing.connection import wait
 from pathlib import Path
 
-from cohortatlas.dag import DAG_ROOT
+from cohortatlas.dag import DAG_ROOT, ctrl_c
 from cohortatlas.dag.environment import worker_environment
 from cohortatlas.dag.worker import READY, RETIRED
 
@@ -60,6 +61,7 @@ class Workers(socketserver.ThreadingUnixStreamServer):
         """When each became idle, earliest first."""
         self._modules: set[str] = set()
         self._server: tuple[subprocess.Popen[bytes], socket.socket] | None = None
+        self._is_closed = False
 
     def warm_up(self, modules: Iterable[str] = ()) -> None:
         """Start importing what every run needs, and these modules, without waiting for it.
@@ -98,6 +100,7 @@ class Workers(socketserver.ThreadingUnixStreamServer):
     def close(self) -> None:
         """End the workers and the fork server, even if it is still importing."""
         with self._lock:
+            self._is_closed = True
             for worker in list(self._living):
                 self._dismiss(worker)
         if self._server:
@@ -131,38 +134,47 @@ class Workers(socketserver.ThreadingUnixStreamServer):
 
     def _ask(self, modules: Iterable[str], *connections: int) -> None:
         """Send the fork server a request, after starting it if it is not running."""
+        if self._is_closed or ctrl_c.was_pressed():
+            return
         if not self._server or self._server[0].poll() is not None:
-            ours, theirs = socket.socketpair()
-            command = [sys.executable, "-P", "-m", "cohortatlas.dag.fork_server"]
-            with theirs:
-                process = subprocess.Popen(
-                    command, stdin=theirs.fileno(), stdout=2, env=worker_environment()
-                )
-            self._server = process, ours
+            self._server = _start_fork_server()
         new = [module for module in dict.fromkeys(modules) if module not in self._modules]
         self._modules.update(new)
         with suppress(ConnectionError):  # it has just been killed, and the job fails
             socket.send_fds(self._server[1], [json.dumps(new).encode() + b"\n"], connections)
 
 
+def _start_fork_server() -> tuple[subprocess.Popen[bytes], socket.socket]:
+    ours, theirs = socket.socketpair()
+    command = [sys.executable, "-P", "-m", "cohortatlas.dag.fork_server"]
+    # It inherits the mask, so Ctrl-C reaches neither it nor its workers, even as they start.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        with theirs:
+            environment = worker_environment()
+            return subprocess.Popen(command, stdin=theirs.fileno(), stdout=2, env=environment), ours
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
 class _Job(socketserver.StreamRequestHandler):
     server: Workers
 
     def handle(self) -> None:
-        succeeded = self.server.run(self.rfile.readline())
-        with suppress(BrokenPipeError):
-            self.wfile.write(b"0" if succeeded else b"1")
+        with suppress(ConnectionError):
+            if (job := self.rfile.readline()).endswith(b"\n"):  # or it was killed as it asked
+                self.wfile.write(b"0" if self.server.run(job) else b"1")
 
 
 @cache
 def start_workers() -> Workers | None:
     """Wait for jobs until this process ends. Without a socket, each job starts its own Python."""
     folder = Path(tempfile.mkdtemp(prefix="cohortatlas"))  # only its owner can enter it
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    ctrl_c.tidy_up.append(atexit.register(partial(shutil.rmtree, folder, ignore_errors=True)))
     try:
         workers = Workers(folder / "jobs")
     except OSError:  # the path is too long
         return None
-    atexit.register(workers.close)
+    ctrl_c.tidy_up.append(atexit.register(workers.close))
     threading.Thread(target=workers.serve_forever, daemon=True).start()
     return workers
