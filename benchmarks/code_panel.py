@@ -73,6 +73,14 @@ class Draw:
         """Treated diagnoses that have nothing to do with one another, or with any subtype."""
         return self.with_drugs(self.coins(self.rng.uniform(0.08, 0.3, count)), most_drugs)
 
+    def badly_joined(self, blocks: list[np.ndarray]) -> list[np.ndarray]:
+        """The same codes after a join that kept most records once, and some 5, 20 or 100 times."""
+        shares = np.array([0.06, 0.02, 0.005]) * self.rng.uniform(0.3, 2)
+        times = self.rng.choice([1, 5, 20, 100], self.n, p=[1 - shares.sum(), *shares])
+        rows = np.repeat(np.arange(self.n), times)[: self.n]
+        self.subtype = self.subtype[rows]
+        return [block[rows] for block in blocks]
+
     def graded(self, traits: int) -> np.ndarray:
         """Normal traits, each of which makes eight codes likelier."""
         scores = np.repeat(self.rng.normal(size=(self.n, traits)), 8, axis=1)
@@ -114,6 +122,11 @@ def _severity(d: Draw) -> list[np.ndarray]:
     return [d.coins(np.where(chances > 0.1, graded, chances)), d.everyday()]
 
 
+def _few_codes(d: Draw) -> list[np.ndarray]:
+    """Many different patients have exactly the same codes, and they are real evidence."""
+    return [d.coins(d.chances(3, 4, 0.85, 0.98)), d.everyday(mean=0.7)]
+
+
 def _copies(d: Draw) -> list[np.ndarray]:
     rows = np.repeat(np.arange(d.n), d.rng.geometric(0.3, d.n))[: d.n]
     return [d.everyday()[rows]]
@@ -142,6 +155,9 @@ PLANTED: dict[str, Shape] = {
     "cutting across": _cutting,
     "severity": _severity,
     "dense profiles": lambda d: [d.coins(d.rng.beta(0.5, 1.5, (d.k, 40))[d.subtype])],
+    "subtypes, bad join": lambda d: d.badly_joined([d.signatures(), d.everyday()]),
+    "few codes each": _few_codes,
+    "few codes each, bad join": lambda d: d.badly_joined(_few_codes(d)),
 }  # fmt: skip
 UNPLANTED: dict[str, Shape] = {
     "even use": lambda d: [d.everyday(1)],
@@ -150,6 +166,8 @@ UNPLANTED: dict[str, Shape] = {
     "many without codes": lambda d: [d.everyday(d.use * d.coins(np.array([0.55])))],
     "few different sets": lambda d: [d.everyday(mean=1.5, n_codes=12)],
     "copied records": _copies,
+    "bad join": lambda d: d.badly_joined([d.everyday()]),
+    "short records, bad join": lambda d: d.badly_joined([d.everyday(mean=2)]),
     "two systems": _two_systems,
     "three codes each": _three_each,
     "diagnoses with a drug": lambda d: [d.conditions(6, 1), d.everyday()],
