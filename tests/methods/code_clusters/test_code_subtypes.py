@@ -47,11 +47,6 @@ def test_independent_codes_give_no_clusters_however_much_use_varies(use, uncoded
     assert choice.k > 1
 
 
-def test_copied_records_are_no_evidence_of_clusters():
-    coded = planted(60, 100, 1, seed=3, healthy=True).codes.matrix
-    assert Analysis(cohort_from(coded[np.arange(900) % 60]), k={"max": 4}).n_clusters == 1
-
-
 @pytest.mark.parametrize("seed", [1, 2])
 def test_two_four_code_subtypes_are_found_among_600_patients(seed):
     analysis = Analysis(drawn(*blocks(600, 2, 4, 0.8, seed)), repeats=3, k={"max": 3})

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from scipy.stats import combine_pvalues
 
 from cohortatlas.clustering.agreement import adjusted_rand
@@ -14,7 +13,7 @@ from cohortatlas.cohort.study import Study
 from cohortatlas.errors import InputError
 from cohortatlas.methods.code_clusters.clusters import Clusters
 from cohortatlas.methods.code_clusters.fit.candidates import Division, divide, swept_ks
-from cohortatlas.methods.code_clusters.fit.refits import FOLDS, Patients, is_left_out
+from cohortatlas.methods.code_clusters.fit.refits import FOLDS, among, is_left_out, judge
 from cohortatlas.methods.code_clusters.fit.representations import Representations
 from cohortatlas.methods.code_clusters.fit.sweep import LatentSpace, sweep, validity
 from cohortatlas.methods.code_clusters.fit.systems import alternative_systems
@@ -54,8 +53,9 @@ class Choice:
 def choose(study: Study, representations: Representations, settings: ChoiceSettings) -> Choice:
     """Divide the training patients, repeat that on other samples, and weigh the evidence."""
     codes, rng = representations.codes(study), rng_for(study.seed, "choice")
-    rows = at_most(TRAINING_ROWS, study.rows("train"), rng)
-    validation_rows = at_most(VALIDATION_ROWS, study.rows("validation"), rng)
+    is_original = ~representations.is_copy
+    rows = at_most(TRAINING_ROWS, among(study.rows("train"), is_original), rng)
+    validation_rows = at_most(VALIDATION_ROWS, among(study.rows("validation"), is_original), rng)
     training, validation = codes[rows], codes[validation_rows]
     space = LatentSpace.of(representations.chosen.encoder, codes[representations.chosen.rows])
     algorithm, seed = (
@@ -79,26 +79,24 @@ def choose(study: Study, representations: Representations, settings: ChoiceSetti
 
     def refit(draw: int, is_used: np.ndarray) -> Division:
         repeat, is_seen = representations.repeats[draw], is_used & ~is_left_out(study, draw)
-        own = LatentSpace.of(repeat.encoder, among(repeat.rows, is_seen))
+        own = LatentSpace.of(repeat.encoder, codes[among(repeat.rows, is_seen)])
         name = settings.algorithm or repeat.algorithm
         found = own.labellings(name, swept_ks(settings), seed_for(seed, draw))
-        return divide(own, found, among(rows, is_seen), among(validation_rows, is_used), settings)
-
-    def among(part: np.ndarray, is_used: np.ndarray) -> sparse.csr_array:
-        # A small part may hold none of the commoner system's patients, and is then used whole.
-        return codes[part[is_used[part]] if is_used[part].any() else part]
+        seen, scoring = codes[among(rows, is_seen)], codes[among(validation_rows, is_used)]
+        return divide(own, found, seen, scoring, settings)
 
     draws = range(len(representations.repeats))
     refits = [refit(draw, np.ones_like(is_comparable)) for draw in draws]
-    judges = rows[is_comparable[rows]]
-    patients, people = Patients.of(codes[judges], division.everyone), study.cohort.people
+    # Having no codes is a level of use, so only patients with some can bear out clusters.
+    is_coded = training[:, division.everyone.columns].sum(axis=1) > 0
+    judges, people = rows[is_comparable[rows] & is_coded], study.cohort.people
     gap_ps, gains = [], []
     for draw in draws if division.is_candidate else []:
         left_out = is_left_out(study, draw)[judges]
         judged = refit(draw, is_comparable) if systems else refits[draw]
-        p_value, gain = patients.judge(judged, left_out, rng)
+        p_value, gain = judge(judged, codes[judges[~left_out]], codes[judges[left_out]], rng)
         gap_ps.append(p_value)
-        gains.append(pd.Series(gain, people[judges][patients.is_judge & left_out]))
+        gains.append(pd.Series(gain, people[judges[left_out]]))
 
     labels = division.clusters.labels(training)
     others = [other.clusters for other in refits]

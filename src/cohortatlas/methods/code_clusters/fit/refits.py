@@ -1,14 +1,11 @@
 """Repeating the whole procedure without a third of the training patients, who then judge it."""
 
-from dataclasses import dataclass
-from typing import Self
-
 import numpy as np
 from scipy import sparse
 
 from cohortatlas.clustering.valleys import valley_p_value
 from cohortatlas.cohort.study import Study, person_lottery
-from cohortatlas.methods.code_clusters.clusters import Clusters, distinct_rows
+from cohortatlas.methods.code_clusters.clusters import Clusters
 from cohortatlas.methods.code_clusters.fit.candidates import Division
 from cohortatlas.methods.code_clusters.fit.refinement import CodeSets
 from cohortatlas.methods.code_clusters.fit.traits import Traits
@@ -16,9 +13,6 @@ from cohortatlas.stats.seeds import at_most
 
 FOLDS = 3
 TRAIT_ROWS = 6_000
-# A set of codes is taken for a copied record if it recurs this many times more than by chance,
-# unless the cohort is made of no more than a few sets.
-COPY_RATIO, FEW_SETS = 100, 50
 # How thin a border must be, as a share of the density on either side.
 THINNESS = 0.75
 
@@ -29,35 +23,23 @@ def is_left_out(study: Study, draw: int) -> np.ndarray:
     return (place * FOLDS).astype(int) == draw % FOLDS
 
 
-@dataclass(frozen=True)
-class Patients:
-    """Training patients, and which of them can bear out clusters."""
+def among(rows: np.ndarray, is_wanted: np.ndarray) -> np.ndarray:
+    """Return the wanted rows. A small part may hold none, and is then used whole."""
+    return rows[is_wanted[rows]] if is_wanted[rows].any() else rows
 
-    codes: sparse.csr_array
-    is_coded: np.ndarray
-    """Having no codes is a level of use, so only patients with some count."""
-    is_judge: np.ndarray
-    """Of those, the ones that do not look like copies, which any model can learn by heart."""
 
-    @classmethod
-    def of(cls, codes: sparse.csr_array, everyone: Clusters) -> Self:
-        """Mark the patients, given their model as one population."""
-        first, set_of_row = distinct_rows(codes)
-        by_chance = codes.shape[0] * np.exp(everyone.log_likelihoods(codes[first]))
-        is_copy = (np.bincount(set_of_row) - 1 > COPY_RATIO * by_chance) & (len(first) > FEW_SETS)
-        is_coded = codes[:, everyone.columns].sum(axis=1) > 0
-        return cls(codes, is_coded, is_coded & ~is_copy[set_of_row])
+def judge(
+    refit: Division, seen: sparse.csr_array, held_out: sparse.csr_array, rng: np.random.Generator
+) -> tuple[float, np.ndarray]:
+    """Return the p-value of a gap, and each held-out patient's gain in log-likelihood.
 
-    def judge(
-        self, refit: Division, left_out: np.ndarray, rng: np.random.Generator
-    ) -> tuple[float, np.ndarray]:
-        """Return the p-value of a gap, and each left-out judge's gain in log-likelihood."""
-        seen, held_out = (self.codes[self.is_judge & part] for part in (~left_out, left_out))
-        if refit.k == 1 or not (seen.shape[0] and held_out.shape[0]):
-            return 1.0, np.zeros(held_out.shape[0])
-        gap_p = _gap_p(refit.clusters, seen, held_out, rng) if refit.is_candidate else 1.0
-        rows = at_most(TRAIT_ROWS, np.flatnonzero(self.is_coded & ~left_out), rng)
-        return gap_p, _gains(refit, self.codes[rows], held_out)
+    All the patients have at least one code.
+    """
+    if refit.k == 1 or not (seen.shape[0] and held_out.shape[0]):
+        return 1.0, np.zeros(held_out.shape[0])
+    gap_p = _gap_p(refit.clusters, seen, held_out, rng) if refit.is_candidate else 1.0
+    rows = at_most(TRAIT_ROWS, np.arange(seen.shape[0]), rng)
+    return gap_p, _gains(refit, seen[rows], held_out)
 
 
 def _gains(refit: Division, training: sparse.csr_array, held_out: sparse.csr_array) -> np.ndarray:

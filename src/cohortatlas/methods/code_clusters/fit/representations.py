@@ -35,6 +35,8 @@ class Representations:
     """The plain autoencoder, PCA and factor analysis, of the chosen size."""
     repeats: list[Representation]
     grid: pd.DataFrame
+    is_copy: np.ndarray
+    """The study's rows that repeat another's record, and so have no say in any fit or choice."""
 
     def codes(self, study: Study) -> sparse.csr_array:
         """Return the study's matrix of the codes that are read."""

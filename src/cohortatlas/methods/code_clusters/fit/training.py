@@ -14,8 +14,9 @@ from cohortatlas.cohort.undersample import balanced_training_rows
 from cohortatlas.errors import InputError
 from cohortatlas.methods.code_clusters.encoder import Encoder
 from cohortatlas.methods.code_clusters.fit.autoencoders import train_networks
+from cohortatlas.methods.code_clusters.fit.copies import copied_rows
 from cohortatlas.methods.code_clusters.fit.design import DENOISING, PLAIN, designs
-from cohortatlas.methods.code_clusters.fit.refits import is_left_out
+from cohortatlas.methods.code_clusters.fit.refits import among, is_left_out
 from cohortatlas.methods.code_clusters.fit.representations import (
     Representation,
     Representations,
@@ -40,11 +41,14 @@ def train_representations(
 ) -> Representations:
     """Train the grid, choose a network on validation patients, and refit it to new samples."""
     _check_size(study, balanced)
-    keys = commonest_codes(study)[: settings.max_codes]
+    keys = commonest_codes(study)
+    is_copy = copied_rows(study, study.cohort.codes.select(keys))
+    keys = keys[: settings.max_codes]
     codes, rng = study.cohort.codes.select(keys), rng_for(study.seed, "learning")
-    rows = at_most(settings.sample, balanced, rng)
-    stopping = codes[at_most(STOPPING_ROWS, study.rows("validation"), rng)]
-    screening = [codes[at_most(SCREENING_ROWS, r, rng)] for r in (rows, study.rows("validation"))]
+    rows = at_most(settings.sample, among(balanced, ~is_copy), rng)
+    validation = among(study.rows("validation"), ~is_copy)
+    stopping = codes[at_most(STOPPING_ROWS, validation, rng)]
+    screening = [codes[at_most(SCREENING_ROWS, r, rng)] for r in (rows, validation)]
     seed = seed_for(study.seed, "networks")
 
     def scores(encoder: Encoder) -> dict[str, float]:
@@ -71,7 +75,7 @@ def train_representations(
         # in turn, and every other one is not undersampled.
         rival, is_seen = tried[ranked[(draw + 1) % len(ranked)]], ~is_left_out(study, draw)
         drawn = balanced_training_rows(study, None if draw % 2 else settings.group, draw + 1)
-        drawn = at_most(settings.sample, drawn[is_seen[drawn]], rng)
+        drawn = at_most(settings.sample, among(drawn[is_seen[drawn]], ~is_copy), rng)
         if not len(drawn):
             raise InputError("code_clusters needs more training patients who are different people.")
         fresh = seed_for(seed, "repeat", draw)
@@ -90,6 +94,7 @@ def train_representations(
         {name: replace(chosen, encoder=e) for name, e in ({PLAIN: plain} | linear).items()},
         [repeat(draw) for draw in range(settings.repeats)],
         pd.DataFrame(table).astype(whole).assign(chosen=np.arange(len(table)) == best),
+        is_copy,
     )
 
 

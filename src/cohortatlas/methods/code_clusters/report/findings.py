@@ -51,7 +51,11 @@ def findings(
     ]
     return Findings(
         " ".join(_answer(choice, names, evaluation, study.cohort, settings.k)),
-        [*_trust(choice, evaluation, settings), *_disagreement(preferred, model.n_clusters)],
+        [
+            *_copies(study, representations),
+            *_trust(choice, evaluation, settings),
+            *_disagreement(preferred, model.n_clusters),
+        ],
         _methods(representations, choice, settings),
         summary,
         tables,
@@ -103,6 +107,17 @@ def _answer(
     )
 
 
+def _copies(study: Study, representations: Representations) -> Iterator[str]:
+    people = study.cohort.people
+    if lost := int(people.max()) + 1 - people_in(~representations.is_copy, people):
+        yield (
+            "Some records recur exactly although few patients have similar ones, as when a join has "
+            f"copied them under new ids. Repeats beyond chance ({counted(lost, lost)} training and "
+            "validation patients) had no say in the clusters or the verdict, but the tables describe "
+            "every row. Check how the extract was made."
+        )
+
+
 def _trust(choice: Choice, evaluation: Evaluation, settings: MethodSettings) -> Iterator[str]:
     is_fixed = settings.k.min == settings.k.max
     yield from choice.support.trust(scored)
@@ -143,6 +158,9 @@ def _disagreement(preferred: dict[str, int], k: int) -> Iterator[str]:
 def _methods(representations: Representations, choice: Choice, settings: MethodSettings) -> str:
     design, n_codes = representations.design, len(representations.keys)
     balanced = f", undersampled to the smallest class of {settings.group}" if settings.group else ""
+    copies = "Records that only repeated another were not fitted. " * bool(
+        representations.is_copy.any()
+    )
     further = f", a further layer of {design.hidden_size}" if design.hidden_size else ""
     mixture = (
         f"a mixture model of the {len(choice.clusters.columns)} commonest codes that allows for each "
@@ -167,7 +185,8 @@ def _methods(representations: Representations, choice: Choice, settings: MethodS
     )
     return (
         f"Patients were split into training, validation and test sets, and described by the presence "
-        f"of {n_codes:,} codes. Denoising autoencoders ({_listed(settings.noise).replace('_', ' ')}; "
+        f"of {n_codes:,} codes. {copies}Denoising autoencoders "
+        f"({_listed(settings.noise).replace('_', ' ')}; "
         f"{_listed(settings.noise_level)} features corrupted; latent size "
         f"{_listed(settings.latent_size)}) were trained with Adam and early stopping on up to "
         f"{settings.sample:,} training patients{balanced}. The network whose clusters best predicted "
