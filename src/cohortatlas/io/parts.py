@@ -22,7 +22,7 @@ from cohortatlas.io.files.table import Table
 from cohortatlas.io.notes import Notes
 from cohortatlas.io.read import everyone_in, may_be_empty, read_with_notes, scan_of
 from cohortatlas.io.tables.links import differs_in_zeros
-from cohortatlas.io.tables.patients import read_identity
+from cohortatlas.io.tables.patient_rows import read_identity
 from cohortatlas.io.tables.selection import meets_where, selected, stranded
 
 PART_PATIENTS = 100_000

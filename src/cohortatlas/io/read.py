@@ -48,7 +48,8 @@ from cohortatlas.io.tables.outcomes import (
     prevalent_cases,
     undated_deaths,
 )
-from cohortatlas.io.tables.patients import Patients, index_has_time, read_patients
+from cohortatlas.io.tables.patient_rows import Patients, index_has_time
+from cohortatlas.io.tables.patients import read_patients
 from cohortatlas.io.tables.selection import meets_where, selected
 from cohortatlas.io.unmatched import (
     check_never_features,

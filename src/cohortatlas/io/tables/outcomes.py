@@ -13,7 +13,7 @@ from cohortatlas.io.cells.times import LAST_DAY
 from cohortatlas.io.losses import TOLERATED
 from cohortatlas.io.notes import Notes
 from cohortatlas.io.tables.events import Events
-from cohortatlas.io.tables.patients import Patients
+from cohortatlas.io.tables.patient_rows import Patients
 
 
 def days_followed(patients: Patients, spec: CohortSpec) -> np.ndarray:

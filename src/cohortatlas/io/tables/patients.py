@@ -1,98 +1,32 @@
-"""The patients table, with its joined files, ages and dates."""
+"""Reading the patients table, with its times on one clock and ages from dates of birth."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from datetime import datetime
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from cohortatlas.cohort.names import find, matching
-from cohortatlas.cohort.spec import CohortSpec, is_fixed_date, is_fixed_number
-from cohortatlas.cohort.table_specs import DEATH_RECORDED, JoinSpec, PatientsSpec, TableSpec
-from cohortatlas.errors import InputError, did_you_mean
+from cohortatlas.cohort.spec import CohortSpec, is_fixed_date
+from cohortatlas.cohort.table_specs import PatientsSpec, TableSpec
+from cohortatlas.errors import InputError
 from cohortatlas.io.cells.ages import OLDEST, completed_years, read_ages, read_births
-from cohortatlas.io.cells.columns import compact, typed
+from cohortatlas.io.cells.columns import compact
 from cohortatlas.io.cells.dates import as_datetimes, as_days
-from cohortatlas.io.cells.ids import read_complete_ids
-from cohortatlas.io.cells.times import LAST_DAY, Clock, Times, check_clock, fixed_days, read_times
-from cohortatlas.io.files.cells import Cells
+from cohortatlas.io.cells.times import LAST_DAY, Times, check_clock
 from cohortatlas.io.files.table import Table
-from cohortatlas.io.losses import check_losses
-from cohortatlas.io.notes import KEPT, Notes
+from cohortatlas.io.notes import Notes
 from cohortatlas.io.tables.described import note_reading, pinned, set_aside_identifiers
-from cohortatlas.io.tables.links import (
-    FATES,
-    IdOwners,
-    count_unselected,
-    positions_in,
-    why_unmatched,
+from cohortatlas.io.tables.joins import read_join, refuse_later_rows
+from cohortatlas.io.tables.patient_rows import (
+    Patients,
+    read_columns,
+    read_identity,
 )
 
 MASKED_AGE = 90
 _MOST_DAYS = 10**7
 _BLANK_BIRTHS = as_days(np.array(["1899-12-30", "1899-12-31", "1900-01-01"], "datetime64[s]"))
-
-
-@dataclass(frozen=True)
-class Patients:
-    spec: PatientsSpec | None
-    identity: pd.DataFrame
-    table: pd.DataFrame
-    people: np.ndarray
-    """Each row's person as a number, from 0 in the file's order."""
-    empty_rows: int = 0
-    rows: np.ndarray | None = None
-    """Their positions in the file, where these patients are only a part of it."""
-    unselected: Cells | None = None
-    """The ids of the rows that the table's `where` left out."""
-    unselected_people: Cells | None = None
-    n_unselected: int = 0
-    lost: dict[str, np.ndarray] = field(default_factory=dict)
-    """As in `Table`."""
-
-    def left_out_ids(self) -> pa.ChunkedArray | None:
-        """Return the ids and persons of the rows that the table's `where` left out."""
-        own = [cells.values for cells in (self.unselected, self.unselected_people) if cells]
-        return pa.chunked_array([c for ids in own for c in ids.chunks], "string") if own else None
-
-    def where(self, included: np.ndarray) -> "Patients":
-        """Return the patients of a mask."""
-        if included.all():
-            return self
-        identity, table = (p[included].reset_index(drop=True) for p in (self.identity, self.table))
-        return replace(self, identity=identity, table=table, people=self.people[included])
-
-    def days(self, column_or_date: str) -> np.ndarray:
-        """Return days since 1970 for each patient, or the number of days where that is given."""
-        if is_fixed_number(column_or_date):
-            return np.full(len(self.table), fixed_days(column_or_date))
-        if is_fixed_date(column_or_date):
-            try:
-                moment = np.datetime64(datetime.fromisoformat(column_or_date), "s")
-            except ValueError:
-                raise InputError(
-                    f"There is no such date as {column_or_date}.", public=True
-                ) from None
-            return as_days(np.full(len(self.table), moment))
-        if (name := find(column_or_date, self.table)) is None:
-            hint = did_you_mean(column_or_date, self.table)
-            raise InputError(
-                f"The patients table has no column '{column_or_date}'.{hint}",
-                public=f"The patients table has no column '{column_or_date}'.",
-            )
-        values = self.table[name].to_numpy()
-        return as_days(values) if values.dtype.kind == "M" else values.astype(float)
-
-    def clock(self, column_or_date: str) -> Clock:
-        """Return whether a setting stands for dates or for numbers of days."""
-        if np.isnan(self.days(column_or_date)).all():
-            return "empty"
-        if is_fixed_date(column_or_date):
-            return "numbers" if is_fixed_number(column_or_date) else "calendar"
-        is_dated = self.table[find(column_or_date, self.table)].dtype.kind == "M"
-        return "calendar" if is_dated else "numbers"
 
 
 def read_patients(
@@ -114,7 +48,7 @@ def read_patients(
                 "An age given as a band is read as the band's middle, or as its start if it is open."
             )
     skipped = [*filter(None, (spec.id, spec.person)), *spec.birth_date]
-    frame = _columns(table, skipped, cohort, given)
+    frame = read_columns(table, skipped, cohort, given)
     people = pd.factorize(identity["person"])[0] if spec.person else np.arange(len(identity))
     people = people.astype(np.int32)
     spec = pinned(set_aside_identifiers(spec, table, frame, people, notes), table, frame)
@@ -133,7 +67,7 @@ def read_patients(
     )
     joins = []
     for other in spec.join:
-        joined, columns = _joined(open_table(other), other, patients, cohort, notes)
+        joined, columns = read_join(open_table(other), other, patients, cohort, notes)
         if clash := matching(columns, patients.table):
             raise InputError(
                 f"{other.path} and the patients table both have a column '{clash[0]}'. List it "
@@ -145,45 +79,11 @@ def read_patients(
     spec = spec.model_copy(update={"join": joins})
     patients = _on_one_clock(replace(patients, spec=spec), [spec, *joins], cohort)
     for other in joins if cohort.index_date else ():
-        _refuse_later_rows(other, patients, cohort)
+        refuse_later_rows(other, patients, cohort)
     if births is not None:
         when = spec.age_at or cohort.index_date or ""
         patients = replace(patients, table=_with_ages(patients, births, when, spec, notes))
     return patients
-
-
-def index_has_time(patients: Patients, spec: CohortSpec) -> bool:
-    index = spec.index_date or ""
-    if is_fixed_date(index):
-        return ":" in index
-    if spec.index_has_time is not None:
-        return spec.index_has_time
-    return bool((patients.days(index) % 1 > 0).any())
-
-
-def _refuse_later_rows(spec: JoinSpec, patients: Patients, cohort: CohortSpec) -> None:
-    """Refuse a join whose latest rows would bring features from after the index date.
-
-    Such a file may as well hold outcomes, so an earlier row cannot be taken in their place.
-    """
-    usable = [name for name, kind in spec.types.items() if kind in ("number", "category")]
-    barred = [*spec.never_features, *spec.roles(), *cohort.date_columns()]
-    features = [name for name in usable if not matching(barred, [name])]
-    latest, index = spec.latest, cohort.index_date or ""
-    if not (latest and features and spec.edition > 2):
-        return
-    days, clock = patients.days(latest), patients.clock(latest)
-    if clock == "calendar" and not index_has_time(patients, cohort):
-        days = np.floor(days)
-    is_relative = clock == "numbers" and spec.days_since == "index"
-    if (days > (0 if is_relative else patients.days(index))).any():
-        raise InputError(
-            f"{spec.path}: some patients' latest row is after their index date, so it cannot give "
-            "predictors. Leave out those rows, or list the file under `measurements`, with "
-            f"`time: {latest}`. If it holds outcomes, give the join `never_features: "
-            f"[{', '.join(features)}]`.",
-            public=f"Some latest rows of {spec.path.name} are after the index date.",
-        )
 
 
 def _on_one_clock(patients: Patients, tables: list[TableSpec], cohort: CohortSpec) -> Patients:
@@ -219,135 +119,6 @@ def _on_one_clock(patients: Patients, tables: list[TableSpec], cohort: CohortSpe
         else:
             check_clock("numbers", clock, f"'{name}'", days)
     return patients
-
-
-def read_identity(table: Table, spec: PatientsSpec) -> pd.DataFrame:
-    """Return each row's id and person, as text."""
-    if not table.n_rows:
-        raise InputError(f"{spec.path} has no rows below its header.", public=True)
-    if spec.id:
-        cells = read_complete_ids(table, spec.id)
-        _refuse_repeats(cells, "If rows are visits, name this column as `person` instead of `id`.")
-        ids = cells.in_rows()
-    else:
-        rows = np.arange(table.n_rows) if table.rows is None else table.rows
-        ids = pa.array(rows + 1).cast("string")
-    persons = read_complete_ids(table, spec.person).in_rows() if spec.person else ids
-    return pa.table({"id": ids, "person": persons}).to_pandas()
-
-
-def _refuse_repeats(ids: Cells, remedy: str) -> None:
-    if ids.index is not None and len(ids.values) < len(ids.index):
-        ids.refuse_row(pd.Series(ids.index).duplicated().argmax(), f"the id is repeated. {remedy}")
-
-
-def _columns(
-    table: Table, skipped: list[str], cohort: CohortSpec, given: dict[str, pd.Series]
-) -> pd.DataFrame:
-    """Columns with a role get the config's spelling."""
-    roles = {find(name, table.names): name for name in table.spec.roles()}
-    dated = [*cohort.date_columns(), *(dict(table.spec).get("period") or ())]
-    if cohort.index_date and isinstance(table.spec, JoinSpec) and table.spec.edition > 2:
-        dated += filter(None, [table.spec.latest])
-    dates, passed_over = (matching(n, table.names) for n in (dated, skipped))
-    ends = set(matching(cohort.follow_up_end, dates)) - set(matching([cohort.death or ""], dates))
-    columns = {}
-    for name in [name for name in table.names if name not in passed_over]:
-        spelling = roles.get(name, name)
-        if spelling in given:
-            columns[spelling] = given[spelling]
-        elif name in dates:
-            columns[spelling] = read_times(
-                table.column(name), table, is_end=name in ends
-            ).as_series()
-        else:
-            columns[spelling] = typed(table.column(name), table)
-    return pd.DataFrame(columns, index=pd.RangeIndex(table.n_rows))
-
-
-def _joined(
-    table: Table, spec: JoinSpec, patients: Patients, cohort: CohortSpec, notes: Notes
-) -> tuple[JoinSpec, pd.DataFrame]:
-    keys = patients.identity["id" if patients.spec and patients.spec.id else "person"]
-    ids, frame = read_complete_ids(table, spec.id), _columns(table, [spec.id], cohort, {})
-    if spec.period:
-        frame[spec.period[1]] = _ends_of_runs(ids, *(frame[name] for name in spec.period))
-    matched, people = positions_in(ids.values, keys), np.append(patients.people, -1)
-    rows = _rows_to_join(
-        table, spec, ids, positions_in(pa.chunked_array(keys), ids.values), patients, cohort
-    )
-    owners = IdOwners(ids, people[matched], slice(None))
-    tallier = notes.tallier(notes.label(spec), "join", table.empty_rows, owners)
-    if others := table.unselected:
-        persons = people[positions_in(others.values, keys)]
-        count_unselected(
-            table.n_unselected, table.lost, IdOwners(others, persons, slice(None)), tallier
-        )
-    is_used = np.zeros(table.n_rows, bool)
-    is_used[rows[rows >= 0]] = True
-    fates = ids.spread(why_unmatched(ids, matched < 0, keys, patients.left_out_ids(), spec))
-    for position in np.unique(fates[fates > 0]):
-        tallier.add(FATES[position], fates == position)
-    other_row = "period without the index date" if spec.period else "not the patient's latest row"
-    tallier.add(other_row, (fates == 0) & ~is_used)
-    tallier.add(KEPT, is_used)
-    check_losses(tallier.tally, spec, cohort, table.is_new)
-    note_reading(table, tallier.tally.table, owners.of_rows(), notes)
-    spec = pinned(set_aside_identifiers(spec, table, frame, owners.of_rows(), notes), table, frame)
-    frame = frame.reindex(rows).reset_index(drop=True)
-    return spec, frame.fillna({DEATH_RECORDED: 0}) if spec.view else frame
-
-
-def _ends_of_runs(ids: Cells, starts: pd.Series, ends: pd.Series) -> np.ndarray:
-    """Return each period's end, carried on through the same id's periods that adjoin or overlap it."""
-    first, last = (
-        np.floor(as_days(own) if own.dtype.kind == "M" else own)
-        for own in (starts.to_numpy(), ends.to_numpy())
-    )
-    owner = ids.spread(np.arange(len(ids.values)))
-    rows = pd.DataFrame({"id": owner, "first": first, "last": np.nan_to_num(last, nan=np.inf)})
-    rows = rows.sort_values(["id", "first"])
-    reached = rows.groupby("id")["last"].cummax().groupby(rows["id"]).shift()
-    runs = (~(rows["first"] <= reached + 1)).cumsum()
-    return ends.to_numpy()[
-        rows["last"].groupby(runs).transform("idxmax").sort_index().to_numpy(int)
-    ]
-
-
-def _rows_to_join(
-    table: Table,
-    spec: JoinSpec,
-    ids: Cells,
-    own: np.ndarray,
-    patients: Patients,
-    cohort: CohortSpec,
-) -> np.ndarray:
-    """Return each patient's row of a joined table, or -1. `own` is their place among its ids."""
-    rows = pd.DataFrame({"id": ids.spread(np.arange(len(ids.values))), "row": range(table.n_rows)})
-    pairs = pd.DataFrame({"id": own, "patient": range(len(own))}).merge(rows, on="id")
-    if spec.period:
-        index = cohort.index_date or ""
-        day, (first, last) = (
-            patients.days(index),
-            (read_times(table.column(n), table) for n in spec.period),
-        )
-        check_clock(
-            first.clock,
-            patients.clock(index),
-            f"{spec.path.name}, column '{first.column}',",
-            first.days,
-        )
-        day, row = np.floor(day)[pairs["patient"]], pairs["row"]
-        # A period without an end is still open.
-        pairs = pairs[(np.floor(first.days[row]) <= day) & ~(last.days[row] < day)]
-    if latest := spec.period[1] if spec.period else spec.latest:
-        days = read_times(table.column(latest), table).days[pairs["row"]]
-        days = np.nan_to_num(days, nan=np.inf if spec.period else -np.inf)
-        pairs = pairs.iloc[np.lexsort((pairs["row"], -days))]
-    else:
-        _refuse_repeats(ids, "Set `latest` to a column of dates, or give the file as measurements.")
-    chosen = pairs.drop_duplicates("patient").set_index("patient")["row"]
-    return chosen.reindex(range(len(own)), fill_value=-1).to_numpy()
 
 
 def _with_ages(
