@@ -7,27 +7,21 @@ import tempfile
 import time
 import warnings
 from collections.abc import Iterator
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 from sklearn.metrics import adjusted_rand_score
 from sklearn.mixture import GaussianMixture
 
-from benchmarks.cluster_panel import planted_labs
 from benchmarks.harness import Comparison, measure
-from cohortatlas.api import fit
-from cohortatlas.clustering.class_search import STARTS, ClassSearch
-from cohortatlas.clustering.latent_classes import Observations
 from cohortatlas.dag import DAG_ROOT
 from cohortatlas.mapping.umap_layout import compile_umap
 from cohortatlas.methods.stable_clusters.fit.folds import umap_layouts
 from cohortatlas.methods.stable_clusters.model import BATCH_ROWS, Anchors
 from cohortatlas.methods.stable_clusters.settings import MapSettings
 from cohortatlas.simulate import benchmark
-from cohortatlas.stats.seeds import rng_for
 
-SEED, LATENT_K = 12, 4
+SEED = 12
 N_NEIGHBORS, MIN_DIST, FOLDS = [15, 150], [0, 0.1, 0.25], 5
 
 
@@ -45,19 +39,6 @@ def run() -> Iterator[Comparison]:
         quality=f"k = {ours.result['n_clusters']}, pairwise ARI {ours.result['pairwise_ari']:.3f}, "
         f"test ARI to truth {ours.result['ari_to_truth']:.3f} vs {stock_ari:.3f}",
     )
-    study = measure(whole_study)
-    yield Comparison(
-        "3,000 patients x 27 columns and an outcome, frame to report",
-        study.cpu_seconds,
-        ours_gb=study.peak_gb,
-        quality=f"{study.result:.1f} s before the report is written",
-    )
-    if find_spec("stepmix"):
-        (seconds, our_fit), (their_seconds, their_fit) = latent_classes(), stepmix_classes()
-        quality = f"mean log-likelihood {our_fit:.4f} vs {their_fit:.4f}"
-        yield Comparison(
-            f"latent classes, {STARTS} starts", seconds, their_seconds, quality=quality
-        )
     for n_neighbors in (2, 15):
         yield Comparison(
             f"one fold's maps at {n_neighbors} neighbours", measure(maps, n_neighbors).result
@@ -65,60 +46,6 @@ def run() -> Iterator[Comparison]:
     million = measure(place_a_million)
     yield Comparison(
         "placing a million rows on a map", million.cpu_seconds, ours_gb=million.peak_gb
-    )
-
-
-def whole_study() -> float:
-    """Fit and report with default settings, and return the CPU seconds of the fit."""
-    rng = rng_for(SEED)
-    table, truth = planted_labs(3_000, LATENT_K, 5, rng)
-    table["died"] = 1 * (rng.random(len(table)) < 0.1 + 0.1 * truth)
-    start = time.process_time()
-    result = fit(
-        "stable_clusters", {"patients": {"data": table}}, outcomes=["died"], progress=False
-    )
-    seconds = time.process_time() - start
-    with tempfile.TemporaryDirectory() as folder:
-        result.save(Path(folder, "study"))
-    return seconds
-
-
-def latent_classes() -> tuple[float, float]:
-    """CPU seconds and mean log-likelihood of our varying-variance model."""
-    data = _mixed_observations()
-    start = time.process_time()
-    model = ClassSearch(data, "varying variances", rng_for(SEED)).fit(LATENT_K)
-    return time.process_time() - start, float(model.log_likelihoods(data).mean())
-
-
-def stepmix_classes() -> tuple[float, float]:
-    """The same for StepMix: the same model, values and number of starts."""
-    from stepmix.stepmix import StepMix
-
-    data = _mixed_observations()
-    flags = data.indicators[:, 1::2]
-    measurement = {
-        "numbers": {"model": "gaussian_diag_nan", "n_columns": data.numbers.shape[1]},
-        "flags": {"model": "binary", "n_columns": flags.shape[1]},
-    }
-    model = StepMix(
-        LATENT_K, measurement=measurement, n_init=STARTS, random_state=0, progress_bar=0
-    )
-    values, start = np.c_[data.numbers, flags], time.process_time()
-    model.fit(values)
-    return time.process_time() - start, float(model.score(values))
-
-
-def _mixed_observations() -> Observations:
-    """The panel's labs, with a tenth missing, and its flags."""
-    table, _ = planted_labs(3_000, LATENT_K, 5, rng_for(SEED))
-    numbers = table.filter(regex="^x").apply(lambda x: np.log(x) if x.min() > 0 else x)
-    flags = table.filter(like="flag").to_numpy()
-    return Observations(
-        ((numbers - numbers.mean()) / numbers.std()).to_numpy(),
-        np.stack([flags == 0, flags == 1], axis=2).reshape(len(table), -1),
-        np.arange(flags.shape[1]).repeat(2),
-        np.zeros(numbers.shape[1]),
     )
 
 
