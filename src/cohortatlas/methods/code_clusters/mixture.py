@@ -124,8 +124,12 @@ class Mixture:
         return (rates[:, None].astype(np.float32) * self._exposure).clip(1e-9, 12)
 
     @cached_property
+    def _rates_by_level(self) -> np.ndarray:
+        return self._at_each_level(self.rates)
+
+    @cached_property
     def _log_odds_and_offsets(self) -> tuple[np.ndarray, np.ndarray]:
-        rates = self._at_each_level(self.rates).reshape(-1, len(self.sensitivity))
+        rates = self._rates_by_level.reshape(-1, len(self.sensitivity))
         priors = np.outer((self.sizes + 1e-9) / self.sizes.sum(), USE_WEIGHTS).ravel()
         offsets = np.log(priors) - rates.sum(axis=1)
         return np.log(np.expm1(rates)).T.copy(), offsets.astype(np.float32)
@@ -153,22 +157,29 @@ class Mixture:
 
     def expected_pairs(self) -> np.ndarray:
         """Return the training patients expected to have both of two codes, as (n_codes, n_codes)."""
-        chances = -np.expm1(-self._at_each_level(self.rates)).reshape(self.by_use.size, -1)
+        chances = -np.expm1(-self._rates_by_level).reshape(self.by_use.size, -1)
         return (chances.T * self.by_use.ravel().astype(np.float32)) @ chances
 
-    def em_step(self, codes: sparse.csr_array, weights: np.ndarray) -> tuple[Self, float]:
-        """Return the mixture after one EM step, and the mean log-likelihood before it."""
-        likelihood, mass, total = self._unnormalised(codes)
+    def em_step(
+        self, codes: sparse.csr_array, weights: np.ndarray, to_beat: float = -np.inf
+    ) -> tuple[Self | None, float]:
+        """Return the mixture after one EM step, and the mean log-likelihood before it.
+
+        If that is below `to_beat`, the fit has converged, and no further mixture is worked out.
+        """
+        likelihoods, mass, total = self._unnormalised(codes)
+        if (likelihood := np.average(likelihoods, weights=weights)) < to_beat:
+            return None, likelihood
         mass *= (weights / total)[:, None]
         by_use = (np.ones_like(total) @ mass).astype(float).reshape(self.k, -1)
         counts = (codes.T @ mass).T.reshape(self.k, len(LOG_USE), -1)
         sensitivity = self._updated_sensitivity(by_use[..., None].astype(np.float32), counts)
         totals = counts.sum(axis=1, dtype=float).clip(max=by_use.sum(axis=1, keepdims=True))
-        return self.of(by_use, totals, sensitivity), np.average(likelihood, weights=weights)
+        return self.of(by_use, totals, sensitivity), likelihood
 
     def _updated_sensitivity(self, sizes: np.ndarray, counts: np.ndarray) -> np.ndarray:
         """A step of Fisher scoring, allowing for the rates' response."""
-        rates, levels = self._at_each_level(self.rates), LOG_USE[:, None].astype(np.float32)
+        rates, levels = self._rates_by_level, LOG_USE[:, None].astype(np.float32)
         chance = -np.expm1(-rates)
         weight = sizes * rates**2 * np.exp(-rates) / chance + 1e-20
         centred = levels - (weight * levels).sum(1, keepdims=True) / weight.sum(1, keepdims=True)

@@ -1,5 +1,6 @@
 """Corrupted patients in sparse batches, each of which feeds the whole grid of autoencoders."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -71,24 +72,32 @@ def batches(
     transposed = sparse.csr_array((inputs.data, apart, inputs.indptr), shape).tocsc()
     rows = (np.arange(len(order)) % (n_noises * size))[transposed.indices]
     return [
-        Batch(given, back, *_targets(clean[first:last], device))
-        for given, back, (first, last) in zip(
+        Batch(given, back, *targets)
+        for given, back, targets in zip(
             _blocks(columns, inputs.indptr, n_noises * edges, device),
             _blocks(rows, transposed.indptr, np.arange(len(edges)) * width, device),
-            pairwise(edges),
+            _targets(clean, edges, device),
             strict=True,
         )
     ]
 
 
-def _targets(clean: sparse.csr_array, device: torch.device) -> tuple[torch.Tensor, Bags, Bags]:
-    present, columns = np.unique(clean.indices, return_inverse=True)
-    targets = sparse.csr_array((clean.data, columns, clean.indptr), (clean.shape[0], len(present)))
-    by_patient, by_code = (
-        _blocks(matrix.indices, matrix.indptr, np.array([0, len(matrix.indptr) - 1]), device)[0]
-        for matrix in (targets, targets.tocsc())
+def _targets(
+    clean: sparse.csr_array, edges: np.ndarray, device: torch.device
+) -> Iterator[tuple[torch.Tensor, Bags, Bags]]:
+    """Yield each batch's `present`, `targets` and `holders`, worked out for all batches at once."""
+    n_codes, firsts = clean.shape[1], np.arange(len(edges))
+    batch = np.repeat(firsts[:-1], np.diff(clean.indptr[edges]))
+    present, apart = np.unique(batch * n_codes + clean.indices, return_inverse=True)
+    bounds = np.searchsorted(present, firsts * n_codes)
+    shape = (clean.shape[0], len(present))
+    by_code = sparse.csr_array((clean.data, apart, clean.indptr), shape).tocsc()
+    yield from zip(
+        torch.as_tensor(present % n_codes, device=device).long().split(np.diff(bounds).tolist()),
+        _blocks(apart - bounds[batch], clean.indptr, edges, device),
+        _blocks(by_code.indices - edges[batch], by_code.indptr, bounds, device),
+        strict=True,
     )
-    return torch.as_tensor(present, device=device).long(), by_patient, by_code
 
 
 def _blocks(

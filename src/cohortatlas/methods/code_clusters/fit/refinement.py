@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -21,6 +21,15 @@ FIRST_SENSITIVITY = 0.5
 PATIENCE = 2
 
 
+class Fit(NamedTuple):
+    """Where a run of EM ended."""
+
+    mixture: Mixture
+    likelihood: float
+    """The training patients' mean log-likelihood."""
+    has_converged: bool
+
+
 @dataclass(frozen=True)
 class CodeSets:
     """Distinct sets of codes, and the number of patients with each."""
@@ -34,15 +43,19 @@ class CodeSets:
         rows, set_of_row = distinct_rows(codes)
         return cls(codes[rows], np.bincount(set_of_row).astype(np.float32))
 
-    def fit(self, mixture: Mixture, steps: int = MAX_STEPS) -> tuple[Mixture, float]:
-        """Run EM to convergence, and return the mixture with its mean log-likelihood."""
+    def fit(self, mixture: Mixture, steps: int = MAX_STEPS) -> Fit:
+        """Run EM until it converges, or for this many steps."""
         best, highest = mixture, -np.inf
         for _ in range(steps):
-            following, likelihood = mixture.em_step(self.codes, self.weights)
-            if likelihood < highest + TOLERANCE:
-                return best, highest
+            following, likelihood = mixture.em_step(self.codes, self.weights, highest + TOLERANCE)
+            if following is None:
+                return Fit(best, highest, has_converged=True)
             best, highest, mixture = mixture, likelihood, following
-        return mixture, highest
+        return Fit(mixture, highest, has_converged=False)
+
+    def finished(self, trial: Fit) -> Fit:
+        """Carry a brief fit on to convergence."""
+        return trial if trial.has_converged else self.fit(trial.mixture)
 
     def with_addition(self, mixture: Mixture) -> Mixture:
         """Return the mixture with one more cluster, of codes that go together unexpectedly."""
@@ -72,7 +85,7 @@ class CodeSets:
         by_use = self.weights.sum() * USE_WEIGHTS
         return self.fit(
             Mixture.of(by_use[None], counts[None], np.full(len(counts), FIRST_SENSITIVITY))
-        )[0]
+        ).mixture
 
 
 def smallest_good_k(scores: dict[int, np.ndarray]) -> int:
@@ -91,22 +104,22 @@ def refine(
     likelihood levels off. Additions find a subtype that has no latent cluster to itself, as when
     undersampling left out most of its patients.
     """
-    refined: dict[int, tuple[Mixture, float]] = {}
+    refined: dict[int, Fit] = {}
     scores = {}
     for start in starts:
         k, rivals = start.k, [start]
         if k - 1 in refined:
-            rivals.append(code_sets.with_addition(refined[k - 1][0]))
+            rivals.append(code_sets.with_addition(refined[k - 1].mixture))
         trials = (code_sets.fit(rival, ADDITION_STEPS) for rival in rivals)
-        refined[k] = code_sets.fit(max(trials, key=lambda trial: trial[1])[0])
-        scores[k] = refined[k][0].log_likelihoods(validation)
+        refined[k] = code_sets.finished(max(trials, key=lambda trial: trial.likelihood))
+        scores[k] = refined[k].mixture.log_likelihoods(validation)
         if smallest_good_k(scores) <= k - PATIENCE:
             break
     for k in sorted(refined, reverse=True)[1:]:
-        merged, likelihood = code_sets.fit(_with_merger(refined[k + 1][0]), MERGER_STEPS)
-        if likelihood > refined[k][1]:
-            refined[k] = code_sets.fit(merged)
-    return {k: mixture for k, (mixture, _) in refined.items()}
+        merged = code_sets.fit(_with_merger(refined[k + 1].mixture), MERGER_STEPS)
+        if merged.likelihood > refined[k].likelihood:
+            refined[k] = code_sets.finished(merged)
+    return {k: fit.mixture for k, fit in refined.items()}
 
 
 def _with_merger(mixture: Mixture) -> Mixture:
