@@ -203,7 +203,9 @@ def with_frequent_visitor():
     others = planted(700, 60, 2, seed=4)
     codes = others.codes.matrix.toarray()
     codes[:, 59] = others.table["subtype"] == "0"
-    matrix = sparse.block_diag([sparse.csr_array(codes), np.ones((40, 5))])
+    matrix = sparse.block_diag([sparse.csr_array(codes), np.ones((40, 5))]).toarray()
+    # Visits with the same codes would count once.
+    matrix[np.arange(700, 740), np.arange(19, 59)] = 1
     status = [*others.table["subtype"], *["transplant"] * 40]
     cohort = cohort_from(matrix, status=status)
     person = cohort.identity["person"].mask(np.arange(740) >= 700, "700")
