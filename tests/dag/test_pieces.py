@@ -13,7 +13,15 @@ from cohortatlas.cohort.spec import SimulationSpec
 from cohortatlas.dag import environment, sources
 from cohortatlas.dag.devices import device_behind, hand_on_gpus
 from cohortatlas.dag.failures import blame, cause_of
-from cohortatlas.dag.resources import HEAVY, MAX_THREADS, simulating, threads_by_size, unpacked_mb
+from cohortatlas.dag.resources import (
+    HEAVY,
+    MAX_THREADS,
+    room_for_jobs,
+    sharing_threads,
+    simulating,
+    threads_by_size,
+    unpacked_mb,
+)
 
 
 def test_a_parquet_file_counts_at_its_size_in_memory(tmp_path):
@@ -30,6 +38,16 @@ def test_requests_grow_with_the_input_and_double_on_retry(tmp_path, resource):
     assert request(None, [], 1) < request(None, [large], 1) == request(None, [large], 3) / 4
     assert [threads_by_size(None, [], attempt) for attempt in (1, 2, 3)] == [1, 2, 4]
     assert threads_by_size(None, [large], 1) == threads_by_size(None, [large], 3) == MAX_THREADS
+
+
+def test_two_cores_have_room_for_one_large_job_and_four_for_two(tmp_path):
+    with (file := tmp_path / "large.csv").open("wb") as opened:
+        opened.truncate(10**10)
+    small, large = (HEAVY["held_mb"](None, files, 1) for files in ([], [file]))
+    assert large <= room_for_jobs(1)
+    assert large + small <= room_for_jobs(2) < 2 * large <= room_for_jobs(4)
+    threads = [sharing_threads(lambda n=n: n)(None, [file], 1) for n in (1, 2, 6, None)]
+    assert threads == [1, 1, 3, MAX_THREADS]
 
 
 def test_a_larger_simulation_asks_for_more():

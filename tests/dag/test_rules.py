@@ -40,7 +40,7 @@ def test_a_rule_fingerprints_its_own_script(rule):
 
 @pytest.mark.parametrize("rule", SCRIPTS)
 def test_a_rule_says_what_it_needs_of_a_cluster(rule):
-    assert re.search(r"\*\*(LIGHT|HEAVY|ON_GPU|SIMULATING),", RULES[rule])
+    assert re.search(r"\*\*(LIGHT|HEAVY|ON_GPU|SIMULATING)\b", RULES[rule])
 
 
 def test_the_profile_bundles_only_rules_that_exist_and_need_no_gpu():

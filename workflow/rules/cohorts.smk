@@ -40,9 +40,9 @@ rule read_cohort:
     log:
         LOGS / "_cohorts/{cohort}/read.log",
     priority: DATA_PRIORITY
-    threads: threads_by_size
+    threads: READING_THREADS
     resources:
-        **HEAVY,
+        **HEAVY | holding(most_mb=LARGEST_JOB_MB),
     params:
         spec=lambda w: plan.cohort(w.cohort).model_dump_json(),
         contents=lambda w: contents_of(plan.own_files(w.cohort)),
@@ -63,7 +63,7 @@ rule select_rows:
     wildcard_constraints:
         analysis=plan.whole_analyses(),
     priority: DATA_PRIORITY
-    threads: threads_by_size
+    threads: SOME_THREADS
     resources:
         **HEAVY,
     params:
@@ -86,9 +86,9 @@ rule select_unlabelled:
     log:
         log_file("select_unlabelled"),
     priority: DATA_PRIORITY
-    threads: threads_by_size
+    threads: READING_THREADS
     resources:
-        **HEAVY,
+        **HEAVY | holding(most_mb=LARGEST_JOB_MB),
     params:
         spec=lambda w: plan.analysis(w.analysis)
         .unlabelled(plan.cohort(plan.analysis(w.analysis).cohort))
@@ -112,7 +112,7 @@ rule check_columns:
     log:
         log_file("check_columns"),
     priority: DATA_PRIORITY
-    threads: threads_by_size
+    threads: SOME_THREADS
     resources:
         **LIGHT,
     params:
@@ -134,7 +134,7 @@ checkpoint find_subsets:
     log:
         log_file("find_subsets"),
     priority: DATA_PRIORITY
-    threads: threads_by_size
+    threads: SOME_THREADS
     resources:
         **LIGHT,
     params:
@@ -157,7 +157,7 @@ rule select_subset:
     wildcard_constraints:
         analysis=plan.whole_analyses(fanned_out=True),
         subset=r"\w+",
-    threads: threads_by_size
+    threads: SOME_THREADS
     resources:
         **LIGHT,
     params:
@@ -175,7 +175,7 @@ rule undersample:
     log:
         log_file("undersample"),
     priority: DATA_PRIORITY
-    threads: threads_by_size
+    threads: SOME_THREADS
     resources:
         **LIGHT,
     params:

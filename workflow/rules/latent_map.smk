@@ -15,7 +15,7 @@ rule reduce_profiles:
     wildcard_constraints:
         analysis=step.analyses,
     priority: DATA_PRIORITY
-    threads: threads_by_size
+    threads: SOME_THREADS
     resources:
         **LIGHT,
     params:

@@ -18,7 +18,7 @@ rule score_patients:
         development=directory(DEVELOPMENT),
     log:
         log_file("score_patients"),
-    threads: threads_by_size
+    threads: SOME_THREADS
     resources:
         **HEAVY,
     params:
@@ -40,9 +40,9 @@ rule describe_study:
         findings=directory(OVERVIEW),
     log:
         log_file("describe_study"),
-    threads: threads_by_size
+    threads: SOME_THREADS
     resources:
-        **HEAVY,
+        **HEAVY | holding(most_mb=LARGEST_JOB_MB),
     params:
         columns=lambda w: plan.analysis(w.analysis).columns(),
         categorical=lambda w: categorical_columns(plan.cohort(plan.analysis(w.analysis).cohort)),
@@ -60,7 +60,7 @@ rule describe_outcomes:
         findings=directory(OUTCOMES),
     log:
         log_file("describe_outcomes"),
-    threads: threads_by_size
+    threads: SOME_THREADS
     resources:
         **HEAVY,
     params:
@@ -82,7 +82,7 @@ rule validate_model:
         findings=directory(VALIDATION),
     log:
         log_file("validate_model"),
-    threads: threads_by_size
+    threads: SOME_THREADS
     resources:
         **HEAVY,
     params:

@@ -79,7 +79,7 @@ rule choose_stable_clusters:
     wildcard_constraints:
         analysis=step.analyses,
     resources:
-        **HEAVY,
+        **HEAVY | holding(copies=6),
     params:
         **step.params,
     script:

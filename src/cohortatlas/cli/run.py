@@ -48,19 +48,24 @@ def run(
 
 
 def _snakemake(arguments: list[str]) -> bool:
-    """Do as the `snakemake` command does, but with no limit on how fast local jobs start.
+    """Do as the `snakemake` command does, but limit local jobs' memory, not how fast they start.
 
-    That command cannot lift the limit. Under one, each finished job leaves a timer that wakes the
-    scheduler every second, which comes to take a tenth of a long run's CPU time.
+    That command cannot lift the latter limit. Under one, each finished job leaves a timer that
+    wakes the scheduler every second, which comes to take a tenth of a long run's CPU time.
     """
     from snakemake.cli import args_to_api, parse_args
     from snakemake.exceptions import print_exception
 
+    from cohortatlas.dag.resources import room_for_jobs
+
     try:
         parser, options = parse_args(arguments)
         is_limited = any(argument.startswith("--max-jobs-per") for argument in arguments)
-        if options.executor in (None, "local") and not is_limited:
-            options.max_jobs_per_timespan = None
+        if options.executor in (None, "local"):
+            if not is_limited:
+                options.max_jobs_per_timespan = None
+            if options.cores:
+                options.resources.setdefault("held_mb", room_for_jobs(options.cores))
         return bool(args_to_api(options, parser))
     except Exception as error:
         print_exception(error)

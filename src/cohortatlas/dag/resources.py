@@ -1,4 +1,4 @@
-"""What jobs ask of a cluster. A rule names its kind, as in `resources: **LIGHT`."""
+"""What jobs ask of a cluster, or of one machine. A rule names its kind, as in `resources: **LIGHT`."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping
@@ -11,6 +11,11 @@ import pyarrow.parquet
 
 MAX_THREADS = 8
 MB_PER_THREAD = 100
+MB_PER_CORE, RUN_MB = 2048, 800
+"""The memory that a run on one machine keeps within, and what it holds beside its jobs."""
+SMALL_JOB_MB, LARGE_JOB_MB, LARGEST_JOB_MB = 700, 2300, 3200
+"""On two cores a large job has room only for a small one beside it, and the largest for none."""
+LARGE_INPUT_MB = (LARGE_JOB_MB - SMALL_JOB_MB) / 2
 _COMPRESSED = {".gz", ".bz2", ".zst", ".zip", ".xlsx", ".xlsm", ".xlsb", ".ods"}
 _COMPRESSION_RATIO = 8
 _SIMULATED_ROW_BYTES = 200
@@ -24,7 +29,25 @@ def sized(*, mem_mb: int, copies: int, minutes: int, minutes_per_gb: int) -> dic
             math.ceil(base + per_mb * (unpacked_mb(input) + made_mb)) * 2 ** (attempt - 1)
         )
 
-    return {"mem_mb": growing(mem_mb, copies), "runtime": growing(minutes, minutes_per_gb / 1000)}
+    limits = {"mem_mb": growing(mem_mb, copies), "runtime": growing(minutes, minutes_per_gb / 1000)}
+    return limits | holding()
+
+
+def holding(*, copies: int = 2, most_mb: int = LARGE_JOB_MB) -> dict[str, Any]:
+    """The memory that a job is likely to hold, where `mem_mb` is a limit that it should never meet.
+
+    It stops growing at `most_mb`, since steps take a large input a part at a time.
+    """
+
+    def held_mb(_: object, input: Iterable[str], attempt: int, made_mb: float = 0) -> int:
+        return min(most_mb, math.ceil(SMALL_JOB_MB + copies * (unpacked_mb(input) + made_mb)))
+
+    return {"held_mb": held_mb}
+
+
+def room_for_jobs(cores: int) -> int:
+    """Return the most `held_mb` of the jobs that run together on one machine."""
+    return max(LARGEST_JOB_MB, cores * MB_PER_CORE - RUN_MB)
 
 
 LIGHT = sized(mem_mb=1500, copies=4, minutes=10, minutes_per_gb=10)
@@ -42,7 +65,12 @@ def simulating(simulation_of: Callable[[Any], Any]) -> dict[str, Any]:
     def request(heavy: Callable[..., int]) -> Callable[..., int]:
         return lambda wildcards, attempt: heavy(wildcards, [], attempt, made_mb(wildcards))
 
-    return {name: request(heavy) for name, heavy in HEAVY.items()}
+    requests = {name: request(heavy) for name, heavy in HEAVY.items()}
+    by_rows = requests["held_mb"]
+    # The defaults are the papers' sizes, of which some are large.
+    return requests | {
+        "held_mb": lambda w, attempt: by_rows(w, attempt) if made_mb(w) else LARGE_JOB_MB
+    }
 
 
 def on_gpu(defaults: Mapping[str, Any] | None) -> dict[str, Any]:
@@ -60,6 +88,23 @@ def on_gpu(defaults: Mapping[str, Any] | None) -> dict[str, Any]:
 def threads_by_size(_: object, input: Iterable[str], attempt: int) -> int:
     """Doubled at every retry. Only for steps that fit nothing, since training amplifies rounding."""
     return min(MAX_THREADS, (1 + int(unpacked_mb(input) / MB_PER_THREAD)) * 2 ** (attempt - 1))
+
+
+def sharing_threads(
+    cores: Callable[[], int | None], up_to_mb: float = math.inf
+) -> Callable[..., int]:
+    """As `threads_by_size`, but with at most half of one machine's `cores`; None means a cluster.
+
+    A step that is only partly parallel would otherwise wait for every core, and then idle them.
+    With more input than `up_to_mb`, it may have them all.
+    """
+
+    def threads(wildcards: object, input: Iterable[str], attempt: int) -> int:
+        own = cores() if unpacked_mb(input) <= up_to_mb else None
+        most = max(1, own // 2) if own else MAX_THREADS
+        return min(most, threads_by_size(wildcards, input, attempt))
+
+    return threads
 
 
 def unpacked_mb(paths: Iterable[str]) -> float:
