@@ -27,7 +27,6 @@ from benchmarks.cluster_panel import planted_labs
 from benchmarks.harness import Comparison, measure
 from cohortatlas.clustering.class_search import STARTS, ClassSearch
 from cohortatlas.clustering.latent_classes import Observations
-from cohortatlas.mapping.umap_layout import compile_umap
 from cohortatlas.stats.seeds import rng_for
 
 SEED, PATIENTS, K, DISTANCE = 12, 3_000, 4, 5
@@ -54,21 +53,23 @@ def whole_study(folder: Path, peers: Path | None) -> Comparison:
         ari = adjusted_rand_score(truth[found.index.astype(int)], found)
         return f"k = {found.nunique()}, ARI {ari:.3f} on {len(found):,} patients"
 
-    compile_umap()
     task = "3,000 patients x 27 columns and an outcome, file to report"
-    ours = measure(cohortatlas_study, folder)
+    # The first run after installing also compiles, so it is told apart.
+    first, ours = (measure(cohortatlas_study, folder / name) for name in ("first", "second"))
+    our_quality = f"first run {first.cpu_seconds:.1f} s; {quality(ours.result)}"
     if not peers:
-        return Comparison(task, ours.cpu_seconds, quality=quality(ours.result))
+        return Comparison(task, ours.cpu_seconds, quality=our_quality)
     theirs = measure(phenocluster_study, folder, peers, list(table.columns.drop("died")))
-    both = f"{quality(ours.result)}; PhenoCluster's quick profile {quality(theirs.result)}"
+    both = f"{our_quality}; PhenoCluster's quick profile {quality(theirs.result)}"
     return Comparison(task, ours.cpu_seconds, theirs.cpu_seconds, quality=both)
 
 
 def cohortatlas_study(folder: Path) -> pd.Series:
-    """Run the defaults, which include stability, and return each id's cluster."""
+    """Run the defaults, which include stability, in a new folder, and return each id's cluster."""
     analysis = {"method": "stable_clusters", "cohort": "labs", "outcomes": ["died"]}
-    cohort = {"patients": {"path": "patients.csv", "id": "id"}}
+    cohort = {"patients": {"path": "../patients.csv", "id": "id"}}
     config = {"cohorts": {"labs": cohort}, "analyses": {"classes": analysis}}
+    folder.mkdir()
     (folder / "ours.json").write_text(json.dumps(config))
     _call(folder, Path(sys.executable).with_name("cohortatlas"), "run", "--configfile", "ours.json")
     patients = pd.read_parquet(folder / "results/private/classes/patients.parquet")
