@@ -50,6 +50,16 @@ def test_one_row_stands_for_a_copied_record_and_test_patients_have_no_say():
     assert (copied_rows(study, cohort_from(changed).codes.matrix) == is_copy).all()
 
 
+def test_one_short_record_copied_a_hundred_times_counts_once():
+    codes = planted(1_000, 100, 1, seed=3, healthy=True).codes.matrix
+    short = np.flatnonzero(codes.sum(axis=1) == 2)[0]
+    record = np.r_[np.arange(1_000), [short] * 100]
+    study = study_of(cohort_from(codes[record]))
+    is_copy = copied_rows(study, study.cohort.codes.matrix)
+    assert set(record[is_copy]) == {short}
+    assert is_copy.sum() == np.sum(np.delete(record, study.rows("test")) == short) - 1
+
+
 def test_many_real_patients_with_the_same_few_codes_all_count():
     chances, _, rng = blocks(3_000, 3, 3, 0.95)
     chances[:, 9:] = 0.01

@@ -15,6 +15,8 @@ from cohortatlas.stats.seeds import rng_for
 
 # A set of codes was copied if its repeats outnumber its neighbours this many times.
 COPY_RATIO = 10
+# Added to those with further codes, of whom a real set of a dozen patients may have none.
+SPARE_NEIGHBOURS = 2.0
 # Copying is widespread if this many of the sets that recur, and this share of them, were copied.
 WIDESPREAD_SETS, WIDESPREAD_SHARE = 2, 0.01
 # A cohort of no more sets than this is made of a few profiles, and has no neighbours to go by.
@@ -44,7 +46,7 @@ def copied_rows(study: Study, codes: sparse.csr_array) -> np.ndarray:
 def real_counts(sets: sparse.csr_array, counts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Return how many real patients have each set of codes, given how many ids have it.
 
-    A short record always has neighbours, so its copies cannot be told. Where copying is widespread,
+    A few copies of a short record cannot be told. Where copying is widespread,
     no set therefore counts more often than chance would repeat it in one population.
     """
     recurring = np.flatnonzero(counts > 1)
@@ -67,14 +69,22 @@ def real_counts(sets: sparse.csr_array, counts: np.ndarray, rng: np.random.Gener
 def _without_neighbours(
     suspects: np.ndarray, sets: sparse.csr_array, counts: np.ndarray
 ) -> np.ndarray:
-    """Return the suspects that recur far more often than other patients have all their codes but one."""
+    """Return the suspects that recur far more often than their neighbours occur.
+
+    Neighbours have all the suspect's codes but one, and may have any others. A short set has many
+    of those whatever it is, so it is also held to the patients with one or two codes more.
+    """
     lengths = sets.sum(axis=1)
     # Each suspect will be found among its own neighbours.
-    neighbours = -counts[suspects]
+    neighbours, longer = -counts[suspects], np.full(len(suspects), SPARE_NEIGHBOURS)
+    # Having no codes is a level of use, and some extracts keep only a patient's first few codes.
+    longer[np.isin(lengths[suspects], [0, lengths.max()])] = np.inf
     for start in range(0, len(counts), BLOCK_SETS):
         block = slice(start, start + BLOCK_SETS)
-        shared = (sets[suspects] @ sets[block].T).toarray()
-        neighbours += (shared >= lengths[suspects, None] - 1) @ counts[block]
-        is_alone = counts[suspects] - 1 > COPY_RATIO * neighbours
-        suspects, neighbours = suspects[is_alone], neighbours[is_alone]
+        own = lengths[suspects, None]
+        lacking, more = own - (sets[suspects] @ sets[block].T).toarray(), lengths[block] - own
+        neighbours += (lacking <= 1) @ counts[block]
+        longer += ((lacking == 0) & (more > 0) & (more <= 2)) @ counts[block]
+        is_alone = counts[suspects] - 1 > COPY_RATIO * np.minimum(neighbours, longer)
+        suspects, neighbours, longer = suspects[is_alone], neighbours[is_alone], longer[is_alone]
     return suspects
