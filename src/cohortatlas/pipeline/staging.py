@@ -22,7 +22,7 @@ from cohortatlas.pipeline.folders import (
     TABLES,
     work_folder,
 )
-from cohortatlas.pipeline.tables import read_copies, write_copy
+from cohortatlas.pipeline.tables import Copies, read_copies, write_copy
 from cohortatlas.report import manuscript
 from cohortatlas.report.data_page import data_findings
 from cohortatlas.report.page import Section, private_pictures, public_pictures, versions
@@ -85,7 +85,7 @@ def stage(
             )
         private = folder / FILES / "private" / section
         _copy_shown(work, "private", PRIVATE_FIGURES, private)
-        _copy_products(work, copies.about["method"], private)
+        _copy_products(work, copies, private)
         pictures = private_pictures(section, shared, own)
         sections["private"].append(Section(section, copies.about, copies.private, pictures, link))
         figures = _pictures(work / FIGURES, shared) + _pictures(work / PRIVATE_FIGURES, own)
@@ -136,12 +136,12 @@ def _copy_shown(work: Path, audience: str, figures: str, destination: Path) -> N
     shutil.copytree(work / figures / FILES, destination / "figures")
 
 
-def _copy_products(work: Path, method: str, destination: Path) -> None:
+def _copy_products(work: Path, copies: Copies, destination: Path) -> None:
     hidden = shutil.ignore_patterns(".*")
     shutil.copytree(work / MODEL, destination / MODEL, ignore=hidden)
     shutil.copytree(work / DEVELOPMENT, destination / MODEL / DEVELOPMENT, ignore=hidden)
-    labels = read_copies(work / TABLES).glossary.to_json()
+    labels = copies.glossary.to_json()
     (destination / MODEL / DEVELOPMENT / LABELS).write_text(labels, "utf-8")
     shutil.copy(work / PATIENTS, destination)
-    for product, file in declared(method).exports.items():
+    for product, file in declared(copies.about["method"]).exports.items():
         (destination / file).write_text(load(str, work / product), encoding="utf-8")

@@ -36,12 +36,13 @@ def columns_of(rows: pd.DataFrame) -> list[Column]:
     rows = rows.drop(columns=unshown, errors="ignore")
     if "estimate" in rows:
         rows = rows.rename(columns={"low": "estimate_low", "high": "estimate_high"})
+    series = dict(rows.items())
     ends = {
-        name: pair for name in rows if set(pair := [f"{name}_low", f"{name}_high"]) <= set(rows)
+        name: pair for name in rows if set(pair := [f"{name}_low", f"{name}_high"]) <= series.keys()
     }
     joined = {end for pair in ends.values() for end in pair}
     return [
-        _column(rows[[name, *ends.get(name, [])]], notes.get(f"{name}{NOTE}"))
+        _column([series[own] for own in (name, *ends.get(name, []))], notes.get(f"{name}{NOTE}"))
         for name in rows
         if name not in joined
     ]
@@ -52,29 +53,29 @@ def heading(name: str) -> str:
     return re.sub(r"[^\W_]+", lambda word: SPELLINGS.get(word[0], word[0]), name).replace("_", " ")
 
 
-def _column(rows: pd.DataFrame, notes: pd.Series | None) -> Column:
-    decimals = _decimals(rows)
-    cells, *ends = ([cell(value, decimals) for value in rows[name]] for name in rows)
+def _column(parts: list[pd.Series], notes: pd.Series | None) -> Column:
+    """Word a column, which the ends of its interval may follow in `parts`."""
+    decimals = _decimals(parts)
+    cells, *ends = ([cell(value, decimals) for value in part] for part in parts)
     intervals = [
         "" if BLANK in pair else "({} to {})".format(*pair) for pair in zip(*ends, strict=True)
     ]
     if notes is not None:
         cells = [note if pd.notna(note) else text for text, note in zip(cells, notes, strict=True)]
     kind = "number"
-    if any(isinstance(value, str) for value in rows.iloc[:, 0]):
+    if any(isinstance(value, str) for value in parts[0]):
         kind = "long text" if max(map(len, cells)) > LONG_TEXT else "text"
-    return Column(heading(str(rows.columns[0])), kind, cells, intervals or [""] * len(cells))
+    return Column(heading(str(parts[0].name)), kind, cells, intervals or [""] * len(cells))
 
 
-def _decimals(rows: pd.DataFrame) -> int | None:
+def _decimals(parts: list[pd.Series]) -> int | None:
     """Return the decimals that a column of scores or shares has, up to three."""
-    values = rows.select_dtypes("floating").to_numpy(float, na_value=0)
+    floats = (part for part in parts if pd.api.types.is_float_dtype(part))
+    values = np.concatenate([[], *(part.to_numpy(float, na_value=0) for part in floats)])
     values = values[np.isfinite(values)]
     if not (np.abs(values) < 10).all():
         return None
-    return next(
-        (places for places in range(3) if np.allclose(values, values.round(places), 0, 0)), 3
-    )
+    return next((places for places in range(3) if (values == values.round(places)).all()), 3)
 
 
 def cell(value: object, decimals: int | None = None) -> str:

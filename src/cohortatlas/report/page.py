@@ -3,6 +3,7 @@
 import html
 import re
 from dataclasses import dataclass
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -93,6 +94,7 @@ def write_pages(site: Site, folder: Path) -> None:
         )
 
 
+@cache
 def versions() -> dict[str, str]:
     """Return the releases of cohortatlas and of the libraries that shape its results."""
     return {library: version(library) for library in LIBRARIES}

@@ -42,7 +42,7 @@ class Space:
         )
         coding = Coding.fit(training, columns, codes).with_ranks(training)
         matrix = coding.matrix(training)
-        means = np.nanmean(matrix, axis=0)
+        means = np.array([np.nanmean(column) for column in matrix.T])  # without copying the matrix
         bounds = np.stack([np.nanmin(matrix, axis=0), np.nanmax(matrix, axis=0)])
         match settings.scale:
             case "range":
@@ -65,7 +65,9 @@ class Space:
     def _scaled(self, matrix: np.ndarray) -> np.ndarray:
         """A missing value takes the training mean."""
         if self.scaling:
-            return np.nan_to_num(self.scaling.standardised(matrix), copy=False)
+            scaled = self.scaling.standardised(matrix)
+            np.copyto(scaled, 0, where=np.isnan(scaled))  # nan_to_num would seek infinities too
+            return scaled
         return np.nan_to_num((matrix - self.means) / self.scales, copy=False)
 
     def gap_test(self, training: Cohort, held_out: Cohort, rng: np.random.Generator) -> GapTest:

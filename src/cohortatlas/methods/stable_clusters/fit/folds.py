@@ -107,18 +107,15 @@ def lay_out_fold(study: Study, part: int, settings: MapSettings) -> Fold:
     rng = rng_for(study.seed, "fold", part)
     fitted = at_most(max(MAX_SCALING_ROWS, settings.sample), own, rng)
     space = Space.fit(study.cohort.take(fitted), settings)
-
-    def points_of(rows: np.ndarray) -> np.ndarray:
-        return space.points(space.coding.matrix(study.cohort.take(rows)))
-
     rows = at_most(settings.sample, fitted, rng)
-    profiles = np.nan_to_num(space.coding.matrix(study.cohort.take(rows)), nan=np.inf)
+    matrix = space.coding.matrix(study.cohort.take(rows))
+    profiles = np.where(np.isnan(matrix), np.inf, matrix)
     _, first, anchor_of_row = np.unique(profiles, axis=0, return_index=True, return_inverse=True)
-    anchors = points_of(rows[first])
+    anchors = space.points(matrix[first])
     validation_rows = at_most(
         MAX_VALIDATION_ROWS, validation_rows, rng_for(study.seed, "validation")
     )
-    validation = points_of(validation_rows)
+    validation = space.points(space.coding.matrix(study.cohort.take(validation_rows)))
     around = Neighbourhoods.find(anchors, np.bincount(anchor_of_row), validation)
 
     layouts = [Layout(None, None, anchors[:, :2], validation[:, :2])]
