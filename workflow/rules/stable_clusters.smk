@@ -58,7 +58,7 @@ rule fit_latent_classes:
     wildcard_constraints:
         analysis=step.analyses,
     resources:
-        **HEAVY,
+        **HEAVY | holding(copies=0.5),
     params:
         **step.params,
     script:
@@ -78,6 +78,8 @@ rule choose_stable_clusters:
         step.log,
     wildcard_constraints:
         analysis=step.analyses,
+    # Only small jobs fit beside it, so it starts while some are left.
+    priority: 1
     resources:
         **HEAVY | holding(copies=6),
     params:
@@ -100,7 +102,7 @@ rule evaluate_stable_clusters:
     wildcard_constraints:
         analysis=step.analyses,
     resources:
-        **HEAVY,
+        **HEAVY | holding(copies=0.5),
     params:
         **step.params,
     script:

@@ -33,7 +33,7 @@ def sized(*, mem_mb: int, copies: int, minutes: int, minutes_per_gb: int) -> dic
     return limits | holding()
 
 
-def holding(*, copies: int = 2, most_mb: int = LARGE_JOB_MB) -> dict[str, Any]:
+def holding(*, copies: float = 2, most_mb: int = LARGE_JOB_MB) -> dict[str, Any]:
     """The memory that a job is likely to hold, where `mem_mb` is a limit that it should never meet.
 
     It stops growing at `most_mb`, since steps take a large input a part at a time.
@@ -96,13 +96,13 @@ def sharing_threads(
     """As `threads_by_size`, but with at most half of one machine's `cores`; None means a cluster.
 
     A step that is only partly parallel would otherwise wait for every core, and then idle them.
-    With more input than `up_to_mb`, it may have them all.
+    With more input than `up_to_mb`, or on a retry, it may have more.
     """
 
     def threads(wildcards: object, input: Iterable[str], attempt: int) -> int:
         own = cores() if unpacked_mb(input) <= up_to_mb else None
         most = max(1, own // 2) if own else MAX_THREADS
-        return min(most, threads_by_size(wildcards, input, attempt))
+        return min(most * 2 ** (attempt - 1), threads_by_size(wildcards, input, attempt))
 
     return threads
 
