@@ -3,18 +3,20 @@
 import importlib
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
 import torch
 from support import ROOT
 from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from cohortatlas.errors import InputError
 from cohortatlas.methods.code_clusters.fit import autoencoders
 from cohortatlas.methods.latent_map.fit import training as stack
-from cohortatlas.neural import device
+from cohortatlas.neural import device, replay
 
 ELSEWHERE = torch.device("meta")
 NOT_NEEDED = ["pydantic", "pyarrow", "pandas", "sklearn", "numba", "matplotlib", "snakemake"]
@@ -45,6 +47,30 @@ class TwoDevices(TorchFunctionMode):
         return tree_map_only(torch.Tensor, lambda tensor: tensor.as_subclass(kind), result)
 
 
+class Graph(TorchDispatchMode):
+    """As a CUDA graph: recording changes no tensor, and a replay uses the same memory and no Python."""
+
+    def __init__(self):
+        super().__init__()
+        self.kernels, self.launches = [], 0
+
+    def __torch_dispatch__(self, kernel, types, args=(), kwargs=None):
+        kernel_call = partial(kernel, *args, **(kwargs or {}))
+        result = args[0] if kernel._schema.is_mutable else kernel_call()
+        if not all(isinstance(leaf, torch.Tensor) for leaf in tree_leaves(result)):
+            raise RuntimeError("a value was read into Python while recording")
+        self.kernels.append((kernel_call, result))
+        return result
+
+    @torch.inference_mode()
+    def replay(self):
+        self.launches += 1
+        for kernel_call, result in self.kernels:
+            for old, new in zip(tree_leaves(result), tree_leaves(kernel_call()), strict=True):
+                if old.data_ptr() != new.data_ptr():
+                    old.copy_(new)
+
+
 def train_elsewhere(module, max_epochs):
     """As Lightning does: only parameters and buffers move, and they come back at the end."""
     module._apply(lambda tensor: torch.as_tensor(tensor, device=ELSEWHERE))
@@ -67,6 +93,23 @@ def test_no_tensor_is_left_on_the_wrong_device(task, benchmark, monkeypatch):
         monkeypatch.setattr(module, "train", train_elsewhere)
     with TwoDevices():
         np.testing.assert_allclose(getattr(benchmark, task)(100), expected, rtol=1e-5)
+
+
+def test_replaying_blocks_of_steps_changes_no_weight(benchmark, monkeypatch):
+    expected, graphs = benchmark.latent_losses(150), []
+
+    def record(work):
+        with Graph() as graph:
+            work()
+        graphs.append(graph)
+        return graph.replay
+
+    monkeypatch.setattr(replay, "can_record", lambda _: True)
+    monkeypatch.setattr(replay, "record", record)
+    monkeypatch.setattr(stack, "STEPS_AT_ONCE", 2)
+    np.testing.assert_array_equal(benchmark.latent_losses(150), expected)
+    # Each of the ten epochs has two whole blocks and a short one, and a shape's first call is real.
+    assert [graph.launches for graph in graphs] == [19, 9]
 
 
 @pytest.mark.parametrize("mistake", [lambda t: t + torch.ones(2), lambda t: (2 * t).numpy()])

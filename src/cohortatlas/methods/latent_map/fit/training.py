@@ -12,6 +12,7 @@ import torch
 
 from cohortatlas.methods.latent_map.fit.grid import Run, TrainedRun, runs_of
 from cohortatlas.methods.latent_map.fit.padding import frame_for, pad
+from cohortatlas.neural.replay import Replayed
 from cohortatlas.neural.training import Stack, adam_corrections, adam_update, can_compile, train
 from cohortatlas.stats.seeds import at_most, rng_for
 
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     from cohortatlas.methods.latent_map.settings import GridSettings
 
 LANES = 16
+STEPS_AT_ONCE = 128
+"""On a GPU, so many steps share one launch."""
 # Roughly where compiling pays for itself, in steps of the paper's frame.
 STEPS_WORTH_COMPILING = 15_000
 PAPER_FRAME_WEIGHTS = 181
@@ -55,8 +58,10 @@ class Autoencoders(Stack):
     """Runs of one batch size, minimising the summed squared error with Adam."""
 
     points: torch.Tensor
-    state: torch.Tensor
-    """(3, n_weights, n_members): the weights, then Adam's two moments."""
+    weights: torch.Tensor
+    """(n_weights, n_members), as are Adam's two moments."""
+    mean: torch.Tensor
+    square: torch.Tensor
     rates: torch.Tensor
     """(n_weights, n_members); zero for padding."""
     is_sigmoid: torch.Tensor
@@ -80,15 +85,16 @@ class Autoencoders(Stack):
         # two vectors at a time and round any remainder differently, so slicing would alter weights.
         lanes = runs + runs[-1:] * (-len(runs) % (LANES if compiled else 2 * LANES))
         self.members = [pad(run, run.first_weights(points.shape[1], seed), frame) for run in lanes]
-        state = np.zeros((3, len(self.members[0].weights), len(lanes)))
-        rates = np.zeros_like(state[0])
+        weights = np.column_stack([member.weights for member in self.members])
+        rates = np.zeros_like(weights)
         for lane, (run, member) in enumerate(zip(lanes, self.members, strict=True)):
-            state[0, :, lane] = member.weights
             rates[member.own, lane] = run.learning_rate
         functions = np.array([member.functions for member in self.members]).T
         buffers = {
             "points": points,
-            "state": state,
+            "weights": weights,
+            "mean": np.zeros_like(weights),
+            "square": np.zeros_like(weights),
             "rates": rates,
             "is_sigmoid": functions == "sigmoid",
             "floors": np.where(functions == "relu", 0, -np.inf),
@@ -98,6 +104,7 @@ class Autoencoders(Stack):
         self.step: Callable[..., None] = torch.compile(
             _step, dynamic=False, options=COMPILER_OPTIONS, disable=not compiled
         )
+        self.steps = Replayed(self._steps)
 
     def run_epoch(self, epoch: int) -> None:
         """Train every member for one pass over the rows, and keep a checkpoint if one is due."""
@@ -105,18 +112,23 @@ class Autoencoders(Stack):
         order = torch.as_tensor(epoch_order(n_rows, epoch, self.seed), device=self.device)
         # A last column marks real rows, so that blank ones can fill the last batch.
         rows = torch.nn.functional.pad(self.points[order], (0, 1), value=1)
-        batches = torch.nn.functional.pad(rows, (0, 0, 0, -n_rows % size)).split(size)
-        # One compilation then serves every batch size, and is cached for the other slices.
-        torch._dynamo.maybe_mark_dynamic(batches[0], 0)
+        batches = torch.nn.functional.pad(rows, (0, 0, 0, -n_rows % size)).unflatten(0, (-1, size))
         steps = torch.arange(1, len(batches) + 1, device=self.device) + epoch * len(batches)
         corrections = torch.column_stack(adam_corrections(steps.double())).float()
-        tensors = (*(part.clone() for part in self.state), self.rates, self.is_sigmoid, self.floors)
-        with torch.inference_mode():  # which takes a fifth off the cost of so small an operation
-            for batch, correction in zip(batches, corrections, strict=True):
-                self.step(batch, correction, self.frame, *tensors)
-        torch.stack(tensors[:3], out=self.state)
+        for first in range(0, len(batches), STEPS_AT_ONCE):
+            block = slice(first, first + STEPS_AT_ONCE)
+            self.steps(batches[block], corrections[block])
         if epoch + 1 in self.epochs:
-            self.checkpoints.append(self.state[0].cpu().numpy().copy())
+            self.checkpoints.append(self.weights.cpu().numpy().copy())
+
+    def _steps(self, block: torch.Tensor, corrections: torch.Tensor) -> None:
+        batches = block.unbind()
+        # One compilation then serves every batch size, and is cached for the other slices.
+        torch._dynamo.maybe_mark_dynamic(batches[0], 0)
+        tensors = self.weights, self.mean, self.square, self.rates, self.is_sigmoid, self.floors
+        with torch.inference_mode():  # which takes a fifth off the cost of so small an operation
+            for batch, correction in zip(batches, corrections.unbind(), strict=True):
+                self.step(batch, correction, self.frame, *tensors)
 
     def trained_runs(self) -> list[TrainedRun]:
         """Return each run's checkpoints, without the padding."""
@@ -144,20 +156,32 @@ def _step(
         part.view(n - 1, units, 1, -1) for part, (n, units) in zip(parts[::2], frame, strict=True)
     ]
     target, is_real = batch.T[:-1, :, None], batch[:, -1:]
-    sigmoid, floor = (is_sigmoid > 0).unbind(), floors.unbind()
+    sigmoid, floor, last = is_sigmoid.unbind(), floors.unbind(), len(layers) - 1
     units, inputs = [target], []
     for depth, (layer, bias) in enumerate(zip(layers, parts[1::2], strict=True)):
         inputs.append(units[-1].unsqueeze(1))
         sums = (inputs[-1] * layer).sum(0) + bias.unsqueeze(1)
-        units.append(torch.where(sigmoid[depth], sums.sigmoid(), sums.maximum(floor[depth])))
+        output = sums.sigmoid()
+        if depth < last:  # every member's last layer is sigmoid
+            output = _where(sigmoid[depth], output, sums.maximum(floor[depth]))
+        units.append(output)
 
     error = 2 * (units[-1] - target) * is_real
     gradients: list[torch.Tensor] = []
     for depth in reversed(range(len(layers))):
         output = units[depth + 1]
         slope = output.addcmul(output, output, value=-1)
-        error = error * torch.where(sigmoid[depth], slope, output > floor[depth])
+        if depth < last:
+            slope = _where(sigmoid[depth], slope, (output > floor[depth]).float())
+        error = error * slope
         gradients[:0] = (inputs[depth] * error).sum(2).flatten(0, 1), error.sum(1)
         if depth:
             error = (error * layers[depth]).sum(1)
     adam_update(weights, torch.cat(gradients), (mean, square), rates, corrections.unbind())
+
+
+def _where(flags: torch.Tensor, if_one: torch.Tensor, if_zero: torch.Tensor) -> torch.Tensor:
+    """Choose as `torch.where` does. That is vectorised only when compiled, and `lerp` always."""
+    if torch.compiler.is_compiling():
+        return torch.where(flags > 0, if_one, if_zero)
+    return if_zero.lerp(if_one, flags)
