@@ -5,12 +5,15 @@ import zipfile
 from collections.abc import Sequence
 from copy import deepcopy
 from datetime import datetime
-from io import BytesIO
 from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
 
 import docx
 from docx.document import Document
 from docx.enum.section import WD_ORIENT, WD_SECTION
+from docx.opc.packuri import PackURI
+from docx.opc.pkgwriter import PackageWriter
 from docx.oxml import OxmlElement
 from docx.oxml.ns import qn
 from docx.shared import Inches, Pt, RGBColor
@@ -137,9 +140,19 @@ def _text(text: str) -> str:
 
 
 def _save(document: Document, path: Path) -> None:
-    """Save with fixed dates inside the zip file, so that the same results give the same bytes."""
-    document.save(saved := BytesIO())
-    with zipfile.ZipFile(saved) as source, zipfile.ZipFile(path, "w") as target:
-        for name in source.namelist():
-            entry = zipfile.ZipInfo(name, _EPOCH.timetuple()[:6])
-            target.writestr(entry, source.read(name), zipfile.ZIP_DEFLATED, compresslevel=1)
+    """Save as `Document.save` does, but with fixed dates, so that reruns give the same bytes.
+
+    Pictures are already compressed, and doing so again would take most of the time.
+    """
+
+    def write(name: PackURI, content: bytes) -> None:
+        entry = zipfile.ZipInfo(name.membername, _EPOCH.timetuple()[:6])
+        method = zipfile.ZIP_STORED if name.ext == "png" else zipfile.ZIP_DEFLATED
+        archive.writestr(entry, content, method, compresslevel=1)
+
+    package = document.part.package
+    writer: Any = SimpleNamespace(write=write)
+    with zipfile.ZipFile(path, "w") as archive:
+        PackageWriter._write_content_types_stream(writer, package.parts)
+        PackageWriter._write_pkg_rels(writer, package.rels)
+        PackageWriter._write_parts(writer, package.parts)
