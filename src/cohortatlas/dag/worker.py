@@ -3,11 +3,11 @@
 It ends with a script that fails, so nothing that a failure left behind can reach another job.
 """
 
-import json
 import os
 import runpy
 import socket
 import sys
+from ast import literal_eval
 
 from cohortatlas.dag import memory
 from cohortatlas.pipeline.devices import gpus_in_use
@@ -22,7 +22,7 @@ def work(jobs: socket.socket) -> None:
     """Run the script of each line that arrives, in the folder and environment that it names."""
     search_path = list(sys.path)
     for line in jobs.makefile("rb"):
-        script, folder, environment = json.loads(line)
+        script, folder, environment = literal_eval(line.decode())
         os.chdir(folder)
         os.environ.update(environment)
         runpy.run_path(script, run_name="__main__")

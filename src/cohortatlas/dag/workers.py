@@ -17,6 +17,7 @@ import sys
 import tempfile
 import threading
 import time
+from ast import literal_eval
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -77,7 +78,7 @@ class Workers(socketserver.ThreadingUnixStreamServer):
     def run(self, job: bytes) -> bool:
         """Run the job that handover.py describes, and return whether it succeeded."""
         # Snakemake runs a copy of the script, named as in tmp1234.read.py.
-        name = Path(json.loads(job)[0]).name.partition(".")[2]
+        name = Path(literal_eval(job.decode())[0]).name.partition(".")[2]
         worker, answer = self._take_worker(only_reads=(READING / name).is_file()), b""
         with suppress(ConnectionError), worker.connection.makefile("rb") as answers:
             worker.connection.sendall(job)
