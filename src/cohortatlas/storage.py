@@ -82,10 +82,10 @@ def _read_frame(path: Path) -> pd.DataFrame:
     """Read a large frame in parts, since Arrow's copy of the whole is larger than the frame."""
     with pyarrow.parquet.ParquetFile(path) as file:
         schema, n_rows = file.schema_arrow, file.metadata.num_rows
-    index = (schema.pandas_metadata or {}).get("index_columns", ())
-    names = [name for name in schema.names if name not in index]
-    if n_rows * len(names) < LARGE_CELLS:
-        return pd.read_parquet(path)
+        index = (schema.pandas_metadata or {}).get("index_columns", ())
+        names = [name for name in schema.names if name not in index]
+        if n_rows * len(names) < LARGE_CELLS:
+            return file.read().to_pandas()
     size = math.ceil(len(names) / PARTS_OF_A_LARGE_FRAME)
     parts = (names[first : first + size] for first in range(0, len(names), size))
     return pd.concat([pd.read_parquet(path, columns=part) for part in parts], axis=1)

@@ -88,6 +88,10 @@ def as_labels(column: pd.Series) -> pd.Categorical:
     """
     if isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered:
         return pd.Categorical(column).remove_unused_categories()
+    if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.categories.dtype == "str":
+        codes, used = pd.factorize(column)
+        ranks, labels = pd.factorize(used.astype("str"), sort=True)
+        return pd.Categorical.from_codes(np.append(ranks, -1)[codes], labels)
     if not is_numeric_dtype(column):
         codes, labels = pd.factorize(column.astype("str"), sort=True)
         return pd.Categorical.from_codes(codes, labels)
