@@ -1,5 +1,8 @@
 """The pieces that all figures and pages share."""
 
+import base64
+import re
+from io import BytesIO, StringIO
 from itertools import combinations
 
 import matplotlib as mpl
@@ -8,10 +11,13 @@ import pandas as pd
 import pytest
 from lettering import drawn_texts, faults
 from matplotlib.colors import to_rgba_array
+from matplotlib.image import AxesImage
 from PIL import Image
 
+from cohortatlas.plots.dots import draw_dots
 from cohortatlas.plots.figure import Figure, panels, save_figures
 from cohortatlas.plots.fonts import FONT
+from cohortatlas.plots.images import SmoothImage
 from cohortatlas.plots.labels import label_points
 from cohortatlas.plots.maps import cluster_legend, draw_cluster_points
 from cohortatlas.plots.style import colour, house_style, use_style
@@ -115,5 +121,39 @@ def test_a_saved_png_is_what_matplotlib_writes_with_the_whole_font(tmp_path):
         [figure] = lettered()
         figure.canvas.savefig(tmp_path / "stock.png", dpi=100, bbox_inches="tight")
     with Image.open(tmp_path / "lettered.png") as ours, Image.open(tmp_path / "stock.png") as stock:
-        assert np.array_equal(ours, stock)
+        assert np.array_equal(ours.convert("RGBA"), stock)
         assert ours.info["dpi"] == stock.info["dpi"]
+
+
+def pixels_of(canvas):
+    canvas.savefig(png := BytesIO(), format="png", dpi=144)
+    return np.asarray(Image.open(png), float)
+
+
+@pytest.mark.parametrize("limits", [(-1, 4), (1, 2), (4, -1)])
+def test_a_smooth_image_looks_as_matplotlibs_own(limits):
+    ramp = np.linspace(0, 255, 60)
+    colours = np.dstack(np.broadcast_arrays(ramp, ramp[:, None], 0, ramp)).astype(np.uint8)
+    drawn = []
+    for kind in (SmoothImage, AxesImage):
+        canvas, [ax] = panels()
+        image = kind(ax, origin="lower", extent=(0, 3, 0, 1), interpolation="bilinear")
+        image.set(data=colours, clip_path=ax.patch)
+        ax.add_image(image)
+        ax.set(xlim=limits, ylim=(-1, 2))
+        drawn.append(pixels_of(canvas))
+    assert np.abs(drawn[0] - drawn[1]).mean() < 0.5
+
+
+def test_dots_lie_in_a_vector_file_where_they_do_in_a_png():
+    canvas, [ax] = panels()
+    draw_dots(ax, np.random.default_rng(0).random((30, 2)), 60, "red", alpha=1)
+    canvas.savefig(svg := StringIO(), format="svg", dpi=144)
+    # An SVG file stores the lowest row first.
+    image = Image.open(BytesIO(base64.b64decode(re.search(r'base64,([^"]+)', svg.getvalue())[1])))
+    in_vector = np.argwhere(np.asarray(image)[..., 3] > 127)
+    page = pixels_of(canvas)[::-1]
+    in_png = np.argwhere(page[..., 0] - page[..., 1] > 127)
+    corner = ax.get_position().min * canvas.get_size_inches() * 144
+    assert len(in_vector) == pytest.approx(len(in_png), rel=0.05)
+    np.testing.assert_allclose(in_vector.mean(axis=0) + corner[::-1], in_png.mean(axis=0), atol=3)

@@ -1,6 +1,7 @@
 from pathlib import Path
 
 from cohortatlas.cohort.study import Study
+from cohortatlas.dag.garbage import collecting
 from cohortatlas.dag.job import job
 from cohortatlas.describe.findings import Findings
 from cohortatlas.describe.glossary import Glossary
@@ -21,4 +22,6 @@ with job() as step:
         read_patients(step.input.patients, study),
         glossary,
     )
-    write_figures(figures, Path(step.output.figures), step.params.dpi, study.cohort.simulated)
+    write_figures(
+        collecting(figures), Path(step.output.figures), step.params.dpi, study.cohort.simulated
+    )

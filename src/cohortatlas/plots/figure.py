@@ -8,6 +8,7 @@ from functools import partial
 from io import BytesIO
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from matplotlib.artist import Artist
@@ -16,6 +17,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure as Canvas
 from matplotlib.text import Text
 from matplotlib.transforms import Bbox
+from PIL import Image
 
 from cohortatlas.describe.findings import Caption
 from cohortatlas.io.write import write_csv
@@ -26,8 +28,6 @@ LEGEND_LETTERS, KEY_LETTERS = 133, 8
 """The room across a legend, and that which each entry needs beside its label."""
 LEGEND_LINE_INCHES = 0.16
 MARGIN_INCHES = 0.1
-# Figures are mostly runs of one colour, which this packs as well as the default, and sooner.
-_PNG = {"compress_type": zlib.Z_RLE}
 
 
 @dataclass(frozen=True)
@@ -133,7 +133,7 @@ def save_figures(
                 1, 1, "Simulated data", ha="right", va="bottom", size=7, color=FAINT_INK
             )
         box = _lay_out(figure.canvas)
-        figure.canvas.savefig(f"{stem}.png", dpi=dpi, bbox_inches=box, pil_kwargs=_PNG)
+        figure.canvas.savefig(f"{stem}.png", dpi=dpi, bbox_inches=box)
         figure.canvas.savefig(
             f"{stem}.pdf", dpi=dpi, bbox_inches=box, metadata={"CreationDate": None}
         )
@@ -144,12 +144,23 @@ def save_figures(
     return captions
 
 
+class _OpaqueAgg(FigureCanvasAgg):
+    """Writes PNG files without an alpha channel, which a white page does not need."""
+
+    def print_png(self, filename_or_obj: Any, **_: Any) -> None:
+        self.draw()
+        pixels = self.buffer_rgba()
+        image = Image.frombytes("RGB", pixels.shape[1::-1], pixels, "raw", "RGBX")
+        # Figures are mostly runs of one colour, which this packs as well as the default, and sooner.
+        image.save(filename_or_obj, "png", dpi=(self.figure.dpi,) * 2, compress_type=zlib.Z_RLE)
+
+
 def _lay_out(canvas: Canvas) -> Bbox:
     """Settle the layout, and return the box around all that is drawn, in inches.
 
     `savefig` would work both out again for each file, at twice the cost of drawing it.
     """
-    FigureCanvasAgg(canvas)
+    _OpaqueAgg(canvas)
     if engine := canvas.get_layout_engine():
         engine.execute(canvas)
     canvas.set_layout_engine(None)

@@ -9,10 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure as Canvas
-from matplotlib.image import AxesImage
 from matplotlib.patches import Patch
 
+from cohortatlas.plots.dots import draw_dots
 from cohortatlas.plots.figure import add_legend
+from cohortatlas.plots.images import SmoothImage
 from cohortatlas.plots.labels import ON_TOP, label_points
 from cohortatlas.plots.style import FAINT_INK, NEUTRAL, cluster_colour
 from cohortatlas.plots.surfaces import Surface
@@ -73,8 +74,8 @@ def _commonest_colour(surface: Surface, colours: np.ndarray) -> np.ndarray:
 
 def _show(ax: Axes, surface: Surface, pixels: np.ndarray, opacity: np.ndarray) -> None:
     pixels = np.dstack([pixels[..., :3], pixels[..., 3] * opacity])
-    image = AxesImage(ax, origin="lower", extent=surface.extent, interpolation="bilinear")
-    image.set_data((255 * pixels).round().astype(np.uint8))  # floats take far longer to enlarge
+    image = SmoothImage(ax, origin="lower", extent=surface.extent, interpolation="bilinear")
+    image.set_data((255 * pixels).round().astype(np.uint8))
     image.set_clip_path(ax.patch)
     ax.add_image(image)
     # Unlike imshow, this lets panels that share their axes hold all of their surfaces.
@@ -88,7 +89,7 @@ def draw_points(
     """Draw a dot for each patient. `ink` is the area that the dots share, in square points."""
     colours = NEUTRAL if clusters is None else to_rgba_array(list(map(cluster_colour, clusters)))
     size = float(np.clip(ink / max(len(points), 1), 0.6, 12))
-    ax.scatter(points[:, 0], points[:, 1], size, colours, alpha=0.8, linewidths=0, rasterized=True)
+    draw_dots(ax, points, size, colours, alpha=0.8)
     bare_axes(ax)
 
 

@@ -9,6 +9,7 @@ from matplotlib.ticker import PercentFormatter
 from cohortatlas.cohort.study import Study
 from cohortatlas.describe.findings import Findings
 from cohortatlas.methods.comorbidity_risk.model import Model
+from cohortatlas.plots.dots import draw_dots
 from cohortatlas.plots.figure import Figure, panels
 from cohortatlas.plots.style import colour
 from cohortatlas.plots.text import shorten
@@ -27,15 +28,7 @@ def draw(
     shown = shown.assign(age=study.cohort.numbers(str(study.cohort.age_column), "first")[rows])
     canvas, axes = panels(len(model.outcomes), columns=2, height=2.8)
     for ax, name in zip(axes, model.outcomes, strict=True):
-        ax.scatter(
-            shown["age"],
-            shown[f"risk_{name}"],
-            4,
-            colour(0),
-            alpha=0.3,
-            linewidths=0,
-            rasterized=True,
-        )
+        draw_dots(ax, shown[["age", f"risk_{name}"]], 4, colour(0), alpha=0.3)
         ax.set(
             title=shorten(name, 34), xlabel="Age (years)", ylabel="Predicted risk", ylim=(0, None)
         )

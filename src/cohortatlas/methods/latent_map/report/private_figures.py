@@ -16,6 +16,7 @@ from cohortatlas.methods.latent_map.report.cells import case_density
 from cohortatlas.methods.latent_map.report.figures import label_shepard_axes, map_titles
 from cohortatlas.methods.latent_map.report.map_figures import MAX_PANELS, map_panels, panel_title
 from cohortatlas.plots.differences import draw_differences
+from cohortatlas.plots.dots import draw_dots
 from cohortatlas.plots.figure import Figure, add_legend, panels
 from cohortatlas.plots.labels import label_points
 from cohortatlas.plots.maps import bare_axes
@@ -68,8 +69,8 @@ def _test_patients(points: pd.DataFrame, titles: dict[str, str], focus: str | No
 def _pairs(pairs: pd.DataFrame, titles: dict[str, str]) -> Figure:
     canvas, axes = map_panels(len(titles), sharex=True)
     for ax, (name, title) in zip(axes, titles.items(), strict=True):
-        x, y = pairs.loc[pairs["map"] == name, ["feature_distance", "map_distance"]].to_numpy().T
-        ax.scatter(x, y, 2, colour(0), alpha=0.3, linewidths=0, rasterized=True)
+        distances = pairs.loc[pairs["map"] == name, ["feature_distance", "map_distance"]]
+        draw_dots(ax, distances, 2, colour(0), alpha=0.3)
         ax.set_title(panel_title(title, len(axes)))
     label_shepard_axes(canvas)
     caption = "Shepard diagrams, with a point for each of a sample of pairs of test patients."
@@ -172,7 +173,7 @@ def _density(cases: np.ndarray, past: np.ndarray) -> tuple[np.ndarray, np.ndarra
 
 def _scatter(ax: Axes, points: np.ndarray, colours: str | list[str]) -> None:
     size = np.clip(5_000 / max(len(points), 1), 2, 6)
-    ax.scatter(points[:, 0], points[:, 1], size, colours, alpha=0.8, linewidths=0, rasterized=True)
+    draw_dots(ax, points, size, colours, alpha=0.8)
     # Contours would otherwise cut the outermost points in half.
     ax.use_sticky_edges = False
     bare_axes(ax)
