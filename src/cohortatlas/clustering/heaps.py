@@ -9,6 +9,8 @@ from itertools import combinations
 
 import numpy as np
 
+from cohortatlas.clustering.separation import BEYOND_SLICES, MIN_ROWS, MIN_SEPARATION, separation
+
 HEAP = 0.25
 """The share of a cluster that has one value."""
 MAX_HEAPED = 2
@@ -17,11 +19,6 @@ DOMINANCE = 2
 """How many times farther apart the heaped variables put two clusters than all others do."""
 MIN_BY_HEAPS = 2
 """Standard deviations. A map's ragged border blurs even a clean cut at a heap to under 3."""
-MIN_SEPARATION = 3
-"""Standard deviations between two classes. The halves of one Gaussian lie 2.7 apart."""
-OVERLAPPING = 4
-"""Standard deviations. Two Gaussians that lie closer than this overlap."""
-MIN_ROWS = 6
 RIDGE = 0.05
 
 
@@ -62,7 +59,7 @@ def _heaps_between(a: _Cluster, b: _Cluster, variables: np.ndarray) -> np.ndarra
     column = np.argmax(squares * is_heaped)
     is_cut = _is_cut(np.r_[a.recorded, b.recorded], column, (a.mean + b.mean)[column] / 2)
     # A number that is cut clean through, as age is by an age band, only repeats the heaped variable.
-    repeats = is_cut & (squares < OVERLAPPING**2) & ~a.has_heap & ~b.has_heap
+    repeats = is_cut & (squares < BEYOND_SLICES**2) & ~a.has_heap & ~b.has_heap
     rest = ~is_heaped & ~repeats
     by_rest = _apart(a.values[:, rest], b.values[:, rest])
     return leading if by_rest < min(MIN_SEPARATION, by_heaps / DOMINANCE) else leading[:0]
@@ -85,5 +82,4 @@ def _apart(first: np.ndarray, second: np.ndarray) -> float:
     centred = np.vstack([own - own.mean(axis=0) for own in halves])
     within = centred.T @ centred / len(centred) + RIDGE * np.eye(first.shape[1])
     axis = np.linalg.solve(within, halves[0].mean(axis=0) - halves[1].mean(axis=0))
-    one, other = first @ axis, second @ axis
-    return float((one.mean() - other.mean()) / ((one.std() + other.std()) / 2 + 1e-9))
+    return separation(first @ axis, second @ axis)

@@ -10,7 +10,7 @@ import pandas as pd
 from cohortatlas.clustering.agreement import adjusted_rand, contingency
 from cohortatlas.clustering.class_search import refined
 from cohortatlas.clustering.gaussians import Gaussians
-from cohortatlas.clustering.heaps import MIN_SEPARATION
+from cohortatlas.clustering.separation import MIN_SEPARATION
 from cohortatlas.clustering.verdict import MIN_AGREEMENT, MIN_GAIN, Support, Verdict
 from cohortatlas.cohort.study import Study
 from cohortatlas.methods.stable_clusters.fit.candidates import Candidate, leading_components, refine
@@ -23,6 +23,8 @@ from cohortatlas.methods.stable_clusters.settings import ChoiceSettings
 from cohortatlas.stats.counting import people_in
 
 GOOD_JACCARD, AGREEMENT_TOLERANCE = 0.75, 0.1
+GOOD_AGREEMENT = 0.7
+"""As an adjusted Rand index between folds."""
 HALVES = 2.75
 """A little more than that between the halves of one Gaussian."""
 SLICE_GAIN = 0.15
@@ -69,6 +71,7 @@ def choose(
     grid = score_grid(folds, proposals, settings)
     evidence = Evidence(study, folds, proposals, grid)
     row, has_gap = _division(evidence)
+    row, has_gap = _finer_division(evidence, row) or (row, has_gap)
     support = _support(evidence, row, has_gap=has_gap)
 
     number = int(grid.at[row, "best_fold"])
@@ -114,6 +117,22 @@ def _division(evidence: Evidence) -> tuple[int, bool]:
         return latent, has_gap
     row = _most_reproducible(evidence)
     return row, _follows_a_gap(evidence, row)
+
+
+def _finer_division(evidence: Evidence, coarse: int) -> tuple[int, bool] | None:
+    """The row with the most clusters that all lie far apart, and whether a gap supports it.
+
+    Among many classes, some are small or oddly shaped. No model then has every class reproduce,
+    and too few held-out patients lie between each two to prove all the gaps.
+    """
+    grid = evidence.grid
+    rows = _allowed(grid).query(f"k > {grid.at[coarse, 'k']} and pairwise_ari >= {GOOD_AGREEMENT}")
+    for row in rows.sort_values(["k", "pairwise_ari"], ascending=False).index:
+        if evidence.lies_far_apart(row):
+            has_gap = _follows_a_gap(evidence, row)
+            is_supported = _support(evidence, row, has_gap=has_gap).verdict != "none"
+            return (row, has_gap) if is_supported else None
+    return None
 
 
 def _support(evidence: Evidence, row: int, *, has_gap: bool) -> Support:

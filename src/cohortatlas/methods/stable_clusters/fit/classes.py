@@ -13,7 +13,7 @@ from cohortatlas.clustering.class_search import (
     from_posteriors,
     refined,
 )
-from cohortatlas.clustering.heaps import MIN_SEPARATION, heaps_cut
+from cohortatlas.clustering.heaps import heaps_cut
 from cohortatlas.clustering.latent_classes import (
     COVARIANCES,
     Covariance,
@@ -22,6 +22,7 @@ from cohortatlas.clustering.latent_classes import (
     relative_entropy,
 )
 from cohortatlas.clustering.scaling import Scaling
+from cohortatlas.clustering.separation import MIN_SEPARATION, separation
 from cohortatlas.cohort.study import Study
 from cohortatlas.methods.stable_clusters.fit.candidates import Candidate, compact
 from cohortatlas.methods.stable_clusters.fit.folds import Fold
@@ -167,6 +168,5 @@ def separations(classes: LatentClasses, data: Observations) -> dict[tuple[int, i
         is_confused = pair.min(axis=1).sum() > MAX_CONFUSION * pair.sum(axis=0).min()
         found[a, b] = 0.0
         if min(len(first), len(second)) > 2 and not is_confused:
-            spread = (first.std() + second.std()) / 2
-            found[a, b] = float((first.mean() - second.mean()) / max(spread, 1e-3))
+            found[a, b] = separation(first, second)
     return found

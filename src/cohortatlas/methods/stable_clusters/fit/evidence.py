@@ -11,9 +11,10 @@ from cohortatlas.clustering.gaps import GapTest, corrected, is_set_apart
 from cohortatlas.clustering.heaps import cuts_at_a_heap
 from cohortatlas.clustering.latent_classes import Observations
 from cohortatlas.clustering.one_population import RIVALS, contests, copula_contest, gains_by_contest
+from cohortatlas.clustering.separation import BEYOND_SLICES, cross_validated_separations
 from cohortatlas.clustering.verdict import MIN_GAIN
 from cohortatlas.cohort.study import Study
-from cohortatlas.methods.stable_clusters.fit.candidates import Candidate
+from cohortatlas.methods.stable_clusters.fit.candidates import Candidate, leading_components
 from cohortatlas.methods.stable_clusters.fit.folds import Fold
 from cohortatlas.methods.stable_clusters.model import ClassModel
 from cohortatlas.methods.stable_clusters.space import scaling_of
@@ -22,6 +23,7 @@ from cohortatlas.stats.seeds import at_most, rng_for
 CONTEST_ROWS = 2_500
 """The most rows that a contest's models learn from, and enough people to judge them on."""
 MIN_CONTEST_ROWS = 10
+SEPARATION_ROWS = 4_000
 MIN_PART = 0.1
 """Of a class. A smaller part is taken for a neighbour's strays."""
 
@@ -57,6 +59,28 @@ class Evidence:
         test, candidate = self._test_of(row, int(self.grid.at[row, "best_fold"]))
         is_apart = test.sets_all_apart(candidate.row_labels, candidate.k)
         return is_apart and not self.cuts_at_a_heap(row)
+
+    def lies_far_apart(self, row: int) -> bool:
+        """Return whether every two of the row's clusters lie too far apart to be slices of one.
+
+        The gap test's points decide, since they are blurred: otherwise a category's levels would
+        lie far apart. Most rows fail sooner on the fold's own points, which cost nothing to prepare.
+        """
+        number = int(self.grid.at[row, "best_fold"])
+        fold, candidate = self.folds[number], self.proposals[number][row]
+        rows = at_most(
+            SEPARATION_ROWS, np.arange(len(fold.rows)), rng_for(self.study.seed, "apart")
+        )
+
+        def holds(points: np.ndarray, least: float) -> bool:
+            labels = candidate.row_labels[rows]
+            return all(d >= least for d in cross_validated_separations(points, labels, candidate.k))
+
+        return (
+            holds(leading_components(fold)[rows], BEYOND_SLICES)
+            and holds(self._test_of(row, number)[0].points[rows], BEYOND_SLICES)
+            and not self.cuts_at_a_heap(row)
+        )
 
     def nearest_gaps(self, row: int) -> np.ndarray:
         """Return each cluster's p-value of a gap to its least distinct neighbour."""

@@ -7,13 +7,14 @@ import pandas as pd
 
 from cohortatlas.clustering import verdict
 from cohortatlas.clustering.gaps import ERROR_RATE, is_set_apart
-from cohortatlas.clustering.heaps import MIN_SEPARATION
+from cohortatlas.clustering.separation import BEYOND_SLICES, MIN_SEPARATION
 from cohortatlas.cohort.study import Study
 from cohortatlas.describe.clusters import agreement_text, cluster_list, unstable_clusters
 from cohortatlas.describe.findings import Findings
 from cohortatlas.describe.marks import counted, scored
 from cohortatlas.methods.stable_clusters.fit.candidates import Candidate
 from cohortatlas.methods.stable_clusters.fit.choice import (
+    GOOD_AGREEMENT,
     GOOD_JACCARD,
     RESTATES,
     SLICE_GAIN,
@@ -211,7 +212,9 @@ def _methods(evaluation: Evaluation, settings: MethodSettings) -> str:
         f"{SLICE_GAIN} for each added class, if two lay under {DISTINCT} apart), unless a map "
         "had more clusters with gaps between all of them. A model of the numbers alone replaced it "
         f"if that had classes {DISTINCT} apart, within which it did no better than one Gaussian "
-        f"copula. {verdict.METHODS} The single populations "
+        f"copula. Any finer division was preferred if folds agreed on it (adjusted Rand index "
+        f"{GOOD_AGREEMENT}) and all its clusters lay {BEYOND_SLICES} standard deviations apart on "
+        f"cross-validated linear discriminants. {verdict.METHODS} The single populations "
         "were a Gaussian copula, a t distribution, a smooth curve and independent sources, each with "
         f"one peak. The division reported is that of {_origin(evaluation)}."
     )
