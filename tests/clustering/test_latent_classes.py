@@ -6,8 +6,15 @@ from scipy.stats import multivariate_normal
 from sklearn.metrics import adjusted_rand_score
 from sklearn.mixture import GaussianMixture
 
-from cohortatlas.clustering.class_search import ClassSearch
-from cohortatlas.clustering.latent_classes import COVARIANCES, Observations, relative_entropy
+from cohortatlas.clustering.class_search import ClassSearch, from_posteriors, refined
+from cohortatlas.clustering.distinct_classes import fit_varying_covariances
+from cohortatlas.clustering.latent_classes import (
+    COVARIANCES,
+    SHARED,
+    VARYING,
+    Observations,
+    relative_entropy,
+)
 from cohortatlas.clustering.scaling import Scaling
 
 
@@ -19,7 +26,10 @@ def observations(numbers, flags=None):
 
 
 def fitted(data, covariance, k):
-    return ClassSearch(data, covariance, np.random.default_rng(0)).fit(k)
+    rng = np.random.default_rng(0)
+    if covariance == VARYING:
+        return fit_varying_covariances({k: fitted(data, SHARED, k)}, {}, data, rng)[k]
+    return ClassSearch(data, covariance, rng).fit(k)
 
 
 @pytest.mark.parametrize("covariance", COVARIANCES)
@@ -34,7 +44,8 @@ def test_a_likelihood_is_scipys_over_the_values_that_are_known(covariance):
     joint = np.log(model.weights) + data.indicators @ np.log(model.chances).T
     for row, c in np.ndindex(joint.shape):
         known = ~np.isnan(numbers[row])
-        spread = model.spread if covariance == "shared covariance" else np.diag(model.spread[c])
+        spread = model.spread if covariance == SHARED else model.spread[c]
+        spread = np.diag(spread) if spread.ndim == 1 else spread
         own = multivariate_normal(model.means[c, known], spread[np.ix_(known, known)])
         joint[row, c] += own.logpdf(numbers[row, known])
     assert model.log_likelihoods(data) == pytest.approx(logsumexp(joint, axis=1))
@@ -42,7 +53,7 @@ def test_a_likelihood_is_scipys_over_the_values_that_are_known(covariance):
 
 
 @pytest.mark.parametrize(
-    ("covariance", "kind"), [("varying variances", "diag"), ("shared covariance", "tied")]
+    ("covariance", "kind"), [("varying variances", "diag"), (SHARED, "tied"), (VARYING, "full")]
 )
 def test_the_fit_and_its_bic_match_scikit_learns(covariance, kind):
     numbers, _ = planted([3, 2, 1], 2000, 5, np.random.default_rng(1), distance=4)
@@ -61,6 +72,24 @@ def test_a_shared_covariance_is_recovered_with_a_third_of_values_missing():
     model = fitted(data := observations(numbers), "shared covariance", 2)
     assert np.allclose(model.spread, spread, atol=0.06)
     assert adjusted_rand_score(truth, model.probabilities(data).argmax(axis=1)) > 0.8
+
+
+def test_each_class_s_own_covariance_is_recovered_with_a_fifth_of_values_missing():
+    rng = np.random.default_rng(3)
+    truth, signs = rng.integers(2, size=6000), np.array([1, -1, 1, -1])
+    spreads = 0.3 * np.eye(4) + 0.7 * np.array([np.ones((4, 4)), 2 * np.outer(signs, signs)])
+    noise = np.einsum("nij,nj->ni", np.linalg.cholesky(spreads)[truth], rng.normal(size=(6000, 4)))
+    numbers = noise + np.outer(truth, [3, 3, -3, -3])
+    data = observations(np.where(rng.random(numbers.shape) < 0.2, np.nan, numbers))
+    model = refined(from_posteriors(np.eye(2)[truth], data, VARYING), data)
+    assert np.allclose(model.spread, spreads, atol=0.12)
+
+
+def test_equal_classes_gain_nothing_from_own_covariances_where_numbers_repeat():
+    numbers = np.random.default_rng(0).normal(size=(300, 5)).repeat(2, axis=1)
+    data, halves = observations(numbers), np.full((300, 2), 0.5)
+    shared, own = (from_posteriors(halves, data, kind).spread for kind in (SHARED, VARYING))
+    assert np.allclose(own, shared)
 
 
 def test_entropy_runs_from_chance_to_certainty():

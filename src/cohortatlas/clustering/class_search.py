@@ -6,6 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from cohortatlas.clustering.latent_classes import (
+    SHARED,
+    VARYING,
     Covariance,
     LatentClasses,
     Observations,
@@ -45,7 +47,7 @@ class ClassSearch:
                 coefficients = models.coefficients().astype(np.float32).reshape(-1, len(terms))
                 posteriors = (coefficients @ terms).reshape(-1, k, len(sample))
                 likelihoods = normalise(posteriors).sum(axis=1, dtype=float)
-            if self.covariance == "shared covariance":
+            if self.covariance == SHARED:
                 common = np.trace(np.linalg.solve(models.spread, sample.products), 0, 1, 2)
                 likelihoods -= (common + len(sample) * np.linalg.slogdet(models.spread)[1]) / 2
             posteriors = posteriors[np.argsort(-likelihoods)[: -(-len(posteriors) // 4)]]
@@ -56,14 +58,14 @@ class ClassSearch:
     def _sample(self) -> Observations:
         """Starts that share a covariance are compared on patients whose numbers are filled in."""
         sample = self.data.take(at_most(SEARCH_ROWS, np.arange(len(self.data)), self.rng))
-        return completed(sample) if self.covariance == "shared covariance" else sample
+        return completed(sample) if self.covariance == SHARED else sample
 
     @cached_property
     def _views(self) -> list[np.ndarray]:
         """Where starts are drawn. Sphering shows classes that correlated numbers would hide."""
         sample = self._sample
         views = [sample.values]
-        if self.covariance == "shared covariance":
+        if self.covariance == SHARED:
             variances, axes = np.linalg.eigh(sample.products / len(sample))
             views.append(sample.values @ axes / np.sqrt(variances + 0.01))
         return [np.c_[view, sample.indicators].astype(np.float32) for view in views]
@@ -105,12 +107,32 @@ def from_posteriors(
     posteriors: np.ndarray, data: Observations, covariance: Covariance
 ) -> LatentClasses:
     """Return a model to start EM from, given posteriors (n, k)."""
-    return LatentClasses.from_sums(data.sums(posteriors.T), data, covariance)
+    sums = data.sums(posteriors.T)
+    if covariance == VARYING:
+        sums = replace(sums, products=(data.values.T * posteriors.T[:, None]) @ data.values)
+    return LatentClasses.from_sums(sums, data, covariance)
 
 
 def completed(data: Observations) -> Observations:
     """Return the patients with each missing number at its expectation under one Gaussian."""
     if not data.is_missing.any():
         return data
-    single = refined(from_posteriors(np.ones((len(data), 1)), data, "shared covariance"), data, 10)
+    single = refined(from_posteriors(np.ones((len(data), 1)), data, SHARED), data, 10)
     return replace(data, numbers=single.expected_numbers(data))
+
+
+def drawn_numbers(
+    classes: LatentClasses, data: Observations, draws: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Return the numbers (draws, n, d), missing ones drawn at random under a shared covariance.
+
+    Expectations would form a peak.
+    """
+    expected = classes.expected_numbers(data)[None]
+    if not data.is_missing.any():
+        return expected
+    # Simulated patients who lack the same values show how far those stray from their expectation.
+    origin = replace(classes.reordered(np.array([0])), means=np.zeros_like(classes.means[:1]))
+    simulated = rng.multivariate_normal(origin.means[0], origin.spread, (draws, len(data)))
+    masked = (replace(data, numbers=np.where(data.is_missing, np.nan, z)) for z in simulated)
+    return expected + simulated - np.array([origin.expected_numbers(own) for own in masked])

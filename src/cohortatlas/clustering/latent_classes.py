@@ -6,7 +6,7 @@ so either step of EM is one matrix product, for all starts at once.
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, Self
+from typing import Literal, Self, get_args
 
 import numpy as np
 from scipy import sparse
@@ -14,12 +14,19 @@ from scipy.special import xlogy
 
 from cohortatlas.clustering.incomplete import integrate_out
 
-Covariance = Literal["equal variances", "varying variances", "shared covariance"]
-COVARIANCES: tuple[Covariance, ...] = ("equal variances", "varying variances", "shared covariance")
+Covariance = Literal[
+    "equal variances", "varying variances", "shared covariance", "varying covariances"
+]
+COVARIANCES: tuple[Covariance, ...] = get_args(Covariance)
+SHARED: Covariance = "shared covariance"
+VARYING: Covariance = "varying covariances"
 PRIOR_PATIENTS = 1.0
 """Average patients added to each class, so that nothing is impossible in it."""
 PRIOR_VARIANCE = 0.5
+PRIOR_ROWS = 2
+"""For each dimension, how many patients' worth of the pooled covariance steadies a class's own."""
 ROWS_PER_NUMBER = 4
+MAX_VARYING_NUMBERS = 40
 MAX_INVERSION_COST = 5_000
 
 
@@ -101,8 +108,10 @@ class Observations:
     def allows(self, covariance: Covariance) -> bool:
         """Return whether a kind of model is distinct from the simpler ones, and can be fitted."""
         d = self.numbers.shape[1]
-        if covariance != "shared covariance":
+        if covariance not in (SHARED, VARYING):
             return covariance == "equal variances" or d > 0
+        if covariance == VARYING and d > MAX_VARYING_NUMBERS:
+            return False
         cost = np.mean(self.is_missing.sum(axis=1) ** 3)
         return bool(2 <= d <= len(self) / ROWS_PER_NUMBER and cost <= MAX_INVERSION_COST)
 
@@ -114,11 +123,11 @@ class Sums:
     terms: np.ndarray
     """Shape (..., k, n_terms): each class's sums of `Observations.terms`."""
     products: np.ndarray
-    """Shape (d, d): the sum of the numbers' outer products."""
+    """Shape (d, d): the sum of the numbers' outer products; (k, d, d) where covariances vary."""
 
     def parts(self) -> list[np.ndarray]:
         """Return sizes, counts of known numbers, their sums and squares, and counts of levels."""
-        return np.split(self.terms, 1 + len(self.products) * np.arange(4), axis=-1)
+        return np.split(self.terms, 1 + self.products.shape[-1] * np.arange(4), axis=-1)
 
 
 @dataclass(frozen=True)
@@ -131,7 +140,7 @@ class LatentClasses:
     means: np.ndarray
     """Shape (k, d)."""
     spread: np.ndarray
-    """The shared covariance (d, d), or else variances (k, d)."""
+    """Variances (k, d), the shared covariance (d, d), or each class's own (k, d, d)."""
     chances: np.ndarray
     """Shape (k, m): each level's probability in each class."""
 
@@ -139,9 +148,13 @@ class LatentClasses:
     def from_sums(cls, sums: Sums, data: Observations, covariance: Covariance) -> Self:
         """Take an M step."""
         sizes, known, firsts, squares, counts = sums.parts()
-        if covariance == "shared covariance":
+        if covariance == SHARED:
             means = firsts / (sizes + 1e-9)
             spread = shared_covariance(sums.products - means.swapaxes(-1, -2) @ firsts, data)
+        elif covariance == VARYING:
+            means = firsts / (sizes + 1e-9)
+            scatters = sums.products - means[:, :, None] * firsts[:, None]
+            spread = varying_covariances(scatters, sizes, data)
         else:
             means = firsts / (known + 1e-9)
             spread = variances(squares - means * firsts, known, data, covariance)
@@ -155,11 +168,14 @@ class LatentClasses:
     def coefficients(self) -> np.ndarray:
         """Return what multiplies `Observations.terms` in each class's log joint density.
 
-        With a shared covariance, the part that is the same in every class is left out.
+        With covariances, the quadratic form and its determinant are left out.
         """
         constant = np.log(self.weights)[..., None]
-        if self.covariance == "shared covariance":
-            linear = np.linalg.solve(self.spread, self.means.swapaxes(-1, -2)).swapaxes(-1, -2)
+        if self.covariance in (SHARED, VARYING):
+            means = (
+                self.means.swapaxes(-1, -2) if self.covariance == SHARED else self.means[..., None]
+            )
+            linear = np.linalg.solve(self.spread, means).swapaxes(-1, -2).reshape(self.means.shape)
             constant = constant - (linear * self.means).sum(axis=-1, keepdims=True) / 2
             known = square = np.zeros_like(linear)
         else:
@@ -170,7 +186,9 @@ class LatentClasses:
     def expect(self, data: Observations) -> tuple[np.ndarray, np.ndarray, Sums]:
         """Take an E step: return posteriors (n, k), each patient's log-likelihood, and the sums."""
         log_joint, products = data.weighted(self.coefficients()), data.products
-        if self.covariance != "shared covariance":
+        if self.covariance == VARYING:
+            return self._expect_varying(data, log_joint)
+        if self.covariance != SHARED:
             likelihoods = normalise(log_joint)
             return log_joint.T, likelihoods, data.sums(log_joint)
         precision, d = np.linalg.inv(self.spread), len(products)
@@ -188,6 +206,30 @@ class LatentClasses:
         terms = data.sums(log_joint).terms
         terms[:, 1 + d : 1 + 2 * d] += filled
         return log_joint.T, likelihoods, Sums(terms, products)
+
+    def _expect_varying(
+        self, data: Observations, log_joint: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, Sums]:
+        precisions, d = np.linalg.inv(self.spread), self.means.shape[1]
+        pulls, values = data.values @ precisions, [data.values] * self.k
+        log_joint -= np.einsum("knd,nd->kn", pulls, data.values) / 2
+        log_joint -= np.linalg.slogdet(2 * np.pi * self.spread)[1][:, None] / 2
+        products = np.zeros_like(self.spread)
+        for c in range(self.k * data.is_missing.any()):
+            own = pulls[c], self.means[[c]] @ precisions[c], precisions[c], log_joint[c, :, None]
+            expected, _, products[c] = integrate_out(data.is_missing, *own)
+            values[c] = data.values + expected
+        likelihoods = normalise(log_joint)
+        terms = data.sums(log_joint).terms
+        for c, (shares, completed) in enumerate(zip(log_joint, values, strict=True)):
+            terms[c, 1 + d : 1 + 2 * d] = shares @ completed
+            # A class takes its share of the doubt about everyone's missing values.
+            products[c] = (completed.T * shares) @ completed + shares.mean() * products[c]
+        return log_joint.T, likelihoods, Sums(terms, products)
+
+    def with_varying_covariances(self) -> Self:
+        """Return the same model, but with a copy of its shared covariance for each class."""
+        return replace(self, covariance=VARYING, spread=np.tile(self.spread, (self.k, 1, 1)))
 
     def probabilities(self, data: Observations) -> np.ndarray:
         """Return each patient's posterior probability of each class, (n, k)."""
@@ -207,14 +249,15 @@ class LatentClasses:
     def bic(self, data: Observations) -> float:
         """Return the Bayesian information criterion; lower is better."""
         k, d = self.means.shape
-        spreads = dict(zip(COVARIANCES, [d, k * d, d * (d + 1) // 2], strict=True))
+        pairs = d * (d + 1) // 2
+        spreads = dict(zip(COVARIANCES, [d, k * d, pairs, k * pairs], strict=True))
         levels = len(data.variables) - len(set(data.variables))
         parameters = k * (1 + d + levels) - 1 + spreads[self.covariance]
         return float(parameters * np.log(len(data)) - 2 * self.log_likelihoods(data).sum())
 
     def reordered(self, order: np.ndarray) -> Self:
         """Return the model with its classes in this order."""
-        spread = self.spread if self.covariance == "shared covariance" else self.spread[order]
+        spread = self.spread if self.covariance == SHARED else self.spread[order]
         parts = self.weights[order], self.means[order], spread, self.chances[order]
         return type(self)(self.covariance, *parts)
 
@@ -226,6 +269,15 @@ def shared_covariance(scatter: np.ndarray, data: Observations) -> np.ndarray:
     spread = (scatter + len(identity) * PRIOR_VARIANCE * identity) / (n + len(identity))
     shortfall = data.least_variances - np.diagonal(spread, axis1=-2, axis2=-1)
     return spread + shortfall.clip(min=0)[..., None] * identity
+
+
+def varying_covariances(scatters: np.ndarray, sizes: np.ndarray, data: Observations) -> np.ndarray:
+    """Return each class's covariance from its scatter (k, d, d), drawn towards the shared one."""
+    shared, prior = shared_covariance(scatters.sum(axis=0), data), PRIOR_ROWS * scatters.shape[-1]
+    sizes = sizes[..., None]
+    # Steadied as the shared one is, or classes would gain wherever numbers nearly repeat each other.
+    own = shared_covariance(scatters * len(data) / (sizes + 1e-9), data)
+    return (sizes * own + prior * shared) / (sizes + prior)
 
 
 def variances(

@@ -13,17 +13,21 @@ import numpy as np
 from scipy.linalg import null_space
 from scipy.special import gammaln, logsumexp
 
-from cohortatlas.clustering.class_search import from_posteriors, refined
+from cohortatlas.clustering.class_search import drawn_numbers, from_posteriors, refined
 from cohortatlas.clustering.copula import latent_scores, ordered_columns
 from cohortatlas.clustering.curve import fit_curve, with_crowds
-from cohortatlas.clustering.latent_classes import Covariance, LatentClasses, Observations, normalise
+from cohortatlas.clustering.latent_classes import (
+    PRIOR_ROWS,
+    SHARED,
+    LatentClasses,
+    Observations,
+    normalise,
+)
 from cohortatlas.clustering.sources import gain_over_gaussian
 
 MAX_SCORES, ROWS_PER_SCORE = 30, 8
 STEPS = 10
 """Of EM from the division. Many more could drift to another division."""
-PRIOR_ROWS = 2
-"""For each dimension, how many patients' worth of the pooled covariance steadies a class's own."""
 SMOOTH_VARIANCE = 0.01
 STACKING_STEPS = 20
 DRAWS = 8
@@ -68,8 +72,7 @@ def curve_contest(
     training: Observations, held_out: Observations, posteriors: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """Return log-likelihoods (model, patient) of the columns themselves."""
-    shared: Covariance = "shared covariance"
-    shared = shared if training.allows(shared) else "equal variances"
+    shared = SHARED if training.allows(SHARED) else "equal variances"
     classes = [
         refined(from_posteriors(posteriors, training, covariance), training, STEPS)
         for covariance in (shared, "varying variances")
@@ -102,48 +105,22 @@ def _with_sources(
     likelihoods = classes.log_likelihoods(held_out)
     # A source would win on a heap of equal values, which no class is allowed to do.
     is_smooth = training.least_variances <= SMOOTH_VARIANCE
-    if classes.covariance != "shared covariance" or not is_smooth.any():
+    if classes.covariance != SHARED or not is_smooth.any():
         return likelihoods
     axes = null_space((classes.means - classes.means[0])[:, is_smooth])
     rng = np.random.default_rng(seed)
-    own = _drawn_numbers(classes, training, 1, rng)[0][:, is_smooth] @ axes
-    new = _drawn_numbers(classes, held_out, DRAWS, rng)[..., is_smooth] @ axes
+    own = drawn_numbers(classes, training, 1, rng)[0][:, is_smooth] @ axes
+    new = drawn_numbers(classes, held_out, DRAWS, rng)[..., is_smooth] @ axes
     return likelihoods + logsumexp(gain_over_gaussian(own, new, seed), axis=0) - np.log(len(new))
-
-
-def _drawn_numbers(
-    classes: LatentClasses, data: Observations, draws: int, rng: np.random.Generator
-) -> np.ndarray:
-    """The numbers (draws, n, d), missing ones drawn at random. Expectations would form a peak."""
-    expected = classes.expected_numbers(data)[None]
-    if not data.is_missing.any():
-        return expected
-    # Simulated patients who lack the same values show how far those stray from their expectation.
-    origin = replace(classes.reordered(np.array([0])), means=np.zeros_like(classes.means[:1]))
-    simulated = rng.multivariate_normal(origin.means[0], origin.spread, (draws, len(data)))
-    masked = (replace(data, numbers=np.where(data.is_missing, np.nan, z)) for z in simulated)
-    return expected + simulated - np.array([origin.expected_numbers(own) for own in masked])
 
 
 def _with_own_covariances(
     classes: LatentClasses, training: Observations, held_out: Observations
 ) -> np.ndarray:
     """Held-out log-likelihoods when each class's covariance moves from the shared one to its own."""
-    if classes.covariance != "shared covariance":
-        return classes.log_likelihoods(held_out)
-    posteriors, numbers = classes.probabilities(training), classes.expected_numbers(training)
-    centred = numbers - classes.means[:, None]
-    scatters = (centred * posteriors.T[:, :, None]).swapaxes(1, 2) @ centred
-    sizes, prior = posteriors.sum(axis=0)[:, None, None], PRIOR_ROWS * numbers.shape[1]
-    # What the shared covariance adds to the scatter, for its prior and for missing values.
-    added, axes = np.linalg.eigh(classes.spread - scatters.sum(axis=0) / len(training))
-    scatters += sizes * (axes * added.clip(min=0) @ axes.T)
-    spreads = (scatters + prior * classes.spread) / (sizes + prior)
-    parts = []
-    for c, spread in enumerate(spreads):
-        own = replace(classes.reordered(np.array([c])), spread=spread)
-        parts.append(own.log_likelihoods(held_out))
-    return logsumexp(parts, axis=0)
+    if classes.covariance == SHARED:
+        classes = refined(classes.with_varying_covariances(), training, steps=1)
+    return classes.log_likelihoods(held_out)
 
 
 def copula_contest(

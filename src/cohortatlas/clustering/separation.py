@@ -22,7 +22,7 @@ def cross_validated_separations(points: np.ndarray, labels: np.ndarray, k: int) 
     """Yield the separation of each two of k clusters, those with the nearest centres first.
 
     A linear discriminant learns from half of the patients and is measured on the others, both ways
-    round. If any cluster is too small for that, the only value is 0.
+    round, less one standard error. If any cluster is too small for that, the only value is 0.
     """
     clusters = [points[labels == cluster] for cluster in range(k)]
     if min(map(len, clusters)) < MIN_ROWS:
@@ -33,7 +33,9 @@ def cross_validated_separations(points: np.ndarray, labels: np.ndarray, k: int) 
     centres = ways[0][0].means
     distances = np.linalg.norm(centres[:, None] - centres, axis=2)
     for a, b in sorted(combinations(range(k), 2), key=distances.__getitem__):
-        yield sum(lines.separation(a, b, judged) for lines, judged in ways) / 2
+        apart = sum(lines.separation(a, b, judged) for lines, judged in ways) / 2
+        n, m = len(clusters[a]), len(clusters[b])
+        yield apart - np.sqrt(1 / n + 1 / m + apart**2 / (2 * (n + m)))  # as for Cohen's d
 
 
 class _Discriminants:
@@ -52,4 +54,8 @@ class _Discriminants:
         within = scatter / (self.sizes[a] + self.sizes[b] + d)
         ridge = RIDGE * np.trace(self.pooled) / d + 1e-12
         axis = np.linalg.solve(within + ridge * np.eye(d), self.means[a] - self.means[b])
-        return separation(clusters[a] @ axis, clusters[b] @ axis)
+        first, second = clusters[a] @ axis, clusters[b] @ axis
+        # A tail that is cut from a cluster is narrow, so the larger side's spread counts for more.
+        pooled = np.r_[first - first.mean(), second - second.mean()].std()
+        apart = float(first.mean() - second.mean()) / max(pooled, 1e-3)
+        return min(separation(first, second), apart)

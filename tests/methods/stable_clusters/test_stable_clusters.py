@@ -11,10 +11,10 @@ from stable_fits import fit, study_from, table_of
 from support import analysis_of, cohort_of, products_of, simulated_cohort, study_of
 
 from cohortatlas.clustering.class_search import from_posteriors, refined
+from cohortatlas.clustering.distinct_classes import separations
 from cohortatlas.clustering.latent_classes import Observations
 from cohortatlas.disclosure.findings import disclose
 from cohortatlas.disclosure.policy import EXACT, Policy
-from cohortatlas.methods.stable_clusters.fit.classes import separations
 from cohortatlas.methods.stable_clusters.fit.evidence import Evidence, error_shares
 from cohortatlas.methods.stable_clusters.fit.folds import lay_out_fold
 from cohortatlas.methods.stable_clusters.fit.grid import all_proposals

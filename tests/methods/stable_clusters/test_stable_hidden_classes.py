@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from sklearn.datasets import load_wine
+from sklearn.datasets import load_breast_cancer, load_wine
 from sklearn.metrics import adjusted_rand_score
 from stable_fits import fit, study_from, table_of
 from support import cohort_of, study_of
@@ -50,3 +50,21 @@ def test_one_fold_that_misses_a_class_does_not_decide_their_number():
     cohort = cohort_of(table_of(wine.data))
     model, _ = fit(study_of(cohort, seed=3), folds=5)
     assert adjusted_rand_score(wine.target, model.predict(cohort)["division"]) > 0.85
+
+
+def test_stretched_classes_that_point_different_ways_are_found_whole():
+    rng = np.random.default_rng(0)
+    truth, factors = rng.integers(3, size=1200), rng.normal(size=(1200, 2))
+    own = np.einsum("nf,nfd->nd", factors, rng.normal(0, 1.5, (3, 2, 10))[truth])
+    matrix = 5 * np.eye(10)[truth] + own + rng.normal(size=(1200, 10))
+    _, found = fit(study_from(matrix, kind=truth), truth="kind")
+    assert found.summary["covariance"] == "varying covariances"
+    assert found.summary["n_clusters"] == 3
+    assert found.summary["ari_to_truth"] > 0.9
+
+
+def test_measures_that_nearly_repeat_each_other_do_not_hide_classes():
+    tumours = load_breast_cancer()
+    cohort = cohort_of(table_of(tumours.data))
+    model, _ = fit(study_of(cohort), folds=5)
+    assert adjusted_rand_score(tumours.target, model.predict(cohort)["division"]) > 0.65

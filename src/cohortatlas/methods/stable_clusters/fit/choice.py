@@ -9,12 +9,14 @@ import pandas as pd
 
 from cohortatlas.clustering.agreement import adjusted_rand, contingency
 from cohortatlas.clustering.class_search import refined
+from cohortatlas.clustering.distinct_classes import DISTINCT
 from cohortatlas.clustering.gaussians import Gaussians
+from cohortatlas.clustering.latent_classes import VARYING
 from cohortatlas.clustering.separation import MIN_SEPARATION
 from cohortatlas.clustering.verdict import MIN_AGREEMENT, MIN_GAIN, Support, Verdict
 from cohortatlas.cohort.study import Study
 from cohortatlas.methods.stable_clusters.fit.candidates import Candidate, leading_components, refine
-from cohortatlas.methods.stable_clusters.fit.classes import DISTINCT, NUMBERS_ONLY
+from cohortatlas.methods.stable_clusters.fit.classes import NUMBERS_ONLY
 from cohortatlas.methods.stable_clusters.fit.evidence import Evidence
 from cohortatlas.methods.stable_clusters.fit.folds import Fold
 from cohortatlas.methods.stable_clusters.fit.grid import all_proposals, has_all_clusters, score_grid
@@ -70,9 +72,8 @@ def choose(
     proposals = all_proposals(mixtures, classes)
     grid = score_grid(folds, proposals, settings)
     evidence = Evidence(study, folds, proposals, grid)
-    row, has_gap = _division(evidence)
-    row, has_gap = _finer_division(evidence, row) or (row, has_gap)
-    support = _support(evidence, row, has_gap=has_gap)
+    row = _finer_division(evidence, _division(evidence))
+    support = _support(evidence, row)
 
     number = int(grid.at[row, "best_fold"])
     fold, candidate = folds[number], proposals[number][row]
@@ -88,18 +89,17 @@ def choose(
     return choice, build_model(fold, candidate, layout, support.verdict)
 
 
-def _division(evidence: Evidence) -> tuple[int, bool]:
-    """The chosen row, and whether a gap supports it.
+def _division(evidence: Evidence) -> int:
+    """The row of the best latent classes, or of a map's mixture.
 
     Latent classes stand if anything supports them, unless a map has clusters that are all set
     apart and are more, or as many and more reproducible.
     """
     grid, latent = evidence.grid, _best_latent_classes(evidence)
-    has_gap = latent is not None and _follows_a_gap(evidence, latent)
     # Among equals, wider neighbourhoods give the more legible map.
     rivals = _allowed(grid).sort_values(["pairwise_ari", "n_neighbors"], ascending=False)
     k = np.inf
-    if latent is not None and _support(evidence, latent, has_gap=has_gap).verdict != "none":
+    if latent is not None and _is_supported(evidence, latent):
         k, agreement = grid.loc[latent, ["k", "pairwise_ari"]]
         rivals = rivals.query(f"k > {k} or k == {k} and pairwise_ari > {agreement + 0.01}")
     complete = [
@@ -112,15 +112,12 @@ def _division(evidence: Evidence) -> tuple[int, bool]:
         # A map can cut two classes at a heap, and join their pieces into a cluster of their own.
         within = latent if grid.at[row, "k"] > k else None
         if _follows_a_gap(evidence, row) and not evidence.cuts_at_a_heap(row, within):
-            return row, True
-    if latent is not None:
-        return latent, has_gap
-    row = _most_reproducible(evidence)
-    return row, _follows_a_gap(evidence, row)
+            return row
+    return _most_reproducible(evidence) if latent is None else latent
 
 
-def _finer_division(evidence: Evidence, coarse: int) -> tuple[int, bool] | None:
-    """The row with the most clusters that all lie far apart, and whether a gap supports it.
+def _finer_division(evidence: Evidence, coarse: int) -> int:
+    """The supported row with the most clusters that all lie far apart, or else the coarse one.
 
     Among many classes, some are small or oddly shaped. No model then has every class reproduce,
     and too few held-out patients lie between each two to prove all the gaps.
@@ -129,20 +126,23 @@ def _finer_division(evidence: Evidence, coarse: int) -> tuple[int, bool] | None:
     rows = _allowed(grid).query(f"k > {grid.at[coarse, 'k']} and pairwise_ari >= {GOOD_AGREEMENT}")
     for row in rows.sort_values(["k", "pairwise_ari"], ascending=False).index:
         if evidence.lies_far_apart(row):
-            has_gap = _follows_a_gap(evidence, row)
-            is_supported = _support(evidence, row, has_gap=has_gap).verdict != "none"
-            return (row, has_gap) if is_supported else None
-    return None
+            is_better = _is_supported(evidence, row) and evidence.explains_more(row, coarse)
+            return row if is_better else coarse
+    return coarse
 
 
-def _support(evidence: Evidence, row: int, *, has_gap: bool) -> Support:
+def _is_supported(evidence: Evidence, row: int) -> bool:
+    return _support(evidence, row).verdict != "none"
+
+
+def _support(evidence: Evidence, row: int) -> Support:
     grid, study = evidence.grid, evidence.study
     rows = np.concatenate([np.r_[fold.rows, fold.unseen_rows] for fold in evidence.folds])
     # Classes that lie on top of each other describe one population's tails.
     is_allowed = pd.isna(grid.at[row, "ruled_out"]) and not grid.at[row, "separation"] < HALVES
     is_allowed = is_allowed and not evidence.cuts_at_a_heap(row)
     support = Support.of(
-        has_gap=has_gap,
+        has_gap=_follows_a_gap(evidence, row),
         agreement=grid.at[row, "pairwise_ari"],
         # What was ruled out, and is drawn only for want of better, is no evidence of classes.
         gains=evidence.gains(row) if is_allowed else np.empty(0),
@@ -163,7 +163,12 @@ def _best_latent_classes(evidence: Evidence) -> int | None:
     """
     grid = evidence.grid
     is_profile = grid["covariance"] == NUMBERS_ONLY
-    row = _best_of(evidence, grid["covariance"].notna() & ~is_profile)
+    is_varying = grid["covariance"] == VARYING
+    row = _best_of(evidence, grid["covariance"].notna() & ~is_profile & ~is_varying)
+    if row is not None:
+        own = _best_of(evidence, is_varying & _improves_on(grid, row) | (grid.index == row))
+        if own is not None and own != row and _is_supported(evidence, own):
+            row = own
     if row is not None and grid.at[row, "separation"] >= PLAINLY_APART:
         return row
     plain = _best_of(evidence, is_profile)
@@ -177,6 +182,20 @@ def _best_latent_classes(evidence: Evidence) -> int | None:
     both = (evidence.proposals[0][own].validation_labels for own in (row, plain))
     is_same = grid.at[row, "k"] == grid.at[plain, "k"] and adjusted_rand(*both) >= SAME_DIVISION
     return row if is_same or evidence.divides_further(row, plain) else plain
+
+
+def _improves_on(grid: pd.DataFrame, row: int) -> pd.Series:
+    """Which models have reproducible classes that are as distinct as the row's, and as many.
+
+    Varying covariances are nearly always likelier, even where one of them spans two classes. They
+    may have fewer only if the row's classes are close enough to be slices.
+    """
+    k, separation = grid.loc[row, ["k", "separation"]]
+    return (
+        (grid["least_jaccard"] >= GOOD_JACCARD)
+        & (grid["separation"] >= np.clip(separation, DISTINCT, PLAINLY_APART))
+        & ((grid["k"] >= k) | (separation < DISTINCT))
+    )
 
 
 def _best_of(evidence: Evidence, is_kind: pd.Series) -> int | None:

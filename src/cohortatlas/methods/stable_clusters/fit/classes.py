@@ -1,28 +1,27 @@
 """The latent class and profile models that one fold proposes."""
 
 from collections.abc import Iterator
-from dataclasses import replace
-from itertools import combinations
 
 import numpy as np
 
-from cohortatlas.clustering.class_search import (
-    SEARCH_ROWS,
-    ClassSearch,
-    completed,
-    from_posteriors,
-    refined,
+from cohortatlas.clustering.class_search import SEARCH_ROWS, ClassSearch
+from cohortatlas.clustering.distinct_classes import (
+    Fits,
+    fit_varying_covariances,
+    least_separation,
+    prefer_distinct,
 )
 from cohortatlas.clustering.heaps import heaps_cut
 from cohortatlas.clustering.latent_classes import (
     COVARIANCES,
+    SHARED,
+    VARYING,
     Covariance,
     LatentClasses,
     Observations,
     relative_entropy,
 )
 from cohortatlas.clustering.scaling import Scaling
-from cohortatlas.clustering.separation import MIN_SEPARATION, separation
 from cohortatlas.cohort.study import Study
 from cohortatlas.methods.stable_clusters.fit.candidates import Candidate, compact
 from cohortatlas.methods.stable_clusters.fit.folds import Fold
@@ -31,15 +30,10 @@ from cohortatlas.methods.stable_clusters.settings import MixtureSettings
 from cohortatlas.methods.stable_clusters.space import scaling_of
 from cohortatlas.stats.seeds import at_most, rng_for
 
-SHARED: Covariance = "shared covariance"
 NUMBERS_ONLY = "shared covariance, numbers only"
 """A latent profile model. Its likelihood cannot be compared with those that include categories."""
 KINDS: dict[str, Covariance] = {**{own: own for own in COVARIANCES}, NUMBERS_ONLY: SHARED}
 MAX_LATENT_CLASSES = 10
-MAX_CONFUSION = 0.3
-"""The share of the smaller of two classes that the model may expect to misplace between them."""
-DISTINCT = 3.3
-"""Standard deviations. Slices of one class that varies in severity seldom lie as far apart."""
 MAX_HEAP_ROUNDS = 3
 PATIENCE = 2
 """How many more classes are tried after BIC's best."""
@@ -59,6 +53,7 @@ def fit_latent_classes(
     sizes = [k for k in settings.k.values() if k <= max(MAX_LATENT_CLASSES, settings.k.min)]
     everything = [scaling.observations(matrix) for matrix in matrices]
     candidates = []
+    fitted: dict[str, Fits] = {}
     for kind, covariance in KINDS.items():
         used, data, can_fit = scaling, everything, everything[0].allows(covariance)
         if kind == NUMBERS_ONLY and (can_fit := can_fit and not scaling.is_number.all()):
@@ -66,7 +61,7 @@ def fit_latent_classes(
             data = [used.observations(matrix) for matrix in matrices]
         own, validation, held_out = data
         search = ClassSearch(own, covariance, rng_for(study.seed, "classes", part, kind))
-        fits = _fits(search, sizes) if can_fit else {}
+        fits = fitted[kind] = _fits(search, sizes, fitted) if can_fit else {}
         for k in sizes:
             model, scores = None, {}
             labels = [np.zeros(len(own)), np.zeros(len(validation))]
@@ -79,10 +74,13 @@ def fit_latent_classes(
     return candidates
 
 
-def _fits(search: ClassSearch, sizes: list[int]) -> dict[int, LatentClasses]:
+def _fits(search: ClassSearch, sizes: list[int], simpler: dict[str, Fits]) -> Fits:
+    if search.covariance == VARYING:
+        starts = simpler[SHARED], simpler["varying variances"]
+        return fit_varying_covariances(*starts, search.data, search.rng)
     fits = dict(_until_bic_rises(search, sizes))
     if search.covariance == SHARED:
-        _prefer_distinct(fits, search.data)
+        prefer_distinct(fits, search.data)
     return fits
 
 
@@ -118,25 +116,6 @@ def _until_bic_rises(search: ClassSearch, sizes: list[int]) -> Iterator[tuple[in
             return
 
 
-def _prefer_distinct(fits: dict[int, LatentClasses], data: Observations) -> None:
-    """Replace each indistinct model by the next one with its closest two joined, if that is distinct.
-
-    Cutting a large class by severity can be likelier than setting a small class apart.
-    """
-    apart = {k: separations(model, data) for k, model in fits.items()}
-    for k in sorted(fits, reverse=True):
-        if k + 1 not in fits or min(apart[k].values()) >= MIN_SEPARATION:
-            continue
-        kept, joined = min(apart[k + 1], key=apart[k + 1].__getitem__)
-        posteriors = fits[k + 1].probabilities(data).copy()
-        posteriors[:, kept] += posteriors[:, joined]
-        model = from_posteriors(np.delete(posteriors, joined, axis=1), data, fits[k].covariance)
-        if min(separations(model, data).values()) >= DISTINCT:
-            model = refined(model, data)
-            if min((own := separations(model, data)).values()) >= DISTINCT:
-                fits[k], apart[k] = model, own
-
-
 def _scores(classes: LatentClasses, own: Observations, held_out: Observations) -> dict[str, float]:
     posteriors, likelihoods, _ = classes.expect(held_out)
     return {
@@ -144,29 +123,5 @@ def _scores(classes: LatentClasses, own: Observations, held_out: Observations) -
         "log_likelihood": float(likelihoods.mean()),
         "entropy": relative_entropy(posteriors),
         "mean_posterior": float(posteriors.max(axis=1).mean()),
-        "separation": min(separations(classes, own).values()),
+        "separation": least_separation(classes, own),
     }
-
-
-def separations(classes: LatentClasses, data: Observations) -> dict[tuple[int, int], float]:
-    """Return how many standard deviations apart each two classes lie on their linear discriminant.
-
-    The halves of one Gaussian score 2.7. Classes that the model itself confuses score 0.
-    """
-    posteriors = classes.probabilities(data)
-    labels, found = posteriors.argmax(axis=1), {}
-    if classes.covariance == "varying variances":
-        pooled = np.broadcast_to(classes.weights @ classes.spread, classes.spread.shape)
-        classes = replace(classes, spread=pooled)
-    if classes.covariance == "shared covariance":
-        # A number left at its mean would be at odds with those that it is correlated with.
-        data = completed(data)
-    scores = data.weighted(classes.coefficients())
-    for a, b in combinations(range(classes.k), 2):
-        odds, pair = scores[a] - scores[b], posteriors[:, [a, b]]
-        first, second = odds[labels == a], odds[labels == b]
-        is_confused = pair.min(axis=1).sum() > MAX_CONFUSION * pair.sum(axis=0).min()
-        found[a, b] = 0.0
-        if min(len(first), len(second)) > 2 and not is_confused:
-            found[a, b] = separation(first, second)
-    return found

@@ -103,6 +103,11 @@ class Evidence:
         gains = self._gains_by_contest(row)
         return gains[gains.sum(axis=1).argmin()]
 
+    def explains_more(self, row: int, other: int) -> bool:
+        """Return whether the row gains more over one population than another row does."""
+        own, others = self._gains_by_contest(row), self._gains_by_contest(other)
+        return not others.size or bool(own.mean() > others.mean() + MIN_GAIN)
+
     def divides_further(self, row: int, coarser: int) -> bool:
         """Return whether, within another row's latent classes, the row's clusters beat a copula."""
         results = [np.empty((RIVALS.stop, 0))]

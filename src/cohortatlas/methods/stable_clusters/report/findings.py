@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cohortatlas.clustering import verdict
+from cohortatlas.clustering.distinct_classes import DISTINCT
 from cohortatlas.clustering.gaps import ERROR_RATE, is_set_apart
 from cohortatlas.clustering.separation import BEYOND_SLICES, MIN_SEPARATION
 from cohortatlas.cohort.study import Study
@@ -20,7 +21,7 @@ from cohortatlas.methods.stable_clusters.fit.choice import (
     SLICE_GAIN,
     Choice,
 )
-from cohortatlas.methods.stable_clusters.fit.classes import DISTINCT, NUMBERS_ONLY
+from cohortatlas.methods.stable_clusters.fit.classes import NUMBERS_ONLY
 from cohortatlas.methods.stable_clusters.fit.folds import Fold
 from cohortatlas.methods.stable_clusters.fit.grid import all_proposals
 from cohortatlas.methods.stable_clusters.model import ClassModel, Model
@@ -198,8 +199,8 @@ def _methods(evaluation: Evaluation, settings: MethodSettings) -> str:
         f"{len(coding.codes)} codes were considered. For latent class models, those unrelated to all "
         "others were left out, as were numbers that parted patients only at a shared value. "
         "Numbers were logged if skewed, winsorised and standardised. "
-        "Classes had Gaussian numbers (with equal variances, varying variances or a shared "
-        "covariance) and independent categories, and were fitted by EM from several starts with "
+        "Classes had Gaussian numbers (with variances or covariances, either equal or varying "
+        "between classes) and independent categories, and were fitted by EM from several starts with "
         "missing values integrated out. After Hurley et al. (2019), features were also one-hot "
         f"coded, {SCALINGS[settings.scale]}, mean-imputed and reduced to at most {MAX_COMPONENTS} "
         f"principal components, the first two of which made a map.{umap * bool(settings.n_neighbors)} "
@@ -210,11 +211,14 @@ def _methods(evaluation: Evaluation, settings: MethodSettings) -> str:
         f"all reproduced (Jaccard index {GOOD_JACCARD}, or near the best) and lay {MIN_SEPARATION} "
         "standard deviations apart, that with the best held-out likelihood was chosen (less "
         f"{SLICE_GAIN} for each added class, if two lay under {DISTINCT} apart), unless a map "
-        "had more clusters with gaps between all of them. A model of the numbers alone replaced it "
-        f"if that had classes {DISTINCT} apart, within which it did no better than one Gaussian "
+        "had more clusters with gaps between all of them. Varying covariances had to give classes "
+        "that were as distinct as the simpler models' and passed the tests below. "
+        "A model of the numbers alone replaced the choice "
+        f"if it had classes {DISTINCT} apart, within which the choice did no better than one Gaussian "
         f"copula. Any finer division was preferred if folds agreed on it (adjusted Rand index "
-        f"{GOOD_AGREEMENT}) and all its clusters lay {BEYOND_SLICES} standard deviations apart on "
-        f"cross-validated linear discriminants. {verdict.METHODS} The single populations "
+        f"{GOOD_AGREEMENT}), all its clusters lay {BEYOND_SLICES} standard deviations apart on "
+        "cross-validated linear discriminants, and it explained held-out patients better. "
+        f"{verdict.METHODS} The single populations "
         "were a Gaussian copula, a t distribution, a smooth curve and independent sources, each with "
         f"one peak. The division reported is that of {_origin(evaluation)}."
     )
