@@ -92,13 +92,16 @@ class ClassSearch:
 def refined(
     model: LatentClasses, data: Observations, steps: int = MAX_STEPS, tolerance: float = TOLERANCE
 ) -> LatentClasses:
-    """Run EM until the mean log-likelihood gains less than the tolerance in a step."""
-    likelihood = -np.inf
+    """Run EM until the mean log-likelihood gains less than the tolerance in a step.
+
+    While each step gains under half of the last, the maximum is a few steps away, so EM goes on.
+    """
+    likelihood, gain = -np.inf, np.inf
     for _ in range(steps):
         _, likelihoods, sums = model.expect(data)
         model = LatentClasses.from_sums(sums, data, model.covariance)
-        previous, likelihood = likelihood, likelihoods.mean()
-        if likelihood - previous < tolerance:
+        last, gain, likelihood = gain, likelihoods.mean() - likelihood, likelihoods.mean()
+        if gain < (tolerance if gain > last / 2 else tolerance / 1_000):
             break
     return model
 
