@@ -56,3 +56,13 @@ def test_a_deferred_kernel_is_compiled_on_first_use_as_it_was_declared():
     assert third.signatures == []
     assert third(1.0) == float(np.float32(1 / 3))
     assert numba.njit("i8()")(lambda: 1).signatures
+
+
+@pytest.mark.parametrize("count", [1, 7, 25, 400])
+def test_the_nearest_are_those_of_a_full_sort_with_ties_by_position(count):
+    references = np.random.default_rng(0).integers(2, size=(1_007, 10))
+    # Mirrored, so that they are centred and lie on the grid.
+    references = np.vstack([references, -references])
+    squares = np.square(references[-40:, None] - references).sum(axis=2)
+    expected = squares.argsort(kind="stable")[:, :count]
+    assert np.array_equal(nearest(references, references[-40:], count)[1], expected)

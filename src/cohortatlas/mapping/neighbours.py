@@ -1,9 +1,12 @@
 """Exact nearest neighbours in many dimensions."""
 
+import math
+
 import numpy as np
 
 _GRID_BITS = 14
-_BLOCK_CELLS = 2_000_000
+_BLOCK_CELLS = 500_000
+_SMALLEST_GROUP = 6
 
 
 def nearest(
@@ -32,7 +35,7 @@ def nearest(
         points = snapped(queries[rows])
         scores = points @ doubled
         scores += offsets
-        found = scores.argpartition(count - 1)[:, :count]
+        found = _lowest(scores, count)
         positions[rows] = np.take_along_axis(
             found, np.take_along_axis(scores, found, 1).argsort(), 1
         )
@@ -40,3 +43,21 @@ def nearest(
         squares += np.square(points).sum(axis=1, keepdims=True)
         distances[rows] = np.sqrt(squares.clip(min=0)) * step
     return distances, positions
+
+
+def _lowest(scores: np.ndarray, count: int) -> np.ndarray:
+    """Return the positions of each row's `count` lowest scores, in no order.
+
+    They lie in the `count` groups of columns with the lowest minima, which are quick to find.
+    """
+    n_rows, width = scores.shape
+    if (size := math.isqrt(width // count)) < _SMALLEST_GROUP:
+        return scores.argpartition(count - 1)[:, :count]
+    n_groups = width // size
+    minima = scores[:, : size * n_groups].reshape(n_rows, size, n_groups).min(axis=1)
+    groups = minima.argpartition(count - 1)[:, None, :count]
+    members = (groups + n_groups * np.arange(size)[:, None]).reshape(n_rows, -1)
+    ungrouped = np.tile(np.arange(size * n_groups, width), (n_rows, 1))
+    columns = np.hstack([members, ungrouped])
+    candidates = scores.take(columns + width * np.arange(n_rows)[:, None])
+    return np.take_along_axis(columns, candidates.argpartition(count - 1)[:, :count], 1)
