@@ -16,7 +16,7 @@ from cohortatlas.methods.guided_tree.report.baselines import cart_predictions, g
 from cohortatlas.methods.guided_tree.settings import MethodSettings
 from cohortatlas.methods.guided_tree.training import Training, class_positions
 from cohortatlas.methods.guided_tree.tree import leaves, route
-from cohortatlas.stats.counting import people_in
+from cohortatlas.stats.counting import people_in, shares
 from cohortatlas.stats.intervals import bootstrap
 from cohortatlas.stats.seeds import rng_for
 
@@ -100,10 +100,12 @@ def _lead(
     rng: np.random.Generator,
 ) -> dict[str, float]:
     """Return the guided tree's balanced accuracy less the other's, on the same resampled patients."""
+    # A cell for each class and for who is right, so that a resample is counted in one pass.
+    cells, n_cells = 3 * truth + 1 + (guided == truth) - (other == truth), 3 * (truth.max() + 1)
 
     def lead(rows: np.ndarray) -> float:
-        ours, theirs = (metrics.balanced_accuracy(truth[rows], p[rows]) for p in (guided, other))
-        return ours - theirs
+        behind, level, ahead = np.bincount(cells[rows], minlength=n_cells).reshape(-1, 3).T
+        return float(np.nanmean(shares(ahead - behind, behind + level + ahead)))
 
     low, high = bootstrap(lead, people, rng, draws=1000)
     return {"lead": lead(np.arange(len(truth))), "lead_low": low, "lead_high": high}

@@ -39,7 +39,7 @@ class Reference:
         matrix = cdist(points, points)
         distances = matrix[*pairs]
         np.fill_diagonal(matrix, -1)
-        ranks = np.array([np.sort(row).searchsorted(row) for row in matrix], np.int32)
+        ranks = np.array([_lowest_ranks(row) for row in matrix])
         return cls(_standardised(points), pairs, distances, _ranks(distances), ranks)
 
     def map_distances(self, positions: np.ndarray) -> np.ndarray:
@@ -147,6 +147,13 @@ def _ranks(values: np.ndarray) -> np.ndarray:
     """Mid-ranks. SciPy's rankdata sorts stably, which takes several times as long."""
     _, place, ties = np.unique(values, return_inverse=True, return_counts=True)
     return _mid_ranks(ties)[place]
+
+
+def _lowest_ranks(values: np.ndarray) -> np.ndarray:
+    """Count the values below each. Searching for them in order is several times quicker."""
+    order, ranks = values.argsort(), np.empty(len(values), np.int32)
+    ranks[order] = values[order].searchsorted(values[order])
+    return ranks
 
 
 def _mid_ranks(ties: np.ndarray) -> np.ndarray:
