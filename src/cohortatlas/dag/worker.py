@@ -3,6 +3,7 @@
 It ends with a script that fails, so nothing that a failure left behind can reach another job.
 """
 
+import gc
 import os
 import runpy
 import socket
@@ -31,3 +32,5 @@ def work(jobs: socket.socket) -> None:
             jobs.sendall(RETIRED)
             return
         jobs.sendall(READY)
+        gc.collect()
+        gc.freeze()  # what is left is libraries, which later collections need not search
