@@ -10,10 +10,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from lettering import drawn_texts, faults
-from matplotlib.colors import to_rgba_array
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import LogNorm, Normalize, to_rgba_array
 from matplotlib.image import AxesImage
 from PIL import Image
 
+from cohortatlas.plots.colour_bar import add_colour_bar
 from cohortatlas.plots.dots import draw_dots
 from cohortatlas.plots.figure import Figure, panels, save_figures
 from cohortatlas.plots.fonts import FONT
@@ -157,3 +159,14 @@ def test_dots_lie_in_a_vector_file_where_they_do_in_a_png():
     corner = ax.get_position().min * canvas.get_size_inches() * 144
     assert len(in_vector) == pytest.approx(len(in_png), rel=0.05)
     np.testing.assert_allclose(in_vector.mean(axis=0) + corner[::-1], in_png.mean(axis=0), atol=3)
+
+
+@pytest.mark.parametrize("norm", [Normalize(-3, 8), LogNorm(0.1, 50)])
+@pytest.mark.parametrize("limits", [None, (1, 5)])
+def test_a_colour_bar_looks_as_matplotlibs_own(norm, limits):
+    (ours, [left]), (stock, [right]) = panels(), panels()
+    add_colour_bar(ours, ScalarMappable(norm), limits, ax=left, extend="both")
+    bar = stock.colorbar(ScalarMappable(norm), ax=right, extend="both")
+    bar.outline.set_visible(False)
+    bar.ax.set_ylim(limits)
+    assert np.abs(pixels_of(ours) - pixels_of(stock)).mean() < 0.1

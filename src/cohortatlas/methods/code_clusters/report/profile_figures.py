@@ -11,6 +11,7 @@ from matplotlib.ticker import PercentFormatter
 
 from cohortatlas.describe.findings import NOTE, note_of
 from cohortatlas.methods.code_clusters.report.profiles import TOP_CODES
+from cohortatlas.plots.colour_bar import add_colour_bar
 from cohortatlas.plots.figure import Figure, panels
 from cohortatlas.plots.labels import ON_A_LINE, label_points
 from cohortatlas.plots.maps import cluster_legend, say_too_few
@@ -125,10 +126,9 @@ def balloons(rows: pd.DataFrame, numbers: str | pd.DataFrame) -> Figure:
     ax.grid(color="#eeeeee", linewidth=0.5)
     ax.set_axisbelow(True)
     shrink = 1.8 / canvas.get_figheight()
-    bar = canvas.colorbar(
-        dots, shrink=shrink, format=PercentFormatter(1), label="Share of patients"
+    add_colour_bar(
+        canvas, dots, shrink=shrink, format=PercentFormatter(1), label="Share of patients"
     )
-    bar.outline.set_visible(False)
     caption = (
         "Each cluster's commonest codes. Area and colour show the share of its patients with the code."
         + " A cross marks a count too small to show." * int(is_crossed.any())

@@ -10,6 +10,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
+from cohortatlas.plots.colour_bar import add_colour_bar
 from cohortatlas.plots.figure import Figure, panels
 from cohortatlas.plots.maps import draw_cells
 from cohortatlas.plots.style import SEQUENTIAL, percent
@@ -53,9 +54,8 @@ def density_maps(risks: pd.DataFrame, outline: pd.DataFrame) -> Iterator[Figure]
                 cells = cells.dropna(subset="density")
                 density = cells["density"].to_numpy()
                 drawn = draw_cells(ax, cells, array=density, cmap=DENSITY_COLOURS, clim=(-0.15, 1))
-            bar = canvas.colorbar(drawn, ax=[ax for ax, _ in axes], label="Share of peak density")
-            bar.ax.set_ylim(0, 1)
-            bar.outline.set_visible(False)
+            beside = [ax for ax, _ in axes]
+            add_colour_bar(canvas, drawn, (0, 1), ax=beside, label="Share of peak density")
             caption = (
                 f"Where the patients of each {kind} are, by a Gaussian kernel. Grey cells have too "
                 f"few of them nearby. {SPARSE}{_overflow(rows)}"
@@ -107,7 +107,7 @@ def _panels_for(
 
 def _colour_bar(ax: Axes, drawn: ScalarMappable, **style: Any) -> None:
     ticks = MaxNLocator(6, steps=[1, 2, 5, 10])
-    ax.figure.colorbar(drawn, ax=ax, pad=0.02, ticks=ticks, **style).outline.set_visible(False)
+    add_colour_bar(ax.figure, drawn, ax=ax, pad=0.02, ticks=ticks, **style)
 
 
 def _overflow(rows: pd.DataFrame) -> str:
