@@ -51,8 +51,7 @@ class FlagSpec(Closed):
     """For each code system, the codes that make it yes. In a known system, a code includes all
     that lie under it, and `E10-E14` is a range."""
     where: Condition | None = None
-    """A condition on columns and earlier flags. A comparison on a measurement holds if it ever
-    does, but `!=` if `==` never does, and `== 0` if it always does."""
+    """A condition on columns and earlier flags."""
     score: dict[Condition, float] | None = None
     """Conditions with their points, which are added up."""
 
@@ -115,8 +114,8 @@ class CohortSpec(Closed):
     omop: Path | None = None
     """A folder of OMOP CDM 5.3 or 5.4 tables."""
     icpc: bool | None = None
-    """Whether OMOP's source values that fit both ICPC and ICD-10, such as K74, may be ICPC, and so
-    count for no ICD code; inferred."""
+    """Whether OMOP's source values may be ICPC; inferred. If so, one such as K74 counts for no ICD
+    code."""
     meds: Path | None = None
     """The top folder of a MEDS dataset."""
     simulate: SimulationSpec | None = None
@@ -138,8 +137,8 @@ class CohortSpec(Closed):
     follow_up_end: Annotated[list[ColumnOrDate], OneOrMany] = []
     """Dates, or columns of dates. A patient's follow-up ends at the earliest."""
     death: str | None = None
-    """The patients' column of dates of death, which ends follow-up and competes with every other
-    outcome. Without an index date, a yes/no column: whose follow-up ended in death."""
+    """The patients' column of dates of death. Without an index date, a yes/no column that says
+    whose follow-up ended in death."""
     outcomes: dict[str, OutcomeSpec] = {}
     """Outcomes derived from dates. They are never features."""
     flags: dict[str, FlagSpec] = {}

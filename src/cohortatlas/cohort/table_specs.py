@@ -168,7 +168,7 @@ class PatientsSpec(TableSpec):
     id: str | None = None
     """The column that identifies a row; rows are numbered from 1 without it."""
     person: str | None = None
-    """If rows are visits, the column that says whose. A person stays on one side of every split."""
+    """If rows are visits, the column that says whose."""
     age: str | None = None
     """The column of ages in years. A band such as 25-39 is read as its middle."""
     birth_date: Annotated[list[str], OneOrMany, Field(max_length=3)] = []
@@ -276,8 +276,7 @@ class MeasurementsSpec(LinkedSpec):
     """
 
     time: str | None = None
-    """The column of dates, of numbers such as the day of illness, or of elapsed times such as
-    36:15; file order without it."""
+    """The column of dates, numbers or elapsed times; file order without it."""
     name: str | None = None
     """In long form, the column that says what was measured."""
     value: str | None = None

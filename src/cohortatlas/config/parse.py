@@ -36,7 +36,7 @@ class Outline(Closed):
     seed: int = Field(1, ge=0)
     """Every random choice follows from it."""
     data_folder: Path = Path()
-    """Where the cohorts' relative paths start; the working directory by default."""
+    """Where the cohorts' relative paths start."""
     cohorts: dict[Name, Any] = Field(min_length=1)
     """The data, by name."""
     analyses: dict[Name, Any] = Field(min_length=1)

@@ -34,5 +34,4 @@ class Naming(Closed):
     """For methods that find clusters."""
 
     names: dict[Annotated[int, Field(ge=1, le=100)], str] = {}
-    """A name for each cluster's number, such as `{1: Cardiometabolic}`. Clusters are numbered by
-    size, so check the names whenever the data or the settings change."""
+    """A name for each cluster's number, such as `{1: Cardiometabolic}`."""

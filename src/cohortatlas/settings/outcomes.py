@@ -16,10 +16,9 @@ class Outcome(Closed):
     event: str
     """The column. With `time`, it must be yes/no."""
     time: str | None = None
-    """The column of times to the event or to the end of follow-up. An outcome that the cohort
-    derives from dates has its own."""
+    """The column of times to the event or to the end of follow-up."""
     horizon: FiniteFloat | None = Field(None, gt=0)
-    """The time, in that column's unit, at which follow-up is cut off."""
+    """The `time` at which follow-up is cut off."""
     unit: TimeUnit | None = None
     """The unit of the times, for matching dates of death; by default, the one in the column's name."""
 
@@ -37,10 +36,9 @@ class Describing(Closed):
     """
 
     outcomes: dict[str, Outcome] = Field({}, max_length=MAX_OUTCOMES)
-    """What is compared between clusters or leaves: a list of columns, or outcomes by name. They are
-    never features."""
+    """What the groups are compared by: a list of columns, or outcomes by name."""
     adjust: Names = []
-    """Columns, such as age and sex, for which the effects on outcomes are also adjusted."""
+    """Columns for which the effects on outcomes are also adjusted."""
 
     @field_validator(
         "outcomes", mode="before", json_schema_input_type=dict[str, Outcome | str] | Names

@@ -32,13 +32,12 @@ class Outcome(Closed):
     """A yes/no outcome, with follow-up time if there is any. A column's name alone will do."""
 
     event: str
-    """The yes/no column. A name such as `admitted_{disease}` stands for a column for each disease,
-    and a group then counts only the events of its own diseases."""
+    """The yes/no column. A name such as `admitted_{disease}` stands for a column for each
+    disease."""
     time: str | None = None
     """The column of times to the event or to the end of follow-up."""
     horizon: FiniteFloat | None = Field(None, gt=0)
-    """The time, in that column's unit, by which the event must happen. Without it, an event at
-    any time counts."""
+    """The `time` by which the event must happen. Without it, an event at any time counts."""
     unit: TimeUnit | None = None
     """The unit of the times, for wording the horizon and for matching dates of death; by default,
     the one in the column's name."""
@@ -83,7 +82,7 @@ class GroupSettings(Closed):
     """Who is analysed, and which groups of diseases are tested."""
 
     diseases: Names = Field(min_length=1, max_length=60)
-    """Yes/no columns or flags. An unknown value counts as not recorded."""
+    """Yes/no columns or flags."""
     outcomes: dict[Name, Outcome] = Field(min_length=1, max_length=10)
     """The outcomes, by name."""
     measures: dict[str, Cuts] = {}

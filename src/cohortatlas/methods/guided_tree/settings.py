@@ -33,12 +33,12 @@ class ScreenSettings(Grouping):
 
 class GuideSettings(Closed):
     max_leaves: int = Field(16, ge=2, le=64)
-    """The guide adds no leaf beyond this many. A decisions file is followed even if it has more."""
+    """The guide adds no leaf beyond this many."""
     min_leaf: int = Field(20, ge=11)
     """The fewest different people that the guide leaves on either side of a split."""
     detours: int = Field(2, ge=0, le=3)
-    """How many times, on the way from the root to a leaf, the guide may pass over its first proposal for
-    one that leads to a better tree. Each makes the search several times longer."""
+    """How many times, between the root and a leaf, the guide may pass over its first proposal. Each
+    makes the search several times longer."""
 
 
 class EvaluationSettings(Closed):
@@ -56,8 +56,7 @@ class Settings(Describing, Analysis, MethodSettings):
     """Which few questions tell these health statuses apart?"""
 
     decisions: Path | None = None
-    """A file of a clinician's choices, relative to the working directory. The guide grows the
-    nodes that it does not mention."""
+    """A file of a clinician's choices, relative to the working directory."""
 
     def columns(self) -> list[str]:
         """Return the columns and patterns that the settings name."""

@@ -46,8 +46,8 @@ class FeatureSettings(Closed):
 
 class GridSettings(Closed):
     layers: list[Layers] | None = Field(None, min_length=1, max_length=30)
-    """The encoders' hidden layers, such as `[[], [3], [5, 4]]`; decoders mirror them. By default
-    the paper's nine, widened if there are more than five features."""
+    """The encoders' hidden layers, such as `[[], [3], [5, 4]]`; decoders mirror them. By default,
+    the paper's nine."""
     activation: Annotated[list[Activation], OneOrMany] = Field(["relu", "sigmoid"], min_length=1)
     """Activation functions."""
     learning_rate: Annotated[list[Rate], OneOrMany] = Field(
@@ -121,8 +121,8 @@ class EncoderSettings(PhenotypeSettings):
     label_weights: Annotated[list[Weight], OneOrMany] = Field(
         [0, 0.1, 0.25, 0.5, 0.75, 1, 1.5, 3], max_length=30
     )
-    """An encoder is trained for each: how much the phenotype in focus counts beside distances.
-    With `0` alone, no map sees a label in training; `[]` trains no encoders."""
+    """How much the phenotype in focus counts beside distances, with an encoder for each value. With
+    `0` alone, no map sees a label in training; `[]` trains no encoders."""
     steps: int = Field(1_500, ge=1, le=100_000)
     """The length of the encoders' training, in batches."""
 
@@ -153,8 +153,8 @@ class NeighbourSettings(PhenotypeSettings):
 
 class ChoiceSettings(EncoderSettings, NeighbourSettings):
     min_spearman: float | None = Field(None, ge=0, le=1)
-    """How well the chosen map must keep distances. By default better than PCA; under the paper's
-    rule 0.83, or nine tenths of the best if that is lower. 1 chooses the best."""
+    """How well the chosen map must keep distances. The default follows from `rule`, and 1 chooses
+    the best."""
     choose: Preference = Preference()
     """Choose by the paper's rule among the autoencoders that match, such as `{layers: [3]}`."""
 
