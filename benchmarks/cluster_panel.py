@@ -30,6 +30,7 @@ Rng = np.random.Generator
 FREE_SHAPES = (
     "stretched", "correlated", "skewed", "skewed_sources", "uniform", "turned_uniform",
     "parabola", "horseshoe", "heavy_tailed", "mixed_types", "counts", "missing_panel", "scores",
+    "fanning",
 )  # fmt: skip
 ARTEFACTS = (
     "floor", "ceiling", "heaping", "detection limit", "zero-inflated", "flag and dose",
@@ -83,6 +84,10 @@ def one_population(shape: str, n: int, width: int, rng: Rng) -> pd.DataFrame:
             values = related / np.sqrt(rng.chisquare(4, (n, 1)) / 4)
         case "mixed_types":
             return _as_mixed_types(_correlated(n, width + 4, rng), rng)
+        case "fanning":
+            severity, noise = rng.gamma(4, 0.5, (n, 1)), _correlated(n, width + 4, rng)
+            latent = severity * rng.normal(size=width + 4) + noise * (0.2 + 0.4 * severity)
+            return _as_mixed_types((latent - latent.mean(axis=0)) / latent.std(axis=0), rng)
         case "counts":
             values = rng.poisson(rng.gamma(2, 0.5, (n, 1)) * rng.uniform(0.2, 3, width))
         case "missing_panel":
@@ -204,6 +209,24 @@ def with_artefact(kind: str, n: int, k: int, rng: Rng) -> Case:
     return Case(kind, table, truth if k > 1 else None)
 
 
+def with_mistakes(kind: str, n: int, k: int, rng: Rng) -> Case:
+    """Return k classes 6 standard deviations apart, or one population, as they were badly recorded.
+
+    Either 1% of measurements have a slipped decimal point, or four records were copied many times.
+    """
+    truth = rng.choice(k, n, p=rng.dirichlet(np.full(k, 10)))
+    latent = _correlated(n, 12, rng) + (_centres(k, 12, 6, rng)[truth] if k > 1 else 0)
+    latent /= latent.std(axis=0)
+    values = np.c_[100 + 12 * latent[:, :6], np.exp(2 + 0.5 * latent[:, 6:])].round(1)
+    rows = np.arange(n)
+    if kind == "slips":
+        values *= 10.0 ** rng.choice([-1, 0, 1], values.shape, p=[0.005, 0.99, 0.005])
+    else:
+        rows = np.r_[rows, np.arange(4).repeat(n // 20)]
+    table = pd.DataFrame(values[rows]).add_prefix("x")
+    return Case(kind, table, truth[rows] if k > 1 else None)
+
+
 def cases(group: str, *, kept: bool) -> Iterator[Case]:
     """Yield a group's cohorts: the kept ones, or those for tuning."""
     seed = int(kept)
@@ -232,6 +255,9 @@ def cases(group: str, *, kept: bool) -> Iterator[Case]:
         case "irregular":
             for n, k, distance in product((900, 3_000), (3, 5, 8, 12), (5, 8)):
                 yield irregular(n, k, distance, rng_for(seed, "irregular", n, k, distance))
+        case "mistakes":
+            for n, k, kind in product((600, 2_000), (1, 3, 5, 8), ("slips", "copies")):
+                yield with_mistakes(kind, n, k, rng_for(seed, kind, n, k))
         case "large":
             yield planted("labs 5", 100_000, rng_for(seed, "large"))
             for shape in ("mixed_types", "horseshoe"):
@@ -325,7 +351,7 @@ def stepmix(case: Case) -> dict[str, Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    simulated = ["free", "planted", "irregular", "wards", "artefacts", "large"]
+    simulated = ["free", "planted", "irregular", "wards", "artefacts", "mistakes", "large"]
     parser.add_argument("group", choices=[*simulated, "real", "repositories", "selections"])
     for flag in ("--kept", "--rivals", "--no-umap"):
         parser.add_argument(flag, action="store_true")
