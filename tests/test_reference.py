@@ -1,4 +1,5 @@
-from functools import cache
+from functools import cache, reduce
+from operator import getitem
 
 import jsonschema
 import pytest
@@ -40,3 +41,28 @@ def test_the_schema_refuses_an_unknown_key():
     raw["analyses"]["status"]["max_leafs"] = 4
     with pytest.raises(jsonschema.ValidationError):
         validator().validate(raw)
+
+
+@pytest.mark.parametrize(
+    ("path", "shorthand"),
+    [
+        (("cohorts", "clinic", "labels"), {"smoker": "Smoker"}),
+        (("cohorts", "clinic", "patients", "missing"), [-9, "unknown"]),
+        (("analyses", "risk", "outcomes"), {"admission": "admitted"}),
+        (("analyses", "clusters", "k"), 4),
+        (("analyses", "clusters", "outcomes"), {"admission": "admitted"}),
+        (("analyses", "map", "features"), ["age", "weight"]),
+    ],
+)
+def test_the_schema_takes_the_settings_shorthands(path, shorthand):
+    risk = {"diseases": ["copd"], "outcomes": {"death": {"event": "died"}}}
+    raw = {
+        "cohorts": {"clinic": {"patients": {"path": "patients.csv"}}},
+        "analyses": {
+            "risk": {"method": "comorbidity_risk", "cohort": "clinic", **risk},
+            "clusters": {"method": "stable_clusters", "cohort": "clinic"},
+            "map": {"method": "latent_map", "cohort": "clinic"},
+        },
+    }
+    reduce(getitem, path[:-1], raw)[path[-1]] = shorthand
+    validator().validate(raw)

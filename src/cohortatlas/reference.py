@@ -17,6 +17,7 @@ from pydantic_core.core_schema import ModelSchema
 from cohortatlas.cohort.spec import CohortSpec, TableSpec
 from cohortatlas.config.parse import Outline
 from cohortatlas.methods import METHODS, settings_class
+from cohortatlas.settings.outcomes import Describing
 from cohortatlas.settings.shared import Analysis, Closed
 
 Schema = dict[str, Any]
@@ -107,8 +108,14 @@ def reference_page() -> str:
         "Any of a cohort's tables": any_table,
         "Any analysis": shared | {"method": {"description": f"One of {', '.join(METHODS)}."}},
     }
-    for method, keys in zip(METHODS, methods, strict=True):
-        tables[method] = {key: value for key, value in keys.items() if key not in shared}
+    by_method = dict(zip(METHODS, methods, strict=True))
+    describing = [method for method in METHODS if issubclass(settings_class(method), Describing)]
+    compared = {key: by_method[describing[0]][key] for key in Describing.model_fields}
+    tables[f"Outcomes of {', '.join(describing)}"] = compared
+    for method, keys in by_method.items():
+        tables[method] = {
+            key: own for key, own in keys.items() if key not in shared and own != compared.get(key)
+        }
     lines = [INTRODUCTION]
     for title, keys in tables.items():
         lines += [f"## {title}\n", "| Key | Default | Meaning |", "|---|---|---|"]

@@ -98,7 +98,7 @@ class TableSpec(Closed):
     """By column, whether models use the order of its categories. They do, unless it is only that of
     the codes behind a file's value labels."""
 
-    @field_validator("missing", mode="before")
+    @field_validator("missing", mode="before", json_schema_input_type=dict[str, Names] | Names)
     @classmethod
     def _for_every_column(cls, words: object) -> object:
         return words if isinstance(words, Mapping) else {"*": words}

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from cohortatlas.settings.shared import Closed
+from cohortatlas.settings.shared import Closed, or_just
 
 
 def _keys_as_text(values: Any) -> Any:
@@ -16,6 +16,8 @@ def _keys_as_text(values: Any) -> Any:
 
 class ColumnLabel(Closed):
     """How a column is shown. Its label alone will do."""
+
+    model_config = or_just("string")
 
     label: str | None = None
     """Shown in place of the column's name."""

@@ -4,7 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, FiniteFloat, field_validator, model_validator
 
-from cohortatlas.settings.shared import Closed, Names
+from cohortatlas.settings.shared import Closed, Names, or_just
 
 MAX_OUTCOMES = 50
 TimeUnit = Literal["hours", "days", "weeks", "months", "years"]
@@ -12,6 +12,8 @@ TimeUnit = Literal["hours", "days", "weeks", "months", "years"]
 
 class Outcome(Closed):
     """A yes/no, numeric or categorical column, or an event with its time. A name alone will do."""
+
+    model_config = or_just("string")
 
     event: str
     """The column. With `time`, it must be yes/no."""
@@ -40,9 +42,7 @@ class Describing(Closed):
     adjust: Names = []
     """Columns for which the effects on outcomes are also adjusted."""
 
-    @field_validator(
-        "outcomes", mode="before", json_schema_input_type=dict[str, Outcome | str] | Names
-    )
+    @field_validator("outcomes", mode="before", json_schema_input_type=dict[str, Outcome] | Names)
     @classmethod
     def _from_a_list(cls, value: Any) -> Any:
         names = [value] if isinstance(value, str | int) else value

@@ -32,8 +32,15 @@ class Closed(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
 
+def or_just(json_type: str) -> ConfigDict:
+    """Tell editors that a single value of this type can stand for a class's settings."""
+    return ConfigDict(json_schema_extra={"type": ["object", json_type]})
+
+
 class Span(Closed):
     """Whole numbers from `min` to `max`; a single number fixes both."""
+
+    model_config = or_just("integer")
 
     min: int = Field(2, ge=2)
     """The smallest value tried."""

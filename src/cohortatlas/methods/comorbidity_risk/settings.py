@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field, FiniteFloat, model_validator
 
 from cohortatlas.cohort.names import key
 from cohortatlas.settings.outcomes import TimeUnit
-from cohortatlas.settings.shared import Analysis, Closed, Name, Names, OneOrMany, Share
+from cohortatlas.settings.shared import Analysis, Closed, Name, Names, OneOrMany, Share, or_just
 
 EACH_DISEASE = "{disease}"
 MAX_LEVEL_COMBINATIONS = 2**20
@@ -30,6 +30,8 @@ Cuts = Annotated[
 
 class Outcome(Closed):
     """A yes/no outcome, with follow-up time if there is any. A column's name alone will do."""
+
+    model_config = or_just("string")
 
     event: str
     """The yes/no column. A name such as `admitted_{disease}` stands for a column for each

@@ -18,7 +18,8 @@ Rate = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Weight = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Reach = Annotated[float, Field(gt=0)]
 AveragedIfListed = BeforeValidator(
-    lambda value: dict.fromkeys(map(str, value), "mean") if isinstance(value, list) else value
+    lambda value: dict.fromkeys(map(str, value), "mean") if isinstance(value, list) else value,
+    json_schema_input_type=dict[str, Rule] | list[str] | None,
 )
 
 
