@@ -60,6 +60,18 @@ def test_copies_stay_on_one_side_of_the_split(has_ids):
     assert "repeat another" in first_notices(frame)[0]
 
 
+def test_a_few_records_that_were_copied_many_times_are_a_few_people():
+    frame = patients(300).assign(sodium=np.random.default_rng(1).normal(140, 3, 300).round(1))
+    copied = frame.iloc[np.r_[:300, [0, 1, 2] * 20]].reset_index(drop=True)
+    assert len(np.unique(study_of(cohort_of(copied)).cohort.people)) == 300
+
+
+def test_patients_with_only_their_sex_recorded_are_different_people():
+    frame = patients(300)
+    frame.loc[:59, ["age", "lactate"]] = np.nan
+    assert not has_copies(study_of(cohort_of(frame.drop(columns="died"))).cohort)
+
+
 def test_rows_that_are_alike_by_chance_are_different_people():
     rng = np.random.default_rng(0)
     coarse = patients(20_000).round({"lactate": 1})

@@ -9,7 +9,7 @@ from cohortatlas.cohort.cohort import Cohort
 from cohortatlas.cohort.features import can_be_feature
 from cohortatlas.cohort.names import matching
 
-_MIN_REPEATED, _MIN_SHARE, _MIN_DISTINCT = 10, 0.02, 20
+_MIN_COPIES, _MIN_SHARE, _MIN_DISTINCT = 10, 0.02, 20
 _BEYOND_CHANCE = 5
 
 
@@ -30,17 +30,18 @@ def with_copies_as_one_person(cohort: Cohort) -> Cohort:
         if position % 8 == 7:
             is_repeated = pd.Series(keys).duplicated(keep=False).to_numpy()
             rows, keys = rows[is_repeated], keys[is_repeated]
-            if len(rows) < max(2 * _MIN_REPEATED, _MIN_SHARE * len(cohort)):
+            if len(rows) < max(_MIN_COPIES, _MIN_SHARE * len(cohort)):
                 return cohort
-    if pd.Series(keys).duplicated().sum() < max(_MIN_REPEATED, _MIN_SHARE * len(cohort)):
+    if pd.Series(keys).duplicated().sum() < max(_MIN_COPIES, _MIN_SHARE * len(cohort)):
         return cohort
 
     columns = [*(_hashed(cohort.table[n], p) for p, n in enumerate(names)), _records(cohort)]
     keys = np.sum(columns, axis=0)
     _, first, own, sizes = np.unique(keys, True, True, True)
     n_repeated = np.count_nonzero(sizes > 1)
-    is_many = n_repeated >= _MIN_REPEATED and len(cohort) - len(first) >= _MIN_SHARE * len(cohort)
-    if not is_many or len(first) < _MIN_DISTINCT:
+    is_many = len(cohort) - len(first) >= max(_MIN_COPIES, _MIN_SHARE * len(cohort))
+    # One profile that recurs is usually that of patients with nothing recorded.
+    if not is_many or n_repeated < 2 or len(first) < _MIN_DISTINCT:
         return cohort
     # Chance is judged from one column against the others. Alone, short lists of codes do repeat.
     if not cohort.measurements.size and all(len(np.unique(c)) == 1 for c in columns[:-1]):

@@ -111,6 +111,13 @@ def test_repeating_every_visit_does_not_narrow_the_intervals():
     assert np.allclose(*widths, rtol=0.05)
 
 
+def test_the_copies_of_a_record_are_no_cluster():
+    rng = np.random.default_rng(0)
+    labs = (rng.normal(size=(500, 6)) + rng.normal(size=(500, 1))).round(2)
+    _, found = fit(study_of(cohort_of(table_of(labs[np.r_[:500, [0, 1, 2] * 40]]))), **FEW)
+    assert found.summary["verdict"] == "none"
+
+
 def test_codes_are_tested_as_codes_under_any_scale():
     rng = np.random.default_rng(0)
     cohort = cohort_of(table_of(1 * (rng.random((200, 20)) < 0.1)))

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
+import pandas as pd
 
 from cohortatlas.cohort.features import can_be_feature
 from cohortatlas.cohort.study import Study, person_lottery
@@ -112,6 +113,9 @@ def lay_out_fold(study: Study, part: int, settings: MapSettings) -> Fold:
     profiles = np.where(np.isnan(matrix), np.inf, matrix)
     _, first, anchor_of_row = np.unique(profiles, axis=0, return_index=True, return_inverse=True)
     anchors = space.points(matrix[first])
+    # A person's identical rows count once, or one record's many copies would make a cluster.
+    is_copy = pd.MultiIndex.from_arrays([study.cohort.people[rows], anchor_of_row]).duplicated()
+    rows, anchor_of_row = rows[~is_copy], anchor_of_row[~is_copy]
     validation_rows = at_most(
         MAX_VALIDATION_ROWS, validation_rows, rng_for(study.seed, "validation")
     )
