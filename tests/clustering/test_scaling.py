@@ -14,7 +14,17 @@ def test_neither_unit_nor_skew_nor_a_wild_value_gives_a_column_an_advantage():
     recorded[0, 3] = 9999
     scaled = Scaling.fit(recorded, np.arange(4)).standardised(recorded)
     assert np.allclose(scaled[1:], ((normal - normal.mean(0)) / normal.std(0))[1:], atol=0.15)
-    assert scaled[0, 3] < 5
+    assert np.isnan(scaled[0, 3])
+
+
+def test_a_slipped_decimal_point_is_missing_but_a_patient_with_two_extremes_keeps_them():
+    labs = 100 + 10 * related(1000, 4, np.random.default_rng(0))
+    labs[:8, 0] *= 10
+    labs[8:16, 1] /= 10
+    labs[16:20, 2:] = 170
+    scaled = Scaling.fit(labs, np.arange(4)).standardised(labs)
+    assert np.argwhere(np.isnan(scaled)).tolist() == [[row, row // 8] for row in range(16)]
+    assert (scaled[16:20, 2:] > 2).all()
 
 
 def test_a_category_weighs_as_much_as_a_number_and_a_rare_flag_is_no_chasm():

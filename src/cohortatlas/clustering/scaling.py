@@ -21,6 +21,8 @@ MIN_SPREAD = 0.05
 RELATED_P = 0.01
 MIN_GRADES, LONE_ZERO = 10, 2
 """The distinct values that make a measurement, and its standard deviations from 0 to the least."""
+FENCE_TAIL, FENCE_WIDTH = 0.02, 0.5
+"""A fence lies this share of the range between these tails beyond them: 4.1 SD for a Gaussian."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,8 @@ class Scaling:
     """The least that a class may vary, so that a heap of equal values is no class."""
     lone_zeros: tuple[int, ...] = ()
     """The coded columns in which 0 lies so far from every other value that it counts as missing."""
+    fences: np.ndarray | None = None
+    """Shape (2, n_columns). A patient's only value beyond them is a stray, and counts as missing."""
 
     @classmethod
     def fit(cls, matrix: np.ndarray, variables: np.ndarray) -> Self:
@@ -54,16 +58,20 @@ class Scaling:
         matrix = _without_zeros(matrix.copy(), lone_zeros) if lone_zeros else matrix
         columns = np.flatnonzero(related_columns(matrix, variables))
         variables = variables[columns]
-        own = [_column_scale(column[~np.isnan(column)]) for column in matrix.T[columns]]
+        values = matrix.T[columns].astype(float, copy=False).T
+        fences = np.array([_fences(column[~np.isnan(column)]) for column in values.T]).T
+        values[_strays(values, fences)] = np.nan
+        own = [_column_scale(column[~np.isnan(column)]) for column in values.T]
         offsets, limits, means, scales, levels, least = map(np.array, zip(*own, strict=True))
         is_one_hot = np.bincount(variables)[variables] > 1
         # A category's columns share one variance, and a change of category moves two of them.
         pooled = np.sqrt(np.bincount(variables, np.square(scales)))[variables]
         levels[is_one_hot] = [1, *[np.nan] * (MAX_LEVELS - 1)]
         scales = np.where(is_one_hot, pooled, scales)
-        steps = np.where(np.isnan(levels[:, 0]), 0, resolution(matrix[:, columns]))
+        steps = np.where(np.isnan(levels[:, 0]), 0, resolution(values))
         scales = np.maximum(scales, steps * np.where(is_one_hot, np.sqrt(2), 1) / MAX_STEP)
-        return cls(columns, variables, offsets, limits.T, means, scales, levels, least, lone_zeros)
+        parts = offsets, limits.T, means, scales, levels, least
+        return cls(columns, variables, *parts, lone_zeros, fences)
 
     @property
     def is_number(self) -> np.ndarray:
@@ -77,12 +85,15 @@ class Scaling:
     def _keeping(self, kept: np.ndarray) -> Self:
         names = "columns", "variables", "offsets", "means", "scales", "levels", "least_variances"
         parts = {name: getattr(self, name)[kept] for name in names}
-        return replace(self, limits=self.limits[:, kept], **parts)
+        fences = None if self.fences is None else self.fences[:, kept]
+        return replace(self, limits=self.limits[:, kept], fences=fences, **parts)
 
     def standardised(self, matrix: np.ndarray, blur: np.ndarray | float = 0) -> np.ndarray:
         """Return the kept columns, with `blur` added in their own units. NaN stays NaN."""
         values = matrix[:, self.columns].astype(float, copy=False)
         _without_zeros(values, np.flatnonzero(np.isin(self.columns, self.lone_zeros)).tolist())
+        if self.fences is not None:
+            values[_strays(values, self.fences)] = np.nan
         values.clip(*self.limits, out=values)
         values += blur
         is_logged = ~np.isnan(self.offsets)
@@ -121,6 +132,28 @@ def _without_zeros(matrix: np.ndarray, columns: Iterable[int]) -> np.ndarray:
     for column in columns:
         matrix[matrix[:, column] == 0, column] = np.nan
     return matrix
+
+
+def _fences(values: np.ndarray) -> np.ndarray:
+    """The bounds of a measurement's usual values. Scores and counts of few grades have none."""
+    ordered = np.sort(values)
+    cut = int(FENCE_TAIL * len(ordered))
+    inner = ordered[cut : len(ordered) - cut]
+    if np.count_nonzero(np.diff(inner)) < MIN_GRADES:
+        return np.array([-np.inf, np.inf])
+    offset, ends = _log_offset(inner), inner[[0, -1]]
+    ends = ends if np.isnan(offset) else np.log(ends + offset)
+    fences = ends + FENCE_WIDTH * (ends - ends[::-1])
+    return fences if np.isnan(offset) else np.exp(fences) - offset
+
+
+def _strays(values: np.ndarray, fences: np.ndarray) -> np.ndarray:
+    """Which values are a patient's only one beyond the fences, as a slipped decimal point is.
+
+    A patient with several may belong to a rare class, and keeps them.
+    """
+    is_beyond = (values < fences[0]) | (values > fences[1])
+    return is_beyond & (is_beyond.sum(axis=1, keepdims=True) == 1)
 
 
 def related_columns(matrix: np.ndarray, variables: np.ndarray) -> np.ndarray:
