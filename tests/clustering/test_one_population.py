@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
 from clouds import cluster_free, planted
-from scipy.stats import kstest
+from scipy.special import logsumexp
+from scipy.stats import kstest, norm
 
 from cohortatlas.clustering.class_search import ClassSearch
 from cohortatlas.clustering.copula import latent_scores
-from cohortatlas.clustering.one_population import contests, gains_by_contest
+from cohortatlas.clustering.fan import fan_log_densities
+from cohortatlas.clustering.one_population import copula_contest, curve_contest, gains_of_classes
 from cohortatlas.clustering.scaling import Scaling
 from cohortatlas.clustering.verdict import Support
 
@@ -15,7 +17,8 @@ def beats_one_population(matrix, k):
     scaling = Scaling.fit(training, np.arange(matrix.shape[1]))
     own, new = scaling.observations(training), scaling.observations(held_out)
     posteriors = ClassSearch(own, "equal variances", rng).fit(k).probabilities(own)
-    gains = min(gains_by_contest(contests(own, new, posteriors, rng)), key=sum)
+    rounds = (contest(own, new, posteriors, rng) for contest in (copula_contest, curve_contest))
+    gains = min((gains_of_classes([one]) for one in rounds), key=sum)
     return Support.of(has_gap=False, agreement=1, gains=gains, people=0).beats_one_population
 
 
@@ -25,6 +28,29 @@ def beats_one_population(matrix, k):
 )
 def test_classes_do_not_beat_one_population_of_any_shape(shape):
     assert not beats_one_population(1.0 * cluster_free(shape, 2000, 5, np.random.default_rng(1)), 3)
+
+
+def fanning(n, rng):
+    """Return patients whose spread grows with severity, and their true log density."""
+    slopes, growths = np.array([2, -1.5, 1, 1.5, 0, 1]), np.array([1, 0.8, 1, 0.6, 1, 0])
+
+    def given(severity):
+        return norm(severity[:, None] * slopes, np.exp(severity[:, None] * growths / 2))
+
+    points, grid = given(rng.normal(size=n)).rvs(random_state=rng), np.linspace(-6, 6, 241)
+    joint = given(grid).logpdf(points[:, None]).sum(axis=2) + norm.logpdf(grid)
+    return points, logsumexp(joint, axis=1) + np.log(grid[1] - grid[0])
+
+
+def test_a_fitted_fan_is_nearly_as_likely_as_the_true_one():
+    points, truth = fanning(4000, np.random.default_rng(0))
+    halves = np.eye(2)[1 * (points[:2000, 0] > 0)]
+    shortfall = (truth - fan_log_densities(points, 2000, halves))[2000:].mean()
+    assert 0 < shortfall < 0.15
+
+
+def test_classes_do_not_beat_one_population_in_which_the_sicker_vary_more():
+    assert not beats_one_population(fanning(3000, np.random.default_rng(0))[0], 3)
 
 
 def test_classes_without_a_gap_do():

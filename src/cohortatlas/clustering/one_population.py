@@ -3,11 +3,12 @@
 A mixture beats one Gaussian on any population that is skewed, flat, heavy-tailed or bent, so the
 classes must win two contests, each between models fitted to the same training patients:
 
-- on a copula's normal scores, where no column's own shape counts, against a Gaussian and a t;
+- on a copula's normal scores, where no column's own shape counts, against a Gaussian, a t and a fan;
 - on the columns themselves, against a curve with a single peak of density.
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import null_space
@@ -16,6 +17,7 @@ from scipy.special import gammaln, logsumexp
 from cohortatlas.clustering.class_search import drawn_numbers, from_posteriors, refined
 from cohortatlas.clustering.copula import latent_scores, ordered_columns
 from cohortatlas.clustering.curve import fit_curve, with_crowds
+from cohortatlas.clustering.fan import fan_log_densities
 from cohortatlas.clustering.latent_classes import (
     PRIOR_ROWS,
     SHARED,
@@ -36,42 +38,38 @@ BLUR = 0.15
 MAX_GAIN = 3
 """Nats. A few outliers would otherwise decide a contest, for either side."""
 DEGREES_OF_FREEDOM = (4, 12)
-CLASSES, RIVALS = slice(0, 5), slice(5, 8)
-"""Where each side's models stand in the results of either contest, which have one shape."""
 
 
-def contests(
-    training: Observations,
-    held_out: Observations,
-    posteriors: np.ndarray,
-    rng: np.random.Generator,
-) -> np.ndarray:
-    """Return held-out log-likelihoods (contest, model, patient) for a division (n_training, k)."""
-    scores = copula_contest(training, held_out, posteriors, rng)
-    return np.array([scores, curve_contest(training, held_out, posteriors, rng)])
+class Contest(NamedTuple):
+    """Held-out log-likelihoods (model, patient) under each side's models."""
+
+    classes: np.ndarray
+    rivals: np.ndarray
 
 
-def gains_by_contest(likelihoods: np.ndarray) -> np.ndarray:
-    """Return each patient's gain (contest, patient) of the classes over the single population."""
-    gains = _stacked(likelihoods[:, CLASSES]) - _stacked(likelihoods[:, RIVALS])
-    return gains.clip(-MAX_GAIN, MAX_GAIN)
+def gains_of_classes(rounds: list[Contest]) -> np.ndarray:
+    """Return each patient's gain of the classes over the single population, in all rounds."""
+    if not rounds:
+        return np.empty(0)
+    classes, rivals = (_stacked(np.hstack(side)) for side in zip(*rounds, strict=True))
+    return (classes - rivals).clip(-MAX_GAIN, MAX_GAIN)
 
 
 def _stacked(likelihoods: np.ndarray) -> np.ndarray:
     """Log-likelihoods under the best weighted average of a side's models, which beats each."""
-    log_weights = np.zeros((*likelihoods.shape[:2], 1))
+    log_weights = np.zeros((len(likelihoods), 1))
     for _ in range(STACKING_STEPS):
         posteriors = likelihoods + log_weights
         stacked = normalise(posteriors)
         shares = posteriors.sum(axis=-1, keepdims=True) + 1e-9
-        log_weights = np.log(shares / shares.sum(axis=1, keepdims=True))
+        log_weights = np.log(shares / shares.sum())
     return stacked
 
 
 def curve_contest(
     training: Observations, held_out: Observations, posteriors: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
-    """Return log-likelihoods (model, patient) of the columns themselves."""
+) -> Contest:
+    """Score the columns themselves, starting from a division (n_training, k)."""
     shared = SHARED if training.allows(SHARED) else "equal variances"
     classes = [
         refined(from_posteriors(posteriors, training, covariance), training, STEPS)
@@ -84,14 +82,16 @@ def curve_contest(
         from_posteriors(np.ones((len(training), 1)), training, shared), training, STEPS
     )
     seed = int(rng.integers(2**31))
-    return np.array(
-        [
-            _with_own_covariances(classes[0], training, held_out),
-            _with_sources(classes[0], training, held_out, seed),
-            *(model.log_likelihoods(held_out) for model in (*classes, curve, single)),
-            _with_sources(single, training, held_out, seed),
-        ]
-    )
+    for_classes = [
+        _with_own_covariances(classes[0], training, held_out),
+        _with_sources(classes[0], training, held_out, seed),
+        *(model.log_likelihoods(held_out) for model in classes),
+    ]
+    for_rivals = [
+        *(model.log_likelihoods(held_out) for model in (curve, single)),
+        _with_sources(single, training, held_out, seed),
+    ]
+    return Contest(np.array(for_classes), np.array(for_rivals))
 
 
 def _with_sources(
@@ -125,8 +125,8 @@ def _with_own_covariances(
 
 def copula_contest(
     training: Observations, held_out: Observations, posteriors: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
-    """Return log-likelihoods (model, patient) of the normal scores."""
+) -> Contest:
+    """Score the columns' normal scores, starting from a division (n_training, k)."""
     n = len(training)
     everyone = replace(
         training,
@@ -140,7 +140,8 @@ def copula_contest(
     scores += rng.normal(0, BLUR, scores.shape)
     classes = [_mixture(scores, posteriors.T, own=own) for own in (0, 0.25, 0.5, 0.75, 1)]
     rivals = [_mixture(scores, np.ones((1, n)), own=0), *_students(scores, n)]
-    return np.array([*classes, *rivals])[:, n:]
+    rivals.append(fan_log_densities(scores, n, posteriors))
+    return Contest(np.array(classes)[:, n:], np.array(rivals)[:, n:])
 
 
 def _explained(columns: np.ndarray, posteriors: np.ndarray) -> np.ndarray:

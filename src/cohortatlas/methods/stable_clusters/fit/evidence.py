@@ -10,7 +10,12 @@ from cohortatlas.clustering.explanation import Restatements
 from cohortatlas.clustering.gaps import GapTest, corrected, is_set_apart
 from cohortatlas.clustering.heaps import cuts_at_a_heap
 from cohortatlas.clustering.latent_classes import Observations
-from cohortatlas.clustering.one_population import RIVALS, contests, copula_contest, gains_by_contest
+from cohortatlas.clustering.one_population import (
+    Contest,
+    copula_contest,
+    curve_contest,
+    gains_of_classes,
+)
 from cohortatlas.clustering.separation import BEYOND_SLICES, cross_validated_separations
 from cohortatlas.clustering.verdict import MIN_GAIN
 from cohortatlas.cohort.study import Study
@@ -110,7 +115,7 @@ class Evidence:
 
     def divides_further(self, row: int, coarser: int) -> bool:
         """Return whether, within another row's latent classes, the row's clusters beat a copula."""
-        results = [np.empty((RIVALS.stop, 0))]
+        rounds: list[Contest] = []
         for number, fold in enumerate(self.folds):
             rng, model = rng_for(self.study.seed, "within", number), self.proposals[number][coarser]
             assert isinstance(model.mixture, ClassModel)
@@ -125,10 +130,10 @@ class Evidence:
                     is_in = (own == one) & np.isin(patients.labels, parts)
                     posteriors = 1.0 * (patients.labels[is_in, None] == parts)
                     sides = patients.training.take(is_in), patients.held_out.take(new == one)
-                    results.append(copula_contest(*sides, posteriors, rng))
-            if sum(result.shape[-1] for result in results) >= CONTEST_ROWS:
+                    rounds.append(copula_contest(*sides, posteriors, rng))
+            if _has_judged_enough(rounds):
                 break
-        gains = gains_by_contest(np.concatenate(results, axis=-1)[None])
+        gains = gains_of_classes(rounds)
         return bool(gains.sum() > MIN_GAIN * gains.size)
 
     def beats_a_curve(self, row: int) -> bool:
@@ -188,16 +193,18 @@ class Evidence:
 
     def _contests(self, row: int) -> np.ndarray:
         """Gains (contest, person), fold by fold until there are enough."""
-        results = [np.empty((2, RIVALS.stop, 0))]
+        on_scores, on_columns = [], []
         for number, fold in enumerate(self.folds):
             candidate, rng = self.proposals[number][row], rng_for(self.study.seed, "rivals", number)
             training, labels, held_out, _ = self._contestants(fold, candidate, rng)
             kept = np.unique(labels)
             if len(kept) > 1 and len(held_out) and len(training) >= MIN_CONTEST_ROWS:
-                results.append(contests(training, held_out, 1.0 * (labels[:, None] == kept), rng))
-            if sum(result.shape[-1] for result in results) >= CONTEST_ROWS:
+                posteriors = 1.0 * (labels[:, None] == kept)
+                on_scores.append(copula_contest(training, held_out, posteriors, rng))
+                on_columns.append(curve_contest(training, held_out, posteriors, rng))
+            if _has_judged_enough(on_scores):
                 break
-        return gains_by_contest(np.concatenate(results, axis=-1))
+        return np.array([gains_of_classes(on_scores), gains_of_classes(on_columns)])
 
     def _contestants(
         self, fold: Fold, candidate: Candidate, rng: np.random.Generator
@@ -240,6 +247,10 @@ def gap_test_of(study: Study, fold: Fold, number: int) -> GapTest:
     rng = rng_for(study.seed, "gaps", number)
     held_out = study.cohort.take(_one_row_each(study, fold.unseen_rows, rng))
     return fold.space.gap_test(study.cohort.take(fold.rows), held_out, rng)
+
+
+def _has_judged_enough(rounds: list[Contest]) -> bool:
+    return sum(own.classes.shape[1] for own in rounds) >= CONTEST_ROWS
 
 
 def _one_row_each(study: Study, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:

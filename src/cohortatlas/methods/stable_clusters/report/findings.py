@@ -198,6 +198,7 @@ def _methods(evaluation: Evaluation, settings: MethodSettings) -> str:
         f"{split}. In each of {settings.folds} folds, {len(coding.levels)} variables and "
         f"{len(coding.codes)} codes were considered. For latent class models, those unrelated to all "
         "others were left out, as were numbers that parted patients only at a shared value. "
+        "A patient's only extreme value (about 4 standard deviations out) counted as missing. "
         "Numbers were logged if skewed, winsorised and standardised. "
         "Classes had Gaussian numbers (with variances or covariances, either equal or varying "
         "between classes) and independent categories, and were fitted by EM from several starts with "
@@ -219,8 +220,8 @@ def _methods(evaluation: Evaluation, settings: MethodSettings) -> str:
         f"{GOOD_AGREEMENT}), all its clusters lay {BEYOND_SLICES} standard deviations apart on "
         "cross-validated linear discriminants, and it explained held-out patients better. "
         f"{verdict.METHODS} The single populations "
-        "were a Gaussian copula, a t distribution, a smooth curve and independent sources, each with "
-        f"one peak. The division reported is that of {_origin(evaluation)}."
+        "were a Gaussian copula, a t distribution, one whose spread grows with a severity, a smooth "
+        f"curve and independent sources. The division reported is that of {_origin(evaluation)}."
     )
 
 
