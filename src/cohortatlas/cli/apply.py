@@ -42,7 +42,7 @@ def apply(
     accept_differences: Accept = False,
 ) -> None:
     """Score new patients with a saved model. Their files are laid out like the training files."""
-    from cohortatlas.api import load
+    from cohortatlas.pipeline.applying import load
 
     # So that a cancelled job still removes its working copy of the patients' data.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
