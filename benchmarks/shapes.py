@@ -4,6 +4,7 @@ python -m benchmarks.shapes tall wide: only those shapes.
 """
 
 import json
+import os
 import re
 import sys
 import tempfile
@@ -18,13 +19,13 @@ import pandas as pd
 from benchmarks.clinics import SHAPES, clinic_config, write_clinic
 from benchmarks.harness import Comparison, measure
 from benchmarks.interfaces import timed
-from cohortatlas.api import load
+from cohortatlas.api import fit, load
 from cohortatlas.app.pages import pages_of
 from cohortatlas.methods import METHODS
 from tests.app.building import serving
 
 RUN = ("run", "--configfile", "config.json")
-FILES = ("--patients", "patients.csv", "--events", "events.csv", "--out", "answers.csv")
+FILES = ("--patients", "patients.csv", "--events", "events.csv")
 HEADLINES = {"n_clusters", "ari_to_truth", "balanced_accuracy", "spearman", "n_groups"}
 
 
@@ -47,12 +48,15 @@ def interfaces(name: str, folder: Path) -> Iterator[Comparison]:
         found = ", ".join(f"{key} {summary[key]:.3g}" for key in shown)
         yield from_logs(f"{name}: {method}", logs.glob(f"{method}/[!d]*.log"), found)
     yield from_logs(f"{name}: tables and figures", logs.glob("*/d*.log"))
-    yield from_logs(f"{name}: pages", logs.glob("write_pages.log"))
     yield timed(f"{name}: dry run", folder, *RUN, "--dry-run", "--forceall")
     yield timed(f"{name}: rerun with nothing to do", folder, *RUN)
     for method in METHODS:
         model = f"results/private/{method}/model"
-        yield timed(f"{name}: apply {method} to everyone", folder, "apply", model, *FILES)
+        for command, out in (("apply", "answers.csv"), ("validate", f"validated_{method}")):
+            task = f"{name}: {command} {method}, with everyone"
+            yield timed(task, folder, command, model, *FILES, "--out", out)
+        timing = measure(fitted, folder, method)
+        yield Comparison(f"{name}: fit {method}", timing.cpu_seconds, ours_gb=timing.peak_gb)
         seconds = measure(one_patient, folder, model).result
         yield Comparison(f"{name}: Python API of {method}, one patient", seconds)
     yield from app_pages(name, folder)
@@ -70,6 +74,15 @@ def from_logs(task: str, logs: Iterable[Path], found: str = "") -> Comparison:
     slowest = max(costs, key=costs.get)
     quality = "; ".join(filter(None, [f"slowest job {slowest}, {max(seconds):.0f} s", found]))
     return Comparison(task, sum(seconds), ours_gb=max(peaks), quality=quality)
+
+
+def fitted(folder: Path, method: str) -> None:
+    """From the files to the summary, with no figures."""
+    os.chdir(folder)
+    config = json.loads(Path("config.json").read_text())
+    settings = config["analyses"][method]
+    del settings["method"]
+    assert fit(method, config["cohorts"][settings.pop("cohort")], **settings).summary
 
 
 def one_patient(folder: Path, model_folder: str) -> float:
