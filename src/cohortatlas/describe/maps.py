@@ -19,28 +19,34 @@ def cell_size(
 
     That holds of each sizeable cluster too, or a dense one would make the sparse ones vanish.
     """
-    labels = pd.Series(np.zeros(len(points)) if clusters is None else clusters)
-    sizeable = labels.value_counts().loc[lambda sizes: sizes >= SIZEABLE_CLUSTER].index
+    labels = pd.factorize(np.zeros(len(points)) if clusters is None else clusters)[0]
+    sizes, person = np.bincount(labels), pd.factorize(people)[0]
     low, high = np.quantile(points, [0.01, 0.99], axis=0)
     extent = np.where(high > low, high - low, 1.0)
     for across in (40, 32, 26, 21, 17, 14, 11, 9, 7, 5):
         # Rounded, so that the size does not carry any patient's exact position.
         size = np.array([float(f"{length / across:.2g}") for length in extent])
-        by_cell = hexagons(points, size).assign(person=people).groupby(["x", "y"])["person"]
-        is_full = by_cell.transform("nunique") >= FULL_CELL
-        if is_full.mean() >= 0.85 and (is_full.groupby(labels).mean()[sizeable] >= 0.6).all():
+        cell = pd.factorize(_centres(points, size) @ [1, 1j], use_na_sentinel=False)[0]
+        visitors = pd.unique(cell * len(person) + person)
+        is_full = np.bincount(visitors // len(person))[cell] >= FULL_CELL
+        shares = np.bincount(labels, is_full) / sizes
+        if is_full.mean() >= 0.85 and (shares[sizes >= SIZEABLE_CLUSTER] >= 0.6).all():
             break
     return size
 
 
 def hexagons(points: np.ndarray, size: np.ndarray) -> pd.DataFrame:
     """Return the centre `x`, `y` and the `width`, `height` of each point's cell."""
+    x, y = _centres(points, size).T
+    return pd.DataFrame({"x": x, "y": y, "width": size[0], "height": size[1]})
+
+
+def _centres(points: np.ndarray, size: np.ndarray) -> np.ndarray:
     spacing = size * [1, 2 * ROW_HEIGHT]
     even = np.round(points / spacing) * spacing
     odd = (np.floor(points / spacing) + 0.5) * spacing
     to_even, to_odd = (np.square((points - c) / size).sum(axis=1) for c in (even, odd))
-    centres = np.where((to_even <= to_odd)[:, None], even, odd) + 0.0
-    return pd.DataFrame(centres, columns=["x", "y"]).assign(width=size[0], height=size[1])
+    return np.where((to_even <= to_odd)[:, None], even, odd) + 0.0
 
 
 def binned_map(
