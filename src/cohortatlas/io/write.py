@@ -16,7 +16,8 @@ def write_csv(
     """Write a CSV file. Text that a spreadsheet would run gets a leading apostrophe."""
     rows = rows.assign(data="simulated") if simulated else rows.copy()
     for column in rows.select_dtypes(exclude=["number", "bool"]):
-        rows[column] = rows[column].map(_inert, na_action="ignore")
+        if any(_inert(cell) is not cell for cell in rows[column].unique()):
+            rows[column] = rows[column].map(_inert, na_action="ignore")
     rows.rename(columns=_inert).to_csv(
         path, mode="a" if append else "w", header=not append, index=False, float_format="%.10g"
     )
