@@ -124,10 +124,10 @@ class Encoders(Stack):
         """Yield what `_loss` takes for each step's rows. All steps' are worked out together."""
         points, status = self.points[rows].mT.contiguous(), self.status[rows]
         true = _distances(points)
-        ordered = true.sort().values
-        ranks = (
-            torch.searchsorted(ordered, true) + torch.searchsorted(ordered, true, right=True)
-        ).float()
+        # Searching for values in their order is twice as quick.
+        ordered, places = true.sort()
+        below, up_to = (torch.searchsorted(ordered, ordered, side=s) for s in ("left", "right"))
+        ranks = true.scatter(1, places, (below + up_to).float())
         ranks = normalize(ranks - ranks.mean(dim=1, keepdim=True))
         counted = ~status.isnan() / (BATCH_SIZE * self.entropy * self.share_known)
         return zip(points, true, ranks, status.nan_to_num(), counted, strict=True)
