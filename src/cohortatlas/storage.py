@@ -7,6 +7,7 @@ and dicts (with text keys) of these.
 import dataclasses
 import json
 import math
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -73,9 +74,12 @@ def load(kind: type[T], folder: Path | str) -> T:
 
     contents = json.loads((folder / CONTENTS).read_text(encoding="utf-8"), object_hook=from_json)
     # pydantic takes a config for a container of dataclasses, but not for a bare one.
-    container: Any = list.__class_getitem__(kind)
-    adapter = TypeAdapter(container, config=ConfigDict(arbitrary_types_allowed=True))
-    return adapter.validate_python([contents])[0]
+    return _adapter(list.__class_getitem__(kind)).validate_python([contents])[0]
+
+
+@cache
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(kind, config=ConfigDict(arbitrary_types_allowed=True))
 
 
 def _read_frame(path: Path) -> pd.DataFrame:
