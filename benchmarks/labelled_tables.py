@@ -22,7 +22,7 @@ KEEL = (
     "mushroom", "optdigits", "phoneme", "ring", "satimage", "spambase", "splice", "texture", "vowel",
 )  # fmt: skip
 KEPT_KEEL = ("chess", "ecoli1", "letter", "page-blocks0", "shuttle-c0-vs-c4", "yeast3", "zoo-3")
-# Each table's column of classes, then its columns that are labels or identifiers too.
+# Each table's column of classes, then columns left out: labels, identifiers, numbers with words.
 R_TABLES = {
     "DAAG/ais": "sex sport",
     "DAAG/possum": "Pop case site",
@@ -45,7 +45,7 @@ R_TABLES = {
     "palmerpenguins/penguins": "species island sex year",
 }
 KEPT_R_TABLES = {
-    "MASS/Cars93": "Type Manufacturer Model Make",
+    "MASS/Cars93": "Type Manufacturer Model Make Cylinders",
     "Stat2Data/Caterpillars": "Instar",
     "Stat2Data/Kershaw": "PitchType BatterNumber Outcome Time Count ABEvent Batter",
     "carData/Prestige": "type census",
