@@ -198,7 +198,7 @@ def _methods(evaluation: Evaluation, settings: MethodSettings) -> str:
         f"{split}. In each of {settings.folds} folds, {len(coding.levels)} variables and "
         f"{len(coding.codes)} codes were considered. For latent class models, those unrelated to all "
         "others were left out, as were numbers that parted patients only at a shared value. "
-        "A patient's only extreme value (about 4 standard deviations out) counted as missing. "
+        "A patient's only extreme value (some 4 standard deviations out) counted as missing. "
         "Numbers were logged if skewed, winsorised and standardised. "
         "Classes had Gaussian numbers (with variances or covariances, either equal or varying "
         "between classes) and independent categories, and were fitted by EM from several starts with "
