@@ -125,7 +125,7 @@ def test_rs_local_dates_keep_their_day(zone):
 
     days = pd.DatetimeIndex(["2020-01-01", "2020-07-01"])
     assert_array_equal(read_back(days), days)
-    times = days + pd.to_timedelta([5, 13.5], "h")
+    times = days + pd.to_timedelta(["05:00:00", "13:30:00"])
     assert_array_equal(read_back(times, time_zone=zone), times)
 
 
