@@ -25,11 +25,12 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.cluster_panel import planted_labs
 from benchmarks.harness import Comparison, measure
-from cohortatlas.clustering.class_search import STARTS, ClassSearch
+from cohortatlas.clustering.class_search import STARTS, ClassSearch, refined
 from cohortatlas.clustering.latent_classes import Observations
 from cohortatlas.stats.seeds import rng_for
 
 SEED, PATIENTS, K, DISTANCE = 12, 3_000, 4, 5
+STEPMIX_STEPS, STEPMIX_TOLERANCE = 1_000, 1e-10
 # Idle threads of BLAS spin, which would be charged to the peers. Our jobs use one thread too.
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
@@ -98,13 +99,15 @@ def phenocluster_study(folder: Path, peers: Path, features: list[str]) -> pd.Ser
 
 
 def latent_classes(folder: Path, peers: Path | None) -> Comparison:
-    """Time the same model, on the same values and from as many starts, without any importing."""
+    """Time the same model on the same values, with as many starts and StepMix's tolerance."""
     data, task = mixed_observations(), f"latent classes, {STARTS} starts"
     with threadpool_limits(1):
         start = time.process_time()
         model = ClassSearch(data, "varying variances", rng_for(SEED)).fit(K)
+        converged = refined(model, data, STEPMIX_STEPS, STEPMIX_TOLERANCE)
         seconds = time.process_time() - start
-    quality = f"mean log-likelihood {model.log_likelihoods(data).mean():.5f}"
+    ours, sooner = (own.log_likelihoods(data).mean() for own in (converged, model))
+    quality = f"mean log-likelihood {ours:.5f} ({sooner:.5f} at our own tolerance)"
     if not peers:
         return Comparison(task, seconds, quality=quality)
     np.savez(folder / "values.npz", numbers=data.numbers, flags=data.indicators[:, 1::2])
