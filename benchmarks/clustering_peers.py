@@ -23,7 +23,7 @@ import yaml
 from sklearn.metrics import adjusted_rand_score
 from threadpoolctl import threadpool_limits
 
-from benchmarks.cluster_panel import planted_labs
+from benchmarks.cluster_cohorts import planted_labs
 from benchmarks.harness import Comparison, measure
 from cohortatlas.clustering.class_search import STARTS, ClassSearch, refined
 from cohortatlas.clustering.latent_classes import Observations
