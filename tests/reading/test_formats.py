@@ -65,6 +65,34 @@ def test_stata_floats_and_dates(read, tmp_path):
     assert set(read("patients: {path: p.dta}").table.iloc[0]) == {pd.Timestamp("2020-01-01")}
 
 
+@pytest.mark.parametrize("length", [3, 4, 5, 6, 7])
+@pytest.mark.parametrize("cut_before_export", [False, True])
+def test_short_sas_numbers_are_read_as_they_were_entered(read, tmp_path, length, cut_before_export):
+    drawn = np.random.default_rng(length).integers(-999, 1000, (4, 200))
+    decimals = (drawn / [[1], [10], [100], [10_000]]).ravel()
+    entered = np.r_[5.7, 5.6, 0, 8189, 4095.5, np.nan, decimals]
+    stored = entered
+    if cut_before_export:
+        spare = 8 * (8 - length)
+        stored = (entered.view(np.int64) >> spare << spare).view(float)
+    path = tmp_path / "p.xpt"
+    frame = pd.DataFrame({"x": stored, "n": 1.0})
+    pyreadstat.write_xport(frame, str(path), file_format_version=5)
+    # The writer has no lengths, so x's length, n's offset and each row are shortened here.
+    data = bytearray(path.read_bytes())
+    x, rows = (data.index(mark) // 80 * 80 + 80 for mark in (b"NAMESTR HEADER", b"OBS     HEADER"))
+    data[x + 5] = data[x + 140 + 87] = length
+    cells = np.frombuffer(bytes(data), np.uint8, 16 * len(stored), rows).reshape(-1, 16)
+    body = np.delete(cells, range(length, 8), axis=1).tobytes()
+    path.write_bytes(data[:rows] + body + b" " * (-len(body) % 80))
+    assert 5.69 < pd.read_sas(path)["x"][0] < 5.7
+
+    cohort = read("patients: {path: p.xpt, not_missing: [999, -999, 99, -99, -9, -1]}")
+    assert evaluate("x >= 5.7", cohort)[:2].tolist() == [1, 0]
+    assert_array_equal(cohort.numbers("x"), entered)
+    assert read("patients: {path: p.xpt, edition: 1}").numbers("x")[0] < 5.7
+
+
 def test_labels_make_categories_in_order_but_leave_a_scale_its_numbers(read, tmp_path):
     pain, grade = np.arange(30.0) % 10, np.arange(30.0) % 3
     frame = pd.DataFrame({"pain": pain, "grade": grade, "sbp": [999.0, *range(111, 140)]})

@@ -13,6 +13,7 @@ from cohortatlas.cohort.table_specs import TableSpec, setting_for
 from cohortatlas.errors import InputError
 from cohortatlas.io.files.sheets import cell_text
 from cohortatlas.io.files.source import VALUE_LABELS, Source
+from cohortatlas.io.files.widened import before_truncation
 
 READSTAT = {
     ".sas7bdat": "read_sas7bdat",
@@ -21,6 +22,7 @@ READSTAT = {
     ".sav": "read_sav",
     ".zsav": "read_sav",
 }
+_SAS = (".sas7bdat", ".xpt")
 # The display formats by which Stata, SAS and SPSS mark a number as a time, or else as a date.
 _TIMES = re.compile(
     r"%-?t[cC].*|(DATETIME|DATEAMPM|MDYAMPM|NLDATM|DTDATE|(E|B|IS)8601D[TZN]|YMDHMS).*"
@@ -64,9 +66,14 @@ def open_readstat(spec: TableSpec) -> Source:
         if months := _STATA_MONTHS.get(formats.get(column.name, "")[:3]):
             starts = (column.to_numpy(float) * months - 120).astype("datetime64[M]")
             return pd.Series(starts.astype("datetime64[s]"), name=column.name)
-        is_short = spec.edition > 1 and about.readstat_variable_types[column.name] == "float"
-        # Widened as it stands, a stored 5.7 would be 5.6999998.
-        return column.astype("float32") if is_short and column.dtype == float else column
+        if spec.edition == 1 or column.dtype != float:
+            return column
+        # Widened as it stands, a 5.7 that was stored in few bytes would be 5.6999998 or less.
+        length = about.variable_storage_width[column.name]
+        if spec.path.suffix.lower() in _SAS and length < 8:
+            return pd.Series(before_truncation(column.to_numpy(), length), name=column.name)
+        is_single = about.readstat_variable_types[column.name] == "float"
+        return column.astype("float32") if is_single else column
 
     about = read(metadataonly=True)[1]
     header = about.column_names

@@ -1,4 +1,4 @@
-"""Single-precision numbers that some program widened, so that 5.7 became 5.699999809265137."""
+"""Numbers stored in few bytes that some program widened, so that 5.7 became 5.699999809265137."""
 
 import numpy as np
 import pyarrow as pa
@@ -40,6 +40,20 @@ def as_entered(cells: Cells) -> Cells:
     text = pc.if_else(pc.match_substring(written, ","), pc.replace_substring(text, ".", ","), text)
     text = pc.if_else(entered != numbers, text, written)
     return cells.with_values(pc.replace_with_mask(values.combine_chunks(), is_long, text))
+
+
+def before_truncation(numbers: np.ndarray, length: int) -> np.ndarray:
+    """Return the shortest decimals that SAS would cut to these numbers, to fit `length` bytes."""
+    sizes = np.abs(numbers)
+    # Sign and exponent take 12 bits, and the leading 1 is not stored. Transport files lose no more.
+    limits = sizes + np.ldexp(1.0, np.frexp(sizes)[1] - (8 * length - 11))
+    entered, pending = sizes.copy(), np.flatnonzero(np.isfinite(sizes))
+    for unit in 10.0 ** np.arange(16):
+        short = np.ceil(sizes[pending] * unit) / unit
+        fits = short < limits[pending]
+        entered[pending[fits]] = short[fits]
+        pending = pending[~fits]
+    return np.copysign(entered, numbers)
 
 
 def _without_noise(numbers: np.ndarray) -> np.ndarray:
