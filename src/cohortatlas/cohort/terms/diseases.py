@@ -2,6 +2,14 @@
 
 The paper names the diseases without their codes. These lists are model-labelled, and no clinician
 has reviewed them. Each ICD-10 list serves both the US edition and WHO's, so it has codes of either.
+
+They differ from Quan's lists in indices.py:
+
+- dementia adds Alzheimer's in ICD-9, and frontotemporal, Lewy body and unspecified dementia.
+- diabetes adds secondary diabetes, and hypertension adds resistant hypertension.
+- kidney_disease adds all hypertensive kidney disease to renal failure, and omits glomerulonephritis.
+- heart_failure adds I09.81, and omits cardiomyopathy, I09.9 and P29.0.
+- hypothyroidism, stroke, copd, asthma, cirrhosis, fatty_liver and atrial_fibrillation are narrower.
 """
 
 _STEMS = {
