@@ -2,7 +2,7 @@ import pandas as pd
 
 from cohortatlas.cohort.study import Study
 from cohortatlas.dag.job import analysis_of, job
-from cohortatlas.describe.overview import Overview
+from cohortatlas.describe.overview import ANSWERS, Overview
 from cohortatlas.io.notes import Notes
 from cohortatlas.models import load_model, read_patients
 from cohortatlas.storage import load, save
@@ -12,7 +12,7 @@ with job() as step:
     overview = Overview(
         study,
         analysis_of(step),
-        read_patients(step.input.patients, study),
+        read_patients(step.input.patients, study, ANSWERS),
         pd.read_parquet(step.input.ids),
         load(Notes, step.input.notes),
     )

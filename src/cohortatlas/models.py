@@ -1,7 +1,7 @@
 """Model folders: what the report, the app and `apply` all load."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -10,6 +10,7 @@ from typing import ClassVar, Protocol, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet
 from pydantic import TypeAdapter
 from safetensors import SafetensorError
 
@@ -175,8 +176,9 @@ def with_unselected(patients: pd.DataFrame, all_ids: pd.Series) -> pd.DataFrame:
     return everyone.fillna({"split": "unused"}).reset_index()
 
 
-def read_patients(path: Path | str, study: Study) -> pd.DataFrame:
-    """Read the rows of a patients.parquet that belong to the study, in the study's order."""
-    patients = pd.read_parquet(path).set_index("id")
+def read_patients(path: Path | str, study: Study, only: Collection[str] = ()) -> pd.DataFrame:
+    """Read the study's rows of a patients.parquet in its order, with all columns or `only` some."""
+    names = [n for n in pyarrow.parquet.read_schema(path).names if n in only or not only]
+    patients = pd.read_parquet(path, columns=list(dict.fromkeys(["id", *names]))).set_index("id")
     is_everyone = patients.index.equals(pd.Index(study.cohort.ids))
     return (patients if is_everyone else patients.loc[study.cohort.ids]).reset_index()

@@ -1,6 +1,8 @@
 import numpy as np
+import pytest
+from scipy import stats
 
-from cohortatlas.clustering.filling import fill_at_random
+from cohortatlas.clustering.filling import _drawn, fill_at_random, normal_scores
 
 
 def test_filled_rows_have_the_recorded_rows_values_and_correlations():
@@ -21,3 +23,23 @@ def test_constant_and_empty_columns_are_filled():
     matrix = np.array([[1, np.nan, 0], [1, np.nan, 1], [np.nan, np.nan, 1]])
     fill_at_random(matrix, 2, np.random.default_rng(0))
     assert matrix.tolist() == [[1, 0, 0], [1, 0, 1], [1, 0, 1]]
+
+
+@pytest.mark.parametrize("decimals", [0, 2, 8])
+def test_normal_scores_are_standardised_quantiles_of_scipys_mid_ranks(decimals):
+    rng = np.random.default_rng(decimals)
+    column = np.where(rng.random(500) < 0.2, np.nan, rng.lognormal(size=500).round(decimals))
+    known = column[~np.isnan(column)]
+    expected = stats.zscore(stats.norm.ppf((stats.rankdata(known) - 0.5) / len(known)))
+    scores = normal_scores(column, np.sort(known))
+    assert scores[~np.isnan(column)] == pytest.approx(expected, abs=1e-5)
+    assert not scores[np.isnan(column)].any()
+
+
+def test_draws_from_cholesky_roots_are_those_of_a_general_solver():
+    rng = np.random.default_rng(0)
+    factors, (pulls, jolts) = rng.normal(size=(9, 6, 8)), rng.normal(size=(2, 9, 6))
+    precisions = factors @ factors.mT
+    roots = np.linalg.cholesky(precisions)
+    expected = np.linalg.solve(precisions, pulls[..., None] + roots @ jolts[..., None])[..., 0]
+    assert _drawn(roots, pulls, jolts) == pytest.approx(expected)

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from clouds import HARDER_SHAPES, SHAPES, cluster_free, planted
+from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans
 
 from cohortatlas.clustering.gaps import GapTest, has_clusters, is_set_apart, resolution
@@ -58,3 +59,14 @@ def test_an_overlapping_third_cluster_fakes_no_gap_between_two_halves(seed):
     test, training = gap_test(matrix, rng)
     labels = np.where(is_narrow[:4000], 2, training[:, 0] > 0)
     assert not is_set_apart(test.pair_p_values(labels, 3)[0, 1])
+
+
+def test_the_free_form_border_lies_between_each_clusters_nearest_other_patient():
+    rng = np.random.default_rng(0)
+    points, labels = rng.normal(size=(1500, 5)).astype(np.float32), rng.integers(2, size=900)
+    rows = np.arange(0, 1500, 2)
+    *_, (depths, _) = GapTest(points, 900, None)._borders(labels, 2).depths(np.arange(2), rows)
+    distances = cdist(points[:900], points)
+    np.fill_diagonal(distances, np.inf)
+    first, second = (distances[labels == cluster].min(axis=0)[rows] for cluster in (0, 1))
+    assert depths[:, 0, 1] == pytest.approx(second - first, abs=1e-4)

@@ -40,9 +40,9 @@ rule read_cohort:
     log:
         LOGS / "_cohorts/{cohort}/read.log",
     priority: DATA_PRIORITY
-    threads: READING_THREADS
+    threads: SOME_THREADS
     resources:
-        **HEAVY | holding(most_mb=LARGEST_JOB_MB),
+        **HEAVY,
     params:
         spec=lambda w: plan.cohort(w.cohort).model_dump_json(),
         contents=lambda w: contents_of(plan.own_files(w.cohort)),
@@ -86,9 +86,9 @@ rule select_unlabelled:
     log:
         log_file("select_unlabelled"),
     priority: DATA_PRIORITY
-    threads: READING_THREADS
+    threads: SOME_THREADS
     resources:
-        **HEAVY | holding(most_mb=LARGEST_JOB_MB),
+        **HEAVY,
     params:
         spec=lambda w: plan.analysis(w.analysis)
         .unlabelled(plan.cohort(plan.analysis(w.analysis).cohort))

@@ -11,8 +11,8 @@ from cohortatlas.dag.paths import DEVELOPMENT, OUTCOMES, VALIDATION
 from cohortatlas.dag.paths import PRIVATE, PRIVATE_FIGURES, STUDY, STUDY_IDS, SUBSETS, TABLES
 from cohortatlas.dag.paths import UNLABELLED_STUDY, cohort_file, log_file, work
 from cohortatlas.dag.plan import Plan
-from cohortatlas.dag.resources import HEAVY, LARGEST_JOB_MB, LIGHT, holding, on_gpu
-from cohortatlas.dag.resources import LARGE_INPUT_MB, sharing_threads, simulating
+from cohortatlas.dag.resources import HEAVY, LIGHT, holding, on_gpu
+from cohortatlas.dag.resources import sharing_threads, simulating
 from cohortatlas.dag.sources import contents_of, source_of
 from cohortatlas.dag.wiring import Wiring, as_inputs
 from cohortatlas.errors import InputError
@@ -28,7 +28,6 @@ except InputError as error:
 
 ON_GPU = on_gpu(workflow.resource_settings.default_resources)
 SOME_THREADS = sharing_threads(lambda: local_cores())
-READING_THREADS = sharing_threads(lambda: local_cores(), up_to_mb=LARGE_INPUT_MB)
 DATA_PRIORITY = 100
 UMAP_COMPILED = PRIVATE / "_cache/umap_compiled"
 SIMULATING = simulating(lambda w: plan.cohort(w.cohort).simulate)

@@ -42,7 +42,7 @@ rule describe_study:
         log_file("describe_study"),
     threads: SOME_THREADS
     resources:
-        **HEAVY | holding(most_mb=LARGEST_JOB_MB),
+        **HEAVY,
     params:
         columns=lambda w: plan.analysis(w.analysis).columns(),
         categorical=lambda w: categorical_columns(plan.cohort(plan.analysis(w.analysis).cohort)),

@@ -81,7 +81,7 @@ rule choose_stable_clusters:
     # Only small jobs fit beside it, so it starts while some are left.
     priority: 1
     resources:
-        **HEAVY | holding(copies=6),
+        **HEAVY | holding(copies=1.5),
     params:
         **step.params,
     script:

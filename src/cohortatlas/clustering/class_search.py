@@ -1,7 +1,7 @@
 """Fitting latent class models by EM, from many starts at once."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -116,6 +116,7 @@ def from_posteriors(
     return LatentClasses.from_sums(sums, data, covariance)
 
 
+@lru_cache(maxsize=1)  # every model of a search asks for the same patients
 def completed(data: Observations) -> Observations:
     """Return the patients with each missing number at its expectation under one Gaussian."""
     if not data.is_missing.any():

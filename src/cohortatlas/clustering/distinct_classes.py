@@ -26,12 +26,13 @@ DISTINCT = 3.3
 TRIAL_STEPS, VARYING_STEPS, VARYING_TOLERANCE = 4, 20, 1e-3
 
 
-def separations(classes: LatentClasses, data: Observations) -> dict[tuple[int, int], float]:
+def separations(
+    classes: LatentClasses, data: Observations, posteriors: np.ndarray
+) -> dict[tuple[int, int], float]:
     """Return how many standard deviations apart each two classes lie on their linear discriminant.
 
     The halves of one Gaussian score 2.7. Classes that the model itself confuses score 0.
     """
-    posteriors = classes.probabilities(data)
     labels, found = posteriors.argmax(axis=1), {}
     if classes.covariance == "varying variances":
         pooled = np.broadcast_to(classes.weights @ classes.spread, classes.spread.shape)
@@ -95,12 +96,13 @@ def fit_varying_covariances(
 
 def least_separation(classes: LatentClasses, data: Observations) -> float:
     """Return the separation of the closest two classes."""
-    return min(separations(classes, data).values())
+    return min(separations(classes, data, classes.probabilities(data)).values())
 
 
 def _closest_joined(classes: LatentClasses, data: Observations) -> np.ndarray:
     """Posteriors (n, k - 1), with the closest two classes as one."""
-    apart, posteriors = separations(classes, data), classes.probabilities(data).copy()
+    posteriors = classes.probabilities(data).copy()
+    apart = separations(classes, data, posteriors)
     kept, joined = min(apart, key=apart.__getitem__)
     posteriors[:, kept] += posteriors[:, joined]
     return np.delete(posteriors, joined, axis=1)

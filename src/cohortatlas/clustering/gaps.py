@@ -21,11 +21,13 @@ from cohortatlas.clustering.cooccurrence import cooccurrence_p_value, is_sparse_
 from cohortatlas.clustering.filling import fill_at_random
 from cohortatlas.clustering.gaussians import Gaussians, learnable_dimensions
 from cohortatlas.clustering.valleys import valley_p_value
+from cohortatlas.stats.batches import in_batches
 
 ERROR_RATE = 0.01
 """The chance of finding clusters where there are none, after any search."""
 
 MAX_LANDMARKS = 2_000
+BLOCK_ROWS = 512
 # How thin the border must be, as a share of the density on either side. Distances from a curved
 # border are approximate, and nearest-patient distances can halve the density there by themselves.
 GAUSSIAN_DEPTH = 0.75
@@ -62,25 +64,40 @@ class Borders:
     """The flat, curved and free-form borders of one labelling."""
 
     points: np.ndarray
+    sphered: np.ndarray
+    """The points in units of each axis's spread, in which the Gaussians lie."""
     flat: Gaussians
     curved: Gaussians
-    nearest: np.ndarray
-    """Shape (n_points, k): the distance to each cluster's nearest training patient."""
+    landmarks: list[np.ndarray]
+    """For each cluster, some of its training rows."""
 
-    def depths(
-        self, clusters: np.ndarray, rows: np.ndarray | slice = slice(None)
-    ) -> Iterator[tuple[np.ndarray, float]]:
+    def depths(self, clusters: np.ndarray, rows: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
         """Yield how far patients lie on one cluster's side of its border with another.
 
         Shape (n_rows, n_clusters, n_clusters), for each kind in turn, with how thin it must be.
         """
         for classes in (self.flat, self.curved):
             yield (
-                _discriminant_depths(classes.reordered(clusters), self.points[rows]),
+                _discriminant_depths(classes.reordered(clusters), self.sphered[rows]),
                 GAUSSIAN_DEPTH,
             )
-        nearest = self.nearest[rows][:, clusters]
+        nearest = np.column_stack([self._to_nearest(self.landmarks[c], rows) for c in clusters])
         yield nearest[:, None, :] - nearest[:, :, None], NEAREST_DEPTH
+
+    def _to_nearest(self, landmarks: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Each row's distance to the nearest landmark other than itself."""
+        doubled, nearest = -2 * self.points[landmarks], []
+        for block in in_batches(rows, BLOCK_ROWS):
+            squares = doubled @ self.points[block].T
+            squares += self._lengths[landmarks, None]
+            _, *same = np.intersect1d(landmarks, block, assume_unique=True, return_indices=True)
+            squares[*same] = np.inf
+            nearest.append(squares.min(axis=0, initial=np.inf) + self._lengths[block])
+        return np.sqrt(np.concatenate(nearest).clip(min=0)).clip(max=1e30)
+
+    @cached_property
+    def _lengths(self) -> np.ndarray:
+        return np.square(self.points).sum(axis=1)
 
 
 @dataclass(frozen=True)
@@ -104,10 +121,12 @@ class GapTest:
         Each NaN is filled with a plausible random value, and each value is spread evenly over its
         `steps`. A heap of imputed means, or the space between yes and no, is then no gap.
         """
-        matrix = np.vstack([training, held_out]).astype(np.float32)
+        matrix = np.hstack([training.T, held_out.T], dtype=np.float32).T
         codes = matrix == 1 if is_sparse_codes(matrix) else None
         fill_at_random(matrix, len(training), rng)
-        matrix += (rng.random(matrix.shape, np.float32) - 0.5) * steps
+        blur = rng.random(matrix.shape, np.float32)
+        if steps.any():
+            matrix += (blur - 0.5) * steps
         matrix -= matrix[: len(training)].mean(axis=0)
         fitted = matrix[: len(training)].astype(float)
         axes = np.linalg.eigh(fitted.T @ fitted).eigenvectors[:, ::-1]
@@ -120,7 +139,8 @@ class GapTest:
         p_values = np.ones((N_BORDERS + (self.codes is not None), k))
         if len(clusters) < 2:
             return p_values[0]
-        for kind, (depths, thinness) in enumerate(self._borders(labels, k).depths(clusters)):
+        borders = self._borders(labels, k).depths(clusters, np.arange(len(self.points)))
+        for kind, (depths, thinness) in enumerate(borders):
             inside = np.where(np.eye(len(clusters), dtype=bool), np.inf, depths).min(axis=2)
             for cluster, own in zip(clusters, inside.T, strict=True):
                 training, held_out = np.split(own, [self.n_training])
@@ -171,23 +191,14 @@ class GapTest:
     def _borders(self, labels: np.ndarray, k: int) -> Borders:
         training = self._sphered[: self.n_training]
         flat, curved = (Gaussians.from_labels(training, labels, k, shared=s) for s in (True, False))
-        landmarks, distances = self._landmark_distances
-        nearest = [distances[labels[landmarks] == c].min(axis=0, initial=1e30) for c in range(k)]
-        return Borders(self._sphered, flat, curved, np.column_stack(nearest))
+        rows = np.unique(np.linspace(0, self.n_training - 1, MAX_LANDMARKS).astype(int))
+        landmarks = [rows[labels[rows] == cluster] for cluster in range(k)]
+        return Borders(self.points, self._sphered, flat, curved, landmarks)
 
     @cached_property
     def _sphered(self) -> np.ndarray:
         spread = self.points[: self.n_training].std(axis=0)
         return self.points / np.maximum(spread, 1e-3 * spread.max())
-
-    @cached_property
-    def _landmark_distances(self) -> tuple[np.ndarray, np.ndarray]:
-        """Some training patients, and their distances (n_landmarks, n_points) to everyone else."""
-        rows = np.unique(np.linspace(0, self.n_training - 1, MAX_LANDMARKS).astype(int))
-        lengths = np.square(self.points).sum(axis=1)
-        squares = lengths[rows, None] + lengths - 2 * self.points[rows] @ self.points.T
-        squares[np.arange(len(rows)), rows] = np.inf
-        return rows, np.sqrt(squares.clip(min=0))
 
 
 def _discriminant_depths(classes: Gaussians, points: np.ndarray) -> np.ndarray:

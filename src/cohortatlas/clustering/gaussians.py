@@ -6,6 +6,8 @@ from typing import Self
 import numpy as np
 
 ROWS_PER_DIMENSION, MAX_DIMENSIONS = 20, 64
+BLOCK_CELLS = 65_000
+"""Points are taken in blocks that stay in the processor's cache."""
 
 
 def learnable_dimensions(n_rows: int) -> int:
@@ -64,12 +66,14 @@ class Gaussians:
     def log_joint(self, points: np.ndarray) -> np.ndarray:
         """Return the log of weight times density, up to a constant; (n_points, k)."""
         distances = np.full((len(self.weights), len(points)), np.inf)
-        # With points in columns, NumPy's inner loops are long however few the dimensions.
-        columns = np.ascontiguousarray(points.T)
         means, whiteners = (own.astype(points.dtype) for own in (self.means, self.whiteners))
-        for cluster in np.flatnonzero(self.weights):
-            whitened = whiteners[cluster].T @ (columns - means[cluster, :, None])
-            distances[cluster] = np.einsum("dn,dn->n", whitened, whitened)
+        size = max(1, BLOCK_CELLS // points.shape[1])
+        for rows in (slice(first, first + size) for first in range(0, len(points), size)):
+            # With points in columns, NumPy's inner loops are long however few the dimensions.
+            columns = np.ascontiguousarray(points[rows].T)
+            for cluster in np.flatnonzero(self.weights):
+                whitened = whiteners[cluster].T @ (columns - means[cluster, :, None])
+                distances[cluster, rows] = np.einsum("dn,dn->n", whitened, whitened)
         return self.log_peaks() - distances.T / 2
 
     def labels(self, points: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ import numba
 import numpy as np
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True, error_model="numpy")
 def integrate_out(
     is_missing: np.ndarray,
     pulls: np.ndarray,
@@ -23,12 +23,9 @@ def integrate_out(
     """
     (n, d), k = pulls.shape, len(class_pulls)
     expected, sums, scatter = np.zeros((n, d)), np.zeros((k, d)), np.zeros((d, d))
-    absent, block, fills, chance = (
-        np.empty(d, np.int64),
-        np.empty((d, d)),
-        np.empty((k, d)),
-        np.empty(k),
-    )
+    # Unsigned positions spare each access a check for counting from the end.
+    absent, block, scratch = np.empty(d, np.uint64), np.empty((d, d)), np.empty(d)
+    fills, chance = np.empty((k, d)), np.empty(k)
     for row in range(n):
         m = 0
         for column in range(d):
@@ -40,15 +37,17 @@ def integrate_out(
         for a in range(m):
             for b in range(m):
                 block[a, b] = precision[absent[a], absent[b]]
-        constant = (m * np.log(2 * np.pi) - _invert(block, m)) / 2
+        constant = (m * np.log(2 * np.pi) - _invert(block, m, scratch)) / 2
         peak = -np.inf
         for c in range(k):
             for a in range(m):
+                scratch[a] = class_pulls[c, absent[a]] - pulls[row, absent[a]]
+            for a in range(m):
                 fill = 0.0
                 for b in range(m):
-                    fill += block[a, b] * (class_pulls[c, absent[b]] - pulls[row, absent[b]])
+                    fill += block[a, b] * scratch[b]
                 fills[c, a] = fill
-                log_joint[row, c] += fill * (class_pulls[c, absent[a]] - pulls[row, absent[a]]) / 2
+                log_joint[row, c] += fill * scratch[a] / 2
             log_joint[row, c] += constant
             peak = max(peak, log_joint[row, c])
         total = 0.0
@@ -59,31 +58,41 @@ def integrate_out(
             share = chance[c] / total
             if share > 1e-9:
                 for a in range(m):
-                    expected[row, absent[a]] += share * fills[c, a]
-                    sums[c, absent[a]] += share * fills[c, a]
-                    for b in range(m):
-                        block[a, b] += share * fills[c, a] * fills[c, b]
+                    part = share * fills[c, a]
+                    expected[row, absent[a]] += part
+                    sums[c, absent[a]] += part
+                    for b in range(a + 1):
+                        block[a, b] += part * fills[c, b]
         for a in range(m):
-            for b in range(m):
-                product = expected[row, absent[a]] * expected[row, absent[b]]
-                scatter[absent[a], absent[b]] += block[a, b] - product
+            scratch[a] = expected[row, absent[a]]
+            for b in range(a + 1):
+                scatter[absent[a], absent[b]] += block[a, b] - scratch[a] * scratch[b]
+    for a in range(d):
+        for b in range(a):
+            scatter[b, a] = scatter[a, b]
     return expected, sums, scatter
 
 
-@numba.njit(cache=True)
-def _invert(block: np.ndarray, m: int) -> float:
-    """Invert the leading m rows and columns in place, and return their log determinant."""
+@numba.njit(cache=True, error_model="numpy")
+def _invert(block: np.ndarray, m: int, scratch: np.ndarray) -> float:
+    """Invert the leading m rows and columns in place, and return their log determinant.
+
+    The sweep operator keeps a matrix symmetric, so only the lower triangle is worked on.
+    """
     log_determinant = 0.0
     for p in range(m):
-        pivot = block[p, p]
-        log_determinant += np.log(pivot)
-        block[p, p] = 1.0
-        for b in range(m):
-            block[p, b] /= pivot
         for a in range(m):
-            if a != p:
-                factor = block[a, p]
-                block[a, p] = 0.0
-                for b in range(m):
-                    block[a, b] -= factor * block[p, b]
+            scratch[a] = block[max(a, p), min(a, p)]
+        log_determinant += np.log(scratch[p])
+        inverse = 1 / scratch[p]
+        for a in range(m):
+            factor = scratch[a] * inverse
+            for b in range(a + 1):
+                block[a, b] -= factor * scratch[b]
+        for a in range(m):
+            block[max(a, p), min(a, p)] = scratch[a] * inverse
+        block[p, p] = -inverse
+    for a in range(m):
+        for b in range(a + 1):
+            block[b, a] = block[a, b] = -block[a, b]
     return log_determinant

@@ -30,7 +30,7 @@ MAX_VARYING_NUMBERS = 40
 MAX_INVERSION_COST = 5_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Observations:
     """Patients as a latent class model reads them."""
 
@@ -88,7 +88,8 @@ class Observations:
         """The levels that most patients have, and each patient's few departures from those."""
         is_usual = self.indicators.sum(axis=0) > len(self) / 2
         departures = self.indicators.astype(np.int8) - is_usual
-        return is_usual, sparse.csr_array(departures, dtype=float)
+        # The indicators lie column by column, in which order they are read twice as quickly.
+        return is_usual, sparse.csr_array(departures.T).T.tocsr().astype(float)
 
     @cached_property
     def products(self) -> np.ndarray:
@@ -246,14 +247,16 @@ class LatentClasses:
         log_joint = np.ascontiguousarray(data.weighted(self.coefficients()).T)
         return data.values + integrate_out(data.is_missing, *pulls, precision, log_joint)[0]
 
-    def bic(self, data: Observations) -> float:
-        """Return the Bayesian information criterion; lower is better."""
+    def bic(self, data: Observations, likelihoods: np.ndarray | None = None) -> float:
+        """Return the Bayesian information criterion, from the data's `likelihoods` if at hand."""
+        if likelihoods is None:
+            likelihoods = self.log_likelihoods(data)
         k, d = self.means.shape
         pairs = d * (d + 1) // 2
         spreads = dict(zip(COVARIANCES, [d, k * d, pairs, k * pairs], strict=True))
         levels = len(data.variables) - len(set(data.variables))
         parameters = k * (1 + d + levels) - 1 + spreads[self.covariance]
-        return float(parameters * np.log(len(data)) - 2 * self.log_likelihoods(data).sum())
+        return float(parameters * np.log(len(data)) - 2 * likelihoods.sum())
 
     def reordered(self, order: np.ndarray) -> Self:
         """Return the model with its classes in this order."""

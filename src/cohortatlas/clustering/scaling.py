@@ -60,7 +60,7 @@ class Scaling:
         variables = variables[columns]
         values = matrix.T[columns].astype(float, copy=False).T
         fences = np.array([_fences(column[~np.isnan(column)]) for column in values.T]).T
-        values[_strays(values, fences)] = np.nan
+        _blank_strays(values, fences)
         own = [_column_scale(column[~np.isnan(column)]) for column in values.T]
         offsets, limits, means, scales, levels, least = map(np.array, zip(*own, strict=True))
         is_one_hot = np.bincount(variables)[variables] > 1
@@ -88,17 +88,18 @@ class Scaling:
         fences = None if self.fences is None else self.fences[:, kept]
         return replace(self, limits=self.limits[:, kept], fences=fences, **parts)
 
-    def standardised(self, matrix: np.ndarray, blur: np.ndarray | float = 0) -> np.ndarray:
+    def standardised(self, matrix: np.ndarray, blur: np.ndarray | None = None) -> np.ndarray:
         """Return the kept columns, with `blur` added in their own units. NaN stays NaN."""
         values = matrix[:, self.columns].astype(float, copy=False)
         _without_zeros(values, np.flatnonzero(np.isin(self.columns, self.lone_zeros)).tolist())
         if self.fences is not None:
-            values[_strays(values, self.fences)] = np.nan
+            _blank_strays(values, self.fences)
         values.clip(*self.limits, out=values)
-        values += blur
+        if blur is not None:
+            values += blur
         is_logged = ~np.isnan(self.offsets)
         least = (self.limits[0] + self.offsets)[is_logged] / 2
-        values[:, is_logged] = np.log((values + self.offsets)[:, is_logged].clip(min=least))
+        values[:, is_logged] = np.log((values[:, is_logged] + self.offsets[is_logged]).clip(least))
         values -= self.means
         values /= self.scales
         return values
@@ -147,13 +148,16 @@ def _fences(values: np.ndarray) -> np.ndarray:
     return fences if np.isnan(offset) else np.exp(fences) - offset
 
 
-def _strays(values: np.ndarray, fences: np.ndarray) -> np.ndarray:
-    """Which values are a patient's only one beyond the fences, as a slipped decimal point is.
+def _blank_strays(values: np.ndarray, fences: np.ndarray) -> None:
+    """Blank, in place, a patient's only value beyond the fences, such as a slipped decimal point.
 
     A patient with several may belong to a rare class, and keeps them.
     """
-    is_beyond = (values < fences[0]) | (values > fences[1])
-    return is_beyond & (is_beyond.sum(axis=1, keepdims=True) == 1)
+    fenced = np.flatnonzero(np.isfinite(fences).any(axis=0))
+    own, (low, high) = values[:, fenced], fences[:, fenced]
+    is_beyond = (own < low) | (own > high)
+    rows, columns = np.nonzero(is_beyond & (is_beyond.sum(axis=1, keepdims=True) == 1))
+    values[rows, fenced[columns]] = np.nan
 
 
 def related_columns(matrix: np.ndarray, variables: np.ndarray) -> np.ndarray:
@@ -165,13 +169,11 @@ def related_columns(matrix: np.ndarray, variables: np.ndarray) -> np.ndarray:
     """
     is_known = ~np.isnan(matrix)
     scores = np.array([normal_scores(c, np.sort(c[~np.isnan(c)])) for c in matrix.T]).T
-    squares = (np.square(scores) - 1) * is_known
     is_graded = np.array([len(np.unique(column)) > MAX_LEVELS + 1 for column in scores.T])
-    terms = np.c_[scores, squares[:, is_graded]].astype(np.float32)
-    known = np.c_[is_known, is_known[:, is_graded]].astype(np.float32)
+    terms = np.c_[scores, (np.square(scores[:, is_graded]) - 1) * is_known[:, is_graded]]
+    pairs = _known_pairs(np.c_[is_known, is_known[:, is_graded]]).clip(min=1)
     owners = np.r_[variables, variables[is_graded]]
-    terms /= np.sqrt(np.square(terms).sum(axis=0) / known.sum(axis=0).clip(min=1)).clip(min=1e-6)
-    pairs = (known.T @ known).clip(min=1)
+    terms /= np.sqrt(np.square(terms).sum(axis=0) / pairs.diagonal()).clip(min=1e-6)
     is_other = owners[:, None] != owners
     z = (terms.T @ terms).astype(float) / np.sqrt(pairs)
     count = is_other.sum(axis=1).clip(min=1)
@@ -187,6 +189,15 @@ def related_columns(matrix: np.ndarray, variables: np.ndarray) -> np.ndarray:
         np.isin(variables, related) if len(related) > 1 else np.isin(variables, variables[varies])
     )
     return kept if kept.any() else is_known.any(axis=0)
+
+
+def _known_pairs(is_known: np.ndarray) -> np.ndarray:
+    """Count the patients who have both of each two columns. Only incomplete ones need a product."""
+    counts = is_known.sum(axis=0).astype(np.float32)
+    pairs, incomplete = np.minimum.outer(counts, counts), np.flatnonzero(counts < len(is_known))
+    known = is_known[:, incomplete].astype(np.float32)
+    pairs[np.ix_(incomplete, incomplete)] = known.T @ known
+    return pairs
 
 
 def _column_scale(values: np.ndarray) -> tuple[float, np.ndarray, float, float, np.ndarray, float]:

@@ -1,5 +1,6 @@
 """Patients with their columns, codes and measurements."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, Self
@@ -193,8 +194,12 @@ class Cohort:
         reduced = pd.Series(numbers[known]).groupby(self.measured_rows[known]).agg(rule)
         return reduced.reindex(range(len(self))).to_numpy(np.float64, copy=True)
 
-    def take(self, rows: np.ndarray) -> Self:
-        """Return the cohort of these distinct row positions, in their order."""
+    def take(self, rows: np.ndarray, columns: Iterable[str] | None = None) -> Self:
+        """Return the cohort of these distinct row positions, in their order.
+
+        If `columns` are given, the patients table keeps only those.
+        """
+        table = self.table if columns is None else self.table.filter(list(columns))
         new_row = np.full(len(self), -1)
         new_row[rows] = np.arange(len(rows))
         owners = new_row[self.measured_rows]
@@ -202,10 +207,10 @@ class Cohort:
         kept = kept[np.argsort(owners[kept], kind="stable")]
         measurements = self.measurements.iloc[kept]
         times = measurements.index.get_level_values("time")
-        return replace(
+        taken = replace(
             self,
             identity=self.identity.iloc[rows].reset_index(drop=True),
-            table=self.table.iloc[rows].reset_index(drop=True),
+            table=table.iloc[rows].reset_index(drop=True),
             codes=self.codes.take(rows),
             measurements=measurements.set_axis(measurement_index(owners[kept], times)),
             death_days=None if self.death_days is None else self.death_days[rows],
@@ -213,6 +218,9 @@ class Cohort:
             prevalent={name: had_it[rows] for name, had_it in self.prevalent.items()},
             doubts={reason: applies[rows] for reason, applies in self.doubts.items()},
         )
+        if "people" in vars(self):  # numbers are far quicker to number again than ids
+            vars(taken)["people"] = pd.factorize(self.people[rows])[0]
+        return taken
 
 
 def measurement_index(rows: np.ndarray, times: np.ndarray | pd.Index) -> pd.MultiIndex:

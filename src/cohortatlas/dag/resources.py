@@ -13,9 +13,8 @@ MAX_THREADS = 8
 MB_PER_THREAD = 100
 MB_PER_CORE, RUN_MB = 2048, 800
 """The memory that a run on one machine keeps within, and what it holds beside its jobs."""
-SMALL_JOB_MB, LARGE_JOB_MB, LARGEST_JOB_MB = 700, 2300, 3200
-"""On two cores a large job has room only for a small one beside it, and the largest for none."""
-LARGE_INPUT_MB = (LARGE_JOB_MB - SMALL_JOB_MB) / 2
+SMALL_JOB_MB, LARGE_JOB_MB = 700, 2300
+"""On two cores a large job has room only for a small one beside it."""
 _COMPRESSED = {".gz", ".bz2", ".zst", ".zip", ".xlsx", ".xlsm", ".xlsb", ".ods"}
 _COMPRESSION_RATIO = 8
 _SIMULATED_ROW_BYTES = 200
@@ -33,21 +32,21 @@ def sized(*, mem_mb: int, copies: int, minutes: int, minutes_per_gb: int) -> dic
     return limits | holding()
 
 
-def holding(*, copies: float = 2, most_mb: int = LARGE_JOB_MB) -> dict[str, Any]:
+def holding(*, copies: float = 2) -> dict[str, Any]:
     """The memory that a job is likely to hold, where `mem_mb` is a limit that it should never meet.
 
-    It stops growing at `most_mb`, since steps take a large input a part at a time.
+    It stops growing at LARGE_JOB_MB, since steps take a large input a part at a time.
     """
 
     def held_mb(_: object, input: Iterable[str], attempt: int, made_mb: float = 0) -> int:
-        return min(most_mb, math.ceil(SMALL_JOB_MB + copies * (unpacked_mb(input) + made_mb)))
+        return min(LARGE_JOB_MB, math.ceil(SMALL_JOB_MB + copies * (unpacked_mb(input) + made_mb)))
 
     return {"held_mb": held_mb}
 
 
 def room_for_jobs(cores: int) -> int:
     """Return the most `held_mb` of the jobs that run together on one machine."""
-    return max(LARGEST_JOB_MB, cores * MB_PER_CORE - RUN_MB)
+    return max(LARGE_JOB_MB, cores * MB_PER_CORE - RUN_MB)
 
 
 LIGHT = sized(mem_mb=1500, copies=4, minutes=10, minutes_per_gb=10)
@@ -90,18 +89,15 @@ def threads_by_size(_: object, input: Iterable[str], attempt: int) -> int:
     return min(MAX_THREADS, (1 + int(unpacked_mb(input) / MB_PER_THREAD)) * 2 ** (attempt - 1))
 
 
-def sharing_threads(
-    cores: Callable[[], int | None], up_to_mb: float = math.inf
-) -> Callable[..., int]:
+def sharing_threads(cores: Callable[[], int | None]) -> Callable[..., int]:
     """As `threads_by_size`, but with at most half of one machine's `cores`; None means a cluster.
 
     A step that is only partly parallel would otherwise wait for every core, and then idle them.
-    With more input than `up_to_mb`, or on a retry, it may have more.
+    On a retry it may have more.
     """
 
     def threads(wildcards: object, input: Iterable[str], attempt: int) -> int:
-        own = cores() if unpacked_mb(input) <= up_to_mb else None
-        most = max(1, own // 2) if own else MAX_THREADS
+        most = max(1, own // 2) if (own := cores()) else MAX_THREADS
         return min(most * 2 ** (attempt - 1), threads_by_size(wildcards, input, attempt))
 
     return threads

@@ -28,6 +28,7 @@ from cohortatlas.stats.counting import PeopleCounter, people_in
 from cohortatlas.stats.survival import CENSORED
 
 MAX_VARIABLES, MAX_CATEGORIES, MAX_GROUPS, COMMONEST_CODES = 50, 20, 20, 10
+ANSWERS = ("split", "cluster", "division")
 MAX_CELLS = 20_000_000
 PART_NAMES = {"train": "Training", "validation": "Validation", "test": "Test"}
 
@@ -39,7 +40,7 @@ class Overview:
     study: Study
     analysis: Analysis
     answers: pd.DataFrame
-    """The study's rows of patients.parquet."""
+    """The study's rows of patients.parquet, with at least its ANSWERS."""
     everyone: pd.DataFrame
     """The whole cohort's `id` and `person`."""
     notes: Notes
@@ -127,13 +128,14 @@ class Overview:
         self, columns: Sequence[str], categorical: Collection[str], labels: Labels
     ) -> Iterator[Table]:
         rows = np.flatnonzero(self._is_analysed)
-        patients = self.study.cohort.take(rows)
         by, column, groups = self._groups(rows, categorical, labels)
-        wanted = [patients.age_column, patients.sex_column, self.analysis.compared_by()]
+        cohort = self.study.cohort
+        wanted = [cohort.age_column, cohort.sex_column, self.analysis.compared_by()]
         wanted += [*columns, *self.analysis.columns()]
-        hidden = matching(dict(self.analysis).get("exclude", []), patients.columns())
-        spelt = (patients.spelling(name) for name in wanted if name and patients.has(name))
+        hidden = matching(dict(self.analysis).get("exclude", []), cohort.columns())
+        spelt = (cohort.spelling(name) for name in wanted if name and cohort.has(name))
         known = dict.fromkeys(name for name in spelt if name not in hidden)
+        patients = cohort.take(rows, known)
         levels: dict[str, list[str] | None] = {}
         for name in (n for n in known if n != column and not find(n, patients.identifiers)):
             if len(levels) < MAX_VARIABLES and can_be_feature(values := patients.column(name)):

@@ -148,4 +148,4 @@ def simulate(rows: int, seed: int, columns: int) -> dict[str, pd.DataFrame]:
         else:
             results = rng.lognormal(3, 0.4, rows).round(1)
             table[f"lab_{number}"] = with_missing(rng, results, np.where(known_here, 0.6, 1))
-    return {"visits.csv": pd.DataFrame(table)}
+    return {"visits.csv": pd.DataFrame(table, copy=False)}

@@ -30,7 +30,8 @@ def write_simulated(spec: SimulationSpec, seed: int, folder: Path | str) -> None
     """Write a simulated cohort's tables as CSV files."""
     Path(folder).mkdir(parents=True, exist_ok=True)
     for name, frame in simulate(spec, seed).items():
-        pyarrow.csv.write_csv(pa.Table.from_pandas(frame, preserve_index=False), Path(folder, name))
+        table = pa.Table.from_pandas(frame, preserve_index=False)
+        pyarrow.csv.write_csv(table, Path(folder, name), pyarrow.csv.WriteOptions(batch_size=8192))
 
 
 def with_simulated_tables(spec: CohortSpec, folder: Path | str) -> CohortSpec:

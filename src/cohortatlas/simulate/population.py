@@ -109,7 +109,7 @@ def simulate(rows: int, seed: int) -> dict[str, pd.DataFrame]:
         for_disease = admitted & has[name] & coin(rng, max(effect, 0) / 2, rows)
         table[f"admitted_{name}"] = for_disease.astype(np.int8)
     table |= {"admitted": admitted.astype(np.int8), "true_risk": true_risk.round(5)}
-    return {"people.csv": pd.DataFrame(table)}
+    return {"people.csv": pd.DataFrame(table, copy=False)}
 
 
 def _follow_up(rng: np.random.Generator, risk: np.ndarray) -> dict[str, np.ndarray]:

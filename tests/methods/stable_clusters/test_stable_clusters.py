@@ -16,7 +16,7 @@ from cohortatlas.clustering.latent_classes import Observations
 from cohortatlas.disclosure.findings import disclose
 from cohortatlas.disclosure.policy import EXACT, Policy
 from cohortatlas.methods.stable_clusters.fit.evidence import Evidence, error_shares
-from cohortatlas.methods.stable_clusters.fit.folds import lay_out_fold
+from cohortatlas.methods.stable_clusters.fit.folds import _row_keys, lay_out_fold
 from cohortatlas.methods.stable_clusters.fit.grid import all_proposals
 from cohortatlas.methods.stable_clusters.report import figures, private_figures
 from cohortatlas.methods.stable_clusters.report.evaluation import Evaluation
@@ -203,7 +203,7 @@ def test_missing_values_in_correlated_labs_do_not_bring_classes_closer():
     for numbers in (labs, np.where(rng.random(labs.shape) < 0.1, np.nan, labs)):
         data = Observations(numbers, np.zeros((4000, 0), bool), np.zeros(0, int), np.zeros(8))
         classes = refined(from_posteriors(np.eye(2)[truth], data, "shared covariance"), data)
-        apart.append(separations(classes, data)[0, 1])
+        apart.append(separations(classes, data, classes.probabilities(data))[0, 1])
     assert 0.9 * apart[0] < apart[1] < apart[0]
 
 
@@ -317,3 +317,10 @@ def test_an_outcome_of_two_categories_gets_one_panel():
     drawn = {figure.name: figure.canvas for figure in figures.draw(found)}
     titles = [ax.get_title() for ax in drawn["sizes_and_outcomes"].axes]
     assert titles == ["Share of patients", "went: ward"]
+
+
+def test_row_keys_find_and_order_the_distinct_rows_as_numpy_does():
+    values = [-np.inf, -2.5, -1e-300, -0.0, 0.0, 1e-300, 1, 3e8, np.nan]
+    matrix = np.asfortranarray(np.random.default_rng(0).choice(values, (2000, 3)))
+    expected = np.unique(np.where(np.isnan(matrix), np.inf, matrix), axis=0, return_inverse=True)
+    assert np.array_equal(np.unique_inverse(_row_keys(matrix))[1], expected[1])

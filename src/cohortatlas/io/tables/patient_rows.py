@@ -18,6 +18,8 @@ from cohortatlas.io.cells.times import Clock, fixed_days, read_times
 from cohortatlas.io.files.cells import Cells
 from cohortatlas.io.files.table import Table
 
+PART_COLUMNS, MAX_PARTS = 64, 16
+
 
 @dataclass(frozen=True)
 class Patients:
@@ -122,15 +124,17 @@ def read_columns(
         dated += filter(None, [table.spec.latest])
     dates, passed_over = (matching(n, table.names) for n in (dated, skipped))
     ends = set(matching(cohort.follow_up_end, dates)) - set(matching([cohort.death or ""], dates))
-    columns = {}
-    for name in [name for name in table.names if name not in passed_over]:
-        spelling = roles.get(name, name)
-        if spelling in given:
-            columns[spelling] = given[spelling]
-        elif name in dates:
-            columns[spelling] = read_times(
-                table.column(name), table, is_end=name in ends
-            ).as_series()
-        else:
-            columns[spelling] = typed(table.column(name), table)
-    return pd.DataFrame(columns, index=pd.RangeIndex(table.n_rows))
+
+    def read(name: str) -> pd.Series:
+        if roles.get(name, name) in given:
+            return given[roles.get(name, name)]
+        if name in dates:
+            return read_times(table.column(name), table, is_end=name in ends).as_series()
+        return typed(table.column(name), table)
+
+    # A frame copies its columns, so a wide one is made in parts.
+    names = [name for name in table.names if name not in passed_over]
+    size, index = max(PART_COLUMNS, len(names) // MAX_PARTS), pd.RangeIndex(table.n_rows)
+    parts = (names[first : first + size] for first in range(0, max(len(names), 1), size))
+    frames = [pd.DataFrame({roles.get(n, n): read(n) for n in part}, index) for part in parts]
+    return pd.concat(frames, axis=1)

@@ -16,6 +16,7 @@ from cohortatlas.methods.answers import is_far_outside
 from cohortatlas.methods.stable_clusters.settings import MapSettings
 
 MAX_COMPONENTS = 100
+BLOCK_ROWS = 512
 
 
 @dataclass(frozen=True)
@@ -82,16 +83,14 @@ class Space:
         matrix, n = np.r_[self.coding.matrix(training), self.coding.matrix(held_out)], len(training)
         steps = resolution(matrix[:n]) * np.where(width > 2, 2, 1)
         # The test knows codes by their being 0 or 1.
-        if not is_sparse_codes(matrix[:, kept]):
-            if self.scaling:
-                # Logs make steps uneven, so the blur comes first.
-                columns = self.scaling.columns
-                blur = rng.uniform(-0.5, 0.5, (len(matrix), len(columns))) * steps[columns]
-                matrix, kept = self.scaling.standardised(matrix, blur), kept[columns]
-                steps = np.zeros(len(columns))
-            else:
-                matrix, steps = matrix / self.scales, steps / self.scales
-        return GapTest.prepare(matrix[:n, kept], matrix[n:, kept], steps[kept], rng)
+        if is_sparse_codes(matrix[:, kept]):
+            matrix, steps = matrix[:, kept], steps[kept]
+        elif self.scaling:
+            matrix = _blurred(self.scaling, matrix, steps, rng)[:, kept[self.scaling.columns]]
+            steps = np.zeros(matrix.shape[1])
+        else:
+            matrix, steps = (matrix / self.scales)[:, kept], (steps / self.scales)[kept]
+        return GapTest.prepare(matrix[:n], matrix[n:], steps, rng)
 
     def is_far_outside(self, matrix: np.ndarray) -> np.ndarray:
         """Return whether each row has a value far beyond the training range."""
@@ -101,6 +100,18 @@ class Space:
 def scaling_of(coding: Coding, matrix: np.ndarray) -> Scaling:
     """Fit the `auto` scaling to coded training rows."""
     return Scaling.fit(matrix, pd.factorize(coding.features()["variable"])[0])
+
+
+def _blurred(
+    scaling: Scaling, matrix: np.ndarray, steps: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Return the standardised columns, blurred before logs make their steps uneven."""
+    blurred = np.empty((len(matrix), len(scaling.columns)), np.float32, "F")
+    for first in range(0, len(matrix), BLOCK_ROWS):
+        rows = slice(first, first + BLOCK_ROWS)
+        blur = rng.uniform(-0.5, 0.5, blurred[rows].shape) * steps[scaling.columns]
+        blurred[rows] = scaling.standardised(matrix[rows], blur)
+    return blurred
 
 
 def _commonest_codes(training: Cohort, outcomes: list[str], limit: int) -> list[str]:

@@ -8,8 +8,8 @@ from cohortatlas.clustering.class_search import SEARCH_ROWS, ClassSearch
 from cohortatlas.clustering.distinct_classes import (
     Fits,
     fit_varying_covariances,
-    least_separation,
     prefer_distinct,
+    separations,
 )
 from cohortatlas.clustering.heaps import heaps_cut
 from cohortatlas.clustering.latent_classes import (
@@ -66,8 +66,9 @@ def fit_latent_classes(
             model, scores = None, {}
             labels = [np.zeros(len(own)), np.zeros(len(validation))]
             if classes := fits.get(k):
-                model, scores = ClassModel(used, classes, heaped), _scores(classes, own, held_out)
-                labels = [classes.probabilities(rows).argmax(axis=1) for rows in (own, validation)]
+                model = ClassModel(used, classes, heaped)
+                posteriors, scores = _scored(classes, own, held_out)
+                labels = [p.argmax(axis=1) for p in (posteriors, classes.probabilities(validation))]
             candidates.append(
                 Candidate(None, k, "latent classes", model, *compact(*labels), kind, scores)
             )
@@ -116,12 +117,16 @@ def _until_bic_rises(search: ClassSearch, sizes: list[int]) -> Iterator[tuple[in
             return
 
 
-def _scores(classes: LatentClasses, own: Observations, held_out: Observations) -> dict[str, float]:
+def _scored(
+    classes: LatentClasses, own: Observations, held_out: Observations
+) -> tuple[np.ndarray, dict[str, float]]:
+    """Return the fold's own patients' posteriors, and the model's scores."""
+    fitted, own_likelihoods, _ = classes.expect(own)
     posteriors, likelihoods, _ = classes.expect(held_out)
-    return {
-        "bic": classes.bic(own),
+    return fitted, {
+        "bic": classes.bic(own, own_likelihoods),
         "log_likelihood": float(likelihoods.mean()),
         "entropy": relative_entropy(posteriors),
         "mean_posterior": float(posteriors.max(axis=1).mean()),
-        "separation": least_separation(classes, own),
+        "separation": min(separations(classes, own, fitted).values()),
     }

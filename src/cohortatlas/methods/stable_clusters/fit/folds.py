@@ -110,8 +110,7 @@ def lay_out_fold(study: Study, part: int, settings: MapSettings) -> Fold:
     space = Space.fit(study.cohort.take(fitted), settings)
     rows = at_most(settings.sample, fitted, rng)
     matrix = space.coding.matrix(study.cohort.take(rows))
-    profiles = np.where(np.isnan(matrix), np.inf, matrix)
-    _, first, anchor_of_row = np.unique(profiles, axis=0, return_index=True, return_inverse=True)
+    _, first, anchor_of_row = np.unique(_row_keys(matrix), return_index=True, return_inverse=True)
     anchors = space.points(matrix[first])
     # A person's identical rows count once, or one record's many copies would make a cluster.
     is_copy = pd.MultiIndex.from_arrays([study.cohort.people[rows], anchor_of_row]).duplicated()
@@ -139,6 +138,13 @@ def lay_out_fold(study: Study, part: int, settings: MapSettings) -> Fold:
         validation,
         layouts,
     )
+
+
+def _row_keys(matrix: np.ndarray) -> np.ndarray:
+    """Return bytes that sort as the rows do, NaN last. `np.unique` is slow to compare wide rows."""
+    bits = (np.where(np.isnan(matrix), np.inf, matrix) + 0.0).view(np.int64)
+    bits ^= bits >> 63 | np.int64(-(2**63))  # a negative number's other bits rise as it falls
+    return np.ascontiguousarray(bits, ">i8").view(f"V{8 * matrix.shape[1]}").ravel()
 
 
 def umap_layouts(
