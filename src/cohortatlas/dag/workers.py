@@ -8,6 +8,7 @@ while Snakemake plans and the first jobs run.
 
 import atexit
 import json
+import math
 import shutil
 import signal
 import socket
@@ -72,7 +73,7 @@ class Workers(socketserver.ThreadingUnixStreamServer):
         with self._lock:
             if not self._modules:
                 self._ask(FOR_READING)
-                self._idle[self._new_worker()] = time.monotonic()
+                self._idle[self._new_worker()] = math.inf  # it waits, however long planning takes
             self._ask([*FOR_REPORTING, *modules])
 
     def run(self, job: bytes) -> bool:
