@@ -15,6 +15,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from cohortatlas.errors import InputError
 from cohortatlas.methods.code_clusters.fit import autoencoders
+from cohortatlas.methods.latent_map.fit import encoders
 from cohortatlas.methods.latent_map.fit import training as stack
 from cohortatlas.neural import device, replay
 
@@ -95,17 +96,37 @@ def test_no_tensor_is_left_on_the_wrong_device(task, benchmark, monkeypatch):
         np.testing.assert_allclose(getattr(benchmark, task)(100), expected, rtol=1e-5)
 
 
-def test_replaying_blocks_of_steps_changes_no_weight(benchmark, monkeypatch):
-    expected, graphs = benchmark.latent_losses(150), []
+def record_graphs(monkeypatch):
+    """Replay as on a GPU from now on, and return the list to which each graph is added."""
+    graphs = []
 
-    def record(work):
+    def run_and_record(work):
+        work()
         with Graph() as graph:
             work()
         graphs.append(graph)
         return graph.replay
 
     monkeypatch.setattr(replay, "can_record", lambda _: True)
-    monkeypatch.setattr(replay, "record", record)
+    monkeypatch.setattr(replay, "run_and_record", run_and_record)
+    return graphs
+
+
+def test_replaying_the_encoders_steps_changes_no_weight(monkeypatch):
+    def trained():
+        points = np.random.default_rng(0).random((300, 4))
+        module = encoders.Encoders(points, 1.0 * (points[:, 0] > 0.7), [0, 1], steps=7, seed=0)
+        encoders.train(module, 1)
+        return module.state.numpy()
+
+    monkeypatch.setattr(encoders, "STEPS_AT_ONCE", 2)
+    expected, graphs = trained(), record_graphs(monkeypatch)
+    np.testing.assert_array_equal(trained(), expected)
+    assert [graph.launches for graph in graphs] == [2, 0]
+
+
+def test_replaying_blocks_of_steps_changes_no_weight(benchmark, monkeypatch):
+    expected, graphs = benchmark.latent_losses(150), record_graphs(monkeypatch)
     monkeypatch.setattr(stack, "STEPS_AT_ONCE", 2)
     np.testing.assert_array_equal(benchmark.latent_losses(150), expected)
     # Each of the ten epochs has two whole blocks and a short one, and a shape's first call is real.

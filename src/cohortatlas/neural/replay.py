@@ -28,9 +28,7 @@ class Replayed:
             replay()
         else:
             slots = [argument.clone() for argument in arguments]
-            # Recording runs nothing, and may not compile or tune a kernel, so a real call is first.
-            self._function(*slots)
-            self._recordings[shapes] = slots, record(partial(self._function, *slots))
+            self._recordings[shapes] = slots, run_and_record(partial(self._function, *slots))
 
 
 def can_record(tensor: torch.Tensor) -> bool:
@@ -38,9 +36,17 @@ def can_record(tensor: torch.Tensor) -> bool:
     return tensor.is_cuda
 
 
-def record(work: Callable[[], None]) -> Callable[[], None]:
-    """Record the kernels of some work without running them, and return what launches them all."""
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
+def run_and_record(work: Callable[[], None]) -> Callable[[], None]:
+    """Do some work once, and return what launches all its kernels again.
+
+    Recording runs nothing, and may not compile a kernel or set up a library. So the real call comes
+    first, on the side stream that is then recorded.
+    """
+    graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+    stream.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(stream):
+        work()
+    torch.cuda.current_stream().wait_stream(stream)
+    with torch.cuda.graph(graph, stream=stream):
         work()
     return graph.replay

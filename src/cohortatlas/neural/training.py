@@ -9,7 +9,6 @@ import sysconfig
 import warnings
 from abc import abstractmethod
 from pathlib import Path
-from typing import Any
 
 import pytorch_lightning as pl
 import torch
@@ -91,18 +90,7 @@ def can_compile() -> bool:
     return any((folder / "Python.h").is_file() for folder in folders)
 
 
-def adam_step(
-    weights: torch.Tensor,
-    gradient: torch.Tensor,
-    moments: tuple[torch.Tensor, torch.Tensor],
-    rate: torch.Tensor | float,
-    step: torch.Tensor | int,
-) -> None:
-    """Update weights in place as torch.optim.Adam does, but with a `rate` for each member."""
-    adam_update(weights, gradient, moments, rate, adam_corrections(step))
-
-
-def adam_corrections(step: torch.Tensor | int) -> tuple[Any, ...]:
+def adam_corrections(step: torch.Tensor) -> tuple[torch.Tensor, ...]:
     """Return the factors that remove the two moments' bias at a step, which counts from 1."""
     return tuple(1 / (1 - beta**step) for beta in BETAS)
 
@@ -112,9 +100,12 @@ def adam_update(
     gradient: torch.Tensor,
     moments: tuple[torch.Tensor, torch.Tensor],
     rate: torch.Tensor | float,
-    corrections: tuple[torch.Tensor | float, ...],
+    corrections: tuple[torch.Tensor, ...],
 ) -> None:
-    """Make an `adam_step` from ready corrections, which compiled code would redo per weight."""
+    """Update weights in place as torch.optim.Adam does, but with a `rate` for each member.
+
+    It takes ready `adam_corrections`, which compiled code would redo for every weight.
+    """
     mean, square = moments
     mean.lerp_(gradient, 1 - BETAS[0])
     square.mul_(BETAS[1]).addcmul_(gradient, gradient, value=1 - BETAS[1])

@@ -1,7 +1,6 @@
 """Training encoders on pairwise distances and on the phenotype in focus, as one stacked model."""
 
 from collections.abc import Iterator
-from itertools import chain
 
 import numpy as np
 import torch
@@ -15,13 +14,15 @@ from cohortatlas.methods.latent_map.fit.phenotypes import focus_status
 from cohortatlas.methods.latent_map.fit.profiles import Profiles
 from cohortatlas.methods.latent_map.network import LATENT, Encoder
 from cohortatlas.methods.latent_map.settings import EncoderSettings
-from cohortatlas.neural.training import Stack, adam_step, train
+from cohortatlas.neural.replay import Replayed
+from cohortatlas.neural.training import Stack, adam_corrections, adam_update, train
 from cohortatlas.stats.seeds import rng_for
 
 UNITS = 32
 CLASSIFIER_UNITS = 8
 BATCH_SIZE = 256
 STEPS_AT_ONCE = 50
+"""So many steps prepare their batches together and, on a GPU, share one launch."""
 PARTNERS = 4
 """Each patient of a batch is paired with this many others."""
 LEARNING_RATE = 0.02
@@ -95,16 +96,24 @@ class Encoders(Stack):
 
     def run_epoch(self, epoch: int) -> None:
         """Take all the steps, on random batches, at a rate that falls to zero."""
-        weights, mean, square = (part.clone() for part in self.state)
         drawn = self.rng.integers(len(self.points), size=(self.steps, BATCH_SIZE))
-        blocks = torch.as_tensor(drawn, device=self.device).split(STEPS_AT_ONCE)
-        for step, batch in enumerate(chain.from_iterable(map(self._batches, blocks))):
+        steps = torch.arange(self.steps, dtype=torch.float64, device=self.device)
+        of_mean, of_square = adam_corrections(steps + 1)
+        rates = LEARNING_RATE * (1 - steps / self.steps)
+        factors = torch.column_stack([rates * of_mean, of_square]).float()
+        rows, take_steps = torch.as_tensor(drawn, device=self.device), Replayed(self._steps)
+        for first in range(0, self.steps, STEPS_AT_ONCE):
+            block = slice(first, first + STEPS_AT_ONCE)
+            take_steps(rows[block], factors[block])
+
+    def _steps(self, rows: torch.Tensor, factors: torch.Tensor) -> None:
+        """Take a step for each row of `factors`: Adam's corrections, with the rate in the first."""
+        weights, mean, square = self.state
+        for batch, own in zip(self._batches(rows), factors, strict=True):
             with torch.enable_grad():
                 free = weights.detach().requires_grad_()
                 [gradient] = torch.autograd.grad(self._loss(free, *batch), free)
-            rate = LEARNING_RATE * (1 - step / self.steps)
-            adam_step(weights, gradient, (mean, square), rate, step + 1)
-        torch.stack([weights, mean, square], out=self.state)
+            adam_update(weights, gradient, (mean, square), 1, own.unbind())
 
     def encoders(self) -> list[TrainedEncoder]:
         """Return each member as an encoder of scaled features, in whose units its map is."""
