@@ -103,7 +103,7 @@ class Plan:
         """Return the modules of the methods' own that these analyses run."""
         modules = []
         for method in dict.fromkeys(self.analysis(name).method for name in names):
-            modules += [step.module for step in declared(method).steps]
+            modules += [m for s in declared(method).steps for m in (s.module, *s.late_imports)]
             modules += [_module(method, own) for own in _REPORTING]
         return modules
 

@@ -9,6 +9,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet
 
+from cohortatlas.simulate.files import rows_of
+
 MAX_THREADS = 8
 MB_PER_THREAD = 100
 MB_PER_CORE, RUN_MB = 2048, 800
@@ -54,22 +56,17 @@ HEAVY = sized(mem_mb=3000, copies=8, minutes=40, minutes_per_gb=120)
 
 
 def simulating(simulation_of: Callable[[Any], Any]) -> dict[str, Any]:
-    """HEAVY for a simulator, which has no input: by the rows asked for. Its defaults fit as it is."""
+    """HEAVY for a simulator, which has no input: by the rows that it makes."""
 
     def made_mb(wildcards: Any) -> float:
         simulation = simulation_of(wildcards)
         row_bytes = simulation.columns if simulation.kind == "emergency" else _SIMULATED_ROW_BYTES
-        return (simulation.rows or 0) * row_bytes / 1e6
+        return rows_of(simulation) * row_bytes / 1e6
 
     def request(heavy: Callable[..., int]) -> Callable[..., int]:
         return lambda wildcards, attempt: heavy(wildcards, [], attempt, made_mb(wildcards))
 
-    requests = {name: request(heavy) for name, heavy in HEAVY.items()}
-    by_rows = requests["held_mb"]
-    # The defaults are the papers' sizes, of which some are large.
-    return requests | {
-        "held_mb": lambda w, attempt: by_rows(w, attempt) if made_mb(w) else LARGE_JOB_MB
-    }
+    return {name: request(heavy) for name, heavy in HEAVY.items()}
 
 
 def on_gpu(defaults: Mapping[str, Any] | None) -> dict[str, Any]:

@@ -47,6 +47,8 @@ class Step:
     """From the analysis, the folds or slices that can run in parallel."""
     reads_files: bool = False
     """Whether it is given the analysis's own `files`."""
+    late_imports: tuple[str, ...] = ()
+    """Slow modules that the function imports as it runs. A local run imports them once, ahead."""
 
     @property
     def module(self) -> str:

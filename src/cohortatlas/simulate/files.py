@@ -18,12 +18,17 @@ _SIMULATORS = {
 }
 
 
+def rows_of(spec: SimulationSpec) -> int:
+    """Return how many patients or visits the cohort has."""
+    return spec.rows or _SIMULATORS[spec.kind].PAPER_ROWS
+
+
 def simulate(spec: SimulationSpec, seed: int) -> dict[str, pd.DataFrame]:
     """Return the cohort's tables, by file name."""
     simulator = _SIMULATORS[spec.kind]
-    rows, seed = spec.rows or simulator.PAPER_ROWS, seed if spec.seed is None else spec.seed
+    seed = seed if spec.seed is None else spec.seed
     width = {"columns": spec.columns} if simulator is emergency else {}
-    return simulator.simulate(rows, seed, **width)
+    return simulator.simulate(rows_of(spec), seed, **width)
 
 
 def write_simulated(spec: SimulationSpec, seed: int, folder: Path | str) -> None:

@@ -36,6 +36,7 @@ METHOD = Method(
             needs=("profiles",),
             gives=("baselines",),
             settings=BaselineSettings,
+            late_imports=("cohortatlas.mapping.tsne_layout", "cohortatlas.mapping.umap_layout"),
         ),
         Step(
             "score_latent_slice",

@@ -18,6 +18,7 @@ METHOD = Method(
             gives=("folds",),
             settings=MapSettings,
             parts=fold_numbers,
+            late_imports=("cohortatlas.mapping.umap_layout",),
         ),
         Step(
             "fit_mixtures",
