@@ -29,7 +29,7 @@ def fill_at_random(matrix: np.ndarray, n_training: int, rng: np.random.Generator
     loadings = _loadings(scores[:n_training], is_known[:n_training])
     incomplete = np.flatnonzero(~is_known.all(axis=0))
     draws = _conditional_draws(scores, is_known, incomplete, loadings, rng)
-    for number, drawn in zip(incomplete, draws.T, strict=True):
+    for number, drawn in zip(incomplete.tolist(), draws.T, strict=True):
         column, known, values = matrix[:, number], is_known[:, number], recorded[number]
         ranks = (ndtr(drawn[~known]) * len(values)).astype(int).clip(max=len(values) - 1)
         column[~known] = values[ranks] if len(values) else 0

@@ -63,7 +63,8 @@ def fit_latent_classes(
         search = ClassSearch(own, covariance, rng_for(study.seed, "classes", part, kind))
         fits = fitted[kind] = _fits(search, sizes, fitted) if can_fit else {}
         for k in sizes:
-            model, scores = None, {}
+            model = None
+            scores: dict[str, float] = {}
             labels = [np.zeros(len(own)), np.zeros(len(validation))]
             if classes := fits.get(k):
                 model = ClassModel(used, classes, heaped)
