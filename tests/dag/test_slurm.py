@@ -109,15 +109,23 @@ def test_results_equal_those_of_one_process(on_slurm, tmp_path):
 
 
 @pytest.mark.long
-def test_the_other_methods_give_the_same_results_where_gpus_are_asked_for_by_gres(tmp_path):
-    names = sorted(tiny_config()["analyses"].keys() - {"fever"})
+def test_gpus_can_be_asked_for_by_gres(tmp_path):
     resources = ["slurm_partition=cpu", "gpu_partition=gpu", "gpu_gres=gpu:1"]
     status, console, jobs = run_on_slurm(
-        tmp_path, config_of(*names), "--default-resources", *resources
+        tmp_path, config_of("subtypes"), "--default-resources", *resources
     )
     assert status == 0, console
     assert_only_training_has_a_gpu(jobs, "tres-per-node")
     assert not jobs["tres-per-job"].str.contains("gpu").any()
+    assert_fit_gives_the_same(tmp_path, "subtypes", tmp_path)
+
+
+@pytest.mark.long
+def test_the_methods_without_networks_give_the_same_results(tmp_path):
+    names = sorted(tiny_config()["analyses"].keys() - {"fever", "subtypes"})
+    status, console, jobs = run_on_slurm(tmp_path, config_of(*names))
+    assert status == 0, console
+    assert set(jobs["Partition"]) == {"cpu"}
     for name in names:
         assert_fit_gives_the_same(tmp_path, name, tmp_path)
 

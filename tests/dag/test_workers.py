@@ -107,8 +107,9 @@ def test_only_a_job_that_reads_starts_before_the_libraries_are_imported(
     run, workers, tmp_path, monkeypatch
 ):
     workers.warm_up(["no_such_module", "wave"])
-    monkeypatch.setattr("cohortatlas.dag.workers.IDLE_SECONDS", 0)
-    workers.service_actions()
+    with monkeypatch.context() as impatient:
+        impatient.setattr("cohortatlas.dag.workers.IDLE_SECONDS", 0)
+        workers.service_actions()
     status, _ = run("assert 'wave' not in sys.modules", name="copy.read")
     later = run("assert 'wave' in sys.modules and not sys.flags.hash_randomization")
     assert run(f"assert os.path.samefile('.', '{tmp_path}')") == later
