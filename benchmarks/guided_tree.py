@@ -120,7 +120,8 @@ def _best_stump(training: Training) -> str:
 
 def _whole_tree(study: Study) -> tuple[float, str]:
     training, grow = _training(study), declared("guided_tree").step("grow_tree")
-    seconds, made = _timed(lambda: grow.run([training], SETTINGS, study.seed, None), 1)
+    own = grow.own_settings(SETTINGS, study.cohort.spec)
+    seconds, made = _timed(lambda: grow.run([training], SETTINGS, own, study.seed, None), 1)
     return seconds, _accuracies(study, training, made["model"])
 
 
