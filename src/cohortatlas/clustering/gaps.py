@@ -124,9 +124,8 @@ class GapTest:
         matrix = np.hstack([training.T, held_out.T], dtype=np.float32).T
         codes = matrix == 1 if is_sparse_codes(matrix) else None
         fill_at_random(matrix, len(training), rng)
-        blur = rng.random(matrix.shape, np.float32)
         if steps.any():
-            matrix += (blur - 0.5) * steps
+            matrix += (rng.random(matrix.shape, np.float32) - 0.5) * steps
         matrix -= matrix[: len(training)].mean(axis=0)
         fitted = matrix[: len(training)].astype(float)
         axes = np.linalg.eigh(fitted.T @ fitted).eigenvectors[:, ::-1]
